@@ -1,0 +1,1 @@
+//! Device code into and out of host ELF files.

@@ -1,0 +1,1 @@
+//! A parallel offload driver for clang.

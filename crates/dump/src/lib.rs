@@ -1,0 +1,1 @@
+//! Shows the device code in a file.

@@ -1,0 +1,1 @@
+//! The action graph of a request.

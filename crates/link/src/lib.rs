@@ -1,0 +1,1 @@
+//! Which device code a link takes.

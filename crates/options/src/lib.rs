@@ -1,0 +1,1 @@
+//! Clang's command line as a typed request.

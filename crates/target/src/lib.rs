@@ -1,0 +1,1 @@
+//! Triples, processors and target IDs.

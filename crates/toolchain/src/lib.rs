@@ -1,0 +1,1 @@
+//! Actions to jobs, and the tools that run them.

@@ -1,0 +1,1 @@
+//! Set-up, demo, checks and benchmarks.
