@@ -1,1 +1,12 @@
 //! Containers of device code, to and from bytes.
+//!
+//! Readers borrow from their input and check every offset, size and count against it.
+
+pub mod bundle;
+mod error;
+pub mod offload_binary;
+mod reader;
+mod string_table;
+pub mod sycl;
+
+pub use error::Error;

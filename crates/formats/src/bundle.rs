@@ -1,0 +1,120 @@
+//! Clang's offload bundle: files for several targets, each under an ID.
+
+use crate::Error;
+use crate::reader::Reader;
+
+/// The first bytes of a binary bundle. In an ELF file, this and an ID name an entry's section.
+pub const MAGIC: &str = "__CLANG_OFFLOAD_BUNDLE__";
+/// The first bytes of a compressed bundle.
+pub const COMPRESSED_MAGIC: &str = "CCOB";
+/// The ELF section that holds HIP's finished bundles.
+pub const HIP_SECTION: &str = ".hip_fatbin";
+
+/// An entry's offset, size and ID length.
+const RECORD_SIZE: usize = 24;
+
+/// One file in a bundle.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Entry<'a> {
+    /// What the file is for; see [`Id`].
+    pub id: &'a str,
+    /// The file.
+    pub data: &'a [u8],
+}
+
+/// The parts of an entry's ID, `kind-arch-vendor-os[-environment][-processor]`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Id<'a> {
+    /// `host`, `hip`, `hipv4`, `openmp` or `sycl`.
+    pub kind: &'a str,
+    /// The triple, without trailing dashes or a GPU's empty environment.
+    pub triple: &'a str,
+    /// The target ID, or `""`.
+    pub processor: &'a str,
+}
+
+impl<'a> Id<'a> {
+    /// Splits an ID. `None` if it lacks a kind or a triple.
+    pub fn parse(id: &'a str) -> Option<Self> {
+        let (kind, target) = id.split_once('-')?;
+        let split_after = |fields: usize| match target.match_indices('-').nth(fields - 1) {
+            Some((dash, _)) => (&target[..dash], &target[dash + 1..]),
+            None => (target, ""),
+        };
+        // GPU triples have no environment, and only some writers leave a field for it.
+        let is_gpu = ["amdgcn", "nvptx", "spir"].iter().any(|arch| target.starts_with(arch));
+        let (triple, processor) = if is_gpu {
+            let (triple, rest) = split_after(3);
+            (triple, rest.strip_prefix("unknown-").unwrap_or(rest).trim_start_matches('-'))
+        } else {
+            split_after(4)
+        };
+        let triple = triple.trim_end_matches('-');
+        (!kind.is_empty() && !triple.is_empty()).then_some(Self { kind, triple, processor })
+    }
+}
+
+/// Writes a binary bundle in which each entry starts at a multiple of `align`.
+pub fn write(entries: &[Entry<'_>], align: u64) -> Vec<u8> {
+    let records_size: usize = entries.iter().map(|entry| RECORD_SIZE + entry.id.len()).sum();
+    let mut end = (MAGIC.len() + size_of::<u64>() + records_size) as u64;
+
+    let mut out = Vec::from(MAGIC);
+    out.extend((entries.len() as u64).to_le_bytes());
+    let mut offsets = Vec::new();
+    for entry in entries {
+        let (offset, size) = (end.next_multiple_of(align.max(1)), entry.data.len() as u64);
+        out.extend([offset, size, entry.id.len() as u64].map(u64::to_le_bytes).as_flattened());
+        out.extend(entry.id.as_bytes());
+        offsets.push(offset);
+        end = offset + size;
+    }
+    // Like clang's bundler, write no padding for empty entries at the end.
+    for (entry, offset) in entries.iter().zip(offsets).filter(|(entry, _)| !entry.data.is_empty()) {
+        out.resize(offset as usize, 0);
+        out.extend(entry.data);
+    }
+    out
+}
+
+/// Writes a text bundle, whose marker lines start with `comment` (`//`, `#` or `;`).
+pub fn write_text(entries: &[Entry<'_>], comment: &str) -> Vec<u8> {
+    let mut out = Vec::new();
+    for Entry { id, data } in entries {
+        out.extend(format!("\n{comment} {MAGIC}__START__ {id}\n").as_bytes());
+        out.extend(*data);
+        out.extend(format!("\n{comment} {MAGIC}__END__ {id}\n").as_bytes());
+    }
+    out
+}
+
+/// Reads binary bundles that lie back to back, with or without zeros between.
+pub fn read(bytes: &[u8]) -> Result<Vec<Vec<Entry<'_>>>, Error> {
+    let mut input = Reader::new("an offload bundle's header", bytes);
+    let mut bundles = Vec::new();
+    while input.skip_padding() {
+        bundles.push(read_bundle(&mut input)?);
+    }
+    Ok(bundles)
+}
+
+fn read_bundle<'a>(input: &mut Reader<'a>) -> Result<Vec<Entry<'a>>, Error> {
+    if input.bytes().starts_with(COMPRESSED_MAGIC.as_bytes()) {
+        return Err(Error::CompressedBundle { offset: input.offset() });
+    }
+    let mut header = *input;
+    header.magic("an offload bundle", MAGIC.as_bytes())?;
+
+    let mut entries = Vec::new();
+    let mut data_end = 0;
+    for _ in 0..header.u64()? {
+        let (offset, size, id_size) = (header.u64()?, header.u64()?, header.u64()?);
+        let id = header.take("an entry's ID", id_size)?.text()?;
+        // An empty entry's offset may lie past the end of the file.
+        let offset = if size == 0 { 0 } else { offset };
+        entries.push(Entry { id, data: input.part("an entry", offset, size)?.bytes() });
+        data_end = data_end.max(offset + size);
+    }
+    input.take("the offload bundle", data_end.max(header.offset() - input.offset()))?;
+    Ok(entries)
+}

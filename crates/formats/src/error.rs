@@ -1,0 +1,20 @@
+//! Why bytes are not the container that they were read as.
+
+/// Damaged or unsupported input. Offsets count from the start of the bytes given to the reader.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message explains its variant and fields")]
+pub enum Error {
+    #[error("expected {what} at offset {offset:#x}")]
+    Expected { what: &'static str, offset: u64 },
+    #[error("{what} at offset {offset:#x} needs {size} bytes, but only {available} are there")]
+    Truncated { what: &'static str, offset: u64, size: u64, available: u64 },
+    #[error("{what} at offset {offset:#x} is not UTF-8")]
+    NotText { what: &'static str, offset: u64 },
+    #[error("the offload binary at offset {offset:#x} has version {version}; 1 and 2 are known")]
+    UnknownVersion { version: u32, offset: u64 },
+    #[error(
+        "the offload bundle at offset {offset:#x} is compressed, which is not supported; \
+         build it without --offload-compress"
+    )]
+    CompressedBundle { offset: u64 },
+}

@@ -1,0 +1,10 @@
+//! Round trips, known layouts and damaged input for every format.
+#![cfg(test)]
+
+mod bundle;
+mod offload_binary;
+mod sycl;
+
+fn words(values: &[u64]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
