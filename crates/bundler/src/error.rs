@@ -1,0 +1,37 @@
+//! Why an object cannot be read, edited or written.
+
+/// Messages do not name the file, which only the caller knows.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message explains its variant and fields")]
+pub enum Error {
+    #[error("not an ELF file")]
+    NotElf,
+    #[error("not a relocatable object")]
+    NotRelocatable,
+    #[error("device code can only be embedded in a 64-bit object")]
+    Not64Bit,
+    #[error("damaged ELF file: {0}")]
+    Damaged(String),
+    #[error("in section {section} (at file offset {offset:#x}): {cause}")]
+    Container { section: String, offset: u64, cause: formats::Error },
+    #[error("section {section} (at file offset {offset:#x}) has code of an unknown offload kind")]
+    UnknownKind { section: String, offset: u64 },
+    #[error(
+        "section .hip_fatbin (at file offset {offset:#x}) holds {size} bytes that are not the \
+         placeholder for the device code"
+    )]
+    NotPlaceholder { offset: u64, size: u64 },
+    #[error("the object registers HIP device code, but has no single .hip_fatbin section for it")]
+    NoPlaceholder,
+    #[error("the device image for {triple} is damaged: {cause}")]
+    DamagedImage { triple: String, cause: String },
+    #[error("{target} has {count} device images, and the SYCL runtime takes at most 65535")]
+    TooManyImages { target: String, count: usize },
+    #[error("cannot write the object: {0}")]
+    Write(String),
+}
+
+/// Not a `From`, which would make `object`'s type part of this crate's interface.
+pub(crate) fn damaged(error: object::Error) -> Error {
+    Error::Damaged(error.to_string())
+}

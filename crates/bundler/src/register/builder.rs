@@ -1,0 +1,212 @@
+//! Builds an object of constant C data, and of calls that run at start-up and exit.
+
+use object::elf::{self, RelocationType, SHF_ALLOC, SHF_WRITE, SectionType};
+use object::write::{
+    Object, Relocation, SectionId, StandardSection, Symbol, SymbolId, SymbolSection,
+};
+use object::{
+    BinaryFormat, Endianness, RelocationFlags, SectionFlags, SectionKind, SymbolFlags, SymbolKind,
+    SymbolScope,
+};
+
+use super::machine::{Abi, Machine};
+use crate::Error;
+
+const POINTER_SIZE: u64 = 8;
+
+/// A place that the linker will give an address.
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    symbol: SymbolId,
+    offset: u64,
+}
+
+impl Address {
+    pub(super) fn plus(self, bytes: usize) -> Self {
+        Self { offset: self.offset + bytes as u64, ..self }
+    }
+}
+
+/// A member of a C struct. It is aligned to its size.
+#[derive(Clone, Copy)]
+pub(super) enum Field {
+    U8(u8),
+    U16(u16),
+    U32(u32),
+    U64(u64),
+    Pointer(Address),
+    Null,
+}
+
+pub(super) struct Builder {
+    object: Object<'static>,
+    abi: &'static Abi,
+    relocations: Vec<(SectionId, Relocation)>,
+}
+
+impl Builder {
+    pub(super) fn new(machine: Machine) -> Self {
+        let abi = machine.abi();
+        let mut object = Object::new(BinaryFormat::Elf, abi.architecture, Endianness::Little);
+        object.add_elf_gnu_property_u32(abi.protection.0, abi.protection.1);
+        let mut builder = Self { object, abi, relocations: Vec::new() };
+        builder.section(".note.GNU-stack", elf::SHT_PROGBITS, elf::SectionFlags(0));
+        builder
+    }
+
+    pub(super) fn section(
+        &mut self,
+        name: &str,
+        sh_type: SectionType,
+        sh_flags: elf::SectionFlags,
+    ) -> SectionId {
+        let section = self.object.add_section(Vec::new(), name.into(), SectionKind::Data);
+        self.object.section_mut(section).flags = SectionFlags::Elf { sh_type, sh_flags };
+        section
+    }
+
+    pub(super) fn bytes_in(&mut self, section: SectionId, bytes: &[u8], align: u64) -> Address {
+        let offset = self.object.append_section_data(section, bytes, align);
+        Address { symbol: self.object.section_symbol(section), offset }
+    }
+
+    pub(super) fn bytes(&mut self, bytes: &[u8], align: u64) -> Address {
+        let section = self.object.section_id(StandardSection::ReadOnlyData);
+        self.bytes_in(section, bytes, align)
+    }
+
+    pub(super) fn c_string(&mut self, text: &str) -> Field {
+        Field::Pointer(self.bytes(&[text.as_bytes(), b"\0"].concat(), 1))
+    }
+
+    /// Appends a struct that has a pointer or another 64-bit member.
+    pub(super) fn record_in(&mut self, section: SectionId, fields: &[Field]) -> Address {
+        let start = self.bytes_in(section, &[], POINTER_SIZE);
+        for &field in fields {
+            let (value, size) = match field {
+                Field::U8(value) => (value.into(), 1),
+                Field::U16(value) => (value.into(), 2),
+                Field::U32(value) => (value.into(), 4),
+                Field::U64(value) => (value, 8),
+                Field::Pointer(_) | Field::Null => (0, POINTER_SIZE),
+            };
+            let place = self.bytes_in(section, &value.to_le_bytes()[..size as usize], size);
+            if let Field::Pointer(target) = field {
+                self.relocate(section, place.offset, self.abi.pointer, target, 0);
+            }
+        }
+        start
+    }
+
+    pub(super) fn record(&mut self, fields: &[Field]) -> Address {
+        let section = self.object.section_id(StandardSection::ReadOnlyDataWithRel);
+        self.record_in(section, fields)
+    }
+
+    /// Appends an array of structs. Returns pointers to its start and end, null if it is empty.
+    pub(super) fn array<const N: usize>(&mut self, records: &[[Field; N]]) -> [Field; 2] {
+        let Some((first, rest)) = records.split_first() else { return [Field::Null; 2] };
+        let start = self.record(first);
+        for record in rest {
+            self.record(record);
+        }
+        [start, self.record(&[])].map(Field::Pointer)
+    }
+
+    /// A symbol that the same program or library defines, or if it is `weak`, may define.
+    pub(super) fn hidden_symbol(&mut self, name: &[u8], weak: bool) -> Address {
+        let binding = if weak { elf::STB_WEAK } else { elf::STB_GLOBAL };
+        let st_info = elf::SymbolInfo::new(binding, elf::STT_NOTYPE);
+        let st_other = elf::SymbolOther::default().with_visibility(elf::STV_HIDDEN);
+        self.undefined(name, weak, SymbolFlags::Elf { st_info, st_other })
+    }
+
+    /// Appends a function that calls `function(argument)`.
+    pub(super) fn call(&mut self, function: &str, argument: Address) -> Address {
+        let abi = self.abi;
+        let text = self.object.section_id(StandardSection::Text);
+        let stub = self.bytes_in(text, abi.stub, 16);
+        self.object.add_symbol(Symbol {
+            name: format!("{function}.call").into(),
+            value: stub.offset,
+            size: abi.stub.len() as u64,
+            kind: SymbolKind::Text,
+            scope: SymbolScope::Compilation,
+            weak: false,
+            section: SymbolSection::Section(text),
+            flags: SymbolFlags::None,
+        });
+
+        let function = self.undefined(function.as_bytes(), false, SymbolFlags::None);
+        let arguments = abi.argument.iter().map(|fixup| (fixup, argument));
+        for (fixup, target) in arguments.chain([(&abi.function, function)]) {
+            self.relocate(text, stub.offset + fixup.offset, fixup.kind, target, fixup.addend);
+        }
+        stub
+    }
+
+    /// Runs `functions` in order before `main`. Lower priorities run first.
+    pub(super) fn at_start(&mut self, priority: u16, functions: &[Address]) {
+        self.function_table(&format!(".init_array.{priority}"), elf::SHT_INIT_ARRAY, functions);
+    }
+
+    /// Runs `functions` in reverse order at exit. Lower priorities run last.
+    pub(super) fn at_exit(&mut self, priority: u16, functions: &[Address]) {
+        self.function_table(&format!(".fini_array.{priority}"), elf::SHT_FINI_ARRAY, functions);
+    }
+
+    /// Saves the section of `target` from `--gc-sections`, as long as the object has a record.
+    pub(super) fn keep(&mut self, target: Address) {
+        let records = self.object.section_id(StandardSection::ReadOnlyDataWithRel);
+        self.relocate(records, 0, self.abi.reference, target, 0);
+    }
+
+    pub(super) fn finish(mut self) -> Result<Vec<u8>, Error> {
+        let failed = |error: object::write::Error| Error::Write(error.to_string());
+        self.relocations.sort_by_key(|(_, relocation)| relocation.offset);
+        for (section, relocation) in self.relocations {
+            self.object.add_relocation(section, relocation).map_err(failed)?;
+        }
+        self.object.write().map_err(failed)
+    }
+
+    fn function_table(&mut self, name: &str, kind: SectionType, functions: &[Address]) {
+        let section = self.section(name, kind, SHF_ALLOC | SHF_WRITE);
+        let pointers: Vec<_> = functions.iter().copied().map(Field::Pointer).collect();
+        self.record_in(section, &pointers);
+    }
+
+    fn undefined(
+        &mut self,
+        name: &[u8],
+        weak: bool,
+        flags: SymbolFlags<SectionId, SymbolId>,
+    ) -> Address {
+        let symbol = self.object.symbol_id(name).unwrap_or_else(|| {
+            self.object.add_symbol(Symbol {
+                name: name.into(),
+                value: 0,
+                size: 0,
+                kind: SymbolKind::Unknown,
+                scope: SymbolScope::Unknown,
+                weak,
+                section: SymbolSection::Undefined,
+                flags,
+            })
+        });
+        Address { symbol, offset: 0 }
+    }
+
+    fn relocate(
+        &mut self,
+        section: SectionId,
+        offset: u64,
+        r_type: RelocationType,
+        target: Address,
+        addend: i64,
+    ) {
+        let (symbol, addend) = (target.symbol, target.offset as i64 + addend);
+        let flags = RelocationFlags::Elf { r_type };
+        self.relocations.push((section, Relocation { offset, symbol, addend, flags }));
+    }
+}
