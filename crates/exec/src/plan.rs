@@ -1,9 +1,11 @@
 //! A plan: jobs and the files between them, as plain data.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::ffi::OsString;
 use std::ops::Index;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::Command;
 
@@ -41,13 +43,19 @@ pub trait Task: Sync {
 
 /// Where each file of the plan is for the running job.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Paths(pub(crate) Vec<PathBuf>);
+pub struct Paths {
+    /// Where each file is once it has been written.
+    pub(crate) settled: Arc<[PathBuf]>,
+    /// The outputs that this job writes somewhere else first.
+    pub(crate) staged: Vec<(FileId, PathBuf)>,
+}
 
 impl Index<FileId> for Paths {
     type Output = Path;
 
     fn index(&self, file: FileId) -> &Path {
-        &self.0[file.0]
+        let staged = self.staged.iter().find(|(id, _)| *id == file);
+        staged.map_or(&self.settled[file.0], |(_, path)| path)
     }
 }
 
@@ -62,6 +70,17 @@ pub struct Job<T> {
     pub inputs: Vec<FileId>,
     /// The files that it writes.
     pub outputs: Vec<FileId>,
+}
+
+impl<T> Job<T> {
+    /// The outputs, and the file that takes a command's standard output.
+    pub(crate) fn written(&self) -> BTreeSet<FileId> {
+        let redirected = match &self.work {
+            Work::Command(command) => command.stdout,
+            Work::Task(_) => None,
+        };
+        self.outputs.iter().copied().chain(redirected).collect()
+    }
 }
 
 /// Jobs in an order in which they could run one by one, and their files.

@@ -1,0 +1,113 @@
+//! The executor: what lasts from one run to the next.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use crate::edges::{self, JobGraph};
+use crate::error::{Failure, Kind};
+use crate::schedule::{self, Batch, Launch, Outcome};
+use crate::scratch::Scratch;
+use crate::signals::Interrupts;
+use crate::slots::Limits;
+use crate::stage::Stage;
+use crate::{Command, Error, File, FileId, Finished, Plan, Task};
+
+/// Runs one [`Plan`], which may grow between calls. Dropping it removes the temporaries.
+///
+/// While it lives, SIGINT, SIGTERM and SIGHUP do not end the process. They stop all children, and
+/// the current or next call returns an error with [`Error::signal`], for [`die_by`](crate::die_by).
+#[derive(Debug)]
+pub struct Executor {
+    limits: Limits,
+    // Dropped before `interrupts`, so that no signal cuts its removal short.
+    scratch: Scratch,
+    interrupts: Interrupts,
+    completed: usize,
+}
+
+impl Executor {
+    /// An executor that runs at most `limit` jobs at once, within the build system's jobserver.
+    ///
+    /// Call this before opening any pipe, which could be mistaken for the jobserver's.
+    pub fn new(limit: NonZeroUsize) -> Result<Self, Error> {
+        Self::within(Limits::from_env(limit))
+    }
+
+    pub(crate) fn within(limits: Limits) -> Result<Self, Error> {
+        let interrupts = Interrupts::install()?;
+        Ok(Self { limits, scratch: Scratch::new()?, interrupts, completed: 0 })
+    }
+
+    /// The private folder for temporaries, which is also the children's `TMPDIR`.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// A temporary's place in the scratch folder, or any other file's own path.
+    pub fn path<T>(&self, plan: &Plan<T>, file: FileId) -> PathBuf {
+        match &plan[file] {
+            File::Temporary(name) => self.scratch.place(file, name),
+            File::Existing(path) | File::Kept(path) | File::Output(path) => path.clone(),
+        }
+    }
+
+    /// A command's program and arguments with each file at its [`path`](Self::path), for dry runs.
+    pub fn words<T>(&self, plan: &Plan<T>, command: &Command) -> Vec<OsString> {
+        command.words(|file| self.path(plan, file))
+    }
+
+    /// Runs `commands` in parallel and returns their outputs in order, whatever their exit codes.
+    pub fn capture(&mut self, commands: &[Vec<OsString>]) -> Result<Vec<Output>, Error> {
+        let mut capture = Capture { commands, outputs: Vec::new() };
+        self.schedule(&mut capture, &edges::independent(commands.len()))?;
+        Ok(capture.outputs)
+    }
+
+    /// Runs the jobs that no earlier call completed, and calls `report` for each in plan order.
+    ///
+    /// The first job in that order that fails is the last one reported, and the cause of the error.
+    /// Later jobs are stopped or never started. Files that an earlier build left at the outputs
+    /// that were not produced are then removed.
+    pub fn run<T: Task>(
+        &mut self,
+        plan: &Plan<T>,
+        report: &mut dyn FnMut(Finished<'_, T>),
+    ) -> Result<(), Error> {
+        self.interrupts.check()?;
+        let mut stage = Stage::new(plan, self.completed, &self.scratch, &self.interrupts, report)?;
+        let graph = stage.graph();
+        let result = self.schedule(&mut stage, &graph);
+        self.completed = stage.completed;
+        result.inspect_err(|_| stage.remove_stale_outputs())
+    }
+
+    fn schedule<'a>(&self, batch: &mut impl Batch<'a>, graph: &JobGraph) -> Result<(), Error> {
+        schedule::run(batch, graph, &self.limits, &self.interrupts, self.scratch())
+    }
+}
+
+/// Commands that are run for what they print.
+struct Capture<'a> {
+    commands: &'a [Vec<OsString>],
+    outputs: Vec<Output>,
+}
+
+impl<'a> Batch<'a> for Capture<'a> {
+    const STOPS_ON_STATUS: bool = false;
+
+    fn label(&self, index: usize) -> String {
+        let program = self.commands[index].first().cloned().unwrap_or_default();
+        format!("asking {}", program.display())
+    }
+
+    fn launch(&mut self, index: usize) -> Result<Launch<'a>, Failure> {
+        Ok(Launch::Program { words: self.commands[index].clone(), stdout: None })
+    }
+
+    fn retire(&mut self, _: usize, outcome: Outcome) -> Result<(), Error> {
+        self.outputs.push(outcome.map_err(Kind::Capture)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! The jobs that one call runs: their paths, their messages and their outputs.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fs, mem};
+
+use crate::edges::{self, JobGraph};
+use crate::error::{Failure, Kind};
+use crate::output::{self, Destination, Draft};
+use crate::schedule::{Batch, Launch, Outcome};
+use crate::scratch::Scratch;
+use crate::signals::Interrupts;
+use crate::{Error, File, FileId, Job, Paths, Plan, Task, Work};
+
+/// A job that has ended, well or not, and what it printed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finished<'a, T> {
+    /// The job.
+    pub job: &'a Job<T>,
+    /// The program and arguments as run, before any response file. Empty for a task.
+    pub words: &'a [OsString],
+    /// Its standard output, unless that went to a file.
+    pub stdout: &'a [u8],
+    /// Its standard error.
+    pub stderr: &'a [u8],
+}
+
+/// The jobs of a plan from some index on. Dropping it discards the undelivered outputs.
+pub(crate) struct Stage<'a, T> {
+    plan: &'a Plan<T>,
+    jobs: &'a [Job<T>],
+    settled: Arc<[PathBuf]>,
+    prepared: Vec<Prepared>,
+    interrupts: &'a Interrupts,
+    report: &'a mut dyn FnMut(Finished<'_, T>),
+    /// How many jobs of the whole plan have succeeded and delivered their outputs.
+    pub(crate) completed: usize,
+}
+
+#[derive(Default)]
+struct Prepared {
+    drafts: Vec<(FileId, Draft)>,
+    words: Vec<OsString>,
+}
+
+impl<'a, T> Stage<'a, T> {
+    /// Prepares the jobs after the `completed` ones, and fails if an output cannot be written.
+    pub(crate) fn new(
+        plan: &'a Plan<T>,
+        completed: usize,
+        scratch: &Scratch,
+        interrupts: &'a Interrupts,
+        report: &'a mut dyn FnMut(Finished<'_, T>),
+    ) -> Result<Self, Error> {
+        let jobs = plan.jobs().get(completed..).unwrap_or_default();
+        let settled: Arc<[_]> = plan.file_ids().map(|file| settle(plan, file, scratch)).collect();
+        let mut prepared = Vec::new();
+        for job in jobs {
+            let mut drafts = Vec::new();
+            for file in job.written() {
+                if let File::Output(destination) = &plan[file] {
+                    drafts.push((file, Draft::new(destination, &settled[file.0])?));
+                }
+            }
+            prepared.push(Prepared { drafts, words: Vec::new() });
+        }
+        Ok(Self { plan, jobs, settled, prepared, interrupts, report, completed })
+    }
+
+    pub(crate) fn graph(&self) -> JobGraph {
+        edges::from_files(self.plan, self.jobs, &self.settled)
+    }
+
+    /// After a failure, no file of an earlier build may pass for a result of this one.
+    pub(crate) fn remove_stale_outputs(&self) {
+        let plan = self.plan;
+        let produced = plan.jobs().iter().take(self.completed).flat_map(Job::written);
+        let sources = plan.file_ids().filter(|&file| matches!(plan[file], File::Existing(_)));
+        let real_path = |file: FileId| self.settled[file.0].canonicalize().ok();
+        let spare: Vec<_> = produced.chain(sources).filter_map(real_path).collect();
+        for file in plan.file_ids() {
+            if let File::Output(path) = &plan[file] {
+                output::remove_stale(path, &spare);
+            }
+        }
+    }
+}
+
+/// Where jobs read a file. A stream cannot be read back, so its draft stands in for it.
+fn settle<T>(plan: &Plan<T>, file: FileId, scratch: &Scratch) -> PathBuf {
+    match &plan[file] {
+        File::Temporary(name) => scratch.place(file, name),
+        File::Output(path) if Destination::of(path) != Destination::Regular => {
+            scratch.place(file, path.as_os_str())
+        }
+        File::Existing(path) | File::Kept(path) | File::Output(path) => path.clone(),
+    }
+}
+
+impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
+    const STOPS_ON_STATUS: bool = true;
+
+    fn label(&self, index: usize) -> String {
+        self.jobs[index].label.clone()
+    }
+
+    fn launch(&mut self, index: usize) -> Result<Launch<'a>, Failure> {
+        let (job, prepared) = (&self.jobs[index], &mut self.prepared[index]);
+        let mut paths = Paths { settled: Arc::clone(&self.settled), staged: Vec::new() };
+        for (file, draft) in &prepared.drafts {
+            // A job that edits an output starts from a copy of it.
+            if job.inputs.contains(file) && paths[*file] != draft.path {
+                fs::copy(&paths[*file], &draft.path)
+                    .map_err(|cause| Failure::Write(paths[*file].to_owned(), cause))?;
+            }
+            paths.staged.push((*file, draft.path.clone()));
+        }
+        Ok(match &job.work {
+            Work::Command(command) => {
+                let locate = |file| paths[file].to_owned();
+                prepared.words = command.words(locate);
+                Launch::Program {
+                    words: prepared.words.clone(),
+                    stdout: command.stdout.map(locate),
+                }
+            }
+            Work::Task(task) => Launch::Task(task, paths),
+        })
+    }
+
+    fn retire(&mut self, index: usize, outcome: Outcome) -> Result<(), Error> {
+        let job = &self.jobs[index];
+        let Prepared { drafts, words } = mem::take(&mut self.prepared[index]);
+        let (stdout, stderr) = match &outcome {
+            Ok(output) => (&output.stdout[..], &output.stderr[..]),
+            Err(_) => Default::default(),
+        };
+        (self.report)(Finished { job, words: &words, stdout, stderr });
+
+        let failed = |failure| Kind::Job { label: job.label.clone(), failure };
+        let status = outcome.map_err(failed)?.status;
+        if let Work::Command(command) = &job.work
+            && !status.success()
+        {
+            return Err(failed(Failure::Status(command.program.clone(), status)).into());
+        }
+        for (_, draft) in drafts {
+            draft.deliver(self.interrupts)?;
+        }
+        self.completed += 1;
+        Ok(())
+    }
+}
