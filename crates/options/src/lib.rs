@@ -1,1 +1,76 @@
-//! Clang's command line as a typed request.
+//! Clang's command line as a typed [`Request`].
+//!
+//! Response files are expanded, the words are matched against one table of options, and each
+//! processor is bound to its triple. Whatever we do not act on is kept, in order, for clang.
+//! This crate knows nothing of the action graph or of any tool.
+
+mod forwarding;
+mod input;
+mod lexer;
+mod line;
+mod reader;
+mod request;
+mod response_file;
+mod selection;
+mod table;
+
+use std::io;
+use std::path::PathBuf;
+
+use target::{Processor, Triple};
+
+pub use input::{Language, Source};
+pub use reader::{Personality, parse};
+pub use request::{Flag, Goal, Item, Report, Request, Scope, Sides};
+pub use response_file::expand as expand_response_files;
+pub use table::Opt;
+
+/// A command line that cannot be carried out.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it all")]
+pub enum Error {
+    #[error(transparent)]
+    Target(#[from] target::Error),
+    #[error("argument to '{0}' is missing (expected 1 value)")]
+    MissingValue(String),
+    #[error("invalid value '{value}' in '{option}'; expected {expected}")]
+    BadValue { option: String, value: String, expected: &'static str },
+    #[error("cannot read response file '{}': {cause}", path.display())]
+    ResponseFile { path: PathBuf, cause: io::Error },
+    #[error("response file '{}' includes itself, or is nested over {limit} deep", path.display())]
+    ResponseFileDepth { path: PathBuf, limit: usize },
+    #[error("{0} is not supported by offload-cc; use clang itself for this command")]
+    Unsupported(String),
+    #[error("'-fopenmp-targets' must be used together with '-fopenmp' or '-fopenmp=libomp'")]
+    TargetsWithoutOpenMp,
+    #[error("'-fsycl-targets' must be used together with '-fsycl'")]
+    TargetsWithoutSycl,
+    #[error("'-fsycl' cannot be combined with '-fopenmp-targets' in one command")]
+    SyclWithOpenMp,
+    #[error("{model} cannot offload to '{triple}'")]
+    WrongModel { model: target::Model, triple: Triple },
+    #[error("'{processor}' is not a processor for HIP, which needs an AMD one such as 'gfx90a'")]
+    NotForHip { processor: Processor },
+    #[error(
+        "'{processor}' is not a processor of any of the targets; add '{}' to '{option}'",
+        processor.triple()
+    )]
+    NoTripleFor { processor: Processor, option: &'static str },
+    #[error("'{flag}' names a triple that is not one of the targets; add it to '{option}'")]
+    NotATarget { flag: String, option: &'static str },
+    #[error("cannot tell which target '{0}' is for; name the triple, as in '{0}=<triple>'")]
+    AmbiguousForwarding(String),
+    #[error("'-march={0}' names several processors, but takes one; use '--offload-arch={0}'")]
+    MarchList(String),
+    #[error(
+        "invalid offload processor combination '{0}' and '{1}': a feature must be given for all \
+         target IDs of a processor, or for none"
+    )]
+    ConflictingIds(Processor, Processor),
+    #[error("'--no-offload-arch=' leaves no processor to compile for")]
+    NothingLeft,
+    #[error("'-x' is required when the input is standard input")]
+    StdinWithoutLanguage,
+    #[error("'-emit-llvm' cannot be used when linking")]
+    EmitLlvmWhenLinking,
+}

@@ -1,1 +1,141 @@
 //! Triples, processors and target IDs.
+//!
+//! A [`Target`] is a triple and its processor, bound once and never taken apart again.
+//! This crate knows nothing of files or options.
+
+mod processor;
+mod table;
+mod triple;
+
+use std::fmt;
+
+pub use processor::Processor;
+pub use triple::{Isa, Triple};
+
+/// A programming model that offloads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Model {
+    /// `#pragma omp target`.
+    OpenMp,
+    /// AMD's HIP.
+    Hip,
+    /// SYCL, through DPC++.
+    Sycl,
+}
+
+impl Model {
+    /// The name that clang uses in phases and containers.
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::OpenMp => "openmp",
+            Self::Hip => "hip",
+            Self::Sycl => "sycl",
+        }
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::OpenMp => "OpenMP",
+            Self::Hip => "HIP",
+            Self::Sycl => "SYCL",
+        })
+    }
+}
+
+/// One device to compile for. Targets sort by triple, then by processor, as clang's do.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target {
+    triple: Triple,
+    processor: Option<Processor>,
+}
+
+impl Target {
+    /// Binds a processor to a triple. A GPU triple needs one of its own vendor; others take none.
+    pub fn new(triple: Triple, processor: Option<Processor>) -> Result<Self, Error> {
+        match (processor, table::example(triple.isa())) {
+            (Some(processor), _) if processor.isa() != triple.isa() => {
+                Err(Error::WrongVendor { processor, triple })
+            }
+            (None, Some(example)) => Err(Error::NoProcessor { triple, example }),
+            (processor, _) => Ok(Self { triple, processor }),
+        }
+    }
+
+    /// The target's triple.
+    pub fn triple(&self) -> &Triple {
+        &self.triple
+    }
+
+    /// The target's processor; every GPU target has one.
+    pub fn processor(&self) -> Option<&Processor> {
+        self.processor.as_ref()
+    }
+
+    /// The target ID, or the triple where there is no processor: what messages call the target.
+    pub fn short_name(&self) -> &str {
+        self.processor.as_ref().map_or(self.triple.as_str(), Processor::id)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.processor {
+            Some(processor) => write!(f, "{}:{processor}", self.triple),
+            None => self.triple.fmt(f),
+        }
+    }
+}
+
+/// A name that does not denote a target.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it all")]
+pub enum Error {
+    #[error("unknown offload processor '{name}'; {}", table::advice(name))]
+    UnknownProcessor { name: String },
+    #[error("invalid target ID '{id}': {reason}")]
+    BadTargetId { id: String, reason: String },
+    #[error(
+        "unknown offload triple '{0}'; use one such as 'amdgcn-amd-amdhsa', \
+         'nvptx64-nvidia-cuda' or 'x86_64-pc-linux-gnu'"
+    )]
+    UnknownTriple(String),
+    #[error("'{processor}' is not a processor of '{triple}'; it belongs to '{}'", processor.triple())]
+    WrongVendor { processor: Processor, triple: Triple },
+    #[error("no processor is named for '{triple}'; pass one, as in '--offload-arch={example}'")]
+    NoProcessor { triple: Triple, example: &'static str },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bind(triple: &str, processor: Option<&str>) -> Result<Target, Error> {
+        Target::new(Triple::device(triple)?, processor.map(str::parse).transpose()?)
+    }
+
+    #[test]
+    fn a_wrong_pair_is_refused() {
+        for (triple, processor) in
+            [("nvptx64", "gfx908"), ("amdgcn", "sm_86"), ("spir64", "sm_86"), ("x86_64", "gfx90a")]
+        {
+            assert!(matches!(bind(triple, Some(processor)), Err(Error::WrongVendor { .. })));
+        }
+    }
+
+    #[test]
+    fn only_gpu_triples_need_a_processor() {
+        assert!(matches!(bind("amdgcn", None), Err(Error::NoProcessor { .. })));
+        assert!(matches!(bind("nvptx64", None), Err(Error::NoProcessor { .. })));
+        assert_eq!(bind("spir64", None).unwrap().to_string(), "spir64-unknown-unknown");
+    }
+
+    #[test]
+    fn targets_sort_by_triple_then_processor() {
+        let mut targets = [("nvptx64", "sm_89"), ("amdgcn", "gfx90a"), ("amdgcn", "gfx1030")]
+            .map(|(triple, processor)| bind(triple, Some(processor)).unwrap());
+        targets.sort();
+        assert_eq!(targets.each_ref().map(Target::short_name), ["gfx1030", "gfx90a", "sm_89"]);
+    }
+}

@@ -1,0 +1,109 @@
+//! Source files and their languages.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use target::Model;
+
+/// A language, as far as offloading cares.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    /// C.
+    C,
+    /// C++.
+    Cxx,
+    /// HIP.
+    Hip,
+    /// Preprocessed C.
+    PreprocessedC,
+    /// Preprocessed C++.
+    PreprocessedCxx,
+    /// Assembly that is preprocessed first.
+    AssemblyWithCpp,
+    /// Assembly.
+    Assembly,
+    /// LLVM IR or bitcode.
+    Ir,
+    /// One that offloads in a way that we do not drive, with what messages call it.
+    Foreign(&'static str),
+    /// Anything else that clang compiles for the host.
+    Other,
+}
+
+#[rustfmt::skip]
+const LANGUAGES: &[(Language, &str, &[&str])] = &[
+    (Language::C, "c", &["c"]),
+    (Language::Cxx, "c++", &["cpp", "cc", "cxx", "c++", "cp", "C", "CC", "CPP", "CXX", "C++"]),
+    (Language::Hip, "hip", &["hip"]),
+    (Language::PreprocessedC, "cpp-output", &["i"]),
+    (Language::PreprocessedCxx, "c++-cpp-output", &["ii"]),
+    (Language::AssemblyWithCpp, "assembler-with-cpp", &["S"]),
+    (Language::Assembly, "assembler", &["s", "asm"]),
+    (Language::Ir, "ir", &["ll", "bc"]),
+    (Language::Foreign("CUDA"), "cuda", &["cu"]),
+    (Language::Foreign("CUDA"), "cu", &[]),
+    (Language::Foreign("preprocessed CUDA"), "cuda-cpp-output", &["cui"]),
+    (Language::Foreign("preprocessed HIP"), "hip-cpp-output", &["hipi"]),
+    (Language::Other, "other", &["h", "hh", "hpp", "hxx", "H", "m", "mm", "cl", "cppm", "pcm"]),
+];
+
+impl Language {
+    pub(crate) fn named(name: &OsStr) -> Self {
+        LANGUAGES.iter().find(|row| name == row.1).map_or(Self::Other, |row| row.0)
+    }
+
+    /// The language that a file's extension implies. Files with none go to the linker.
+    pub(crate) fn of_file(path: &Path) -> Option<Self> {
+        let extension = path.extension()?.to_str()?;
+        LANGUAGES.iter().find(|row| row.2.contains(&extension)).map(|row| row.0)
+    }
+
+    /// What `clang++` makes of a file whose extension implies this language.
+    pub(crate) fn as_cxx(self) -> Self {
+        match self {
+            Self::C => Self::Cxx,
+            Self::PreprocessedC => Self::PreprocessedCxx,
+            other => other,
+        }
+    }
+
+    pub(crate) fn is_c_or_cxx(self) -> bool {
+        matches!(self, Self::C | Self::Cxx | Self::PreprocessedC | Self::PreprocessedCxx)
+    }
+
+    /// Clang's name for it.
+    pub fn name(self) -> &'static str {
+        LANGUAGES.iter().find(|row| row.0 == self).map_or("other", |row| row.1)
+    }
+
+    /// The language that preprocessing gives, if this one is preprocessed at all.
+    pub fn preprocessed_name(self) -> Option<&'static str> {
+        match self {
+            Self::C => Some(Self::PreprocessedC.name()),
+            Self::Cxx | Self::Other => Some(Self::PreprocessedCxx.name()),
+            Self::Hip => Some("hip-cpp-output"),
+            Self::AssemblyWithCpp => Some(Self::Assembly.name()),
+            _ => None,
+        }
+    }
+}
+
+/// A file to compile.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Source {
+    /// The path as typed; `-` is standard input.
+    pub path: PathBuf,
+    /// Its language.
+    pub language: Language,
+    /// The value of the `-x` in force, if any.
+    pub stated_language: Option<String>,
+    /// How it offloads, if it does.
+    pub model: Option<Model>,
+}
+
+impl Source {
+    /// Whether the text comes from standard input.
+    pub fn is_stdin(&self) -> bool {
+        self.path.as_os_str() == "-"
+    }
+}

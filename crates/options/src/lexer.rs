@@ -1,0 +1,76 @@
+//! Groups words into options and inputs, by the longest spelling in the table that matches.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use crate::Error;
+use crate::table::{OPTIONS, Opt, Shape};
+
+pub(crate) enum Token<'a> {
+    Input(&'a OsStr),
+    Option(Matched<'a>),
+}
+
+/// One option as it was typed.
+pub(crate) struct Matched<'a> {
+    pub(crate) opt: Opt,
+    pub(crate) spelling: &'static str,
+    pub(crate) words: &'a [OsString],
+    /// What follows the spelling in the first word.
+    pub(crate) joined: &'a OsStr,
+}
+
+impl<'a> Matched<'a> {
+    /// The second word if there is one, else the joined text.
+    pub(crate) fn value(&self) -> &'a OsStr {
+        self.words.get(1).map_or(self.joined, OsString::as_os_str)
+    }
+
+    /// The first word, for messages.
+    pub(crate) fn name(&self) -> String {
+        self.words[0].to_string_lossy().into_owned()
+    }
+}
+
+pub(crate) fn tokens(mut words: &[OsString]) -> Result<Vec<Token<'_>>, Error> {
+    let mut tokens = Vec::new();
+    while let [first, rest @ ..] = words {
+        if first == "--" {
+            tokens.extend(rest.iter().map(|word| Token::Input(word)));
+            break;
+        }
+        if first == "-" || !first.as_bytes().starts_with(b"-") {
+            // Clang ignores empty words, which unset variables in scripts leave behind.
+            tokens.extend((!first.is_empty()).then_some(Token::Input(first)));
+            words = rest;
+        } else {
+            let matched = option(words)?;
+            words = &words[matched.words.len()..];
+            tokens.push(Token::Option(matched));
+        }
+    }
+    Ok(tokens)
+}
+
+/// Matches the option that `words` begins with.
+pub(crate) fn option(words: &[OsString]) -> Result<Matched<'_>, Error> {
+    let first = words[0].as_bytes();
+    let (opt, shape, spelling) = OPTIONS
+        .iter()
+        .flat_map(|&(opt, shape, spellings)| spellings.iter().map(move |&text| (opt, shape, text)))
+        .filter(|&(_, shape, spelling)| match shape {
+            Shape::Alone | Shape::Separate => first == spelling.as_bytes(),
+            Shape::Joined | Shape::Either | Shape::Both => first.starts_with(spelling.as_bytes()),
+        })
+        .max_by_key(|(_, _, spelling)| spelling.len())
+        .unwrap_or((Opt::Other, Shape::Joined, ""));
+
+    let joined = OsStr::from_bytes(&first[spelling.len()..]);
+    let count = match shape {
+        Shape::Separate | Shape::Both => 2,
+        Shape::Either if joined.is_empty() => 2,
+        Shape::Alone | Shape::Joined | Shape::Either => 1,
+    };
+    let missing = || Error::MissingValue(words[0].to_string_lossy().into_owned());
+    Ok(Matched { opt, spelling, words: words.get(..count).ok_or_else(missing)?, joined })
+}

@@ -1,0 +1,199 @@
+//! What a command line says as a whole: the goal, the languages and the models.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use target::{Model, Processor, Triple};
+
+use crate::lexer::{Matched, Token};
+use crate::{Error, Goal, Language, Opt, Report, Sides, Source, selection};
+
+/// Facts that hold for the whole command line, wherever their options stand.
+pub(crate) struct Line<'a>(pub(crate) &'a [Token<'a>]);
+
+impl<'a> Line<'a> {
+    fn options(&self) -> impl DoubleEndedIterator<Item = &'a Matched<'a>> + use<'a> {
+        self.0.iter().filter_map(|token| match token {
+            Token::Option(option) => Some(option),
+            Token::Input(_) => None,
+        })
+    }
+
+    pub(crate) fn last(&self, opt: Opt) -> Option<&'a OsStr> {
+        self.options().rfind(|option| option.opt == opt).map(Matched::value)
+    }
+
+    /// The value of a switch that is on.
+    fn enabled(&self, opt: fn(bool) -> Opt) -> Option<&'a OsStr> {
+        let last = self.options().rfind(|it| it.opt == opt(true) || it.opt == opt(false))?;
+        (last.opt == opt(true)).then(|| last.value())
+    }
+
+    pub(crate) fn plain_words(&self) -> Vec<OsString> {
+        let mut words = Vec::new();
+        for token in self.0 {
+            match token {
+                Token::Input(path) => words.push(unmistakable(path).into()),
+                Token::Option(Matched { opt: Opt::Clang | Opt::Jobs | Opt::GraphFile, .. }) => {}
+                Token::Option(option) => words.extend_from_slice(option.words),
+            }
+        }
+        words
+    }
+
+    pub(crate) fn goal(&self, sides: Sides) -> Goal {
+        let stated = self.options().filter_map(|option| match option.opt {
+            Opt::Dependencies => Some(Goal::Dependencies),
+            Opt::Preprocess => Some(Goal::Preprocess),
+            Opt::SyntaxOnly => Some(Goal::SyntaxOnly),
+            Opt::Assembly => Some(Goal::Assembly),
+            Opt::Object => Some(Goal::Object),
+            _ => None,
+        });
+        stated.min().unwrap_or(if sides == Sides::DeviceOnly { Goal::Object } else { Goal::Link })
+    }
+
+    pub(crate) fn sides(&self) -> Sides {
+        let last = self.options().rev().find_map(|option| match option.opt {
+            Opt::DeviceOnly => Some(Sides::DeviceOnly),
+            Opt::HostOnly => Some(Sides::HostOnly),
+            Opt::HostAndDevice => Some(Sides::Both),
+            _ => None,
+        });
+        last.unwrap_or(Sides::Both)
+    }
+
+    pub(crate) fn report(&self) -> Option<Report> {
+        let stated = self.options().filter_map(|option| match option.opt {
+            Opt::PrintPhases => Some(Report::Phases),
+            Opt::PrintBindings => Some(Report::Bindings),
+            Opt::DryRun => Some(Report::Commands),
+            _ => None,
+        });
+        stated.min()
+    }
+
+    fn is_sycl(&self) -> bool {
+        self.enabled(Opt::Sycl).is_some()
+            || self.options().any(|option| option.spelling == "-fsycl-device-only")
+    }
+
+    pub(crate) fn host(&self) -> Triple {
+        let arch = std::env::consts::ARCH;
+        match self.last(Opt::HostTriple) {
+            Some(triple) => Triple::new(&triple.to_string_lossy()),
+            None if arch == "x86_64" && !self.is_sycl() => Triple::new("x86_64-pc-linux-gnu"),
+            None => Triple::new(&format!("{arch}-unknown-linux-gnu")),
+        }
+    }
+
+    /// For each input in order: the source, or nothing if it is for the linker.
+    pub(crate) fn sources(&self, is_cxx: bool) -> Result<Vec<Option<Source>>, Error> {
+        let mut stated: Option<&OsStr> = None;
+        let mut sources = Vec::new();
+        for token in self.0 {
+            match token {
+                Token::Option(option) if option.opt == Opt::Language => {
+                    stated = Some(option.value()).filter(|&name| name != "none");
+                }
+                Token::Option(_) => {}
+                Token::Input(path) => {
+                    let path = unmistakable(path);
+                    let implied = match Language::of_file(&path) {
+                        None if path.as_os_str() == "-" && stated.is_none() => {
+                            self.last(Opt::Preprocess).ok_or(Error::StdinWithoutLanguage)?;
+                            Some(Language::C)
+                        }
+                        Some(language) if is_cxx || self.is_sycl() => Some(language.as_cxx()),
+                        implied => implied,
+                    };
+                    sources.push(stated.map(Language::named).or(implied).map(|language| Source {
+                        path,
+                        language,
+                        stated_language: stated.map(|name| name.to_string_lossy().into_owned()),
+                        model: None,
+                    }));
+                }
+            }
+        }
+        Ok(sources)
+    }
+
+    fn declared_triples(&self, opt: Opt) -> Result<Vec<Triple>, Error> {
+        let mut triples = Vec::new();
+        for option in self.options().filter(|option| option.opt == opt) {
+            for name in option.value().to_string_lossy().split(',') {
+                let triple = Triple::device(name.trim())?;
+                if !triples.contains(&triple) {
+                    triples.push(triple);
+                }
+            }
+        }
+        Ok(triples)
+    }
+
+    /// The models in use, each with its declared triples. Gives each source its model.
+    pub(crate) fn models(
+        &self,
+        sources: &mut [Option<Source>],
+    ) -> Result<BTreeMap<Model, Vec<Triple>>, Error> {
+        let openmp_triples = self.declared_triples(Opt::OpenMpTargets)?;
+        let sycl_triples = self.declared_triples(Opt::SyclTargets)?;
+        let has_openmp = self.enabled(Opt::OpenMp).is_some_and(|runtime| runtime != "libgomp");
+        let is_hip = self.last(Opt::HipLink).is_some()
+            || sources.iter().flatten().any(|source| source.language == Language::Hip);
+        // Beside HIP or SYCL, `--offload-arch` is theirs and `-fopenmp` is for the host.
+        let is_openmp = !openmp_triples.is_empty()
+            || (has_openmp && self.last(Opt::OffloadArch).is_some() && !is_hip && !self.is_sycl());
+
+        let c_family = match (is_openmp, self.is_sycl()) {
+            (true, _) if !has_openmp => return Err(Error::TargetsWithoutOpenMp),
+            (_, false) if !sycl_triples.is_empty() => return Err(Error::TargetsWithoutSycl),
+            (true, true) => return Err(Error::SyclWithOpenMp),
+            (true, false) => Some((Model::OpenMp, openmp_triples)),
+            (false, true) => Some((Model::Sycl, sycl_triples)),
+            (false, false) => None,
+        };
+        for source in sources.iter_mut().flatten() {
+            source.model = match source.language {
+                Language::Hip => Some(Model::Hip),
+                Language::Foreign(name) => {
+                    return Err(Error::Unsupported(format!(
+                        "{name} ('{}')",
+                        source.path.display()
+                    )));
+                }
+                language if language.is_c_or_cxx() => c_family.as_ref().map(|(model, _)| *model),
+                _ => None,
+            };
+        }
+        Ok(c_family.into_iter().chain(is_hip.then_some((Model::Hip, Vec::new()))).collect())
+    }
+
+    /// The triples that a forwarding option may name when none were declared.
+    pub(crate) fn implied_triples(&self, model: Model) -> Vec<Triple> {
+        let mut triples: Vec<Triple> = self
+            .options()
+            .filter(|option| option.opt == Opt::OffloadArch)
+            .filter_map(|option| option.value().to_str())
+            .flat_map(|list| list.split(','))
+            .filter_map(|name| Some(name.parse::<Processor>().ok()?.triple()))
+            .collect();
+        triples.sort();
+        triples.dedup();
+        if triples.is_empty() && model == Model::Sycl {
+            triples.push(Triple::new(selection::DEFAULT_SYCL_TRIPLE));
+        }
+        triples
+    }
+}
+
+/// A path that no tool will take for an option.
+pub(crate) fn unmistakable(path: &OsStr) -> PathBuf {
+    if path.len() > 1 && path.as_encoded_bytes().starts_with(b"-") {
+        PathBuf::from(".").join(path)
+    } else {
+        path.into()
+    }
+}

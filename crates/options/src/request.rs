@@ -1,0 +1,203 @@
+//! What the user asked for.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use target::{Model, Target, Triple};
+
+use crate::{Opt, Source};
+
+/// How far to take the inputs. An earlier goal wins over a later one, wherever it stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Goal {
+    /// `-M`
+    Dependencies,
+    /// `-E`
+    Preprocess,
+    /// `-fsyntax-only`
+    SyntaxOnly,
+    /// `-S`
+    Assembly,
+    /// `-c`
+    Object,
+    /// A linked file.
+    Link,
+}
+
+/// Which halves of each source to compile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sides {
+    /// The host and the devices.
+    Both,
+    /// `--offload-host-only`
+    HostOnly,
+    /// `--offload-device-only`
+    DeviceOnly,
+}
+
+/// What to print in place of running the jobs. An earlier one wins over a later one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Report {
+    /// `-ccc-print-phases`
+    Phases,
+    /// `-ccc-print-bindings`
+    Bindings,
+    /// `-###`
+    Commands,
+}
+
+/// The compiles that a flag applies to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Scope {
+    /// All of them, or as clang decides.
+    Everywhere,
+    /// Those for one triple.
+    Triple(Triple),
+    /// Those for the targets with this processor name, target ID or architecture.
+    Arch(String),
+}
+
+impl Scope {
+    /// Whether the flag applies to `target`.
+    pub fn covers(&self, target: &Target) -> bool {
+        match self {
+            Self::Everywhere => true,
+            Self::Triple(triple) => target.triple() == triple,
+            Self::Arch(name) => {
+                target.triple().arch() == name
+                    || target.processor().is_some_and(|it| it.name() == name || it.id() == name)
+            }
+        }
+    }
+}
+
+/// An option that goes on to clang, whether or not we act on it too.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Flag {
+    /// What it means.
+    pub opt: Opt,
+    /// The words to give clang.
+    pub words: Vec<OsString>,
+    /// Its value; empty if it has none.
+    pub value: OsString,
+    /// Where it applies.
+    pub scope: Scope,
+}
+
+/// One element of the command line. Their order matters to clang and to the linker.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Item {
+    /// An option.
+    Flag(Flag),
+    /// A file to compile.
+    Source(Source),
+    /// A file for the linker.
+    LinkerFile(PathBuf),
+}
+
+/// A parsed command line.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// Inputs and forwarded options, in order.
+    pub items: Vec<Item>,
+    /// The whole command line without our own options, for when there is nothing to offload.
+    pub plain_words: Vec<OsString>,
+    /// How far to go.
+    pub goal: Goal,
+    /// Which halves to compile.
+    pub sides: Sides,
+    /// What to print in place of running anything.
+    pub report: Option<Report>,
+    /// The options that we consume, and do not pass on, in order.
+    pub(crate) consumed: Vec<Flag>,
+    /// The host's triple. Without `--target` it is a likely default, good for labels only.
+    pub host: Triple,
+    /// Whether we stand in for `clang++`.
+    pub is_cxx: bool,
+    /// The limit on jobs at once, if one was given.
+    pub jobs: Option<NonZeroUsize>,
+    /// Things to tell the user, which never stop the build.
+    pub warnings: Vec<String>,
+    pub(crate) targets: BTreeMap<Model, Vec<Target>>,
+}
+
+impl Request {
+    /// The options that go on to clang.
+    pub fn flags(&self) -> impl Iterator<Item = &Flag> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Flag(flag) => Some(flag),
+            _ => None,
+        })
+    }
+
+    /// The files to compile.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Source(source) => Some(source),
+            _ => None,
+        })
+    }
+
+    /// The path of every input, source or not.
+    pub fn input_paths(&self) -> impl Iterator<Item = &Path> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Source(Source { path, .. }) | Item::LinkerFile(path) => Some(path.as_path()),
+            Item::Flag(_) => None,
+        })
+    }
+
+    fn options(&self) -> impl Iterator<Item = &Flag> {
+        self.flags().chain(&self.consumed)
+    }
+
+    /// The value of each occurrence of an option.
+    pub fn values(&self, opt: Opt) -> impl Iterator<Item = &OsStr> {
+        self.options().filter(move |flag| flag.opt == opt).map(|flag| flag.value.as_os_str())
+    }
+
+    /// The value of an option's last occurrence.
+    pub fn value(&self, opt: Opt) -> Option<&OsStr> {
+        self.values(opt).last()
+    }
+
+    /// The last value of an option that names a file or folder.
+    pub fn path(&self, opt: Opt) -> Option<&Path> {
+        self.value(opt).map(Path::new)
+    }
+
+    /// Whether an option was given.
+    pub fn has(&self, opt: Opt) -> bool {
+        self.values(opt).next().is_some()
+    }
+
+    /// The last setting of an option that has a negative form, as in `switch(Opt::Lto)`.
+    pub fn switch(&self, opt: fn(bool) -> Opt) -> Option<bool> {
+        self.options()
+            .filter_map(|flag| [true, false].into_iter().find(|&on| flag.opt == opt(on)))
+            .last()
+    }
+
+    /// The models that the command line asks for.
+    pub fn models(&self) -> impl Iterator<Item = Model> {
+        self.targets.keys().copied()
+    }
+
+    /// The targets of a model, in the order in which they are compiled and packed. A command that
+    /// only links may name none.
+    pub fn targets(&self, model: Model) -> &[Target] {
+        self.targets.get(&model).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether clang answers this command without reading any input.
+    pub fn is_probe(&self) -> bool {
+        let is_input = |item: &Item| match item {
+            Item::Flag(flag) => {
+                matches!(flag.opt, Opt::Library | Opt::LinkerList | Opt::LinkerWord)
+            }
+            Item::Source(_) | Item::LinkerFile(_) => true,
+        };
+        self.has(Opt::Probe) || !self.items.iter().any(is_input)
+    }
+}

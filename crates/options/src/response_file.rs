@@ -1,0 +1,119 @@
+//! `@file` arguments, with the GNU quoting that clang and the linkers share.
+
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use crate::Error;
+
+const MAX_DEPTH: usize = 64;
+
+/// Replaces each `@file` by the words in that file. As in clang, a word that names no file stays.
+pub fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>, Error> {
+    let mut expanded = Vec::new();
+    for word in words {
+        expand_word(word, 0, &mut expanded)?;
+    }
+    Ok(expanded)
+}
+
+fn expand_word(word: OsString, depth: usize, out: &mut Vec<OsString>) -> Result<(), Error> {
+    let Some(name) = word.as_bytes().strip_prefix(b"@") else {
+        out.push(word);
+        return Ok(());
+    };
+    let path = Path::new(OsStr::from_bytes(name));
+    if depth == MAX_DEPTH {
+        return Err(Error::ResponseFileDepth { path: path.into(), limit: MAX_DEPTH });
+    }
+    match std::fs::read(path) {
+        Ok(bytes) => {
+            for inner in split(&without_byte_order_mark(bytes)) {
+                expand_word(inner, depth + 1, out)?;
+            }
+        }
+        Err(cause) if cause.kind() == ErrorKind::NotFound => out.push(word),
+        Err(cause) => return Err(Error::ResponseFile { path: path.into(), cause }),
+    }
+    Ok(())
+}
+
+/// Clang reads UTF-8 and marked UTF-16, which is what PowerShell and MSBuild write.
+fn without_byte_order_mark(bytes: Vec<u8>) -> Vec<u8> {
+    let utf16 = |text: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = text.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
+        String::from_utf16_lossy(&units).into_bytes()
+    };
+    match &bytes[..] {
+        [0xef, 0xbb, 0xbf, text @ ..] => text.to_vec(),
+        [0xff, 0xfe, text @ ..] => utf16(text, u16::from_le_bytes),
+        [0xfe, 0xff, text @ ..] => utf16(text, u16::from_be_bytes),
+        _ => bytes,
+    }
+}
+
+/// Unlike in a shell, a backslash escapes inside both kinds of quote, and `#` starts no comment.
+pub(crate) fn split(text: &[u8]) -> Vec<OsString> {
+    let mut words = Vec::new();
+    let mut word = Vec::new();
+    let mut quote = None;
+    let mut bytes = text.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => word.push(bytes.next().unwrap_or(byte)),
+            _ if quote == Some(byte) => quote = None,
+            b'"' | b'\'' if quote.is_none() => quote = Some(byte),
+            _ if quote.is_none() && byte.is_ascii_whitespace() => {
+                words.push(OsString::from_vec(std::mem::take(&mut word)));
+            }
+            _ => word.push(byte),
+        }
+    }
+    words.push(OsString::from_vec(word));
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(path: &Path) -> OsString {
+        format!("@{}", path.display()).into()
+    }
+
+    fn expand_bytes(bytes: &[u8]) -> Vec<OsString> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        expand([at(file.path())]).unwrap()
+    }
+
+    #[test]
+    fn quotes_and_backslashes_join_words() {
+        let words = split(br#"-DA="b c" 'it\'s' a\ b #x"#);
+        assert_eq!(words, ["-DA=b c", "it's", "a b", "#x"]);
+    }
+
+    #[test]
+    fn line_ends_and_byte_order_marks_change_nothing() {
+        let text = "\u{feff}-c\r\n\r\n\"é.c\"\r\n";
+        let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [text.as_bytes(), &little, &big] {
+            assert_eq!(expand_bytes(bytes), ["-c", "é.c"]);
+        }
+    }
+
+    #[test]
+    fn a_word_that_names_no_file_stays() {
+        assert_eq!(expand(["@no/such/file".into()]).unwrap(), ["@no/such/file"]);
+    }
+
+    #[test]
+    fn a_file_that_includes_itself_is_an_error() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, at(file.path()).as_bytes()).unwrap();
+        assert!(matches!(expand([at(file.path())]), Err(Error::ResponseFileDepth { .. })));
+    }
+}

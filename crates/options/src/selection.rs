@@ -1,0 +1,179 @@
+//! Binds each processor to its triple.
+//!
+//! A processor goes to the triple that its flag names, or else to the triple of its own vendor.
+//! Position on the command line decides only what `--no-offload-arch=` removes.
+
+use std::collections::BTreeSet;
+
+use target::{Isa, Model, Processor, Target, Triple};
+
+use crate::Error;
+
+const DEFAULT_HIP_PROCESSOR: &str = "gfx906";
+pub(crate) const DEFAULT_SYCL_TRIPLE: &str = "spir64";
+const DEFAULT_SYCL_NVPTX_PROCESSOR: &str = "sm_50";
+
+/// One flag that chooses processors.
+#[derive(Clone)]
+pub(crate) struct Choice {
+    pub(crate) verb: Verb,
+    /// The flag's value: a comma list.
+    pub(crate) list: String,
+    /// The triple that `-Xopenmp-target=` or its like confined it to.
+    pub(crate) triple: Option<Triple>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verb {
+    Add,
+    Remove,
+    /// `-march=`, which replaces whatever else was chosen for its triple.
+    Override,
+}
+
+pub(crate) fn triples_option(model: Model) -> &'static str {
+    if model == Model::Sycl { "-fsycl-targets=" } else { "-fopenmp-targets=" }
+}
+
+/// The targets of `model`, given the triples that were declared for it (perhaps none).
+/// Defaults apply only if there is something to compile; a link takes its targets from its objects.
+pub(crate) fn select(
+    model: Model,
+    declared: &[Triple],
+    choices: &[Choice],
+    compiles: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Target>, Error> {
+    let selector = Selector { model, declared };
+    let mut chosen = BTreeSet::new();
+    for choice in choices.iter().filter(|choice| choice.verb != Verb::Override) {
+        selector.apply(choice, &mut chosen)?;
+    }
+    selector.apply_overrides(choices, &mut chosen, warnings)?;
+    check_conflicts(&chosen)?;
+
+    let mut targets: Vec<Target> = chosen.into_iter().collect();
+    if compiles {
+        selector.add_defaults(&mut targets)?;
+    }
+    if let Some(target) = targets.iter().find(|target| !can_offload(model, target.triple())) {
+        return Err(Error::WrongModel { model, triple: target.triple().clone() });
+    }
+    targets.sort();
+    if model == Model::Sycl {
+        // DPC++ keeps the triples in the user's order.
+        targets.sort_by_key(|target| declared.iter().position(|triple| triple == target.triple()));
+    }
+    Ok(targets)
+}
+
+struct Selector<'a> {
+    model: Model,
+    declared: &'a [Triple],
+}
+
+impl Selector<'_> {
+    fn apply(&self, choice: &Choice, chosen: &mut BTreeSet<Target>) -> Result<(), Error> {
+        for name in choice.list.split(',').map(str::trim) {
+            if choice.verb == Verb::Add {
+                chosen.insert(self.bind(name, choice.triple.as_ref())?);
+                continue;
+            }
+            let unwanted: Option<Processor> = (name != "all").then(|| name.parse()).transpose()?;
+            chosen.retain(|target| {
+                choice.triple.as_ref().is_some_and(|triple| triple != target.triple())
+                    || unwanted.as_ref().is_some_and(|it| Some(it) != target.processor())
+            });
+        }
+        Ok(())
+    }
+
+    fn apply_overrides(
+        &self,
+        choices: &[Choice],
+        chosen: &mut BTreeSet<Target>,
+        warnings: &mut Vec<String>,
+    ) -> Result<(), Error> {
+        let mut winners: Vec<Target> = Vec::new();
+        for choice in choices.iter().filter(|choice| choice.verb == Verb::Override) {
+            if choice.list.contains(',') {
+                return Err(Error::MarchList(choice.list.clone()));
+            }
+            let target = self.bind(&choice.list, choice.triple.as_ref())?;
+            winners.retain(|earlier| earlier.triple() != target.triple());
+            winners.push(target.clone());
+            chosen.insert(target);
+        }
+        for winner in winners {
+            let losers: Vec<Target> = chosen
+                .extract_if(.., |target| target.triple() == winner.triple() && *target != winner)
+                .collect();
+            if !losers.is_empty() {
+                let losers = losers.iter().map(Target::short_name).collect::<Vec<_>>().join(",");
+                let winner = winner.short_name();
+                warnings.push(format!(
+                    "'-march={winner}' overrides '{losers}', which will not be built; \
+                     to build them all, use '--offload-arch={losers},{winner}'"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn bind(&self, name: &str, confined_to: Option<&Triple>) -> Result<Target, Error> {
+        if name == "native" {
+            return Err(Error::Unsupported("the processor 'native'".into()));
+        }
+        let processor: Processor = name.parse()?;
+        if self.model == Model::Hip && processor.isa() != Isa::Amdgcn {
+            return Err(Error::NotForHip { processor });
+        }
+        let own = self.declared.iter().find(|triple| triple.isa() == processor.isa());
+        let triple = match confined_to.or(own) {
+            Some(triple) => triple.clone(),
+            None if self.declared.is_empty() => processor.triple(),
+            None => {
+                return Err(Error::NoTripleFor { processor, option: triples_option(self.model) });
+            }
+        };
+        Ok(Target::new(triple, Some(processor))?)
+    }
+
+    fn add_defaults(&self, targets: &mut Vec<Target>) -> Result<(), Error> {
+        for triple in self.declared {
+            if targets.iter().all(|target| target.triple() != triple) {
+                let processor = (self.model == Model::Sycl && triple.isa() == Isa::Nvptx)
+                    .then(|| DEFAULT_SYCL_NVPTX_PROCESSOR.parse())
+                    .transpose()?;
+                targets.push(Target::new(triple.clone(), processor)?);
+            }
+        }
+        if targets.is_empty() {
+            targets.push(match self.model {
+                Model::Hip => self.bind(DEFAULT_HIP_PROCESSOR, None)?,
+                Model::Sycl => Target::new(Triple::new(DEFAULT_SYCL_TRIPLE), None)?,
+                Model::OpenMp => return Err(Error::NothingLeft),
+            });
+        }
+        Ok(())
+    }
+}
+
+fn can_offload(model: Model, triple: &Triple) -> bool {
+    match triple.isa() {
+        Isa::Amdgcn => true,
+        Isa::Nvptx => model != Model::Hip,
+        Isa::Spir => model == Model::Sycl,
+        Isa::Cpu => model == Model::OpenMp,
+    }
+}
+
+fn check_conflicts(targets: &BTreeSet<Target>) -> Result<(), Error> {
+    let processors: Vec<&Processor> = targets.iter().filter_map(Target::processor).collect();
+    for (index, first) in processors.iter().enumerate() {
+        if let Some(second) = processors[index..].iter().find(|it| it.conflicts_with(first)) {
+            return Err(Error::ConflictingIds((*first).clone(), (*second).clone()));
+        }
+    }
+    Ok(())
+}

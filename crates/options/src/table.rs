@@ -1,0 +1,296 @@
+//! The options that we must recognize: those we act on, and those whose value is a separate word
+//! and would otherwise be taken for an input. Every other option goes to clang as it is.
+
+/// How an option and its value are spelled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// `-c`
+    Alone,
+    /// `-std=c17`
+    Joined,
+    /// `-mllvm VALUE`
+    Separate,
+    /// `-Idir` or `-I dir`
+    Either,
+    /// `-Xarch_gfx90a VALUE`
+    Both,
+}
+
+/// What an option means to the driver. Aliases share a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the table gives each one's spellings")]
+pub enum Opt {
+    // What to make.
+    Preprocess,
+    Dependencies,
+    SyntaxOnly,
+    Assembly,
+    Object,
+    EmitLlvm,
+    Output,
+    Language,
+    DeviceOnly,
+    HostOnly,
+    HostAndDevice,
+    BundleOutput(bool),
+    SaveTemps,
+    DumpDir,
+    DepfileName,
+
+    // What to make it for.
+    HostTriple,
+    OpenMp(bool),
+    OpenMpTargets,
+    Sycl(bool),
+    SyclTargets,
+    OffloadArch,
+    NoOffloadArch,
+    ForOpenMpTarget,
+    ForSyclBackend,
+    ForSyclTarget,
+    ForArch,
+
+    // How.
+    DriverMode,
+    Optimize,
+    Lto(bool),
+    Sanitize,
+    UnitId,
+    UnitIdMethod,
+    NewDriver(bool),
+    Rdc(bool),
+    DeviceLibraries(bool),
+
+    // Where the kits are.
+    RocmPath,
+    HipPath,
+    RocmDeviceLibPath,
+    CudaPath,
+    CudaIgnoreEnvironment,
+    NvptxRuntimePath,
+
+    // Linking.
+    Library,
+    LibraryPath,
+    LinkerList,
+    LinkerWord,
+    DeviceLinkerWord,
+    HipLink,
+    OffloadLink,
+    NoHipRuntime,
+    NoDefaultLibraries,
+    Relocatable,
+    RuntimeRpath(bool),
+
+    // The driver itself.
+    Clang,
+    Jobs,
+    GraphFile,
+    PrintPhases,
+    PrintBindings,
+    DryRun,
+    Verbose,
+    /// A question about the compiler, which clang answers without compiling.
+    Probe,
+    /// Refused by name in a command that offloads.
+    Unsupported,
+
+    /// For clang, and written by the host's job alone.
+    HostReport,
+    /// For clang, and without effect on what the source means.
+    Bookkeeping,
+    /// For clang.
+    Other,
+}
+
+impl Opt {
+    /// Whether the option stops here: it is ours, or each command to clang states it anew.
+    pub(crate) fn is_consumed(self) -> bool {
+        matches!(
+            self,
+            Output
+                | Language
+                | DeviceOnly
+                | HostOnly
+                | HostAndDevice
+                | OpenMpTargets
+                | Sycl(_)
+                | SyclTargets
+                | DriverMode
+                | UnitId
+                | UnitIdMethod
+                | NewDriver(_)
+                | CudaPath
+                | DeviceLinkerWord
+                | HipLink
+                | OffloadLink
+                | NoHipRuntime
+                | Clang
+                | Jobs
+                | GraphFile
+                | PrintPhases
+                | PrintBindings
+                | DryRun
+        )
+    }
+}
+
+use Opt::*;
+use Shape::*;
+
+#[rustfmt::skip]
+pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
+    (Preprocess, Alone, &["-E", "--preprocess"]),
+    (Dependencies, Alone, &["-M", "-MM", "--dependencies", "--user-dependencies"]),
+    (SyntaxOnly, Alone, &["-fsyntax-only"]),
+    (Assembly, Alone, &["-S", "--assemble"]),
+    (Object, Alone, &["-c", "--compile"]),
+    (EmitLlvm, Alone, &["-emit-llvm"]),
+    (Output, Either, &["-o"]),
+    (Output, Separate, &["--output"]),
+    (Output, Joined, &["--output="]),
+    (Language, Either, &["-x"]),
+    (Language, Separate, &["--language"]),
+    (Language, Joined, &["--language="]),
+    (DeviceOnly, Alone, &["--offload-device-only", "--cuda-device-only", "-fsycl-device-only"]),
+    (HostOnly, Alone, &["--offload-host-only", "--cuda-host-only", "-fsycl-host-only"]),
+    (HostAndDevice, Alone, &["--offload-host-device", "--cuda-compile-host-device"]),
+    (BundleOutput(true), Alone, &["--gpu-bundle-output"]),
+    (BundleOutput(false), Alone, &["--no-gpu-bundle-output"]),
+    (SaveTemps, Alone, &["-save-temps", "--save-temps"]),
+    (SaveTemps, Joined, &["-save-temps=", "--save-temps="]),
+    (DumpDir, Separate, &["-dumpdir"]),
+    (DepfileName, Either, &["-MF"]),
+
+    (HostTriple, Joined, &["--target="]),
+    (HostTriple, Separate, &["-target"]),
+    (OpenMp(true), Alone, &["-fopenmp"]),
+    (OpenMp(true), Joined, &["-fopenmp="]),
+    (OpenMp(false), Alone, &["-fno-openmp"]),
+    (OpenMpTargets, Joined, &["-fopenmp-targets=", "--offload-targets="]),
+    (Sycl(true), Alone, &["-fsycl"]),
+    (Sycl(false), Alone, &["-fno-sycl"]),
+    (SyclTargets, Joined, &["-fsycl-targets="]),
+    (OffloadArch, Joined, &["--offload-arch=", "--cuda-gpu-arch="]),
+    (NoOffloadArch, Joined, &["--no-offload-arch=", "--no-cuda-gpu-arch="]),
+    (ForOpenMpTarget, Separate, &["-Xopenmp-target"]),
+    (ForOpenMpTarget, Both, &["-Xopenmp-target="]),
+    (ForSyclBackend, Separate, &["-Xsycl-target-backend"]),
+    (ForSyclBackend, Both, &["-Xsycl-target-backend="]),
+    (ForSyclTarget, Separate, &[
+        "-Xsycl-target-frontend", "-Xsycl-target-linker", "-Xdevice-post-link", "-Xspirv-translator",
+    ]),
+    (ForSyclTarget, Both, &[
+        "-Xsycl-target-frontend=", "-Xsycl-target-linker=", "-Xdevice-post-link=",
+        "-Xspirv-translator=",
+    ]),
+    (ForArch, Both, &["-Xarch_"]),
+
+    (DriverMode, Joined, &["--driver-mode="]),
+    (Optimize, Joined, &["-O"]),
+    (Lto(true), Alone, &["-flto"]),
+    (Lto(true), Joined, &["-flto="]),
+    (Lto(false), Alone, &["-fno-lto"]),
+    (Sanitize, Joined, &["-fsanitize="]),
+    (UnitId, Joined, &["-cuid="]),
+    (UnitIdMethod, Joined, &["-fuse-cuid="]),
+    (NewDriver(true), Alone, &["--offload-new-driver", "-fopenmp-new-driver"]),
+    (NewDriver(false), Alone, &["--no-offload-new-driver", "-fno-openmp-new-driver"]),
+    (Rdc(true), Alone, &["-fgpu-rdc", "-fcuda-rdc"]),
+    (Rdc(false), Alone, &["-fno-gpu-rdc", "-fno-cuda-rdc"]),
+    (DeviceLibraries(true), Alone, &["--offloadlib"]),
+    (DeviceLibraries(false), Alone, &["-nogpulib", "-nocudalib", "--no-offloadlib"]),
+
+    (RocmPath, Joined, &["--rocm-path="]),
+    (HipPath, Joined, &["--hip-path="]),
+    (RocmDeviceLibPath, Joined, &["--rocm-device-lib-path=", "--hip-device-lib-path="]),
+    (CudaPath, Joined, &["--cuda-path="]),
+    (CudaIgnoreEnvironment, Alone, &["--cuda-path-ignore-env"]),
+    (NvptxRuntimePath, Joined, &["--libomptarget-nvptx-bc-path="]),
+
+    (Library, Either, &["-l"]),
+    (LibraryPath, Either, &["-L"]),
+    (LibraryPath, Separate, &["--library-directory"]),
+    (LibraryPath, Joined, &["--library-directory="]),
+    (LinkerList, Joined, &["-Wl,"]),
+    (LinkerWord, Separate, &["-Xlinker", "--for-linker"]),
+    (LinkerWord, Joined, &["--for-linker="]),
+    (DeviceLinkerWord, Both, &["-Xoffload-linker"]),
+    (HipLink, Alone, &["--hip-link"]),
+    (OffloadLink, Alone, &["--offload-link"]),
+    (NoHipRuntime, Alone, &["-no-hip-rt"]),
+    (NoDefaultLibraries, Alone, &["-nostdlib", "--no-standard-libraries", "-nodefaultlibs"]),
+    (Relocatable, Alone, &["-r"]),
+    (RuntimeRpath(true), Alone, &["-frtlib-add-rpath", "--offload-add-rpath"]),
+    (RuntimeRpath(false), Alone, &["-fno-rtlib-add-rpath", "--no-offload-add-rpath"]),
+
+    (Clang, Joined, &["--offload-clang="]),
+    (Jobs, Joined, &["--offload-jobs=", "-parallel-jobs="]),
+    (GraphFile, Joined, &["--offload-graph="]),
+    (PrintPhases, Alone, &["-ccc-print-phases"]),
+    (PrintBindings, Alone, &["-ccc-print-bindings"]),
+    (DryRun, Alone, &["-###"]),
+    (Verbose, Alone, &["-v", "--verbose"]),
+    (Probe, Alone, &[
+        "--version", "--help", "-help", "--help-hidden", "-dumpversion", "-dumpmachine",
+    ]),
+    (Probe, Joined, &[
+        "--autocomplete=", "-print-file-name=", "--print-file-name=", "-print-prog-name=",
+        "--print-prog-name=",
+    ]),
+    (Probe, Alone, &[
+        "-print-search-dirs", "--print-search-dirs", "-print-resource-dir", "--print-resource-dir",
+        "-print-runtime-dir", "--print-runtime-dir", "-print-targets", "--print-targets",
+        "-print-libgcc-file-name", "--print-libgcc-file-name", "-print-target-triple",
+        "--print-target-triple", "-print-effective-triple", "--print-effective-triple",
+    ]),
+    (Unsupported, Alone, &[
+        "--offload-compress", "--hipstdpar", "-foffload-via-llvm", "-fhip-emit-relocatable",
+        "--precompile", "-emit-ast", "--analyze", "-fsycl-link", "--sycl-link", "--emit-static-lib",
+    ]),
+    (Unsupported, Joined, &["--offload=", "-fsycl-link=", "-fsycl-host-compiler="]),
+    (Unsupported, Either, &["-MJ"]),
+    (Unsupported, Separate, &["-working-directory"]),
+    (Unsupported, Joined, &["-working-directory="]),
+
+    (HostReport, Separate, &["--serialize-diagnostics", "-serialize-diagnostics"]),
+    (Bookkeeping, Alone, &["-MD", "-MMD", "-MP", "-w", "-pipe"]),
+    (Bookkeeping, Either, &["-MT", "-MQ"]),
+    (Bookkeeping, Joined, &["-fdiagnostics-", "-fcolor-diagnostics", "-fno-color-diagnostics"]),
+
+    // These begin like an option above, and are another.
+    (Other, Joined, &["-objcmt-", "-object", "-ObjC"]),
+    (Other, Either, &[
+        "-B", "-D", "-F", "-G", "-I", "-T", "-U", "-Xs", "-cxx-isystem", "-idirafter",
+        "-iframework", "-imacros", "-include", "-iprefix", "-iquote", "-isysroot", "-isystem",
+        "-ivfsoverlay", "-iwithprefix", "-iwithsysroot",
+    ]),
+    (Other, Separate, &[
+        "--analyzer-output", "--assert", "--config", "--define-macro", "--encoding",
+        "--force-link", "--imacros", "--include", "--include-directory",
+        "--include-directory-after", "--include-prefix", "--include-with-prefix", "--param",
+        "--prefix", "--rtlib", "--std", "--stdlib", "--sysroot", "--system-header-prefix",
+        "--no-system-header-prefix", "--undefine-macro", "--vfsoverlay", "-A", "-Xanalyzer",
+        "-Xassembler", "-Xclang", "-Xclangas", "-Xcuda-fatbinary", "-Xcuda-ptxas",
+        "-Xpreprocessor", "-Xspirv-to-ir-wrapper", "-arch", "-b", "-ccc-gcc-name",
+        "-ccc-install-dir", "-dependency-dot", "-dependency-file", "-e", "-fdebug-compilation-dir",
+        "-fmodules-user-build-path", "-framework", "-fsycl-default-sub-group-size",
+        "-gen-cdb-fragment-path", "-iapinotes-modules", "-iframeworkwithsysroot", "-include-pch",
+        "-isystem-after", "-iwithprefixbefore", "-meabi", "-mllvm", "-mmlir",
+        "-module-dependency-dir", "-mthread-model", "-resource-dir", "-rpath",
+        "-stdlib++-isystem", "-u", "-vfsoverlay", "-z",
+    ]),
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_is_in_two_rows() {
+        let mut spellings: Vec<_> = OPTIONS.iter().flat_map(|row| row.2).collect();
+        spellings.sort();
+        let repeated: Vec<_> = spellings.windows(2).filter(|pair| pair[0] == pair[1]).collect();
+        assert!(repeated.is_empty(), "{repeated:?}");
+    }
+}

@@ -1,0 +1,185 @@
+//! GPU processors and their target IDs, such as `gfx90a:sramecc-:xnack+`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Error, Isa, Triple, table};
+
+/// A processor with the features that it pins, in canonical order.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Processor {
+    id: String,
+    isa: Isa,
+}
+
+impl Processor {
+    /// The whole target ID.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The name without features.
+    pub fn name(&self) -> &str {
+        self.id.split_once(':').map_or(&self.id, |(name, _)| name)
+    }
+
+    /// Each pinned feature, and whether it is on.
+    pub fn features(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.id.split(':').skip(1).filter_map(split_sign)
+    }
+
+    /// The instruction set.
+    pub fn isa(&self) -> Isa {
+        self.isa
+    }
+
+    /// The triple that the name implies.
+    pub fn triple(&self) -> Triple {
+        Triple::new(if self.isa == Isa::Amdgcn { "amdgcn" } else { "nvptx64" })
+    }
+
+    /// Whether the table has it. Other well-formed names may be newer than we are.
+    pub fn is_known(&self) -> bool {
+        table::family(self.name()).is_some()
+    }
+
+    /// Whether single-precision denormals are flushed by default, if the table says.
+    pub fn flushes_denormals(&self) -> Option<bool> {
+        table::family(self.name()).map(|family| family.flushes_denormals)
+    }
+
+    /// Whether a runtime could not choose between images for the two: one leaves open a feature
+    /// that the other pins.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.name() == other.name()
+            && !self.features().map(|(name, _)| name).eq(other.features().map(|(name, _)| name))
+    }
+}
+
+impl FromStr for Processor {
+    type Err = Error;
+
+    fn from_str(id: &str) -> Result<Self, Error> {
+        let mut parts: Vec<&str> = id.split(':').collect();
+        let name = parts[0];
+        let isa = isa_of(name).ok_or_else(|| Error::UnknownProcessor { name: name.into() })?;
+        let allowed = match table::family(name) {
+            Some(family) => family.features,
+            None if isa == Isa::Amdgcn => table::ALL_AMD_FEATURES,
+            None => &[],
+        };
+        let invalid = |reason| Error::BadTargetId { id: id.into(), reason };
+
+        parts[1..].sort_unstable();
+        let mut previous = None;
+        for part in &parts[1..] {
+            let (feature, _) = split_sign(part).ok_or_else(|| {
+                invalid("a feature ends in '+' or '-', as in 'gfx90a:xnack+'".into())
+            })?;
+            if !allowed.contains(&feature) {
+                return Err(invalid(format!("'{name}' has no feature '{feature}'")));
+            }
+            if previous.replace(feature) == Some(feature) {
+                return Err(invalid(format!("'{feature}' is given twice")));
+            }
+        }
+        Ok(Self { id: parts.join(":"), isa })
+    }
+}
+
+impl fmt::Display for Processor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.id)
+    }
+}
+
+fn split_sign(feature: &str) -> Option<(&str, bool)> {
+    Some((feature.strip_suffix(['+', '-'])?, feature.ends_with('+')))
+}
+
+/// The vendor whose naming scheme `name` follows.
+fn isa_of(name: &str) -> Option<Isa> {
+    let digits = |text: &str, lengths: &[usize]| {
+        lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    if let Some(version) = name.strip_prefix("sm_") {
+        let number = version.strip_suffix(['a', 'f']).unwrap_or(version);
+        return digits(number, &[2, 3]).then_some(Isa::Nvptx);
+    }
+    let version = name.strip_prefix("gfx")?;
+    let well_formed = match version.strip_suffix("-generic") {
+        Some(family) => family.split('-').all(|part| digits(part, &[1, 2])),
+        None => digits(version.strip_suffix(|c| matches!(c, '0'..='9' | 'a'..='f'))?, &[2, 3]),
+    };
+    well_formed.then_some(Isa::Amdgcn)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(id: &str) -> Processor {
+        id.parse().unwrap()
+    }
+
+    fn error(id: &str) -> String {
+        id.parse::<Processor>().unwrap_err().to_string()
+    }
+
+    #[test]
+    fn features_are_put_in_canonical_order() {
+        let processor = parse("gfx90a:xnack+:sramecc-");
+        assert_eq!(processor.id(), "gfx90a:sramecc-:xnack+");
+        assert_eq!(processor.name(), "gfx90a");
+        assert!(processor.features().eq([("sramecc", false), ("xnack", true)]));
+    }
+
+    #[test]
+    fn bad_features_are_named() {
+        assert!(error("gfx1030:xnack+").contains("'gfx1030' has no feature 'xnack'"));
+        assert!(error("gfx90a:xnack").contains("ends in '+' or '-'"));
+        assert!(error("gfx90a:").contains("ends in '+' or '-'"));
+        assert!(error("gfx90a:xnack+:xnack-").contains("twice"));
+        assert!(error("sm_80:xnack+").contains("no feature"));
+    }
+
+    #[test]
+    fn a_misspelling_gets_the_nearest_name() {
+        for (typed, meant) in [
+            ("gxf90a", "gfx90a"),
+            ("sm80", "sm_80"),
+            ("GFX1030", "gfx1030"),
+            ("compute_86", "sm_86"),
+        ] {
+            assert!(error(typed).ends_with(&format!("did you mean '{meant}'?")), "{typed}");
+        }
+        assert_eq!(table::advice("gfx90b"), "did you mean 'gfx90a'?");
+        assert!(error("hopper").contains("names such as"));
+    }
+
+    #[test]
+    fn a_well_formed_new_name_is_accepted() {
+        for (id, isa) in [
+            ("gfx1300:xnack+", Isa::Amdgcn),
+            ("gfx13-generic", Isa::Amdgcn),
+            ("sm_130a", Isa::Nvptx),
+        ] {
+            assert_eq!((parse(id).isa(), parse(id).is_known()), (isa, false));
+        }
+    }
+
+    #[test]
+    fn denormals_are_decided_per_processor() {
+        let flushes =
+            ["gfx803", "gfx900", "gfx906", "gfx1300"].map(|id| parse(id).flushes_denormals());
+        assert_eq!(flushes, [Some(true), Some(false), Some(false), None]);
+    }
+
+    #[test]
+    fn an_open_feature_conflicts_with_a_pinned_one() {
+        assert!(parse("gfx90a").conflicts_with(&parse("gfx90a:xnack+")));
+        assert!(parse("gfx90a:sramecc+").conflicts_with(&parse("gfx90a:xnack+")));
+        assert!(!parse("gfx90a:xnack-").conflicts_with(&parse("gfx90a:xnack+")));
+        assert!(!parse("gfx908").conflicts_with(&parse("gfx90a:xnack+")));
+    }
+}

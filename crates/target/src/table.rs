@@ -1,0 +1,77 @@
+//! Every processor that we know by name. To add one, add it to the row that describes it.
+
+use crate::Isa;
+
+/// Processors that share their properties.
+pub(crate) struct Family {
+    pub(crate) names: &'static [&'static str],
+    /// The features that a target ID may switch on or off.
+    pub(crate) features: &'static [&'static str],
+    /// Whether single-precision denormals are slow, and so flushed by default.
+    pub(crate) flushes_denormals: bool,
+}
+
+const XNACK: &[&str] = &["xnack"];
+pub(crate) const ALL_AMD_FEATURES: &[&str] = &["sramecc", "xnack"];
+
+#[rustfmt::skip]
+const FAMILIES: &[Family] = &[
+    Family { features: &[], flushes_denormals: true, names: &[
+        "gfx600", "gfx601", "gfx602", "gfx700", "gfx701", "gfx702", "gfx703", "gfx704", "gfx705",
+        "gfx802", "gfx803", "gfx805",
+    ] },
+    Family { features: XNACK, flushes_denormals: true, names: &["gfx810"] },
+    Family { features: XNACK, flushes_denormals: false, names: &[
+        "gfx801", "gfx900", "gfx902", "gfx904", "gfx909", "gfx90c", "gfx9-generic",
+        "gfx1010", "gfx1011", "gfx1012", "gfx1013", "gfx10-1-generic",
+    ] },
+    Family { features: ALL_AMD_FEATURES, flushes_denormals: false, names: &[
+        "gfx906", "gfx908", "gfx90a", "gfx940", "gfx941", "gfx942", "gfx950", "gfx9-4-generic",
+    ] },
+    Family { features: &[], flushes_denormals: false, names: &[
+        "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036",
+        "gfx10-3-generic",
+        "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153",
+        "gfx11-generic",
+        "gfx1200", "gfx1201", "gfx1250", "gfx1251", "gfx12-generic",
+    ] },
+    Family { features: &[], flushes_denormals: false, names: &[
+        "sm_20", "sm_21", "sm_30", "sm_32", "sm_35", "sm_37", "sm_50", "sm_52", "sm_53",
+        "sm_60", "sm_61", "sm_62", "sm_70", "sm_72", "sm_75",
+        "sm_80", "sm_86", "sm_87", "sm_88", "sm_89", "sm_90", "sm_90a",
+        "sm_100", "sm_100a", "sm_100f", "sm_101", "sm_101a", "sm_101f",
+        "sm_103", "sm_103a", "sm_103f", "sm_110", "sm_110a", "sm_110f",
+        "sm_120", "sm_120a", "sm_120f", "sm_121", "sm_121a", "sm_121f",
+    ] },
+];
+
+pub(crate) fn family(name: &str) -> Option<&'static Family> {
+    FAMILIES.iter().find(|family| family.names.contains(&name))
+}
+
+/// A processor to show in messages, for the instruction sets that need one.
+pub(crate) fn example(isa: Isa) -> Option<&'static str> {
+    match isa {
+        Isa::Amdgcn => Some("gfx90a"),
+        Isa::Nvptx => Some("sm_80"),
+        Isa::Spir | Isa::Cpu => None,
+    }
+}
+
+/// What to tell someone who typed `name`.
+pub(crate) fn advice(name: &str) -> String {
+    let name = name.to_ascii_lowercase().replace("compute_", "sm_");
+    // Among equally near names, the one nearest in the alphabet: gfx90a for gfx90b, not gfx900.
+    let drift = |known: &str| -> u32 {
+        known.bytes().zip(name.bytes()).map(|(a, b)| u32::from(a.abs_diff(b))).sum()
+    };
+    let nearest = FAMILIES
+        .iter()
+        .flat_map(|family| family.names)
+        .map(|known| (strsim::damerau_levenshtein(known, &name), drift(known), known))
+        .min();
+    match nearest {
+        Some((distance, _, known)) if distance <= 3 => format!("did you mean '{known}'?"),
+        _ => "processors have names such as 'gfx90a' and 'sm_80'".into(),
+    }
+}
