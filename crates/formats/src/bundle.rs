@@ -69,8 +69,7 @@ pub fn write(entries: &[Entry<'_>], align: u64) -> Vec<u8> {
         offsets.push(offset);
         end = offset + size;
     }
-    // Like clang's bundler, write no padding for empty entries at the end.
-    for (entry, offset) in entries.iter().zip(offsets).filter(|(entry, _)| !entry.data.is_empty()) {
+    for (entry, offset) in entries.iter().zip(offsets) {
         out.resize(offset as usize, 0);
         out.extend(entry.data);
     }
@@ -110,7 +109,7 @@ fn read_bundle<'a>(input: &mut Reader<'a>) -> Result<Vec<Entry<'a>>, Error> {
     for _ in 0..header.u64()? {
         let (offset, size, id_size) = (header.u64()?, header.u64()?, header.u64()?);
         let id = header.take("an entry's ID", id_size)?.text()?;
-        // An empty entry's offset may lie past the end of the file.
+        // An empty entry's offset means nothing.
         let offset = if size == 0 { 0 } else { offset };
         entries.push(Entry { id, data: input.part("an entry", offset, size)?.bytes() });
         data_end = data_end.max(offset + size);

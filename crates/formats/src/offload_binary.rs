@@ -214,7 +214,7 @@ pub fn write(image: &Image<'_>, llvm_major: u32) -> Vec<u8> {
     write_and_locate(image, llvm_major).0
 }
 
-/// Like [`write`], and also returns the offset of the image's data in the binary.
+/// Like [`write()`], and also returns the offset of the image's data in the binary.
 pub fn write_and_locate(image: &Image<'_>, llvm_major: u32) -> (Vec<u8>, usize) {
     let strings = || image.strings.iter().flat_map(|&(key, value)| [key, value]);
     let table = StringTable::new(strings());

@@ -15,6 +15,11 @@ fn an_empty_entry_shares_its_offset_with_the_next() {
 }
 
 #[test]
+fn an_empty_last_entry_is_padded_too() {
+    assert_eq!(write(&[SAMPLE[1], SAMPLE[0]], 16).len(), 112);
+}
+
+#[test]
 fn text_entries_lie_between_comments() {
     let expected =
         "\n; __CLANG_OFFLOAD_BUNDLE____START__ d\nxy\n; __CLANG_OFFLOAD_BUNDLE____END__ d\n";
