@@ -1,1 +1,0 @@
-//! Shows the device code in a file.
