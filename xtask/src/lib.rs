@@ -1,1 +1,8 @@
-//! Set-up, demo, checks and benchmarks.
+//! What the tasks and the end-to-end cases share: where the kits and the workspace's files are.
+
+pub mod process;
+pub mod sdk;
+pub mod workspace;
+
+/// When this variable is set, an end-to-end case that lacks a kit fails instead of being skipped.
+pub const DENY_SKIPS: &str = "E2E_DENY_SKIPS";

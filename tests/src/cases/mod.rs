@@ -1,0 +1,52 @@
+//! The cases, by topic, and the flags that many of them use.
+
+mod bad_input;
+mod discovery;
+mod hip;
+mod modes;
+mod openmp;
+mod packing;
+mod parallel;
+mod phases;
+mod sycl;
+
+use crate::harness::{Case, Scratch};
+
+pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
+    [
+        sycl::CASES,
+        hip::CASES,
+        openmp::CASES,
+        packing::CASES,
+        phases::CASES,
+        modes::CASES,
+        parallel::CASES,
+        discovery::CASES,
+        bad_input::CASES,
+    ]
+    .into_iter()
+    .flatten()
+}
+
+const AMD: &str = "amdgcn-amd-amdhsa";
+const NVIDIA: &str = "nvptx64-nvidia-cuda";
+
+/// OpenMP for the device that every machine has.
+const OMP_CPU: &str = "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu";
+
+/// HIP without ROCm, for sources that include nothing.
+const BARE: &str = "-nogpuinc -nogpulib";
+
+/// HIP without ROCm, for two processors.
+const BARE_TWO: &str = "-nogpuinc -nogpulib --offload-arch=gfx906,gfx90a";
+
+/// What `./a.out` prints when its target regions may not fall back to the host.
+fn run_on_device(t: &Scratch) -> String {
+    t.run("./a.out").env("OMP_TARGET_OFFLOAD", "MANDATORY").ok().stdout
+}
+
+/// Runs `./a.out`, made from `saxpy.hip`. It prints the name of a HIP status, with a GPU or not.
+fn assert_saxpy_starts(t: &Scratch) {
+    let status = t.run("./a.out").ok().stdout;
+    assert!(status.starts_with("hipError") || status.starts_with("hipSuccess"));
+}

@@ -1,0 +1,140 @@
+//! Clang's ordinary modes and flags, on offloading sources.
+
+use super::{BARE, BARE_TWO, OMP_CPU, run_on_device};
+use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
+
+cases! {
+    outputs_have_clangs_names: [LLVM_19];
+    hip_text_equals_clangs: [LLVM_19];
+    hip_bitcode_is_a_bundle: [LLVM_19];
+    openmp_assembly_and_bitcode_keep_device_code: [LLVM_19];
+    openmp_preprocesses_as_clang_does: [LLVM_19];
+    syntax_only_checks_every_side: [LLVM_19];
+    device_only_equals_clangs: [LLVM_19];
+    host_only_has_no_device_code: [LLVM_19];
+    x_names_the_language: [LLVM_19];
+    v_shows_the_commands_and_runs_them: [LLVM_19];
+    dry_run_writes_nothing: [LLVM_19];
+    save_temps_keeps_files_for_each_processor: [LLVM_19];
+    unknown_flags_reach_clang_in_order: [LLVM_19];
+    plain_commands_go_to_clang: [LLVM_19];
+}
+
+const BUNDLE_IDS: [&str; 2] = ["amdgcn-amd-amdhsa--gfx906", "amdgcn-amd-amdhsa--gfx90a"];
+
+fn outputs_have_clangs_names(t: &Scratch) {
+    for inputs in [format!("{BARE_TWO} kernel.hip"), format!("{OMP_CPU} main.c squares.c")] {
+        for mode in ["-c", "-S", "-c -emit-llvm", "-S -emit-llvm", "-E", "-fsyntax-only"] {
+            let [ours, clangs] = [t.cc(&inputs), t.clang(&inputs)].map(|driver| {
+                let files = t.files_made_by(|| driver.args(mode).ok());
+                files.iter().for_each(|file| std::fs::remove_file(t.path(file)).unwrap());
+                files
+            });
+            assert_eq!(ours, clangs);
+        }
+    }
+}
+
+fn hip_text_equals_clangs(t: &Scratch) {
+    for mode in ["-E", "-S", "-S -emit-llvm"] {
+        let args = format!("{BARE_TWO} -cuid=unit kernel.hip {mode} -o -");
+        let ours = t.cc(&args).ok().stdout;
+        assert_has(&ours, &BUNDLE_IDS);
+        let clangs = t.clang(&args).ok().stdout;
+        let difference = ours.lines().zip(clangs.lines()).find(|(ours, clangs)| ours != clangs);
+        assert_eq!(difference, None);
+        assert_eq!(ours.len(), clangs.len());
+    }
+}
+
+fn hip_bitcode_is_a_bundle(t: &Scratch) {
+    let [ours, clangs] = [t.cc(BARE_TWO), t.clang(BARE_TWO)].map(|driver| {
+        images::hip_bundle(&driver.args("-cuid=unit -c -emit-llvm kernel.hip -o -").ok().bytes)
+    });
+    images::assert_same(&ours, &clangs);
+}
+
+fn openmp_assembly_and_bitcode_keep_device_code(t: &Scratch) {
+    t.cc(OMP_CPU).args("-S main.c").ok();
+    t.cc(OMP_CPU).args("-c -emit-llvm squares.c").ok();
+    t.clang("-c main.s squares.bc").ok();
+    t.cc(OMP_CPU).args("main.o squares.o").ok();
+    assert_eq!(run_on_device(t), "device 385\n");
+}
+
+fn openmp_preprocesses_as_clang_does(t: &Scratch) {
+    let args = format!("{OMP_CPU} -E squares.c");
+    assert_eq!(t.cc(&args).ok().stdout, t.clang(&args).ok().stdout);
+}
+
+fn syntax_only_checks_every_side(t: &Scratch) {
+    for condition in ["defined(__gfx90a__)", "!defined(__HIP_DEVICE_COMPILE__)"] {
+        t.write("one.hip", &format!("#if {condition}\n#error one side\n#endif\n"));
+        assert_has(&t.cc(BARE_TWO).args("-fsyntax-only one.hip").fails().stderr, &["one side"]);
+    }
+}
+
+fn device_only_equals_clangs(t: &Scratch) {
+    let args = format!("{BARE_TWO} -O2 -cuid=unit --offload-device-only -c kernel.hip");
+    t.cc(&args).args("-o ours").ok();
+    t.clang(&args).args("-o clangs").ok();
+    assert!(t.read("ours") == t.read("clangs"), "the bundles differ");
+
+    let args = "-fopenmp -nogpulib --offload-arch=gfx90a --offload-device-only -S -emit-llvm squares.c -o -";
+    assert_eq!(t.cc(args).ok().stdout, t.clang(args).ok().stdout);
+}
+
+fn host_only_has_no_device_code(t: &Scratch) {
+    for input in [format!("{BARE_TWO} kernel.hip"), format!("{OMP_CPU} squares.c")] {
+        let args = format!("{input} -cuid=unit --offload-host-only -c -o -");
+        let object = t.cc(&args).ok().bytes;
+        assert_lacks(
+            &images::section_names(&object).join(" "),
+            &[".hip_fatbin", ".llvm.offloading"],
+        );
+        assert!(object == t.clang(&args).ok().bytes, "the object differs from clang's");
+    }
+}
+
+fn x_names_the_language(t: &Scratch) {
+    t.write("kernel.txt", &t.text("kernel.hip"));
+    t.cc(BARE).args("-c -x hip kernel.txt -x none squares.c").ok();
+    assert_eq!(images::names(&images::hip(&t.read("kernel.o"))), ["gfx906"]);
+    assert!(!images::section_names(&t.read("squares.o")).contains(&".hip_fatbin"));
+}
+
+fn v_shows_the_commands_and_runs_them(t: &Scratch) {
+    let log = t.cc(BARE_TWO).args("-v -c kernel.hip").ok().stderr;
+    assert_has(&log.replace('"', ""), &["-target-cpu gfx906", "-target-cpu gfx90a", "lld"]);
+    assert_eq!(images::hip(&t.read("kernel.o")).len(), 2);
+}
+
+fn dry_run_writes_nothing(t: &Scratch) {
+    let files = t.files_made_by(|| {
+        let plan = t.cc(BARE_TWO).args("-### -c kernel.hip").ok().stderr;
+        assert!(plan.lines().any(|line| line.trim_start().starts_with("\"offload-cc\" ")));
+    });
+    assert!(files.is_empty(), "-### wrote {files:?}");
+}
+
+fn save_temps_keeps_files_for_each_processor(t: &Scratch) {
+    let files = t.files_made_by(|| t.cc(BARE_TWO).args("-save-temps -c kernel.hip").ok());
+    assert_has(&files.join(" "), &["gfx906", "gfx90a"]);
+    assert_eq!(images::hip(&t.read("kernel.o")).len(), 2);
+
+    t.cc(OMP_CPU).args("-save-temps main.c squares.c").ok();
+    assert_eq!(run_on_device(t), "device 385\n");
+}
+
+fn unknown_flags_reach_clang_in_order(t: &Scratch) {
+    t.write("order.hip", "static_assert(LAST == 2 && char(-1) > 0);\n");
+    let compile = || t.cc(BARE_TWO).args("-c order.hip -DLAST=1 -ULAST -D LAST=2");
+    compile().args("-fsigned-char -funsigned-char").ok();
+    assert_has(&compile().args("-funsigned-char -fsigned-char").fails().stderr, &["assertion"]);
+    assert_has(&compile().args("-fno-such-flag").fails().stderr, &["-fno-such-flag"]);
+}
+
+fn plain_commands_go_to_clang(t: &Scratch) {
+    let args = "-O2 -c squares.c -o -";
+    assert!(t.cc(args).ok().bytes == t.clang(args).ok().bytes, "the object differs from clang's");
+}

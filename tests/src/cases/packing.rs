@@ -1,0 +1,166 @@
+//! Packing and linking are ours, and agree with clang's.
+
+use super::{BARE, BARE_TWO, OMP_CPU, assert_saxpy_starts, run_on_device};
+use crate::harness::images::{self, Images};
+use crate::harness::{Cmd, Scratch, cases};
+
+cases! {
+    hip_code_equals_clangs: [LLVM_19] [LLVM_22];
+    hip_code_with_rocm_equals_clangs: [LLVM_19, HIP] [LLVM_22, HIP];
+    openmp_images_equal_clangs: [LLVM_19] [LLVM_22];
+    openmp_images_with_runtimes_equal_clangs: [LLVM_19, CUDA];
+    openmp_objects_pass_both_ways: [LLVM_19] [LLVM_22];
+    openmp_gpu_objects_pass_both_ways: [LLVM_19, CUDA];
+    hip_objects_pass_both_ways: [LLVM_19, HIP];
+    dump_equals_objdump: [LLVM_19];
+    openmp_starts_no_packing_tool: [LLVM_19, CUDA, TOOLS];
+    openmp_on_the_cpu_starts_no_packing_tool: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
+    hip_starts_no_packing_tool: [LLVM_19, HIP, TOOLS] [LLVM_22, HIP, TOOLS];
+}
+
+const PACKING_TOOLS: [&str; 8] = [
+    "clang-offload-bundler",
+    "clang-offload-packager",
+    "llvm-offload-binary",
+    "clang-linker-wrapper",
+    "clang-nvlink-wrapper",
+    "clang-offload-wrapper",
+    "fatbinary",
+    "objcopy",
+];
+
+fn assert_images_equal_clangs(t: &Scratch, args: &str, read: fn(&[u8]) -> Images) {
+    let [clangs, ours] = [t.clang(args), t.cc(args)].map(|compile| {
+        compile.args("-cuid=unit -c -o out.o").ok();
+        let images = read(&t.read("out.o"));
+        std::fs::remove_file(t.path("out.o")).unwrap();
+        images
+    });
+    images::assert_same(&ours, &clangs);
+}
+
+fn hip_code_equals_clangs(t: &Scratch) {
+    for flags in [
+        "--offload-arch=gfx906",
+        "-O2 --offload-arch=gfx803,gfx90a,gfx1030",
+        "-O3 -ffast-math --offload-arch=gfx90a:xnack+,gfx90a:xnack-",
+        "-O1 -g -fgpu-flush-denormals-to-zero --offload-arch=gfx908",
+        "-Os -fPIC -mcode-object-version=4 -march=haswell --offload-arch=gfx900",
+    ] {
+        assert_images_equal_clangs(t, &format!("kernel.hip {BARE} {flags}"), images::hip);
+    }
+}
+
+fn hip_code_with_rocm_equals_clangs(t: &Scratch) {
+    // Clang 22 needs the last two flags for HIP 5.2.
+    let args = "saxpy.hip -O2 --offload-arch=gfx803,gfx90a \
+        -mcode-object-version=5 -D__AMDGCN_WAVEFRONT_SIZE=64 -Wno-macro-redefined";
+    assert_images_equal_clangs(t, args, images::hip);
+}
+
+fn openmp_images_equal_clangs(t: &Scratch) {
+    for flags in [
+        OMP_CPU,
+        &format!("{OMP_CPU} -O2 -g -fPIC"),
+        "-fopenmp -nogpulib -O2 --offload-arch=gfx90a,gfx1030",
+        "-fopenmp -nogpulib -O3 -ffast-math --offload-arch=gfx90a:xnack+",
+    ] {
+        assert_images_equal_clangs(t, &format!("squares.c {flags}"), images::openmp);
+    }
+}
+
+fn openmp_images_with_runtimes_equal_clangs(t: &Scratch) {
+    for flags in ["--offload-arch=sm_80", "-O2 --offload-arch=gfx90a,sm_70,sm_89"] {
+        assert_images_equal_clangs(t, &format!("squares.c -fopenmp {flags}"), images::openmp);
+    }
+}
+
+fn openmp_objects_pass_both_ways(t: &Scratch) {
+    t.cc(OMP_CPU).args("-c main.c").ok();
+    t.clang(OMP_CPU).args("-c squares.c").ok();
+    for link in [t.cc(OMP_CPU), t.clang(OMP_CPU).extend(t.runtime_flags())] {
+        link.args("main.o squares.o").ok();
+        assert_eq!(run_on_device(t), "device 385\n");
+    }
+}
+
+fn openmp_gpu_objects_pass_both_ways(t: &Scratch) {
+    let flags = "-O2 -fopenmp --offload-arch=gfx90a,sm_89";
+    t.cc(flags).args("-c main.c").ok();
+    t.clang(flags).args("-c squares.c").ok();
+
+    // A link optimizes, so only the kernels' names must agree.
+    let [ours, clangs] = [t.cc(flags), t.clang(flags)].map(|link| {
+        link.args("main.o squares.o").ok();
+        let images = images::openmp(&t.read("a.out"));
+        images.into_iter().map(|(name, image)| (name, kernels(&image))).collect::<Vec<_>>()
+    });
+    assert_eq!(clangs.iter().map(|(_, kernels)| kernels.len()).collect::<Vec<_>>(), [2, 2]);
+    assert_eq!(ours, clangs);
+}
+
+fn kernels(image: &[u8]) -> std::collections::BTreeSet<String> {
+    let elf = goblin::elf::Elf::parse(image).unwrap();
+    let functions = elf
+        .syms
+        .iter()
+        .filter(|symbol| symbol.is_function() && symbol.st_bind() != goblin::elf::sym::STB_LOCAL);
+    let names = functions.map(|symbol| elf.strtab.get_at(symbol.st_name).unwrap());
+    names.filter(|name| name.starts_with("__omp_offloading_")).map(str::to_owned).collect()
+}
+
+fn hip_objects_pass_both_ways(t: &Scratch) {
+    t.cxx("-c saxpy.hip").ok();
+    t.clangxx(BARE).args("-c kernel.hip").ok();
+    for link in [t.cxx("--hip-link"), t.clangxx("--hip-link").extend(t.runtime_flags())] {
+        link.args("saxpy.o kernel.o").ok();
+        assert_saxpy_starts(t);
+        let program = t.read("a.out");
+        for object in ["saxpy.o", "kernel.o"] {
+            let code = &images::hip(&t.read(object))["gfx906"];
+            assert!(program.windows(code.len()).any(|bytes| bytes == code), "{object} was lost");
+        }
+    }
+}
+
+fn dump_equals_objdump(t: &Scratch) {
+    let gpus = "-c squares.c -fopenmp -nogpulib --offload-arch=gfx90a:xnack+,gfx1030";
+    t.cc(gpus).args("-o ours.o").ok();
+    t.clang(gpus).args("-o clangs.o").ok();
+    t.cc(OMP_CPU).args("dot.c -o ours").ok();
+    t.clang(OMP_CPU).args("dot.c -o clangs").ok();
+    for file in ["ours.o", "clangs.o", "ours", "clangs"] {
+        let listing = t.llvm("llvm-objdump --offloading").arg(file).ok().stdout;
+        assert!(listing.contains("OFFLOADING IMAGE [0]"));
+        assert_eq!(t.ours("offload-dump").arg(file).ok().stdout, listing);
+    }
+}
+
+fn openmp_starts_no_packing_tool(t: &Scratch) {
+    assert_packs_by_itself(t.cc("-O2 -fopenmp --offload-arch=gfx90a,sm_89 dot.c"));
+}
+
+fn openmp_on_the_cpu_starts_no_packing_tool(t: &Scratch) {
+    // Shows that the trace would catch one.
+    assert!(!packing_tools_of(t.clang(OMP_CPU).args("-c dot.c")).is_empty());
+    assert_packs_by_itself(t.cc(OMP_CPU).args("dot.c"));
+    assert_packs_by_itself(t.cc(OMP_CPU).args("dot.o"));
+}
+
+fn hip_starts_no_packing_tool(t: &Scratch) {
+    for mode in ["-c", "-S", "-E", "-c -emit-llvm", "-c --offload-device-only", "-fPIC -shared"] {
+        assert_packs_by_itself(t.cc(BARE_TWO).args("kernel.hip -o out").args(mode));
+    }
+}
+
+pub(super) fn assert_packs_by_itself(build: Cmd) {
+    let tools = packing_tools_of(build);
+    assert!(tools.is_empty(), "the build started {tools:?}");
+}
+
+fn packing_tools_of(build: Cmd) -> Vec<String> {
+    let mut programs = build.traced().programs;
+    assert!(programs.len() > 1, "the trace has no child process");
+    programs.retain(|program| PACKING_TOOLS.iter().any(|tool| program.contains(tool)));
+    programs
+}

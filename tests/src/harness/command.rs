@@ -1,0 +1,122 @@
+//! Running one command and judging how it ended.
+
+use std::ffi::OsStr;
+use std::process::{Command, ExitStatus};
+
+use xtask::process::show;
+
+use super::Scratch;
+
+#[must_use = "a command runs only when it is judged"]
+pub(crate) struct Cmd<'a> {
+    pub(super) scratch: &'a Scratch,
+    pub(super) command: Command,
+}
+
+pub(crate) struct Output {
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+    /// Standard output as it came.
+    pub(crate) bytes: Vec<u8>,
+}
+
+/// How much of a stream a failure shows.
+const SHOWN_CHARS: usize = 2000;
+
+impl<'a> Cmd<'a> {
+    /// Adds arguments, split at white space.
+    pub(crate) fn args(self, args: impl AsRef<str>) -> Self {
+        self.extend(args.as_ref().split_whitespace())
+    }
+
+    pub(crate) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.extend([arg])
+    }
+
+    pub(crate) fn extend(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub(crate) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Makes this command the last arguments of `wrapper`, keeping its variables.
+    pub(super) fn under(self, wrapper: Cmd<'a>) -> Self {
+        let mut wrapper = wrapper.arg(self.command.get_program()).extend(self.command.get_args());
+        wrapper
+            .command
+            .envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        wrapper
+    }
+
+    /// The program and its arguments as a recipe for make.
+    pub(crate) fn quoted(&self) -> String {
+        let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
+        words.map(|word| format!("'{}'", word.display())).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Runs it; it must succeed.
+    #[track_caller]
+    pub(crate) fn ok(self) -> Output {
+        self.exits_with(0)
+    }
+
+    /// Runs it; it must exit with 1.
+    #[track_caller]
+    pub(crate) fn fails(self) -> Output {
+        self.exits_with(1)
+    }
+
+    /// Runs it; it must write nothing, and give exactly one error, ours, that has all of `names`.
+    #[track_caller]
+    pub(crate) fn is_refused(self, names: &[&str]) {
+        let mut stderr = String::new();
+        let files = self.scratch.files_made_by(|| stderr = self.fails().stderr);
+        assert!(files.is_empty(), "a refused command wrote {files:?}");
+        let errors: Vec<_> = stderr.lines().filter(|line| line.contains("error:")).collect();
+        assert!(
+            matches!(errors[..], [error] if error.starts_with("offload-cc: error: ")),
+            "expected one error, from offload-cc"
+        );
+        assert_has(&stderr, names);
+    }
+
+    #[track_caller]
+    fn exits_with(self, code: i32) -> Output {
+        let (status, output) = self.finish();
+        assert!(status.code() == Some(code), "expected exit status: {code}, but got {status}");
+        output
+    }
+
+    fn finish(mut self) -> (ExitStatus, Output) {
+        self.scratch.record(&format!("$ {}\n", show(&self.command)));
+        let output = self.command.output().unwrap_or_else(|error| panic!("cannot start: {error}"));
+        let [stdout, stderr] = [&output.stdout, &output.stderr]
+            .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        for text in [&stdout, &stderr].into_iter().filter(|text| !text.contains('\0')) {
+            let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_CHARS));
+            self.scratch.record(shown);
+            if !rest.is_empty() {
+                self.scratch.record(&format!("[{} more bytes]\n", rest.len()));
+            }
+        }
+        (output.status, Output { stdout, stderr, bytes: output.stdout })
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is missing from:\n{text:.SHOWN_CHARS$}");
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_lacks(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(!text.contains(part), "`{part}` should not be in:\n{text:.SHOWN_CHARS$}");
+    }
+}

@@ -1,0 +1,11 @@
+//! What cases are written with.
+
+mod case;
+mod command;
+pub(crate) mod images;
+mod scratch;
+mod trace;
+
+pub(crate) use case::{Case, cases};
+pub(crate) use command::{Cmd, assert_has, assert_lacks};
+pub(crate) use scratch::Scratch;

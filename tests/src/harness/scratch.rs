@@ -1,0 +1,155 @@
+//! A case's own folder and environment, and the programs that it can run there.
+
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+use xtask::sdk::{DPCPP, HIP, Kit, Sdk, TOOLS, joined};
+use xtask::workspace::{copy_sources, release_dir};
+
+use super::Cmd;
+
+/// Starts out with a copy of `tests/samples` and `tests/sources`.
+pub(crate) struct Scratch {
+    pub(crate) sdk: Sdk,
+    kits: &'static [&'static Kit],
+    root: TempDir,
+    transcript: RefCell<String>,
+}
+
+impl Scratch {
+    pub(super) fn new(sdk: Sdk, kits: &'static [&'static Kit]) -> Result<Self> {
+        let root = tempfile::tempdir()?;
+        for folder in ["work", "tmp", "home"] {
+            fs::create_dir(root.path().join(folder))?;
+        }
+        for folder in ["samples", "sources"] {
+            copy_sources(folder, &root.path().join("work"))?;
+        }
+        Ok(Self { sdk, kits, root, transcript: RefCell::default() })
+    }
+
+    /// `offload-cc`, driving the case's compiler. It finds the other kits by itself.
+    pub(crate) fn cc(&self, args: impl AsRef<str>) -> Cmd<'_> {
+        self.driver("offload-cc", "clang").args(args)
+    }
+
+    /// The same for `offload-c++`.
+    pub(crate) fn cxx(&self, args: impl AsRef<str>) -> Cmd<'_> {
+        self.driver("offload-c++", "clang++").args(args)
+    }
+
+    /// The oracle: the case's own `clang`, told where the case's kits are.
+    pub(crate) fn clang(&self, args: impl AsRef<str>) -> Cmd<'_> {
+        self.oracle("clang").args(args)
+    }
+
+    /// The same for `clang++`.
+    pub(crate) fn clangxx(&self, args: impl AsRef<str>) -> Cmd<'_> {
+        self.oracle("clang++").args(args)
+    }
+
+    /// One of our binaries, told nothing.
+    pub(crate) fn ours(&self, line: impl AsRef<str>) -> Cmd<'_> {
+        self.command_in(&release_dir().unwrap(), line.as_ref())
+    }
+
+    /// A tool that comes with the case's compiler.
+    pub(crate) fn llvm(&self, line: impl AsRef<str>) -> Cmd<'_> {
+        self.command_in(&self.compiler_dir(), line.as_ref())
+    }
+
+    /// A program of the system or of the tools kit, or `./PROGRAM`.
+    pub(crate) fn run(&self, line: impl AsRef<str>) -> Cmd<'_> {
+        let line = line.as_ref();
+        let folder = if line.starts_with("./") { self.path("") } else { PathBuf::new() };
+        self.command_in(&folder, line)
+    }
+
+    /// What a link that is not ours needs, to find the kits' runtimes then and at run time.
+    pub(crate) fn runtime_flags(&self) -> Vec<OsString> {
+        let runtime = if self.kits.contains(&&HIP) { &HIP } else { self.kits[0] };
+        ["-L", "-Wl,-rpath,"].map(|flag| joined(flag, &self.sdk.lib_dir(runtime))).into()
+    }
+
+    pub(crate) fn compiler_dir(&self) -> PathBuf {
+        self.sdk.bin_dir(self.kits[0])
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join("work").join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub(crate) fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("cannot read {name}: {error}"))
+    }
+
+    pub(crate) fn text(&self, name: &str) -> String {
+        String::from_utf8_lossy(&self.read(name)).into_owned()
+    }
+
+    /// The names of the files that `action` adds to the folder, sorted.
+    pub(crate) fn files_made_by<T>(&self, action: impl FnOnce() -> T) -> Vec<String> {
+        let before = names_in(&self.path(""));
+        action();
+        names_in(&self.path("")).into_iter().filter(|name| !before.contains(name)).collect()
+    }
+
+    pub(super) fn assert_no_temporaries(&self) {
+        let left = names_in(&self.root.path().join("tmp"));
+        assert!(left.is_empty(), "temporaries were left behind: {left:?}");
+    }
+
+    pub(super) fn record(&self, text: &str) {
+        self.transcript.borrow_mut().push_str(text);
+    }
+
+    /// The commands that were run, with their output.
+    pub(super) fn transcript(&self) -> String {
+        self.transcript.take()
+    }
+
+    fn driver(&self, name: &str, clang: &str) -> Cmd<'_> {
+        self.ours(name).arg(joined("--offload-clang=", &self.compiler_dir().join(clang)))
+    }
+
+    fn oracle(&self, name: &str) -> Cmd<'_> {
+        // Clang leaves temporaries of its own behind, which are not ours to answer for.
+        let mut clang = self.llvm(name).env("TMPDIR", self.root.path().join("home"));
+        if *self.kits[0] != DPCPP {
+            // Debian's clang finds its OpenMP device runtimes in no other way.
+            clang = clang.env("LIBRARY_PATH", self.sdk.lib_dir(self.kits[0]));
+        }
+        clang.extend(self.kits.iter().flat_map(|kit| self.sdk.clang_flags(kit)))
+    }
+
+    fn command_in(&self, folder: &Path, line: &str) -> Cmd<'_> {
+        let (program, args) = line.split_once(' ').unwrap_or((line, ""));
+        let path = [self.sdk.bin_dir(&TOOLS), "/usr/bin".into(), "/bin".into()];
+        let mut command = Command::new(folder.join(program));
+        command
+            .current_dir(self.path(""))
+            .env_clear()
+            .env("PATH", std::env::join_paths(path).unwrap())
+            .env("HOME", self.root.path().join("home"))
+            .env("TMPDIR", self.root.path().join("tmp"))
+            .env("OFFLOAD_SDK_DIR", self.sdk.root());
+        Cmd { scratch: self, command }.args(args)
+    }
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).unwrap();
+    let mut names: Vec<_> =
+        entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    names
+}

@@ -1,1 +1,0 @@
-//! End-to-end cases against real compilers.

@@ -1,0 +1,17 @@
+//! End-to-end cases: the release binaries against real compilers. Run them with `cargo xtask e2e`.
+
+#![expect(clippy::unwrap_used, reason = "a panic is how a case fails")]
+
+mod cases;
+mod harness;
+
+use std::process::ExitCode;
+
+use libtest_mimic::Arguments;
+use xtask::sdk::Sdk;
+
+fn main() -> anyhow::Result<ExitCode> {
+    let sdk = Sdk::locate()?;
+    let trials = cases::all().map(|case| case.trial(sdk.clone())).collect();
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}

@@ -1,0 +1,68 @@
+//! `cargo xtask`: set-up, demo, checks and benchmarks.
+
+mod bench;
+mod demo;
+
+use std::process::Command;
+
+use anyhow::Result;
+use clap::Parser;
+use xtask::process::run;
+use xtask::sdk::Sdk;
+use xtask::workspace::{build_release, cargo};
+
+/// Set-up, demo, checks and benchmarks for offload-cc.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Fetch the compilers and runtimes that are missing, into $OFFLOAD_SDK_DIR or your data folder
+    Sdk,
+    /// Set up, then compile, inspect and run the OpenMP, HIP and SYCL samples
+    Demo,
+    /// Set up, then check the format, clippy, the tests, and the end-to-end cases with no skip
+    Ci,
+    /// Run the end-to-end cases against the kits that are installed
+    E2e {
+        /// Run only the cases whose names contain this
+        filter: Option<String>,
+    },
+    /// Set up, then time offload-cc and clang side by side
+    Bench {
+        /// Run only the rows whose names contain this
+        filter: Option<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    let sdk = Sdk::locate()?;
+    match task {
+        Task::Sdk => {
+            sdk.set_up()?;
+            println!("The SDK is in {}", sdk.root().display());
+            Ok(())
+        }
+        Task::Demo => {
+            sdk.set_up()?;
+            demo::run(&sdk, &build_release()?)
+        }
+        Task::Ci => {
+            sdk.set_up()?;
+            run(&mut cargo("fmt --all --check"))?;
+            run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
+            run(&mut cargo("test --workspace"))?;
+            run(e2e()?.env(xtask::DENY_SKIPS, "1"))
+        }
+        Task::E2e { filter } => run(e2e()?.args(filter)),
+        Task::Bench { filter } => {
+            sdk.set_up()?;
+            bench::run(&sdk, &build_release()?, &filter.unwrap_or_default())
+        }
+    }
+}
+
+/// Builds what the cases test, and returns the command that runs them.
+fn e2e() -> Result<Command> {
+    build_release()?;
+    Ok(cargo("run --quiet --package e2e --"))
+}

@@ -1,0 +1,90 @@
+//! The table of kits.
+
+/// A set of real tools, installed into a prefix of its own.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Kit {
+    /// The name of its folder in the SDK.
+    pub name: &'static str,
+    pub(super) source: Source,
+    pub(super) packages: &'static [&'static str],
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Source {
+    /// Debian packages and all that they depend on.
+    Debian {
+        /// Where the kit keeps libraries, besides the multiarch folders.
+        library_dirs: &'static [&'static str],
+    },
+    /// conda-forge packages.
+    Conda { licence: &'static str, dependencies: bool },
+}
+
+/// LLVM 19, with the OpenMP runtimes for the host and for AMD and NVIDIA GPUs.
+pub const LLVM_19: Kit = Kit {
+    name: "llvm-19",
+    source: Source::Debian { library_dirs: &["usr/lib/llvm-19/lib"] },
+    packages: &["clang-19", "clang-tools-19", "lld-19", "llvm-19", "libomp-19-dev"],
+};
+
+/// LLVM 22, with the OpenMP runtime for the host device.
+pub const LLVM_22: Kit = Kit {
+    name: "llvm-22",
+    source: Source::Debian { library_dirs: &["usr/lib/llvm-22/lib"] },
+    packages: &[
+        "clang-22",
+        "clang-tools-22",
+        "lld-22",
+        "llvm-22",
+        "llvm-22-tools",
+        "libomp-22-dev",
+        "liboffload-22-dev",
+    ],
+};
+
+/// HIP's headers, runtime and device libraries, and rocPRIM.
+pub const HIP: Kit = Kit {
+    name: "hip",
+    source: Source::Debian { library_dirs: &[] },
+    packages: &["libamdhip64-dev", "rocm-device-libs", "librocprim-dev"],
+};
+
+/// Programs that the end-to-end cases run and a fresh machine may lack.
+pub const TOOLS: Kit = Kit {
+    name: "tools",
+    source: Source::Debian { library_dirs: &[] },
+    packages: &["make", "mold", "ninja-build", "strace"],
+};
+
+/// The parts of the CUDA toolkit that clang uses.
+pub const CUDA: Kit = Kit {
+    name: "cuda",
+    source: Source::Conda {
+        licence: "NVIDIA's CUDA Toolkit End User License Agreement",
+        dependencies: false,
+    },
+    packages: &[
+        "cuda-nvcc-tools=12.4",
+        "cuda-nvvm-tools=12.4",
+        "cuda-cuobjdump=12.4",
+        "cuda-cudart=12.4",
+        "cuda-cudart_linux-64=12.4",
+        "cuda-cudart-dev_linux-64=12.4",
+        "cuda-cudart-static_linux-64=12.4",
+        "cuda-crt-dev_linux-64=12.4",
+        "cuda-cccl_linux-64=12.4",
+        "libcurand-dev=10.3.5",
+    ],
+};
+
+/// Intel's SYCL compiler, and its OpenCL runtime for the CPU.
+pub const DPCPP: Kit = Kit {
+    name: "dpcpp",
+    source: Source::Conda {
+        licence: "Intel's End User License Agreement for Developer Tools",
+        dependencies: true,
+    },
+    packages: &["dpcpp_impl_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"],
+};
+
+pub(super) const KITS: [&Kit; 6] = [&LLVM_19, &LLVM_22, &HIP, &TOOLS, &CUDA, &DPCPP];
