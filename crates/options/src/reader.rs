@@ -114,6 +114,11 @@ impl Reader<'_> {
                 self.read_for_triple(line, option, Model::Sycl)?;
             }
             Opt::ForArch => self.take(None, forwarding::for_arch(option)?),
+            Opt::DeviceLinkerWord if !option.joined.is_empty() => {
+                let triple =
+                    Triple::device(option.joined.to_string_lossy().trim_start_matches('-'))?;
+                self.request.consumed.push(Flag { scope: Scope::Triple(triple), ..flag });
+            }
             opt if opt.is_consumed() => self.request.consumed.push(flag),
             _ => self.request.items.push(Item::Flag(flag)),
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use target::{Model, Target, Triple};
@@ -86,6 +87,26 @@ pub struct Flag {
     pub scope: Scope,
 }
 
+impl Flag {
+    /// Whether its place among the linker's input files matters: `-l`, `-Wl,` or `-Xlinker`.
+    pub fn is_linker_input(&self) -> bool {
+        matches!(self.opt, Opt::Library | Opt::LinkerList | Opt::LinkerWord)
+    }
+
+    /// The words that such a flag gives the linker.
+    pub fn linker_words(&self) -> Vec<OsString> {
+        match self.opt {
+            Opt::Library => vec![["-l".as_ref(), &*self.value].join(OsStr::new(""))],
+            Opt::LinkerList => (self.value.as_bytes().split(|&byte| byte == b','))
+                .filter(|word| !word.is_empty())
+                .map(|word| OsStr::from_bytes(word).into())
+                .collect(),
+            Opt::LinkerWord => vec![self.value.clone()],
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// One element of the command line. Their order matters to clang and to the linker.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Item {
@@ -152,9 +173,14 @@ impl Request {
         self.flags().chain(&self.consumed)
     }
 
+    /// Each occurrence of an option.
+    pub fn occurrences(&self, opt: Opt) -> impl Iterator<Item = &Flag> {
+        self.options().filter(move |flag| flag.opt == opt)
+    }
+
     /// The value of each occurrence of an option.
     pub fn values(&self, opt: Opt) -> impl Iterator<Item = &OsStr> {
-        self.options().filter(move |flag| flag.opt == opt).map(|flag| flag.value.as_os_str())
+        self.occurrences(opt).map(|flag| flag.value.as_os_str())
     }
 
     /// The value of an option's last occurrence.
@@ -193,9 +219,7 @@ impl Request {
     /// Whether clang answers this command without reading any input.
     pub fn is_probe(&self) -> bool {
         let is_input = |item: &Item| match item {
-            Item::Flag(flag) => {
-                matches!(flag.opt, Opt::Library | Opt::LinkerList | Opt::LinkerWord)
-            }
+            Item::Flag(flag) => flag.is_linker_input(),
             Item::Source(_) | Item::LinkerFile(_) => true,
         };
         self.has(Opt::Probe) || !self.items.iter().any(is_input)

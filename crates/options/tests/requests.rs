@@ -1,0 +1,167 @@
+//! Command lines, and the requests that they make.
+
+use options::{Goal, Item, Language, Opt, Personality, Request, Scope};
+use target::Model;
+
+fn parse(line: &str) -> Result<Request, String> {
+    let line = line.replace("$A", "amdgcn-amd-amdhsa").replace("$N", "nvptx64-nvidia-cuda");
+    options::parse(Personality::C, line.split(' ').map(Into::into)).map_err(|it| it.to_string())
+}
+
+#[track_caller]
+fn request(line: &str) -> Request {
+    parse(line).unwrap_or_else(|error| panic!("{line}: {error}"))
+}
+
+#[track_caller]
+fn targets(line: &str) -> String {
+    let request = request(line);
+    let all = request.models().flat_map(|model| request.targets(model));
+    all.map(|target| target.short_name()).collect::<Vec<_>>().join(" ")
+}
+
+fn forwarded(line: &str) -> String {
+    let request = request(line);
+    let words: Vec<_> =
+        request.flags().flat_map(|flag| &flag.words).map(|it| it.to_string_lossy()).collect();
+    words.join(" ")
+}
+
+#[test]
+fn processors_are_chosen() {
+    for (line, expected) in [
+        (
+            "a.c -fopenmp --offload-arch=sm_89,gfx90a --cuda-gpu-arch=gfx1030,gfx90a",
+            "gfx1030 gfx90a sm_89",
+        ),
+        ("a.c -fopenmp -fopenmp-targets=$A,$N --offload-arch=sm_80,gfx90a", "gfx90a sm_80"),
+        ("a.c -fopenmp -fopenmp-targets=nvptx64 -Xopenmp-target -march=sm_70", "sm_70"),
+        (
+            "a.c -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -Xopenmp-target -march=haswell",
+            "x86_64-pc-linux-gnu",
+        ),
+        (
+            "a.c -fopenmp -fopenmp-targets=$A,$N --offload-arch=sm_80,gfx90a -Xopenmp-target=$A --no-offload-arch=all --offload-arch=gfx908",
+            "gfx908 sm_80",
+        ),
+        ("a.hip", "gfx906"),
+        ("a.hip -march=haswell --offload-arch=gfx803,gfx900 --no-offload-arch=gfx803", "gfx900"),
+        ("a.hip --offload-arch=gfx803 --no-offload-arch=all", "gfx906"),
+        ("a.hip --no-offload-arch=gfx803 --offload-arch=gfx803", "gfx803"),
+        (
+            "a.hip --offload-arch=gfx90a:xnack+:sramecc-,gfx90a:sramecc-:xnack+",
+            "gfx90a:sramecc-:xnack+",
+        ),
+        ("a.hip b.c -fopenmp --offload-arch=gfx90a", "gfx90a"),
+        (
+            "a.hip b.c -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu --offload-arch=gfx90a",
+            "x86_64-pc-linux-gnu gfx90a",
+        ),
+        ("a.cpp -fsycl", "spir64-unknown-unknown"),
+        (
+            "a.cpp -fsycl -fsycl-targets=$N,spir64,$A -Xsycl-target-backend=$A --offload-arch=gfx908",
+            "sm_50 spir64-unknown-unknown gfx908",
+        ),
+        ("a.o --hip-link", ""),
+        ("a.o -fopenmp -fopenmp-targets=$A", ""),
+    ] {
+        assert_eq!(targets(line), expected, "{line}");
+    }
+}
+
+#[test]
+fn march_overrides_and_says_so() {
+    for earlier in ["-Xopenmp-target=$A -march=gfx90a", "--offload-arch=gfx90a"] {
+        let line =
+            format!("a.c -fopenmp -fopenmp-targets=$A {earlier} -Xopenmp-target=$A -march=gfx942");
+        assert_eq!(targets(&line), "gfx942");
+        assert!(request(&line).warnings[0].contains("--offload-arch=gfx90a,gfx942"));
+    }
+    let twice = "a.c -fopenmp -fopenmp-targets=$A -Xopenmp-target -march=gfx90a -Xopenmp-target -march=gfx90a";
+    assert!(request(twice).warnings.is_empty());
+}
+
+#[test]
+fn mistakes_are_named() {
+    for (line, expected) in [
+        (
+            "a.c -fopenmp -fopenmp-targets=$A -Xopenmp-target -march=gfx90a,gfx942",
+            "use '--offload-arch=gfx90a,gfx942'",
+        ),
+        (
+            "a.c -fopenmp -fopenmp-targets=$A --offload-arch=sm_80",
+            "add 'nvptx64-nvidia-cuda' to '-fopenmp-targets='",
+        ),
+        (
+            "a.c -fopenmp -fopenmp-targets=$A -Xopenmp-target=$A --offload-arch=sm_80",
+            "'sm_80' is not a processor of 'amdgcn",
+        ),
+        ("a.c -fopenmp -fopenmp-targets=$A", "no processor is named"),
+        ("a.c -fopenmp -fopenmp-targets=$A,$N -Xopenmp-target -march=sm_80", "name the triple"),
+        ("a.c -fopenmp-targets=$A", "together with '-fopenmp'"),
+        ("a.c -fopenmp --offload-arch=sm_80 --no-offload-arch=all", "leaves no processor"),
+        ("a.c -fopenmp --offload-arch=sm80", "did you mean 'sm_80'"),
+        ("a.hip --offload-arch=", "unknown offload processor ''"),
+        ("a.hip --offload-arch=sm_80", "not a processor for HIP"),
+        ("a.hip --offload-arch=gfx90a,gfx90a:xnack+", "'gfx90a' and 'gfx90a:xnack+'"),
+        (
+            "a.cpp -fsycl -fsycl-targets=spir64 -Xsycl-target-backend=$A --offload-arch=gfx908",
+            "not one of the targets",
+        ),
+        ("a.cpp -fsycl -fsycl-targets=x86_64-pc-linux-gnu", "SYCL cannot offload"),
+        ("a.hip --offload-jobs=0", "positive number"),
+        ("a.hip -o", "argument to '-o' is missing"),
+        ("a.hip -emit-llvm", "when linking"),
+        ("-c -", "'-x' is required"),
+    ] {
+        let error = parse(line).unwrap_err();
+        assert!(error.contains(expected), "{line}: {error}");
+    }
+}
+
+#[test]
+fn unknown_flags_keep_their_order_and_values() {
+    let flags = "-fnew-thing -I inc.c -Wall -include-pch p.h -objcmt-migrate-all -mllvm -o -DX=1";
+    let line = format!("a.hip --offload-jobs=2 {flags} --offload-arch=gfx90a");
+    assert_eq!(forwarded(&line), flags);
+    assert_eq!(request(&line).input_paths().count(), 1);
+    assert!(!request(&line).has(Opt::Output));
+}
+
+#[test]
+fn a_flag_for_one_processor_covers_its_target_ids() {
+    let request = request("a.hip --offload-arch=gfx90a:xnack+,gfx908 -Xarch_gfx90a -DX");
+    let flag = request.flags().next().unwrap();
+    assert_eq!(flag.scope, Scope::Arch("gfx90a".into()));
+    let covered = request.targets(Model::Hip).iter().map(|target| flag.scope.covers(target));
+    assert!(covered.eq([false, true]));
+}
+
+#[test]
+fn x_holds_until_the_next() {
+    let request = request("-x hip a.c -x none b.c c.o");
+    let languages = request.items.iter().map(|item| match item {
+        Item::Source(source) => Some((source.language, source.model)),
+        _ => None,
+    });
+    assert!(languages.eq([
+        Some((Language::Hip, Some(Model::Hip))),
+        Some((Language::C, None)),
+        None
+    ]));
+}
+
+#[test]
+fn the_earliest_goal_wins() {
+    assert_eq!(request("a.c -E -c").goal, Goal::Preprocess);
+    assert_eq!(request("a.c -c -S").goal, Goal::Assembly);
+    assert_eq!(request("a.hip --offload-device-only").goal, Goal::Object);
+    assert_eq!(request("a.c -MD").goal, Goal::Link);
+}
+
+#[test]
+fn a_command_without_offloading_loses_only_our_flags() {
+    let request = request("-fopenmp --offload-clang=cc a.c -MJ j --offload-jobs=2 -o x");
+    assert_eq!(request.models().count(), 0);
+    assert_eq!(request.plain_words, ["-fopenmp", "a.c", "-MJ", "j", "-o", "x"]);
+}
