@@ -1,1 +1,0 @@
-//! A parallel offload driver for clang.

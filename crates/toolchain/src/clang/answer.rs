@@ -1,0 +1,241 @@
+//! What clang printed for `-###`: commands, messages, and a banner.
+
+use std::ffi::OsStr;
+use std::ops::Index;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use target::Target;
+
+use super::{Line, Question, QuestionId, Questions};
+use crate::install::Kits;
+use crate::{Error, Runner};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Message {
+    is_error: bool,
+    text: String,
+}
+
+impl Message {
+    fn parse(line: &[u8]) -> Option<Self> {
+        let line = without_colours(&String::from_utf8_lossy(line));
+        let (_program, rest) = line.split_once(": ")?;
+        // An error that comes before clang knows its own name has no prefix.
+        let (level, text) = [&line, rest].into_iter().find_map(|message| {
+            message
+                .split_once(": ")
+                .filter(|(level, _)| ["warning", "error", "fatal error"].contains(level))
+        })?;
+        Some(Self { is_error: level != "warning", text: text.into() })
+    }
+
+    fn is_about_an_unused_flag(&self) -> bool {
+        self.text.contains("-Wunused-command-line-argument")
+    }
+}
+
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next().unwrap_or_default();
+    pieces.fold(first.into(), |plain, piece| plain + piece.split_once('m').map_or(piece, |it| it.1))
+}
+
+/// Clang's answer to one question.
+#[derive(Debug, Default)]
+pub(crate) struct Answer {
+    pub(crate) lines: Vec<Line>,
+    messages: Vec<Message>,
+    banner: Vec<u8>,
+}
+
+impl Answer {
+    pub(crate) fn parse(mut text: &[u8]) -> Self {
+        let mut answer = Self::default();
+        while !text.is_empty() {
+            let command = Line::take(&mut text);
+            let length =
+                text.iter().position(|&byte| byte == b'\n').map_or(text.len(), |it| it + 1);
+            let rest = text.split_off(..length).unwrap_or_default();
+            if let Some(command) = command {
+                answer.lines.push(command);
+            } else if let Some(message) = Message::parse(rest.trim_ascii_end()) {
+                answer.messages.push(message);
+            } else if rest != b" (in-process)\n" {
+                answer.banner.extend(rest);
+            }
+        }
+        answer
+    }
+
+    fn new(
+        question: &Question,
+        output: &Output,
+        links: &[(PathBuf, PathBuf)],
+    ) -> Result<Self, Error> {
+        let mut answer = Self::parse(&output.stderr);
+        let mut errors = answer.messages.iter().filter(|message| message.is_error).peekable();
+        if errors.peek().is_none() && !output.status.success() {
+            let said = String::from_utf8_lossy(&answer.banner);
+            let program = question.words[0].display();
+            return Err(Error::Clang(format!(
+                "'{program}' failed ({})\n{}",
+                output.status,
+                said.trim_end()
+            )));
+        }
+        // One cause often has several messages, of which the first is the one to act on.
+        if let Some(error) = errors.find(|error| !error.is_about_an_unused_flag()) {
+            return Err(explain(&error.text, &question.targets));
+        }
+        for line in &mut answer.lines {
+            for word in line.args.iter_mut().chain([&mut line.program]) {
+                for (link, real) in links {
+                    if let Ok(rest) = Path::new(word).strip_prefix(link) {
+                        *word = real.iter().chain(rest).collect::<PathBuf>().into();
+                    }
+                }
+            }
+        }
+        Ok(answer)
+    }
+
+    /// The commands that compile for `subject`: one target, or else the host. Tools such as `ptxas`
+    /// belong to the compile before them.
+    pub(crate) fn lines_for(&self, subject: Option<&Target>) -> Vec<Line> {
+        let mut is_wanted = subject.is_none();
+        let wanted = self.lines.iter().filter(|line| {
+            if line.args.first().is_some_and(|first| first == "-cc1") {
+                is_wanted = match subject {
+                    Some(target) => is_for_a_device(line) && is_for(line, target),
+                    None => !is_for_a_device(line),
+                };
+            }
+            is_wanted && !line.packs()
+        });
+        wanted.cloned().collect()
+    }
+
+    /// Whether clang would compile for a device that is not among `targets`.
+    pub(crate) fn has_other_devices(&self, targets: &[Target]) -> bool {
+        let mut devices = self.lines.iter().filter(|line| is_for_a_device(line));
+        devices.any(|line| !targets.iter().any(|target| is_for(line, target)))
+    }
+
+    /// The command with which clang would pack the device code.
+    pub(crate) fn packer(&self) -> Option<&Line> {
+        self.lines.iter().rfind(|line| line.packs())
+    }
+
+    /// Whether one of the commands writes `path`.
+    pub(crate) fn writes(&self, path: &OsStr) -> bool {
+        self.lines
+            .iter()
+            .any(|line| line.output() == Some(path) || line.value("-dependency-file") == Some(path))
+    }
+}
+
+fn is_for_a_device(line: &Line) -> bool {
+    ["-fcuda-is-device", "-fopenmp-is-target-device", "-fsycl-is-device"]
+        .iter()
+        .any(|flag| line.has(flag))
+}
+
+fn is_for(line: &Line, target: &Target) -> bool {
+    let is = |flag, name: &str| line.value(flag).is_some_and(|it| it.as_bytes() == name.as_bytes());
+    line.value("-triple").is_some_and(|it| {
+        target::Triple::new(&it.to_string_lossy()).arch() == target.triple().arch()
+    }) && target.processor().is_none_or(|processor| is("-target-cpu", processor.name()))
+}
+
+/// A processor that neither we nor clang know is misspelt, which clang's words do not say.
+fn explain(message: &str, targets: &[Target]) -> Error {
+    let mut processors = targets.iter().filter_map(Target::processor);
+    match processors.find(|processor| !processor.is_known() && message.contains(processor.name())) {
+        Some(processor) => target::Error::UnknownProcessor { name: processor.name().into() }.into(),
+        None => Error::Clang(message.into()),
+    }
+}
+
+/// The answers to a batch of questions.
+#[derive(Debug)]
+pub(crate) struct Answers(pub(crate) Vec<Answer>);
+
+impl Answers {
+    pub(crate) fn get(
+        questions: Questions,
+        kits: &Kits,
+        runner: &mut dyn Runner,
+    ) -> Result<Self, Error> {
+        let commands: Vec<_> = questions.0.iter().map(|question| question.words.clone()).collect();
+        let links = kits.cuda.links();
+        let outputs = runner.ask(&commands)?;
+        let answers = questions
+            .0
+            .iter()
+            .zip(&outputs)
+            .map(|(question, output)| Answer::new(question, output, &links));
+        answers.collect::<Result<_, _>>().map(Self)
+    }
+
+    /// What clang says about itself.
+    pub(crate) fn banner(&self) -> &[u8] {
+        self.0.first().map_or(&[], |answer| &answer.banner)
+    }
+
+    /// The warnings that clang would have given for the whole command, each once. A flag is unused
+    /// only if no question used it; only then is it an error under `-Werror`.
+    pub(crate) fn warnings(&self, reports_unused: bool) -> Result<Vec<String>, Error> {
+        let mut warnings = Vec::new();
+        for message in self.0.iter().flat_map(|answer| &answer.messages) {
+            let is_unanimous = || self.0.iter().all(|answer| answer.messages.contains(message));
+            if message.is_about_an_unused_flag() && !(reports_unused && is_unanimous()) {
+                continue;
+            }
+            if message.is_error {
+                return Err(Error::Clang(message.text.clone()));
+            }
+            if !warnings.contains(&message.text) {
+                warnings.push(message.text.clone());
+            }
+        }
+        Ok(warnings)
+    }
+}
+
+impl Index<QuestionId> for Answers {
+    type Output = Answer;
+
+    fn index(&self, question: QuestionId) -> &Answer {
+        &self.0[question.0]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn answers(texts: &[&str]) -> Answers {
+        Answers(texts.iter().map(|text| Answer::parse(text.as_bytes())).collect())
+    }
+
+    const UNUSED: &str =
+        "clang: error: argument unused: '-x' [-Werror,-Wunused-command-line-argument]\n";
+
+    #[test]
+    fn a_flag_that_any_target_uses_is_not_unused() {
+        assert!(answers(&[UNUSED, ""]).warnings(true).unwrap().is_empty());
+        assert!(
+            answers(&[UNUSED, UNUSED]).warnings(true).unwrap_err().to_string().contains("'-x'")
+        );
+    }
+
+    #[test]
+    fn other_warnings_come_once_and_without_colours() {
+        let coloured = "clang: \x1b[0;1;35mwarning: \x1b[0m\x1b[1mold CUDA\x1b[0m\n";
+        let warnings =
+            answers(&["Target: x\n", coloured, "clang: warning: old CUDA\n"]).warnings(true);
+        assert_eq!(warnings.unwrap(), ["old CUDA"]);
+    }
+}

@@ -1,0 +1,18 @@
+//! Asking clang, with `-###`, what it would run.
+
+mod answer;
+mod line;
+mod question;
+
+use std::ffi::{OsStr, OsString};
+
+pub(crate) use answer::{Answer, Answers};
+pub(crate) use line::Line;
+pub(crate) use question::{Question, QuestionId, Questions};
+
+/// An option and its value as one word.
+pub(crate) fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
+    let mut word = OsString::from(option);
+    word.push(value);
+    word
+}

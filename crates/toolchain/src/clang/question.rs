@@ -1,0 +1,101 @@
+//! The commands that we ask clang about.
+
+use std::ffi::OsString;
+
+use options::{Flag, Opt, Scope};
+use target::{Model, Target};
+
+use crate::install::Kits;
+use crate::{Build, vendor};
+
+/// A clang command with `-###`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Question {
+    pub(super) words: Vec<OsString>,
+    pub(super) targets: Vec<Target>,
+}
+
+impl Question {
+    pub(crate) fn new(build: &Build<'_>) -> Self {
+        let mut words = build.compiler.command(build.request);
+        words.push("-###".into());
+        Self { words, targets: Vec::new() }
+    }
+
+    /// Adds words that are the user's, or that clang always uses.
+    pub(crate) fn add(&mut self, words: impl IntoIterator<Item = impl Into<OsString>>) {
+        self.words.extend(words.into_iter().map(Into::into));
+    }
+
+    /// Adds words of our own, about which the user must hear no warning.
+    pub(crate) fn add_quietly(&mut self, words: impl IntoIterator<Item = OsString>) {
+        self.add(["--start-no-unused-arguments"]);
+        self.add(words);
+        self.add(["--end-no-unused-arguments"]);
+    }
+
+    /// States the model and its targets, and what each target's toolchain has decided. This comes
+    /// before the user's flags, so that those win.
+    pub(crate) fn add_targets(
+        &mut self,
+        build: &Build<'_>,
+        kits: &Kits,
+        model: Model,
+        targets: &[Target],
+    ) {
+        let mut triples: Vec<&str> = targets.iter().map(|it| it.triple().as_str()).collect();
+        triples.dedup();
+        let triples = triples.join(",");
+        let mut words: Vec<OsString> = match model {
+            Model::OpenMp => [format!("-fopenmp-targets={triples}").into()]
+                .into_iter()
+                .chain(kits.openmp.header_flag())
+                .collect(),
+            Model::Sycl => vec!["-fsycl".into(), format!("-fsycl-targets={triples}").into()],
+            Model::Hip => kits.rocm.hip_flag().into_iter().collect(),
+        };
+        for target in targets {
+            if let Some(processor) = target.processor() {
+                words.extend(match model {
+                    Model::OpenMp => Some(format!("-Xopenmp-target={}", target.triple()).into()),
+                    Model::Sycl => {
+                        Some(format!("-Xsycl-target-backend={}", target.triple()).into())
+                    }
+                    Model::Hip => None,
+                });
+                words.push(format!("--offload-arch={processor}").into());
+            }
+            words.extend(vendor::compile_flags(build, kits, model, target));
+        }
+        self.add_quietly(words);
+        self.targets = targets.to_vec();
+    }
+
+    /// Adds one of the user's flags, if it applies to `subject`: one target, or else the host.
+    pub(crate) fn add_flag(&mut self, flag: &Flag, subject: Option<&Target>) {
+        let applies = match subject {
+            Some(target) => flag.opt != Opt::HostReport && flag.scope.covers(target),
+            None => flag.scope == Scope::Everywhere,
+        };
+        if applies {
+            self.add(&flag.words);
+        }
+    }
+}
+
+/// Names a question within its batch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct QuestionId(pub(super) usize);
+
+/// Questions that are asked together, each distinct one once.
+#[derive(Debug, Default)]
+pub(crate) struct Questions(pub(super) Vec<Question>);
+
+impl Questions {
+    pub(crate) fn add(&mut self, question: Question) -> QuestionId {
+        QuestionId(self.0.iter().position(|known| *known == question).unwrap_or_else(|| {
+            self.0.push(question);
+            self.0.len() - 1
+        }))
+    }
+}

@@ -1,0 +1,181 @@
+//! The commands that take one source through one side, wired to our own files.
+
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use exec::{Arg, File, FileId};
+
+use crate::Jobs;
+use crate::clang::Line;
+use crate::jobs::Purpose;
+
+const DEPFILE: &str = "-dependency-file";
+
+/// What becomes of the last file that a leg writes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    /// It is what the user asked for, under the name that clang would give it.
+    Result,
+    /// Another job reads it.
+    Intermediate,
+}
+
+/// Gives intermediate files their names.
+#[derive(Debug, Clone)]
+pub(super) struct Names {
+    /// The source's name without its extension.
+    pub(super) stem: OsString,
+    /// Under `-save-temps`: the name of the command's result, which no intermediate may take.
+    pub(super) saved_beside: Option<PathBuf>,
+}
+
+impl Names {
+    pub(super) fn temporary(&self, jobs: &mut Jobs, suffix: impl AsRef<OsStr>) -> FileId {
+        jobs.temporary([&self.stem, suffix.as_ref()].join(OsStr::new("")))
+    }
+
+    /// Our file for the one that clang would have called `name`.
+    pub(super) fn file(&self, jobs: &mut Jobs, name: &OsStr, side: &str, fate: Fate) -> FileId {
+        let name = Path::new(name);
+        match (fate, &self.saved_beside) {
+            (Fate::Result, _) => jobs.file(File::Output(name.into())),
+            (_, Some(result)) if name == result => {
+                jobs.file(File::Kept(PathBuf::from(&self.stem).with_added_extension("o")))
+            }
+            (_, Some(_)) => jobs.file(File::Kept(name.into())),
+            (_, None) => {
+                let extension = name.extension().and_then(OsStr::to_str).filter(|it| it.len() <= 5);
+                self.temporary(jobs, format!("-{side}.{}", extension.unwrap_or("o")))
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Leg {
+    purpose: Purpose,
+    side: String,
+    pending: VecDeque<Line>,
+    /// Clang's names for files, and our files in their place.
+    files: Vec<(OsString, FileId)>,
+    /// Files that the last command writes besides its output.
+    side_outputs: Vec<FileId>,
+    output: Option<FileId>,
+    pub(super) depfiles: Vec<FileId>,
+}
+
+impl Leg {
+    pub(super) fn new(purpose: Purpose, side: &str, lines: Vec<Line>) -> Self {
+        Self {
+            purpose,
+            side: side.into(),
+            pending: lines.into(),
+            files: Vec::new(),
+            side_outputs: Vec::new(),
+            output: None,
+            depfiles: Vec::new(),
+        }
+    }
+
+    /// Puts `file` wherever clang wrote `name`.
+    pub(super) fn substitute(&mut self, name: &OsStr, file: FileId) {
+        self.files.push((name.into(), file));
+    }
+
+    /// Whether one of our files stands in for `name`.
+    pub(super) fn knows(&self, name: &OsStr) -> bool {
+        self.files.iter().any(|(known, _)| known == name)
+    }
+
+    /// The first value of `flag` in the commands to come.
+    pub(super) fn value(&self, flag: &str) -> Option<OsString> {
+        self.pending.iter().find_map(|line| line.value(flag)).map(Into::into)
+    }
+
+    /// Makes `file` the value of `flag`. Returns whether any command has that flag.
+    pub(super) fn tie(&mut self, flag: &str, file: FileId) -> bool {
+        self.value(flag).map(|name| self.substitute(&name, file)).is_some()
+    }
+
+    /// Like [`Self::tie`], for a file that the leg writes.
+    pub(super) fn tie_output(&mut self, flag: &str, file: FileId) {
+        if self.tie(flag, file) {
+            self.side_outputs.push(file);
+        }
+    }
+
+    /// Changes the arguments of the commands to come.
+    pub(super) fn edit(&mut self, edit: impl Fn(&mut Vec<OsString>)) {
+        self.pending.iter_mut().for_each(|line| edit(&mut line.args));
+    }
+
+    /// Adds the jobs up to the one that writes the front end's IR, and returns that.
+    pub(super) fn emit_front_end(&mut self, jobs: &mut Jobs, names: &Names) -> Option<FileId> {
+        let last = self.pending.iter().position(|line| line.has("-emit-llvm-bc"))?;
+        for _ in 0..=last {
+            self.emit_next(jobs, names, Fate::Intermediate);
+        }
+        self.output
+    }
+
+    /// Adds the remaining jobs, and returns the last file that they write.
+    pub(super) fn emit_rest(
+        &mut self,
+        jobs: &mut Jobs,
+        names: &Names,
+        fate: Fate,
+    ) -> Option<FileId> {
+        let last = self.pending.iter().rposition(|line| line.output().is_some());
+        for index in 0..self.pending.len() {
+            self.emit_next(
+                jobs,
+                names,
+                if Some(index) == last { fate } else { Fate::Intermediate },
+            );
+        }
+        self.output
+    }
+
+    fn emit_next(&mut self, jobs: &mut Jobs, names: &Names, fate: Fate) {
+        let Some(line) = self.pending.pop_front() else { return };
+        let output = line.output().map(|name| names.file(jobs, name, &self.side, fate));
+        // Clang leaves the file out for some devices, which then lose their headers.
+        let depfile = line.has("-MT").then(|| names.temporary(jobs, format!("-{}.d", self.side)));
+
+        let mut previous: &OsStr = "".as_ref();
+        let mut command = exec::Command::new(&line.program);
+        for word in &line.args {
+            let written = match previous.to_str() {
+                Some("-o" | "--output-file") => output,
+                Some(DEPFILE) => depfile,
+                _ => None,
+            };
+            // `-MT` and `-main-file-name` take a file's name as plain text.
+            let is_text = previous == "-MT" || previous == "-main-file-name";
+            command.args.push(match written {
+                Some(file) => file.into(),
+                None if is_text => word.into(),
+                None => self.rewire(word),
+            });
+            previous = word;
+        }
+        if let Some(file) = depfile.filter(|_| !line.has(DEPFILE)) {
+            command = command.arg(DEPFILE).arg(file);
+        }
+
+        let mut outputs: Vec<FileId> = output.into_iter().chain(depfile).collect();
+        outputs.extend(&self.side_outputs);
+        jobs.command(&self.purpose, command, &outputs);
+        self.files
+            .extend(line.output().map(OsString::from).zip(output).filter(|(name, _)| name != "-"));
+        self.depfiles.extend(depfile);
+        self.output = output.or(self.output);
+    }
+
+    fn rewire(&self, word: &OsStr) -> Arg {
+        let replaced =
+            self.files.iter().rev().find_map(|(name, file)| Line::with_file(word, name, *file));
+        replaced.unwrap_or_else(|| word.into())
+    }
+}

@@ -1,0 +1,134 @@
+//! The jobs that compile sources.
+
+mod leg;
+mod lower;
+mod pack;
+mod unit_id;
+
+use std::ffi::OsString;
+
+use graph::Side;
+use options::{Goal, Item, Opt, Request, Sides, Source};
+use target::{Model, Target};
+
+pub(crate) use lower::lower;
+pub(crate) use pack::fat_binary_ids;
+
+use crate::clang::{Question, QuestionId, Questions, joined};
+use crate::install::Kits;
+use crate::{Build, Error};
+
+/// The questions about each source.
+pub(crate) struct Asked<'a>(Vec<Unit<'a>>);
+
+struct Unit<'a> {
+    source: &'a Source,
+    id: String,
+    /// The question about the host, and about each target that the graph compiles for.
+    questions: Vec<(Option<&'a Target>, QuestionId)>,
+}
+
+impl<'a> Asked<'a> {
+    pub(crate) fn new(
+        build: &Build<'a>,
+        kits: &Kits,
+        questions: &mut Questions,
+    ) -> Result<Self, Error> {
+        let mut units = Vec::new();
+        for source in build.request.sources() {
+            let mut unit = Unit { source, id: unit_id::of(build, source)?, questions: Vec::new() };
+            unit.questions.push((None, questions.add(unit.question(build, kits, None))));
+            units.push(unit);
+        }
+        for (_, action) in build.graph.actions() {
+            if let (graph::Kind::Input(_), Side::Device(_, target), Some(index)) =
+                (&action.kind, &action.side, action.unit)
+            {
+                let question = questions.add(units[index].question(build, kits, Some(target)));
+                units[index].questions.push((Some(target), question));
+            }
+        }
+        Ok(Self(units))
+    }
+}
+
+impl Unit<'_> {
+    /// The user's command, cut down to this source and to `subject`: one target, or else the host.
+    fn question(&self, build: &Build<'_>, kits: &Kits, subject: Option<&Target>) -> Question {
+        let request = build.request;
+        let mut question = Question::new(build);
+        if let Some(model) = self.source.model {
+            question.add_targets(build, kits, model, stated_targets(request, model, subject));
+            question.add_quietly(self.model_flags(request, model));
+        }
+        for item in &request.items {
+            match item {
+                Item::Flag(flag) if request.goal == Goal::Link && flag.is_linker_input() => {}
+                Item::Flag(flag) => question.add_flag(flag, subject),
+                Item::Source(_) | Item::LinkerFile(_) => {}
+            }
+        }
+
+        if request.goal == Goal::Link {
+            // Side files such as coverage notes are named after the program, as in clang.
+            let program = request.value(Opt::Output);
+            question.add(["-c"]);
+            if !request.has(Opt::DumpDir) {
+                let prefix = [program.unwrap_or("a".as_ref()), "-".as_ref()].join("".as_ref());
+                question.add_quietly(["-dumpdir".into(), prefix]);
+            }
+        }
+        question.add(request.value(Opt::Output).into_iter().flat_map(|path| ["-o".as_ref(), path]));
+        if self.source.is_stdin() {
+            // We compile a copy, which is not in the current folder.
+            question.add_quietly(["-iquote".into(), ".".into()]);
+        }
+        question.add(self.source.stated_language.iter().flat_map(|language| ["-x", language]));
+        question.add([&self.source.path]);
+        question
+    }
+
+    fn model_flags(&self, request: &Request, model: Model) -> Vec<OsString> {
+        let mut flags = Vec::new();
+        if model == Model::Hip {
+            let is_packaged =
+                [Opt::Rdc, Opt::NewDriver].iter().all(|&opt| request.switch(opt) == Some(true));
+            flags.push(
+                if is_packaged { "--offload-new-driver" } else { "--no-offload-new-driver" }.into(),
+            );
+            flags.push(match request.value(Opt::UnitIdMethod) {
+                Some(method) if method == "none" && !request.has(Opt::UnitId) => {
+                    "-fuse-cuid=none".into()
+                }
+                _ => joined("-cuid=", &self.id),
+            });
+        }
+        flags.extend(match (request.sides, model) {
+            (Sides::DeviceOnly, Model::Sycl) => Some("-fsycl-device-only".into()),
+            (Sides::DeviceOnly, _) => Some("--offload-device-only".into()),
+            (Sides::HostOnly, Model::OpenMp | Model::Hip) => Some("--offload-host-only".into()),
+            _ => None,
+        });
+        flags
+    }
+
+    fn asked_about(&self, subject: Option<&Target>) -> QuestionId {
+        let own = self.questions.iter().find(|(target, _)| *target == subject);
+        own.unwrap_or(&self.questions[0]).1
+    }
+}
+
+/// The targets to name in a question: as few as give the same commands as the whole set would.
+fn stated_targets<'a>(
+    request: &'a Request,
+    model: Model,
+    subject: Option<&'a Target>,
+) -> &'a [Target] {
+    let all = request.targets(model);
+    match (model, subject) {
+        // DPC++ defines macros for what all the devices have, and an OpenMP host lists its triples.
+        (Model::Sycl, _) | (Model::OpenMp, None) => all,
+        (Model::Hip, None) => &all[..1],
+        (_, Some(target)) => std::slice::from_ref(target),
+    }
+}

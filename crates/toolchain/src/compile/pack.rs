@@ -1,0 +1,200 @@
+//! The jobs that pack device code. Clang's own packing command, which we never run, says how this
+//! release labels each image.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use exec::FileId;
+use formats::bundle::Id;
+use formats::offload_binary::{ImageKind, Producer};
+use graph::{ActionId, FileType, Kind, Side};
+use target::{Model, Target};
+
+use super::leg::Fate;
+use super::lower::Lowering;
+use crate::Error;
+use crate::clang::Line;
+use crate::task::{BundleFormat, Container, PackedImage, Step};
+
+impl<'a> Lowering<'a> {
+    pub(super) fn package(&mut self, inputs: &[ActionId]) -> Result<FileId, Error> {
+        let mut images = Vec::new();
+        for &input in inputs {
+            let Side::Device(model, target) = &self.build.graph[input].side else { continue };
+            let file = self.produce_part(input)?;
+            let described =
+                self.packer(Some(target))?.value("--image=").and_then(|it| image(it, *model, file));
+            images.push(described.ok_or_else(|| self.surprise("it describes no image"))?);
+        }
+        let to = self.packed_file(None, Fate::Intermediate)?;
+        let task = Step::Package { llvm_major: self.build.compiler.major, images, to };
+        self.jobs.task(&self.purpose("packing the device code of", None), task);
+        Ok(to)
+    }
+
+    pub(super) fn bundle(&mut self, id: ActionId, fate: Fate) -> Result<FileId, Error> {
+        let graph = self.build.graph;
+        let is_dpcpp = self.build.compiler.is_dpcpp();
+        let mut entries = Vec::new();
+        for input in graph.inputs(id) {
+            let subject = graph[input].side.target();
+            let file = self.produce_part(input)?;
+            let name = entry_id(self.packer(subject)?, subject, is_dpcpp);
+            entries
+                .push((name.ok_or_else(|| self.surprise("it leaves a target out"))?, Some(file)));
+        }
+
+        let packer = self.packer(None)?;
+        let format = match (
+            &graph[id].kind,
+            graph[id].output,
+            packer.value("-type=").and_then(OsStr::to_str),
+        ) {
+            (Kind::FatBinary, ..) => {
+                entries.splice(..0, entry_id(packer, None, is_dpcpp).map(|host| (host, None)));
+                BundleFormat::FatBinary
+            }
+            (_, FileType::Object, _) => BundleFormat::Sections { symbols: self.sycl_symbols(id)? },
+            (_, _, Some("o" | "bc")) => BundleFormat::Binary,
+            (_, _, Some("s")) => BundleFormat::Text { comment: "#" },
+            (_, _, Some("ll")) => BundleFormat::Text { comment: ";" },
+            _ => BundleFormat::Text { comment: "//" },
+        };
+        let to = self.packed_file(None, fate)?;
+        self.jobs.task(&self.purpose("bundling", None), Step::Bundle { format, entries, to });
+        Ok(to)
+    }
+
+    pub(super) fn embed(
+        &mut self,
+        object: ActionId,
+        packed: ActionId,
+        fate: Fate,
+    ) -> Result<FileId, Error> {
+        let code = self.produce_part(packed)?;
+        let host = self.produce_part(object)?;
+        let container = match self.build.graph[packed].kind {
+            Kind::FatBinary => Container::HipFatbin,
+            _ => Container::OffloadBinaries,
+        };
+        let name = self.answer(None).lines.last().and_then(Line::output);
+        let name = name.ok_or_else(|| self.surprise("it writes no object"))?;
+        let to = self.names.file(self.jobs, name, "fat", fate);
+        self.jobs.task(
+            &self.purpose("embedding the device code of", None),
+            Step::Embed { container, host, code, to },
+        );
+        Ok(to)
+    }
+
+    /// Lists the symbols of each SYCL device, without which DPC++ takes no code from an archive.
+    fn sycl_symbols(&mut self, bundle: ActionId) -> Result<Vec<(String, FileId)>, Error> {
+        let mut devices = Vec::new();
+        for input in self.build.graph.inputs(bundle) {
+            if let Side::Device(Model::Sycl, target) = &self.build.graph[input].side {
+                let name = entry_id(self.packer(Some(target))?, Some(target), true);
+                devices.extend(name.zip(Some(self.produce_part(input)?)));
+            }
+        }
+        Ok(devices)
+    }
+
+    fn packer(&self, subject: Option<&Target>) -> Result<&'a Line, Error> {
+        self.answer(subject)
+            .packer()
+            .ok_or_else(|| self.surprise("it does not pack the device code"))
+    }
+
+    fn packed_file(&mut self, subject: Option<&Target>, fate: Fate) -> Result<FileId, Error> {
+        let name =
+            self.packer(subject)?.output().ok_or_else(|| self.surprise("it packs into no file"))?;
+        Ok(self.names.file(self.jobs, name, "packed", fate))
+    }
+}
+
+/// Reads `file=PATH,triple=T,arch=A,kind=K[,feature=F]...`. The path may hold commas.
+fn image(description: &OsStr, model: Model, file: FileId) -> Option<PackedImage> {
+    let description = description.to_string_lossy();
+    let (path, fields) = description.split_at(description.rfind(",triple=")?);
+    let field = |key: &str| {
+        let values =
+            fields.split(',').filter_map(|field| field.strip_prefix(key)?.strip_prefix('='));
+        values.collect::<Vec<_>>().join(",")
+    };
+    let mut strings = ["feature", "arch", "triple"].map(|key| (key, field(key))).to_vec();
+    strings.retain(|(key, value)| *key != "feature" || !value.is_empty());
+    let kind = match Path::new(path).extension().and_then(OsStr::to_str) {
+        Some("o") => ImageKind::Object,
+        Some("bc") => ImageKind::Bitcode,
+        Some("cubin") => ImageKind::Cubin,
+        Some("s") => ImageKind::Ptx,
+        _ => ImageKind::None,
+    };
+    let producer = if model == Model::Hip { Producer::Hip } else { Producer::OpenMp };
+    Some(PackedImage { file, kind, producer, strings })
+}
+
+/// The ID under which a bundler command stores `subject`: one target, or else the host.
+fn entry_id(bundler: &Line, subject: Option<&Target>, is_dpcpp: bool) -> Option<String> {
+    let processor = subject.and_then(Target::processor).map_or("", |processor| processor.id());
+    let id = bundler.value("-targets=")?.to_str()?.split(',').find(|id| {
+        Id::parse(id).is_some_and(|id| match subject {
+            Some(target) => id.triple == target.triple().as_str() && id.processor == processor,
+            None => id.kind == "host",
+        })
+    })?;
+    if is_dpcpp {
+        return Some(id.into());
+    }
+    // Upstream's bundler fills the kind and the triple out to five fields.
+    let mut fields: Vec<&str> =
+        id.strip_suffix(processor)?.trim_end_matches('-').split('-').collect();
+    fields.resize(5, "");
+    fields.push(processor);
+    Some(fields.join("-"))
+}
+
+/// The IDs of the host and of `target` in the fat binary that `bundler` would write.
+pub(crate) fn fat_binary_ids(bundler: &Line, target: &Target) -> Option<(String, String)> {
+    entry_id(bundler, None, false).zip(entry_id(bundler, Some(target), false))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entry_ids_are_filled_out_as_the_bundler_does() {
+        let target = Target::new(
+            target::Triple::new("amdgcn"),
+            Some("gfx9-4-generic:xnack-".parse().unwrap()),
+        )
+        .unwrap();
+        for (given, host, device) in [
+            (
+                "host-x86_64-unknown-linux,hipv4-amdgcn-amd-amdhsa--",
+                "host-x86_64-unknown-linux--",
+                "hipv4-amdgcn-amd-amdhsa--",
+            ),
+            (
+                "host-x86_64-pc-linux-gnu,hip-amdgcn-amd-amdhsa-",
+                "host-x86_64-pc-linux-gnu-",
+                "hip-amdgcn-amd-amdhsa--",
+            ),
+            (
+                "host-x86_64-pc-linux-gnu,hip-amdgcn-amd-amdhsa-unknown-",
+                "host-x86_64-pc-linux-gnu-",
+                "hip-amdgcn-amd-amdhsa-unknown-",
+            ),
+        ] {
+            let line = Line {
+                program: "bundler".into(),
+                args: vec![format!("-targets={given}gfx9-4-generic:xnack-").into()],
+            };
+            assert_eq!(
+                fat_binary_ids(&line, &target),
+                Some((host.into(), format!("{device}gfx9-4-generic:xnack-")))
+            );
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The clang that we drive.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use options::{Opt, Request};
+
+use crate::{Environment, Error};
+
+/// The releases that are looked for by name. The first is the oldest that we can drive.
+const RELEASES: std::ops::RangeInclusive<u32> = 19..=30;
+
+/// An installed clang or DPC++.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Compiler {
+    program: PathBuf,
+    /// The folder that its `bin` and `lib` are in.
+    pub(crate) prefix: PathBuf,
+    pub(crate) major: u32,
+}
+
+impl Compiler {
+    /// The compiler that the user named, or else the best that is installed.
+    pub fn find(
+        request: &Request,
+        environment: &Environment,
+        for_sycl: bool,
+    ) -> Result<Self, Error> {
+        let Some(name) = request.value(Opt::Clang).or(environment.variable("OFFLOAD_CLANG")) else {
+            return match for_sycl {
+                true => Self::first(dpcpp_candidates(environment)).ok_or(Error::NoDpcpp(None)),
+                false => Self::first(clang_candidates(environment)).ok_or(Error::NoClang),
+            };
+        };
+        let bad = |problem: String| Error::BadCompiler { path: name.into(), problem };
+        let mut programs = environment.program(name).filter(|it| !environment.is_ourselves(it));
+        let program = programs.next().ok_or_else(|| bad("there is no such program".into()))?;
+        let compiler = Self::at(program).ok_or_else(|| bad("it is not a clang".into()))?;
+        if compiler.major < *RELEASES.start() {
+            return Err(bad(format!("it is clang {}, and we need 19 or later", compiler.major)));
+        }
+        if for_sycl && !compiler.is_dpcpp() {
+            return Err(Error::NoDpcpp(Some(name.into())));
+        }
+        Ok(compiler)
+    }
+
+    fn first(candidates: impl Iterator<Item = PathBuf>) -> Option<Self> {
+        candidates.filter_map(Self::at).find(|compiler| compiler.major >= *RELEASES.start())
+    }
+
+    fn at(program: PathBuf) -> Option<Self> {
+        // Starting clang takes 40 ms, so it is asked only if it hides behind a wrapper.
+        let resources = resources_beside(&program.canonicalize().ok()?).or_else(|| {
+            let output = Command::new(&program).arg("-print-resource-dir").output().ok()?;
+            PathBuf::from(OsString::from_vec(output.stdout.trim_ascii_end().to_vec()))
+                .canonicalize()
+                .ok()
+        })?;
+        let major = resources.file_name()?.to_str()?.split('.').next()?.parse().ok()?;
+        Some(Self { program, prefix: resources.ancestors().nth(3)?.into(), major })
+    }
+
+    /// The program and the first arguments of any command for it.
+    pub fn command(&self, request: &Request) -> Vec<OsString> {
+        // SYCL is C++, whichever of our names it is compiled under.
+        let is_cxx = request.is_cxx || request.models().any(|model| model == target::Model::Sycl);
+        let mode = is_cxx.then(|| "--driver-mode=g++".into());
+        [self.program.clone().into()].into_iter().chain(mode).collect()
+    }
+
+    pub(crate) fn is_dpcpp(&self) -> bool {
+        self.tool("sycl-post-link").is_absolute()
+    }
+
+    /// A tool of the same release, or its bare name if there is none beside the compiler.
+    pub(crate) fn tool(&self, name: &str) -> PathBuf {
+        let mut beside = ["bin/compiler", "bin"].iter().map(|bin| self.prefix.join(bin).join(name));
+        beside.find(|path| path.exists()).unwrap_or(name.into())
+    }
+
+    /// The folder of clang's own headers and libraries.
+    pub(super) fn resources(&self) -> PathBuf {
+        self.prefix.join(format!("lib/clang/{}", self.major))
+    }
+}
+
+impl Environment {
+    fn is_ourselves(&self, program: &Path) -> bool {
+        program.canonicalize().ok().is_some_and(|real| Some(real) == self.ourselves)
+    }
+}
+
+/// `PREFIX/lib/clang/RELEASE`, for a compiler in `PREFIX/bin` or in DPC++'s `PREFIX/bin/compiler`.
+fn resources_beside(real: &Path) -> Option<PathBuf> {
+    let name = real.file_name()?.to_str()?;
+    if !["clang", "icx", "icpx"].iter().any(|known| name.starts_with(known)) {
+        return None;
+    }
+    let prefix = real.ancestors().find(|folder| folder.ends_with("bin"))?.parent()?;
+    let mut releases = prefix.join("lib/clang").read_dir().ok()?.flatten();
+    let only = releases.next()?.path();
+    // Debian's `/usr/lib/clang` only links to the real folders.
+    (releases.next().is_none() && !only.join("include").is_symlink()).then_some(only)
+}
+
+/// Among releases the oldest comes first, because the vendors' kits lag behind clang.
+fn clang_candidates(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let rocm = environment.folder("ROCM_PATH").into_iter().chain([environment.system("opt/rocm")]);
+    let releases = RELEASES.flat_map(|major| {
+        let path = format!("usr/lib/llvm-{major}/bin/clang");
+        (environment.program(format!("clang-{major}")))
+            .chain([environment.system(&path)])
+            .chain(environment.kit(format!("llvm-{major}/{path}")))
+    });
+    (environment.program("clang"))
+        .chain(releases)
+        .chain(rocm.map(|root| root.join("llvm/bin/clang")))
+        .filter(|program| !environment.is_ourselves(program))
+}
+
+/// We stand in for clang, so of DPC++'s two drivers we take the one with clang's defaults.
+fn dpcpp_candidates(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let on_path = environment
+        .program("icpx")
+        .filter_map(|icpx| Some(icpx.canonicalize().ok()?.ancestors().nth(2)?.to_owned()));
+    let prefixes = on_path
+        .chain(environment.folder("CMPLR_ROOT"))
+        .chain([environment.system("opt/intel/oneapi/compiler/latest")])
+        .chain(environment.kit("dpcpp"));
+    let open_source = environment.program("sycl-post-link").map(|it| it.with_file_name("clang++"));
+    open_source.chain(prefixes.map(|prefix| prefix.join("bin/compiler/clang++")))
+}

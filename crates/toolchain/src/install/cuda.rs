@@ -1,0 +1,80 @@
+//! The CUDA toolkit: `ptxas`, `nvlink` and libdevice.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use options::{Opt, Request};
+
+use crate::clang::joined;
+use crate::{Environment, Error};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Cuda {
+    root: Option<PathBuf>,
+    /// Where a conda prefix keeps `include` and `lib`, which is not where clang looks.
+    conda_target: Option<PathBuf>,
+    /// A folder of links that gives a conda prefix the layout that clang expects.
+    view: Option<PathBuf>,
+}
+
+impl Cuda {
+    pub(super) fn find(request: &Request, environment: &Environment) -> Self {
+        let root = request.path(Opt::CudaPath).map(PathBuf::from).or_else(|| {
+            let on_path = (environment.program("ptxas"))
+                .filter_map(|ptxas| Some(ptxas.canonicalize().ok()?.ancestors().nth(2)?.into()));
+            (environment.folder("CUDA_PATH").into_iter().chain(on_path))
+                .filter(|_| !request.has(Opt::CudaIgnoreEnvironment))
+                .chain(["usr/local/cuda", "usr/lib/cuda"].map(|root| environment.system(root)))
+                .chain(environment.kit("cuda"))
+                .find(|root| root.join("nvvm/libdevice").exists())
+        });
+        let conda_target =
+            root.as_ref().filter(|root| !root.join("include/cuda.h").exists()).and_then(|root| {
+                let arch =
+                    if request.host.arch() == "aarch64" { "sbsa" } else { request.host.arch() };
+                root.join(format!("targets/{arch}-linux")).canonicalize().ok()
+            });
+        Self { root, conda_target, view: None }
+    }
+
+    /// Makes a conda prefix acceptable as `--cuda-path`.
+    pub(super) fn present_to_clang(&mut self, scratch: &Path) -> Result<(), Error> {
+        if self.conda_target.is_none() {
+            return Ok(());
+        }
+        let view = self.view.insert(scratch.join("cuda")).clone();
+        std::fs::create_dir(&view).map_err(Error::io("create", &view))?;
+        for (link, real) in self.links() {
+            std::os::unix::fs::symlink(real, &link).map_err(Error::io("create", link))?;
+        }
+        Ok(())
+    }
+
+    /// Each link of the view, and the real path to put in its place in clang's answers, so that no
+    /// temporary name reaches debug information or a dependency file.
+    pub(crate) fn links(&self) -> Vec<(PathBuf, PathBuf)> {
+        let (Some(view), Some(target)) = (&self.view, &self.conda_target) else {
+            return Vec::new();
+        };
+        let root = target.ancestors().nth(2).unwrap_or(target);
+        [
+            ("bin", root.join("bin")),
+            ("nvvm", root.join("nvvm")),
+            ("include", target.join("include")),
+            ("lib64", target.join("lib")),
+        ]
+        .map(|(name, real)| (view.join(name), real))
+        .into()
+    }
+
+    /// Tells clang where CUDA is.
+    pub(crate) fn flag(&self) -> Option<OsString> {
+        Some(joined("--cuda-path=", self.view.as_ref().or(self.root.as_ref())?))
+    }
+
+    /// One of the toolkit's programs, or its bare name if the toolkit lacks it.
+    pub(crate) fn tool(&self, name: &str) -> PathBuf {
+        let own = self.root.as_ref().map(|root| root.join("bin").join(name));
+        own.filter(|path| path.exists()).unwrap_or(name.into())
+    }
+}

@@ -1,0 +1,75 @@
+//! Facts about the machine, as a value, so that finding things can be tested on a made-up one.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use options::{Opt, Request};
+
+/// The variables and folders that tell where tools are.
+#[derive(Debug, Clone, Default)]
+pub struct Environment {
+    pub(super) variables: HashMap<OsString, OsString>,
+    /// The folder that `/usr` and `/opt` are in.
+    pub(super) root: PathBuf,
+    /// Where `cargo xtask sdk` puts its kits.
+    pub(super) sdk: Option<PathBuf>,
+    /// Our own program, which may be on PATH under a compiler's name.
+    pub(super) ourselves: Option<PathBuf>,
+}
+
+impl Environment {
+    /// This process's environment.
+    pub fn current() -> Self {
+        let variables = std::env::vars_os().collect();
+        let ourselves = std::env::current_exe().ok();
+        let mut environment = Self { variables, root: "/".into(), sdk: None, ourselves };
+        let default = || Some(dirs::data_dir()?.join("offload-cc/sdk"));
+        environment.sdk = environment.folder("OFFLOAD_SDK_DIR").or_else(default);
+        environment
+    }
+
+    /// A variable's value, unless it is unset or empty.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|it| !it.is_empty())
+    }
+
+    pub(super) fn folder(&self, variable: &str) -> Option<PathBuf> {
+        self.variable(variable).map(PathBuf::from)
+    }
+
+    pub(crate) fn program(&self, name: impl AsRef<OsStr>) -> impl Iterator<Item = PathBuf> {
+        which::which_in_all(name, self.variable("PATH"), ".").into_iter().flatten()
+    }
+
+    pub(super) fn system(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.join(path)
+    }
+
+    pub(super) fn kit(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        Some(self.sdk.as_ref()?.join(path))
+    }
+
+    /// The folders that the user has named for libraries.
+    pub(crate) fn library_folders(&self, request: &Request) -> Vec<PathBuf> {
+        let listed = self.variable("LIBRARY_PATH").into_iter().flat_map(std::env::split_paths);
+        request.values(Opt::LibraryPath).map(PathBuf::from).chain(listed).collect()
+    }
+
+    /// The folders that the linker searches without being told.
+    pub(crate) fn system_library_folders(&self, request: &Request) -> Vec<PathBuf> {
+        let prefixes = ["usr/local", "usr"].map(|prefix| self.system(prefix));
+        prefixes.iter().flat_map(|prefix| library_folders_of(prefix, request)).collect()
+    }
+
+    /// The folders that a program searches without a run path.
+    pub(crate) fn loader_folders(&self, request: &Request) -> Vec<PathBuf> {
+        library_folders_of(&self.system("usr"), request).into()
+    }
+}
+
+/// Where the distributions keep a prefix's libraries.
+pub(super) fn library_folders_of(prefix: &Path, request: &Request) -> [PathBuf; 3] {
+    let multiarch = format!("lib/{}-linux-gnu", request.host.arch());
+    [&multiarch, "lib64", "lib"].map(|folder| prefix.join(folder))
+}

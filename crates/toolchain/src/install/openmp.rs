@@ -1,0 +1,58 @@
+//! LLVM's OpenMP runtimes, for the host and for the devices.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use options::{Opt, Request};
+use target::Target;
+
+use crate::clang::joined;
+use crate::{Compiler, Environment};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct OpenMp {
+    /// The folders to look in. Only a runtime of the compiler's own release will do.
+    folders: Vec<PathBuf>,
+    /// The folder of `omp.h`, if the compiler's own installation lacks it.
+    headers: Option<PathBuf>,
+}
+
+impl OpenMp {
+    pub(super) fn find(request: &Request, compiler: &Compiler, environment: &Environment) -> Self {
+        let major = compiler.major;
+        let own = compiler.prefix.join("lib");
+        let per_target = ["unknown", "pc"]
+            .map(|vendor| own.join(format!("{}-{vendor}-linux-gnu", request.host.arch())));
+        // Debian's runtimes of different releases conflict, so an installed clang may lack its own.
+        let spare = environment.kit(format!("llvm-{major}/usr/lib/llvm-{major}/lib"));
+        let headers = (spare.as_ref().map(|lib| lib.join(format!("clang/{major}/include"))))
+            .filter(|folder| {
+                folder.exists() && !compiler.resources().join("include/omp.h").exists()
+            });
+
+        let folders = (request.values(Opt::LibraryPath).map(PathBuf::from))
+            .chain(per_target)
+            .chain([own, compiler.prefix.join("lib64")])
+            .chain(environment.library_folders(request))
+            .chain(spare);
+        Self { folders: folders.collect(), headers }
+    }
+
+    /// One of the runtimes' files.
+    pub(crate) fn file(&self, name: &str) -> Option<PathBuf> {
+        self.folders.iter().map(|folder| folder.join(name)).find(|path| path.exists())
+    }
+
+    /// The runtime for a GPU, as bitcode. From LLVM 20 on, one file serves all of a vendor's.
+    pub(crate) fn device_runtime(&self, vendor: &str, target: &Target) -> Option<PathBuf> {
+        let own = format!("libomptarget-{vendor}-{}.bc", target.processor()?.name());
+        let shared = format!("libomptarget-{vendor}.bc");
+        [own, format!("{}/{shared}", target.triple()), shared]
+            .iter()
+            .find_map(|name| self.file(name))
+    }
+
+    pub(crate) fn header_flag(&self) -> Option<OsString> {
+        Some(joined("-idirafter", self.headers.as_ref()?))
+    }
+}

@@ -1,0 +1,73 @@
+//! HIP's headers and runtime, and AMD's device libraries.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use options::{Opt, Request};
+
+use super::environment::library_folders_of;
+use crate::clang::joined;
+use crate::{Compiler, Environment};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Rocm {
+    /// The prefix of `include/hip`, if clang has not been told.
+    hip: Option<PathBuf>,
+    /// The folder of `ocml.bc`, if clang has not been told and does not ship one.
+    device_libraries: Option<PathBuf>,
+    pub(crate) runtime: Option<PathBuf>,
+}
+
+impl Rocm {
+    pub(super) fn find(request: &Request, compiler: &Compiler, environment: &Environment) -> Self {
+        let named =
+            request.path(Opt::RocmPath).map(PathBuf::from).or(environment.folder("ROCM_PATH"));
+        let named_hip = (request.path(Opt::HipPath).map(PathBuf::from))
+            .or(environment.folder("HIP_PATH").filter(|_| !request.has(Opt::RocmPath)));
+        let roots: Vec<PathBuf> = match &named {
+            Some(root) => vec![root.clone()],
+            // AMD's own clang is in `ROOT/llvm` or `ROOT/lib/llvm`.
+            None => (compiler.prefix.ancestors().take(if compiler.prefix.ends_with("llvm") {
+                3
+            } else {
+                1
+            }))
+            .map(PathBuf::from)
+            .chain(["opt/rocm", "usr/local", "usr"].map(|root| environment.system(root)))
+            .chain(environment.kit("hip/usr"))
+            .collect(),
+        };
+        let hip = (named_hip.clone()).or_else(|| {
+            roots.iter().find(|root| root.join("include/hip/hip_runtime.h").exists()).cloned()
+        });
+
+        // Headers and device libraries go together, so HIP's own prefix is tried first.
+        let device_libraries = (hip.iter().chain(&roots))
+            .flat_map(|root| [root.clone()].into_iter().chain(library_folders_of(root, request)))
+            .map(|folder| folder.join("amdgcn/bitcode"))
+            .find(|folder| folder.join("ocml.bc").exists());
+        let clang_knows = request.has(Opt::RocmDeviceLibPath)
+            || environment.variable("HIP_DEVICE_LIB_PATH").is_some()
+            || compiler.resources().join("lib/amdgcn/bitcode").exists();
+
+        let runtime = (environment.library_folders(request).into_iter())
+            .chain(hip.iter().chain(&roots).flat_map(|root| library_folders_of(root, request)))
+            .map(|folder| folder.join("libamdhip64.so"))
+            .find(|library| library.exists());
+        Self {
+            hip: hip.filter(|_| named.is_none() && named_hip.is_none()),
+            device_libraries: device_libraries.filter(|_| !clang_knows),
+            runtime,
+        }
+    }
+
+    /// Tells clang where HIP is.
+    pub(crate) fn hip_flag(&self) -> Option<OsString> {
+        Some(joined("--rocm-path=", self.hip.as_ref()?))
+    }
+
+    /// Tells clang where the device libraries are.
+    pub(crate) fn device_library_flag(&self) -> Option<OsString> {
+        Some(joined("--rocm-device-lib-path=", self.device_libraries.as_ref()?))
+    }
+}

@@ -1,0 +1,102 @@
+//! The growing plan of a build.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use exec::{Command, File, FileId, Job, Plan, Work};
+use target::Triple;
+
+use crate::task::Step;
+use crate::{Error, Runner, Task};
+
+/// A plan, with the triple that each of its jobs works for.
+#[derive(Debug, Default)]
+pub struct Jobs {
+    plan: Plan<Task>,
+    triples: Vec<Triple>,
+    checked: usize,
+}
+
+/// What a job is for.
+#[derive(Debug, Clone)]
+pub(crate) struct Purpose {
+    /// Such as "compiling a.c for gfx90a".
+    pub(crate) label: String,
+    pub(crate) triple: Triple,
+}
+
+impl Jobs {
+    /// The jobs and their files.
+    pub fn plan(&self) -> &Plan<Task> {
+        &self.plan
+    }
+
+    /// Each job with its triple.
+    pub fn bindings(&self) -> impl Iterator<Item = (&Triple, &Job<Task>)> {
+        self.triples.iter().zip(self.plan.jobs())
+    }
+
+    pub(crate) fn file(&mut self, file: File) -> FileId {
+        self.plan.file(file)
+    }
+
+    pub(crate) fn temporary(&mut self, name: impl Into<OsString>) -> FileId {
+        self.file(File::Temporary(name.into()))
+    }
+
+    /// Adds a command. The files among its arguments that are not `outputs` are its inputs.
+    pub(crate) fn command(&mut self, purpose: &Purpose, command: Command, outputs: &[FileId]) {
+        let named = command.args.iter().filter_map(|arg| match arg {
+            exec::Arg::File(file) | exec::Arg::Joined(_, file) => Some(*file),
+            exec::Arg::Text(_) => None,
+        });
+        let mut inputs: Vec<FileId> = named.filter(|file| !outputs.contains(file)).collect();
+        inputs.dedup();
+        self.push(purpose, Work::Command(command), inputs, outputs.to_vec());
+    }
+
+    pub(crate) fn task(&mut self, purpose: &Purpose, step: Step) {
+        let (inputs, outputs) = step.files();
+        self.push(purpose, Work::Task(Task(step)), inputs, outputs);
+    }
+
+    fn push(
+        &mut self,
+        purpose: &Purpose,
+        work: Work<Task>,
+        inputs: Vec<FileId>,
+        outputs: Vec<FileId>,
+    ) {
+        self.plan.push(Job { label: purpose.label.clone(), work, inputs, outputs });
+        self.triples.push(purpose.triple.clone());
+    }
+
+    /// Runs the new jobs, but none of them if a tool is missing.
+    pub(crate) fn run(&mut self, runner: &mut dyn Runner) -> Result<(), Error> {
+        for job in &self.plan.jobs()[self.checked..] {
+            if let Work::Command(Command { program, .. }) = &job.work
+                && !runner.is_dry()
+                && which::which(program).is_err()
+            {
+                let name = program.display().to_string();
+                let (purpose, advice) = (job.label.clone(), advice(program).into());
+                return Err(Error::Missing { name, purpose, advice });
+            }
+        }
+        self.checked = self.plan.jobs().len();
+        Ok(runner.run(self)?)
+    }
+}
+
+fn advice(program: &Path) -> &'static str {
+    match program.file_name().and_then(OsStr::to_str) {
+        Some("ptxas" | "nvlink") => "install the CUDA toolkit, or name it with '--cuda-path='",
+        Some("lld" | "ld.lld") => {
+            "install the lld of clang's release (Debian: 'lld-19' for clang 19)"
+        }
+        Some("opt" | "llc" | "llvm-link" | "llvm-ar") => {
+            "install the LLVM tools of clang's release (Debian: 'llvm-19' for clang 19)"
+        }
+        _ => "install it, or put it on PATH",
+    }
+}

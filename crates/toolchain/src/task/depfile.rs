@@ -1,0 +1,92 @@
+//! Joins the make rules that clang wrote for the sides of one source.
+
+use std::collections::HashSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// One rule with every prerequisite of `files`, except those in the folder `scratch`. Names keep
+/// clang's quoting, so they are never unquoted or quoted here.
+pub(super) fn merge<'a>(files: impl Iterator<Item = &'a [u8]>, scratch: Option<&Path>) -> Vec<u8> {
+    let mut targets = Vec::new();
+    let mut prerequisites = Vec::new();
+    let mut phony = Vec::new();
+    let mut seen = HashSet::new();
+    for text in files {
+        let mut rules = rules(text).into_iter();
+        let Some(first) = rules.next() else { continue };
+        let count = first.iter().position(|word| word.ends_with(b":")).map_or(0, |last| last + 1);
+        if targets.is_empty() {
+            targets = first[..count].to_vec();
+        }
+        let is_lasting =
+            |word: &[u8]| scratch.is_none_or(|it| !word.starts_with(it.as_os_str().as_bytes()));
+        prerequisites
+            .extend(first[count..].iter().filter(|word| is_lasting(word) && seen.insert(**word)));
+        phony.extend(rules.flatten().filter(|word| is_lasting(word) && seen.insert(word)));
+    }
+
+    let mut merged = targets.join(&b' ');
+    for (index, name) in prerequisites.into_iter().enumerate() {
+        merged.extend(if index == 0 { &b" "[..] } else { b" \\\n  " });
+        merged.extend_from_slice(name);
+    }
+    merged.push(b'\n');
+    for rule in phony {
+        merged.extend([rule, b"\n"].concat());
+    }
+    merged
+}
+
+/// The words of each rule.
+fn rules(text: &[u8]) -> Vec<Vec<&[u8]>> {
+    let mut rules = Vec::new();
+    let mut words = Vec::new();
+    let (mut start, mut index) = (0, 0);
+    while index <= text.len() {
+        let separator = match &text[index..] {
+            [b'\\', b'\n', ..] => 2,
+            [b'\\', _, ..] => {
+                index += 2;
+                continue;
+            }
+            [] | [b' ' | b'\n', ..] => 1,
+            _ => {
+                index += 1;
+                continue;
+            }
+        };
+        words.extend(Some(&text[start..index]).filter(|word| !word.is_empty()));
+        if matches!(text.get(index), None | Some(b'\n')) && !words.is_empty() {
+            rules.push(std::mem::take(&mut words));
+        }
+        index += separator;
+        start = index;
+    }
+    rules
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(files: &[&str]) -> String {
+        String::from_utf8(merge(files.iter().map(|it| it.as_bytes()), Some(Path::new("/scratch"))))
+            .unwrap()
+    }
+
+    #[test]
+    fn every_header_is_listed_once() {
+        let host = "a.o b\\ c.o: a.c both.h \\\n  my\\ host.h /scratch/1-header.h\n";
+        let device = "a.o b\\ c.o: a.c both.h d$$\\#.h";
+        assert_eq!(
+            merged(&[host, device]),
+            "a.o b\\ c.o: a.c \\\n  both.h \\\n  my\\ host.h \\\n  d$$\\#.h\n"
+        );
+    }
+
+    #[test]
+    fn phony_rules_are_joined_too() {
+        let files = ["a.o: a.c x.h\nx.h:\n", "a.o: a.c x.h y.h\n\nx.h:\n\ny.h:\n"];
+        assert_eq!(merged(&files), "a.o: a.c \\\n  x.h \\\n  y.h\nx.h:\ny.h:\n");
+    }
+}

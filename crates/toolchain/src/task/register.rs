@@ -1,0 +1,85 @@
+//! What each runtime is told about a link's images.
+
+use bundler::Machine;
+use exec::{FileId, Paths};
+
+use super::PackedImage;
+use super::run::{Failure, read, read_all};
+
+#[derive(Debug, Clone)]
+pub(crate) enum Registration {
+    OpenMp { llvm_major: u32, images: Vec<PackedImage> },
+    Sycl { targets: Vec<SyclTarget> },
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct SyclTarget {
+    pub(crate) name: String,
+    pub(crate) compile_options: String,
+    pub(crate) link_options: String,
+    pub(crate) images: Vec<SyclImage>,
+}
+
+/// One row of `sycl-post-link`'s table, with its code translated.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SyclImage {
+    pub(crate) code: FileId,
+    pub(crate) properties: FileId,
+    pub(crate) symbols: FileId,
+}
+
+impl SyclImage {
+    fn files(&self) -> [FileId; 3] {
+        [self.code, self.properties, self.symbols]
+    }
+}
+
+impl Registration {
+    pub(super) fn inputs(&self) -> Vec<FileId> {
+        match self {
+            Self::OpenMp { images, .. } => images.iter().map(|image| image.file).collect(),
+            Self::Sycl { targets } => {
+                targets.iter().flat_map(|it| &it.images).flat_map(SyclImage::files).collect()
+            }
+        }
+    }
+
+    pub(super) fn object(&self, machine: Machine, paths: &Paths) -> Result<Vec<u8>, Failure> {
+        match self {
+            Self::OpenMp { llvm_major, images } => {
+                let contents = read_all(paths, images.iter().map(|image| image.file))?;
+                let images: Vec<_> =
+                    images.iter().zip(&contents).map(|(image, data)| image.holding(data)).collect();
+                Ok(bundler::register_openmp(machine, *llvm_major, &images)?)
+            }
+            Self::Sycl { targets } => sycl(machine, targets, paths),
+        }
+    }
+}
+
+fn sycl(machine: Machine, targets: &[SyclTarget], paths: &Paths) -> Result<Vec<u8>, Failure> {
+    let mut contents = Vec::new();
+    for target in targets {
+        let mut images = Vec::new();
+        for image in &target.images {
+            images.push([
+                read(paths, image.code)?,
+                read(paths, image.properties)?,
+                read(paths, image.symbols)?,
+            ]);
+        }
+        contents.push((target, images));
+    }
+    let mut described = Vec::new();
+    for (target, files) in &contents {
+        let mut images = Vec::new();
+        for [code, properties, symbols] in files {
+            let kernels = str::from_utf8(symbols)?.lines().collect();
+            let properties = formats::sycl::read_properties(str::from_utf8(properties)?)?;
+            images.push(bundler::SyclImage { code, kernels, properties });
+        }
+        let SyclTarget { name, compile_options, link_options, .. } = target;
+        described.push(bundler::SyclTarget { name, compile_options, link_options, images });
+    }
+    Ok(bundler::register_sycl(machine, &described)?)
+}

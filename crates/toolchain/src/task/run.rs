@@ -1,0 +1,102 @@
+//! Carries out tasks: reads their files, calls the crate that knows the format, writes the result.
+
+use std::fs::File;
+
+use exec::{FileId, Paths};
+use formats::bundle::{self, Entry};
+use formats::offload_binary::{self, Image};
+use link::Bytes;
+
+use super::{BundleFormat, Container, PackedImage, Step, Task, depfile};
+use crate::Error;
+
+pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+const PAGE: u64 = 4096;
+
+impl exec::Task for Task {
+    fn run(&self, paths: &Paths) -> Result<(), Failure> {
+        let (bytes, to) = match &self.0 {
+            Step::Write { files } => {
+                return files.iter().try_for_each(|(bytes, to)| write(paths, *to, bytes));
+            }
+            Step::Package { llvm_major, images, to } => {
+                let pack = |image: &PackedImage| {
+                    Ok(offload_binary::write(
+                        &image.holding(&read(paths, image.file)?),
+                        *llvm_major,
+                    ))
+                };
+                (images.iter().map(pack).collect::<Result<Vec<_>, Error>>()?.concat(), to)
+            }
+            Step::Bundle { format, entries, to } => (bundle(paths, format, entries)?, to),
+            Step::Embed { container, host, code, to } => {
+                let embed = match container {
+                    Container::OffloadBinaries => bundler::embed_offload_binaries,
+                    Container::HipFatbin => bundler::replace_hip_fatbin,
+                };
+                (embed(&read(paths, *host)?, &read(paths, *code)?)?, to)
+            }
+            Step::MergeDepfiles { from, to } => {
+                let texts = read_all(paths, from.iter().copied())?;
+                let scratch = from.first().and_then(|&file| paths[file].parent());
+                (depfile::merge(texts.iter().map(|text| &**text), scratch), to)
+            }
+            Step::Register { machine, what, to } => (what.object(*machine, paths)?, to),
+        };
+        write(paths, *to, &bytes)
+    }
+}
+
+impl PackedImage {
+    pub(super) fn holding<'a>(&'a self, data: &'a [u8]) -> Image<'a> {
+        let strings = self.strings.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        Image { kind: self.kind, producer: self.producer, flags: 0, strings, data }
+    }
+}
+
+fn bundle(
+    paths: &Paths,
+    format: &BundleFormat,
+    entries: &[(String, Option<FileId>)],
+) -> Result<Vec<u8>, Failure> {
+    let mut contents = Vec::new();
+    for (id, file) in entries {
+        contents.push((id, file.map(|file| read(paths, file)).transpose()?));
+    }
+    let entries: Vec<Entry<'_>> = contents
+        .iter()
+        .map(|(id, data)| Entry { id, data: data.as_deref().unwrap_or_default() })
+        .collect();
+    Ok(match format {
+        BundleFormat::FatBinary => bundle::write(&entries, PAGE),
+        BundleFormat::Binary => bundle::write(&entries, 1),
+        BundleFormat::Text { comment } => bundle::write_text(&entries, comment),
+        BundleFormat::Sections { symbols } => {
+            let mut names = Vec::new();
+            for (id, file) in symbols {
+                let code = read(paths, *file)?;
+                let defined =
+                    bundler::symbols(&code)?.into_iter().filter(|it| it.is_defined && !it.is_local);
+                names.extend(defined.map(|symbol| format!("{id}.{}", symbol.name)));
+            }
+            let host = entries.last().map_or(&[][..], |entry| entry.data);
+            bundler::embed_bundle_sections(host, &entries, &names)?
+        }
+    })
+}
+
+pub(super) fn read(paths: &Paths, file: FileId) -> Result<Bytes, Error> {
+    File::open(&paths[file]).and_then(|it| Bytes::map(&it)).map_err(Error::io("read", &paths[file]))
+}
+
+pub(super) fn read_all(
+    paths: &Paths,
+    files: impl Iterator<Item = FileId>,
+) -> Result<Vec<Bytes>, Error> {
+    files.map(|file| read(paths, file)).collect()
+}
+
+fn write(paths: &Paths, file: FileId, bytes: &[u8]) -> Result<(), Failure> {
+    Ok(std::fs::write(&paths[file], bytes).map_err(Error::io("write", &paths[file]))?)
+}
