@@ -25,42 +25,42 @@ cases! {
 }
 
 fn misspelt_processor(t: &Scratch) {
-    t.cc(BARE).args("-c kernel.hip --offload-arch=gxf1030").is_refused(&["gxf1030", "gfx1030"]);
-    t.cc("-c dot.c -fopenmp --offload-arch=sm89").is_refused(&["sm89", "sm_89"]);
+    t.cc(BARE).args("-c kernel.hip --offload-arch=gxf1030").refused(&["gxf1030", "gfx1030"]);
+    t.cc("-c dot.c -fopenmp --offload-arch=sm89").refused(&["sm89", "sm_89"]);
 }
 
 fn processor_of_the_wrong_vendor(t: &Scratch) {
-    t.cc(BARE).args("-c kernel.hip --offload-arch=sm_89").is_refused(&["sm_89"]);
+    t.cc(BARE).args("-c kernel.hip --offload-arch=sm_89").refused(&["sm_89"]);
     for (triple, processor) in [(AMD, "sm_89"), (NVIDIA, "gfx90a")] {
         t.cc(format!("-c dot.c -fopenmp -fopenmp-targets={triple}"))
             .args(format!("-Xopenmp-target={triple} --offload-arch={processor}"))
-            .is_refused(&[triple, processor]);
+            .refused(&[triple, processor]);
     }
 }
 
 fn conflicting_target_ids(t: &Scratch) {
     let compile = || t.cc(BARE).args("-c kernel.hip");
-    compile().args("--offload-arch=gfx90a,gfx90a:xnack+").is_refused(&["gfx90a:xnack+"]);
-    compile().args("--offload-arch=gfx90a:xnack+:xnack-").is_refused(&["xnack"]);
+    compile().args("--offload-arch=gfx90a,gfx90a:xnack+").refused(&["gfx90a:xnack+"]);
+    compile().args("--offload-arch=gfx90a:xnack+:xnack-").refused(&["xnack"]);
 }
 
 fn missing_file(t: &Scratch) {
-    t.cc(BARE_TWO).args("-c absent.hip").is_refused(&["absent.hip"]);
-    t.cc(OMP_CPU).args("main.c absent.o").is_refused(&["absent.o"]);
+    t.cc(BARE_TWO).args("-c absent.hip").refused(&["absent.hip"]);
+    t.cc(OMP_CPU).args("main.c absent.o").refused(&["absent.o"]);
 }
 
 fn missing_compiler(t: &Scratch) {
     let compile = t.ours("offload-cc -c kernel.hip --offload-clang=./absent-clang");
-    compile.args(BARE).is_refused(&["absent-clang"]);
+    compile.args(BARE).refused(&["absent-clang"]);
 }
 
 fn missing_cuda(t: &Scratch) {
-    t.cc("-c dot.c -fopenmp --offload-arch=sm_89 --cuda-path=absent").is_refused(&["--cuda-path"]);
+    t.cc("-c dot.c -fopenmp --offload-arch=sm_89 --cuda-path=absent").refused(&["--cuda-path"]);
 }
 
 fn missing_rocm(t: &Scratch) {
     t.cc("-c saxpy.hip --offload-arch=gfx906,gfx90a --rocm-path=absent --rocm-device-lib-path=absent")
-        .is_refused(&["--rocm-"]);
+        .refused(&["--rocm-"]);
 }
 
 fn a_failed_compile_leaves_no_output(t: &Scratch) {

@@ -9,7 +9,7 @@ use super::{BARE, OMP_CPU, assert_saxpy_starts, run_on_device};
 use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
-    openmp_needs_no_setting: [LLVM_19, CUDA];
+    openmp_needs_no_setting: [LLVM_19, HIP, CUDA];
     hip_needs_no_setting: [LLVM_19, HIP];
     clang_is_found_under_a_versioned_name: [LLVM_19] [LLVM_22];
     the_variable_names_clang: [LLVM_22];

@@ -4,10 +4,10 @@ use super::{AMD, NVIDIA, OMP_CPU, run_on_device};
 use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
-    processors_bind_to_named_triples: [LLVM_19, CUDA];
-    triples_are_inferred: [LLVM_19, CUDA];
+    processors_bind_to_named_triples: [LLVM_19, HIP, CUDA];
+    triples_are_inferred: [LLVM_19, HIP, CUDA];
     processor_lists_add_and_remove: [LLVM_19];
-    march_names_one_processor: [LLVM_19, CUDA];
+    march_names_one_processor: [LLVM_19, HIP, CUDA];
     march_overrides_with_a_warning: [LLVM_19];
     march_refuses_a_list: [LLVM_19];
     c_runs_on_the_device: [LLVM_19] [LLVM_22];
@@ -84,7 +84,7 @@ fn march_overrides_with_a_warning(t: &Scratch) {
 fn march_refuses_a_list(t: &Scratch) {
     t.cc(format!("-c squares.c -fopenmp -fopenmp-targets={AMD}"))
         .args(format!("-Xopenmp-target={AMD} -march=gfx90a,gfx942"))
-        .is_refused(&["--offload-arch=gfx90a,gfx942"]);
+        .refused(&["--offload-arch=gfx90a,gfx942"]);
 }
 
 fn c_runs_on_the_device(t: &Scratch) {

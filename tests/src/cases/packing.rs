@@ -8,12 +8,12 @@ cases! {
     hip_code_equals_clangs: [LLVM_19] [LLVM_22];
     hip_code_with_rocm_equals_clangs: [LLVM_19, HIP] [LLVM_22, HIP];
     openmp_images_equal_clangs: [LLVM_19] [LLVM_22];
-    openmp_images_with_runtimes_equal_clangs: [LLVM_19, CUDA];
+    openmp_images_with_runtimes_equal_clangs: [LLVM_19, HIP, CUDA];
     openmp_objects_pass_both_ways: [LLVM_19] [LLVM_22];
-    openmp_gpu_objects_pass_both_ways: [LLVM_19, CUDA];
+    openmp_gpu_objects_pass_both_ways: [LLVM_19, HIP, CUDA];
     hip_objects_pass_both_ways: [LLVM_19, HIP];
     dump_equals_objdump: [LLVM_19];
-    openmp_starts_no_packing_tool: [LLVM_19, CUDA, TOOLS];
+    openmp_starts_no_packing_tool: [LLVM_19, HIP, CUDA, TOOLS];
     openmp_on_the_cpu_starts_no_packing_tool: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
     hip_starts_no_packing_tool: [LLVM_19, HIP, TOOLS] [LLVM_22, HIP, TOOLS];
 }
@@ -70,7 +70,8 @@ fn openmp_images_equal_clangs(t: &Scratch) {
 }
 
 fn openmp_images_with_runtimes_equal_clangs(t: &Scratch) {
-    for flags in ["--offload-arch=sm_80", "-O2 --offload-arch=gfx90a,sm_70,sm_89"] {
+    // At -O0, the order of a cubin's symbols changes between runs of clang itself.
+    for flags in ["-O1 --offload-arch=sm_80", "-O2 --offload-arch=gfx90a,sm_70,sm_89"] {
         assert_images_equal_clangs(t, &format!("squares.c -fopenmp {flags}"), images::openmp);
     }
 }

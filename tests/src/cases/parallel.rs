@@ -14,7 +14,7 @@ cases! {
     makes_jobserver_is_the_limit: [LLVM_19, TOOLS];
     an_unusable_jobserver_means_one_job: [LLVM_19, TOOLS];
     a_fifo_jobserver_gets_its_tokens_back: [LLVM_19, TOOLS];
-    outputs_do_not_depend_on_the_job_count: [LLVM_19];
+    outputs_do_not_depend_on_the_job_count: [LLVM_19, HIP];
     messages_are_whole_and_in_a_fixed_order: [LLVM_19];
 }
 

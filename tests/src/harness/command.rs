@@ -72,7 +72,7 @@ impl<'a> Cmd<'a> {
 
     /// Runs it; it must write nothing, and give exactly one error, ours, that has all of `names`.
     #[track_caller]
-    pub(crate) fn is_refused(self, names: &[&str]) {
+    pub(crate) fn refused(self, names: &[&str]) {
         let mut stderr = String::new();
         let files = self.scratch.files_made_by(|| stderr = self.fails().stderr);
         assert!(files.is_empty(), "a refused command wrote {files:?}");
