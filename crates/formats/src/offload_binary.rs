@@ -8,6 +8,8 @@ use crate::string_table::StringTable;
 pub const MAGIC: &[u8] = b"\x10\xff\x10\xad";
 /// The ELF section that holds offload binaries back to back.
 pub const SECTION: &str = ".llvm.offloading";
+/// Where a partial link keeps its linked images, apart from [`SECTION`].
+pub const RELOCATABLE_SECTION: &str = ".llvm.offloading.relocatable";
 /// The ELF type of [`SECTION`], `SHT_LLVM_OFFLOADING`.
 pub const SECTION_TYPE: u32 = 0x6fff_4c0b;
 /// The alignment of an offload binary, of its size, and of the image in it.

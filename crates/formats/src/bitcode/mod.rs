@@ -1,0 +1,135 @@
+//! What a link needs to know about LLVM bitcode. Types, metadata and function bodies are skipped.
+
+mod module;
+mod stream;
+
+use std::collections::HashSet;
+
+use self::module::Module;
+use self::stream::Block;
+use crate::reader::Reader;
+use crate::{Error, offload_binary};
+
+const MAGIC: &[u8] = b"BC\xc0\xde";
+
+const MODULE_BLOCK: u64 = 8;
+const IDENTIFICATION_BLOCK: u64 = 13;
+const STRING_TABLE_BLOCK: u64 = 23;
+
+/// A function or variable that a file defines or refers to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    /// The name as the linker sees it.
+    pub name: &'a str,
+    /// Whether this file defines it.
+    pub is_defined: bool,
+    /// Whether another definition may replace this one, or the reference may stay unresolved.
+    pub is_weak: bool,
+    /// Whether other files cannot refer to it.
+    pub is_local: bool,
+    /// For a variable that is defined, no less than the alignment that its source asked for.
+    pub align: u64,
+}
+
+/// Whether `bytes` start as bitcode does.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC)
+}
+
+/// Separates bitcode files that lie back to back, with or without zeros between.
+pub fn split(bytes: &[u8]) -> Result<Vec<&[u8]>, Error> {
+    let mut input = Reader::new("bitcode", bytes);
+    let mut files = Vec::new();
+    while input.skip_padding() {
+        let rest = input.bytes();
+        take_file(&mut input)?;
+        files.push(&rest[..rest.len() - input.bytes().len()]);
+    }
+    Ok(files)
+}
+
+/// The LLVM release that wrote the file, if it says so.
+pub fn producer_major(bytes: &[u8]) -> Option<u32> {
+    // The rest of the file is not looked at, since a later release may have changed it.
+    let mut input = Reader::new("bitcode", bytes.strip_prefix(MAGIC)?);
+    let mut block = Block::take(&mut input).ok()?.filter(|b| b.kind == IDENTIFICATION_BLOCK)?;
+    let producer = block.next_record().ok()??.text();
+    producer.strip_prefix("LLVM")?.split('.').next()?.parse().ok()
+}
+
+/// The target triple, or `""`.
+pub fn triple(bytes: &[u8]) -> Result<String, Error> {
+    Ok(modules(bytes)?.into_iter().next().map(|module| module.triple).unwrap_or_default())
+}
+
+/// The sections that globals are explicitly placed in, or declared to be in.
+pub fn section_names(bytes: &[u8]) -> Result<Vec<String>, Error> {
+    Ok(modules(bytes)?.into_iter().flat_map(|module| module.section_names).collect())
+}
+
+/// Whether a variable is defined in `section`.
+pub fn has_data_in(bytes: &[u8], section: &str) -> Result<bool, Error> {
+    for mut module in modules(bytes)? {
+        if !module.initializers(section)?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// What would be an object's `.llvm.offloading` section, variable by variable. A module without
+/// that section is read only as far as its first global.
+pub fn embedded_objects(bytes: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
+    let mut objects = Vec::new();
+    for module in modules(bytes)? {
+        objects.extend(module.contents(offload_binary::SECTION)?);
+    }
+    Ok(objects)
+}
+
+/// The external and internal symbols whose names are UTF-8, without LLVM's own.
+pub fn symbols(bytes: &[u8]) -> Result<Vec<Symbol<'_>>, Error> {
+    let mut symbols = Vec::new();
+    let mut globals = Vec::new();
+    let mut input = Reader::new("bitcode", bytes);
+    for mut block in take_file(&mut input)? {
+        match block.kind {
+            MODULE_BLOCK => globals.extend(Module::new(block)?.globals()?),
+            // It serves all modules since the last one.
+            STRING_TABLE_BLOCK => {
+                let names = block.next_record()?.map_or(&[][..], |record| record.blob);
+                for global in globals.drain(..) {
+                    symbols.extend(global.symbol(Reader::new("the string table", names))?);
+                }
+            }
+            _ => {}
+        }
+    }
+    if !globals.is_empty() {
+        return Err(input.expected("a bitcode string table"));
+    }
+
+    // The two modules of a split LTO unit declare what the other defines.
+    let defined: HashSet<_> = symbols.iter().filter(|s| s.is_defined).map(|s| s.name).collect();
+    let mut declared = HashSet::new();
+    symbols.retain(|s| s.is_defined || !defined.contains(s.name) && declared.insert(s.name));
+    Ok(symbols)
+}
+
+fn modules(bytes: &[u8]) -> Result<Vec<Module<'_>>, Error> {
+    let blocks = take_file(&mut Reader::new("bitcode", bytes))?;
+    blocks.into_iter().filter(|block| block.kind == MODULE_BLOCK).map(Module::new).collect()
+}
+
+/// A file has no size of its own: it ends where no further block starts.
+fn take_file<'a>(input: &mut Reader<'a>) -> Result<Vec<Block<'a>>, Error> {
+    input.magic("LLVM bitcode", MAGIC)?;
+    let mut blocks = Vec::new();
+    while let Some(block) = Block::take(input)? {
+        blocks.push(block);
+    }
+    if !blocks.iter().any(|block| block.kind == MODULE_BLOCK) {
+        return Err(input.expected("a bitcode module"));
+    }
+    Ok(blocks)
+}
