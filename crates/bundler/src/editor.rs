@@ -1,12 +1,12 @@
-//! Adds and replaces the sections of a relocatable ELF file.
+//! Adds, replaces, renames and empties the sections of a relocatable ELF file.
 //!
-//! No section or symbol changes its index and no untouched section moves, so groups, relocations
+//! No section or symbol changes its index, so groups, relocations
 //! and address-significance tables stay right without being understood. New contents go after the
 //! old, followed by the section name table and the section headers.
 
 use object::elf::{self, FileHeader64, SectionFlags, SectionHeader64, SectionType, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
-use object::{Endianness, FileKind, SectionIndex, pod};
+use object::{Endianness, FileKind, SectionIndex, SymbolIndex, pod};
 
 use crate::error::{Error, damaged};
 
@@ -78,11 +78,7 @@ impl<'a> Editor<'a> {
         align: u64,
         data: &[u8],
     ) -> Result<(), Error> {
-        let name_offset = u32::try_from(self.names.len())
-            .map_err(|_| Error::Write("the section name table is full".to_owned()))?;
-        self.names.extend(name.as_bytes());
-        self.names.push(0);
-
+        let name_offset = add_name(&mut self.names, name)?;
         let endian = self.endian;
         self.sections.push(SectionHeader64 {
             sh_name: object::U32::new(endian, name_offset),
@@ -106,17 +102,91 @@ impl<'a> Editor<'a> {
         let old_size = self.sections[index.0].sh_size(endian);
         let symbols = self.input_sections.symbols(endian, self.input, elf::SHT_SYMTAB);
         let symbols = symbols.map_err(damaged)?;
-        let table_offset = self.sections[symbols.section().0].sh_offset(endian) as usize;
         for (number, symbol) in symbols.enumerate() {
             let section = symbols.symbol_section(endian, symbol, number).map_err(damaged)?;
             if section == Some(index) && symbol.st_size(endian) == old_size {
                 let mut symbol = *symbol;
                 symbol.st_size.set(endian, data.len() as u64);
-                let offset = table_offset + number.0 * size_of::<Sym64<Endianness>>();
-                self.overwrite(offset, pod::bytes_of(&symbol))?;
+                self.set_symbol(symbols.section(), number, &symbol)?;
             }
         }
         self.append(index, data);
+        Ok(())
+    }
+
+    /// Empties the chosen sections, unless the program loads them, and closes the gaps. This moves
+    /// all others, so it must be the only edit.
+    pub(crate) fn discard_unloaded(&mut self, chosen: impl Fn(&str) -> bool) -> Result<(), Error> {
+        let (endian, sections) = (self.endian, self.input_sections);
+        let discarded = add_name(&mut self.names, ".discarded")?;
+        let mut size = 0;
+        self.output.truncate(size_of::<Header>());
+        for (index, section) in sections.enumerate().skip(1) {
+            let (_, data) = self.contents(index)?;
+            size += data.len();
+            if size > self.input.len() {
+                return Err(Error::Damaged("sections overlap".to_owned()));
+            }
+            if !section.sh_flags(endian).contains(elf::SHF_ALLOC) && chosen(self.name(index)?) {
+                let section = &mut self.sections[index.0];
+                section.sh_name.set(endian, discarded);
+                section.sh_type.set(endian, elf::SHT_PROGBITS);
+                section.sh_flags.set(endian, elf::SHF_EXCLUDE);
+                self.append(index, &[]);
+            } else if section.sh_type(endian) == elf::SHT_NOBITS {
+                self.sections[index.0].sh_offset.set(endian, self.output.len() as u64);
+            } else if index != self.names_index {
+                self.append(index, data);
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends `_` and `tag` to the names of the chosen sections.
+    pub(crate) fn tag_sections(
+        &mut self,
+        tag: &str,
+        chosen: impl Fn(&str) -> bool,
+    ) -> Result<(), Error> {
+        for index in (1..self.input_sections.len()).map(SectionIndex) {
+            let name = self.name(index)?;
+            if chosen(name) {
+                let offset = add_name(&mut self.names, &format!("{name}_{tag}"))?;
+                self.sections[index.0].sh_name.set(self.endian, offset);
+            }
+        }
+        Ok(())
+    }
+
+    /// The same for symbols, which are chosen by their name and by whether they are defined.
+    pub(crate) fn tag_symbols(
+        &mut self,
+        tag: &str,
+        chosen: impl Fn(&str, bool) -> bool,
+    ) -> Result<(), Error> {
+        let endian = self.endian;
+        let symbols = self.input_sections.symbols(endian, self.input, elf::SHT_SYMTAB);
+        let symbols = symbols.map_err(damaged)?;
+        if symbols.is_empty() {
+            return Ok(());
+        }
+        // LLVM keeps the names of sections and of symbols in one table.
+        let strings_index = symbols.string_section();
+        let is_shared = strings_index == self.names_index;
+        let mut own_strings = self.contents(strings_index)?.1.to_vec();
+        for (number, symbol) in symbols.enumerate() {
+            let name = symbols.symbol_name(endian, symbol).map_err(damaged)?;
+            let name = str::from_utf8(name).unwrap_or_default();
+            if chosen(name, !symbol.is_undefined(endian)) {
+                let strings = if is_shared { &mut self.names } else { &mut own_strings };
+                let mut symbol = *symbol;
+                symbol.st_name.set(endian, add_name(strings, &format!("{name}_{tag}"))?);
+                self.set_symbol(symbols.section(), number, &symbol)?;
+            }
+        }
+        if !is_shared {
+            self.append(strings_index, &own_strings);
+        }
         Ok(())
     }
 
@@ -138,6 +208,23 @@ impl<'a> Editor<'a> {
         Ok(self.output)
     }
 
+    /// `""` if it is not UTF-8.
+    fn name(&self, index: SectionIndex) -> Result<&'a str, Error> {
+        let section = self.input_sections.section(index).map_err(damaged)?;
+        let name = self.input_sections.section_name(self.endian, section).map_err(damaged)?;
+        Ok(str::from_utf8(name).unwrap_or_default())
+    }
+
+    fn set_symbol(
+        &mut self,
+        table: SectionIndex,
+        number: SymbolIndex,
+        symbol: &Sym64<Endianness>,
+    ) -> Result<(), Error> {
+        let table_offset = self.sections[table.0].sh_offset(self.endian) as usize;
+        self.overwrite(table_offset + number.0 * size_of_val(symbol), pod::bytes_of(symbol))
+    }
+
     fn append(&mut self, index: SectionIndex, data: &[u8]) {
         let offset = self.pad_to(self.sections[index.0].sh_addralign(self.endian));
         self.output.extend(data);
@@ -157,4 +244,12 @@ impl<'a> Editor<'a> {
         place.ok_or_else(overlap)?.copy_from_slice(bytes);
         Ok(())
     }
+}
+
+fn add_name(table: &mut Vec<u8>, name: &str) -> Result<u32, Error> {
+    let full = |_| Error::Write("a string table is full".to_owned());
+    let offset = u32::try_from(table.len()).map_err(full)?;
+    table.extend(name.as_bytes());
+    table.push(0);
+    Ok(offset)
 }

@@ -16,6 +16,23 @@ pub enum Error {
     Container { section: String, offset: u64, cause: formats::Error },
     #[error("section {section} (at file offset {offset:#x}) has code of an unknown offload kind")]
     UnknownKind { section: String, offset: u64 },
+    #[error("the code for {0} is of an unknown offload kind")]
+    UnknownEntry(String),
+    #[error("damaged bitcode: {0}")]
+    Bitcode(formats::Error),
+    #[error("in the device code that the bitcode embeds: {0}")]
+    Embedded(formats::Error),
+    #[error("{0}")]
+    Bundle(formats::Error),
+    #[error("an offload bundle needs one entry with host code to be linked, and this has {0}")]
+    HostEntries(usize),
+    #[error("in the offload bundle's host entry: {0}")]
+    HostEntry(Box<Error>),
+    #[error(
+        "a partial link (ld -r) has joined several objects' device code in section {section}, and \
+         only bitcode can be separated again; link the original objects instead"
+    )]
+    Merged { section: String },
     #[error(
         "section .hip_fatbin (at file offset {offset:#x}) holds {size} bytes that are not the \
          placeholder for the device code"
@@ -27,6 +44,13 @@ pub enum Error {
     DamagedImage { triple: String, cause: String },
     #[error("{target} has {count} device images, and the SYCL runtime takes at most 65535")]
     TooManyImages { target: String, count: usize },
+    #[error(
+        "the static __managed__ variable {0} cannot be registered, because LLVM 19's \
+         --offload-new-driver does not record where it is; remove 'static' or that flag"
+    )]
+    StaticManaged(String),
+    #[error("device code cannot be removed from host bitcode; compile it without -flto")]
+    EmbeddedInBitcode,
     #[error("cannot write the object: {0}")]
     Write(String),
 }

@@ -2,13 +2,25 @@
 
 mod editor;
 mod embed;
+mod entries;
 mod error;
+mod kernels;
 mod read;
 mod register;
+mod seal;
+mod symbols;
 
 pub use embed::{
     HIP_FATBIN_PLACEHOLDER, embed_bundle_sections, embed_offload_binaries, replace_hip_fatbin,
 };
+pub use entries::{Entry, openmp_entries};
 pub use error::Error;
+pub use formats::bitcode::Symbol;
+pub use kernels::{hip_kernels, is_same_kernel, without_unit_postfix};
 pub use read::{DeviceCode, HostObject, Language, read_object};
-pub use register::{Machine, SyclImage, SyclTarget, register_openmp, register_sycl};
+pub use register::{
+    Machine, SyclImage, SyclTarget, register_hip, register_openmp, register_openmp_relocatable,
+    register_sycl,
+};
+pub use seal::{seal, without_device_code};
+pub use symbols::symbols;

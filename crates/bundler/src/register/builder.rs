@@ -1,5 +1,7 @@
 //! Builds an object of constant C data, and of calls that run at start-up and exit.
 
+use std::collections::BTreeSet;
+
 use object::elf::{self, RelocationType, SHF_ALLOC, SHF_WRITE, SectionType};
 use object::write::{
     Object, Relocation, SectionId, StandardSection, Symbol, SymbolId, SymbolSection,
@@ -9,8 +11,9 @@ use object::{
     SymbolScope,
 };
 
-use super::machine::{Abi, Machine};
-use crate::Error;
+use super::code::{Code, Reference};
+use super::machine::{Abi, Fixup, Machine};
+use crate::{Error, entries};
 
 const POINTER_SIZE: u64 = 8;
 
@@ -113,36 +116,61 @@ impl Builder {
         [start, self.record(&[])].map(Field::Pointer)
     }
 
-    /// A symbol that the same program or library defines, or if it is `weak`, may define.
-    pub(super) fn hidden_symbol(&mut self, name: &[u8], weak: bool) -> Address {
-        let binding = if weak { elf::STB_WEAK } else { elf::STB_GLOBAL };
-        let st_info = elf::SymbolInfo::new(binding, elf::STT_NOTYPE);
-        let st_other = elf::SymbolOther::default().with_visibility(elf::STV_HIDDEN);
-        self.undefined(name, weak, SymbolFlags::Elf { st_info, st_other })
+    /// The bounds of a table of kernels and variables, which the linker gathers from host objects.
+    /// `names` are those of the entries that it may have.
+    pub(super) fn entry_table(&mut self, section: &str, names: BTreeSet<&[u8]>) -> [Address; 2] {
+        // The linker defines the bounds only if the section exists.
+        let table = self.section(section, elf::SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
+        let no_entries = self.record_in(table, &[]);
+        self.keep(no_entries);
+
+        // Under `-z start-stop-gc`, lld's default, the bounds do not keep the host objects' entries
+        // alive, and clang emits no other reference.
+        for name in names {
+            let entry =
+                self.hidden_symbol(&[entries::SYMBOL_PREFIX.as_bytes(), name].concat(), true);
+            self.keep(entry);
+        }
+        ["__start_", "__stop_"]
+            .map(|end| self.hidden_symbol([end, section].concat().as_bytes(), false))
+    }
+
+    /// A symbol that any object or library may define.
+    pub(super) fn symbol(&mut self, name: &str) -> Address {
+        self.undefined(name.as_bytes(), false, SymbolFlags::None)
+    }
+
+    /// Names a place in this object for the other objects of the same program or library.
+    pub(super) fn define_hidden(&mut self, name: &str, place: Address) {
+        self.define(name, place, 0, SymbolKind::Data, SymbolScope::Linkage);
+    }
+
+    /// Appends a function, under a name that only debuggers see.
+    pub(super) fn function(&mut self, name: &str, code: Code) -> Address {
+        let text = self.object.section_id(StandardSection::Text);
+        let start = self.bytes_in(text, &code.bytes, 16);
+        let size = code.bytes.len() as u64;
+        self.define(name, start, size, SymbolKind::Text, SymbolScope::Compilation);
+        for Reference { offset, kind, target, addend } in code.references {
+            self.relocate(text, start.offset + offset, kind, target, addend);
+        }
+        start
     }
 
     /// Appends a function that calls `function(argument)`.
     pub(super) fn call(&mut self, function: &str, argument: Address) -> Address {
         let abi = self.abi;
-        let text = self.object.section_id(StandardSection::Text);
-        let stub = self.bytes_in(text, abi.stub, 16);
-        self.object.add_symbol(Symbol {
-            name: format!("{function}.call").into(),
-            value: stub.offset,
-            size: abi.stub.len() as u64,
-            kind: SymbolKind::Text,
-            scope: SymbolScope::Compilation,
-            weak: false,
-            section: SymbolSection::Section(text),
-            flags: SymbolFlags::None,
-        });
-
-        let function = self.undefined(function.as_bytes(), false, SymbolFlags::None);
         let arguments = abi.argument.iter().map(|fixup| (fixup, argument));
-        for (fixup, target) in arguments.chain([(&abi.function, function)]) {
-            self.relocate(text, stub.offset + fixup.offset, fixup.kind, target, fixup.addend);
-        }
-        stub
+        let references = arguments
+            .chain([(&abi.function, self.symbol(function))])
+            .map(|(&Fixup { offset, kind, addend }, target)| Reference {
+                offset,
+                kind,
+                target,
+                addend,
+            })
+            .collect();
+        self.function(&format!("{function}.call"), Code { bytes: abi.stub.into(), references })
     }
 
     /// Runs `functions` in order before `main`. Lower priorities run first.
@@ -155,10 +183,10 @@ impl Builder {
         self.function_table(&format!(".fini_array.{priority}"), elf::SHT_FINI_ARRAY, functions);
     }
 
-    /// Saves the section of `target` from `--gc-sections`, as long as the object has a record.
+    /// Saves the section of `target` from `--gc-sections`, if the object has start-up code.
     pub(super) fn keep(&mut self, target: Address) {
-        let records = self.object.section_id(StandardSection::ReadOnlyDataWithRel);
-        self.relocate(records, 0, self.abi.reference, target, 0);
+        let text = self.object.section_id(StandardSection::Text);
+        self.relocate(text, 0, self.abi.reference, target, 0);
     }
 
     pub(super) fn finish(mut self) -> Result<Vec<u8>, Error> {
@@ -174,6 +202,34 @@ impl Builder {
         let section = self.section(name, kind, SHF_ALLOC | SHF_WRITE);
         let pointers: Vec<_> = functions.iter().copied().map(Field::Pointer).collect();
         self.record_in(section, &pointers);
+    }
+
+    fn define(
+        &mut self,
+        name: &str,
+        place: Address,
+        size: u64,
+        kind: SymbolKind,
+        scope: SymbolScope,
+    ) {
+        self.object.add_symbol(Symbol {
+            name: name.into(),
+            value: place.offset,
+            size,
+            kind,
+            scope,
+            weak: false,
+            section: self.object.symbol(place.symbol).section,
+            flags: SymbolFlags::None,
+        });
+    }
+
+    /// A symbol that the same program or library defines, or if it is `weak`, may define.
+    fn hidden_symbol(&mut self, name: &[u8], weak: bool) -> Address {
+        let binding = if weak { elf::STB_WEAK } else { elf::STB_GLOBAL };
+        let st_info = elf::SymbolInfo::new(binding, elf::STT_NOTYPE);
+        let st_other = elf::SymbolOther::default().with_visibility(elf::STV_HIDDEN);
+        self.undefined(name, weak, SymbolFlags::Elf { st_info, st_other })
     }
 
     fn undefined(

@@ -2,6 +2,7 @@
 
 use object::Architecture;
 use object::elf::{self, GnuPropertyType, RelocationType};
+use object::read::elf::FileHeader;
 
 /// The host's instruction set.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,6 +37,25 @@ pub(super) struct Abi {
 }
 
 impl Machine {
+    pub(crate) fn of_elf<Elf: FileHeader>(header: &Elf, endian: Elf::Endian) -> Option<Self> {
+        let machine = match header.e_machine(endian) {
+            elf::EM_X86_64 => Self::X86_64,
+            elf::EM_AARCH64 => Self::Aarch64,
+            _ => return None,
+        };
+        (header.is_class_64() && header.is_little_endian()).then_some(machine)
+    }
+
+    pub(crate) fn of_triple(triple: &str) -> Option<Self> {
+        let machine = match triple.split('-').next()? {
+            "x86_64" | "amd64" => Self::X86_64,
+            "aarch64" | "arm64" => Self::Aarch64,
+            _ => return None,
+        };
+        // `gnux32` and `gnu_ilp32` have 32-bit pointers.
+        (!triple.ends_with("32")).then_some(machine)
+    }
+
     pub(super) fn abi(self) -> &'static Abi {
         match self {
             Self::X86_64 => &X86_64,

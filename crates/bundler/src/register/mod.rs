@@ -1,10 +1,17 @@
 //! Registration objects: linked device images, and the start-up code that hands them to a runtime.
 
 mod builder;
+mod code;
+mod hip;
 mod machine;
 mod openmp;
 mod sycl;
 
+pub use hip::register_hip;
+pub(crate) use hip::{FATBIN_SYMBOL, HANDLE_SYMBOL};
 pub use machine::Machine;
-pub use openmp::register_openmp;
+pub use openmp::{register_openmp, register_openmp_relocatable};
 pub use sycl::{SyclImage, SyclTarget, register_sycl};
+
+/// The first that is not reserved for the C library, so that constructors may offload.
+const PRIORITY: u16 = 101;

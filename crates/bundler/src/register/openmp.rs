@@ -3,16 +3,13 @@
 use std::collections::BTreeSet;
 
 use formats::offload_binary::{self, Image};
-use object::elf::{ELFMAG, SHF_ALLOC, SHF_WRITE, SHT_PROGBITS, SectionType};
+use object::elf::{ELFMAG, SHF_ALLOC, SHT_PROGBITS, SectionType};
 use object::{Object, ObjectSymbol};
 
-use super::Machine;
+use super::builder::Builder;
 use super::builder::Field::{Pointer, U32};
-use super::builder::{Builder, Field};
-use crate::Error;
-
-/// The first that is not reserved for the C library, so that constructors may offload.
-const PRIORITY: u16 = 101;
+use super::{Machine, PRIORITY};
+use crate::{Error, entries};
 
 /// Writes the object that carries `images`, in that order, and registers them with the OpenMP
 /// runtime of that LLVM release.
@@ -21,12 +18,34 @@ pub fn register_openmp(
     llvm_major: u32,
     images: &[Image<'_>],
 ) -> Result<Vec<u8>, Error> {
+    let section_type = SectionType(offload_binary::SECTION_TYPE);
+    register_in(offload_binary::SECTION, section_type, machine, llvm_major, images)
+}
+
+/// Like [`register_openmp`], for a partial link. That would merge a `.llvm.offloading` section
+/// with the unlinked device code, and a later link by clang would take it for such by its type.
+pub fn register_openmp_relocatable(
+    machine: Machine,
+    llvm_major: u32,
+    images: &[Image<'_>],
+) -> Result<Vec<u8>, Error> {
+    register_in(offload_binary::RELOCATABLE_SECTION, SHT_PROGBITS, machine, llvm_major, images)
+}
+
+fn register_in(
+    section_name: &str,
+    section_type: SectionType,
+    machine: Machine,
+    llvm_major: u32,
+    images: &[Image<'_>],
+) -> Result<Vec<u8>, Error> {
     let mut builder = Builder::new(machine);
-    let [entries_start, entries_end] = host_entries(&mut builder, llvm_major, images)?;
+    let table = if llvm_major < 21 { entries::OPENMP_SECTION } else { entries::SHARED_SECTION };
+    let [entries_start, entries_end] =
+        builder.entry_table(table, exported_symbols(images)?).map(Pointer);
 
     // The runtime is given the bare images; the binaries around them are for inspection tools.
-    let section_type = SectionType(offload_binary::SECTION_TYPE);
-    let section = builder.section(offload_binary::SECTION, section_type, SHF_ALLOC);
+    let section = builder.section(section_name, section_type, SHF_ALLOC);
     let mut records = Vec::new();
     for image in images {
         let (binary, offset) = offload_binary::write_and_locate(image, llvm_major);
@@ -44,30 +63,6 @@ pub fn register_openmp(
     let unregister_at_exit = builder.call("atexit", unregister);
     builder.at_start(PRIORITY, &[register, unregister_at_exit]);
     builder.finish()
-}
-
-/// The bounds of the table of kernels and variables, which the linker gathers from host objects.
-fn host_entries(
-    builder: &mut Builder,
-    llvm_major: u32,
-    images: &[Image<'_>],
-) -> Result<[Field; 2], Error> {
-    let name = if llvm_major < 21 { "omp_offloading_entries" } else { "llvm_offload_entries" };
-
-    // The linker defines the bounds only if the section exists.
-    let section = builder.section(name, SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
-    let no_entries = builder.record_in(section, &[]);
-    builder.keep(no_entries);
-
-    // Under `-z start-stop-gc`, lld's default, the bounds do not keep the host objects' entries
-    // alive, and clang emits no other reference. An entry is named after its device symbol.
-    for symbol in exported_symbols(images)? {
-        let entry = builder.hidden_symbol(&[b".offloading.entry.", symbol].concat(), true);
-        builder.keep(entry);
-    }
-
-    let bound = |prefix| builder.hidden_symbol(format!("{prefix}{name}").as_bytes(), false);
-    Ok(["__start_", "__stop_"].map(bound).map(Pointer))
 }
 
 fn exported_symbols<'a>(images: &[Image<'a>]) -> Result<BTreeSet<&'a [u8]>, Error> {

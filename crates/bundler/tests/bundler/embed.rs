@@ -1,6 +1,6 @@
 use bundler::{
-    DeviceCode, Error, HIP_FATBIN_PLACEHOLDER, HostObject, Language, embed_bundle_sections,
-    embed_offload_binaries, read_object, replace_hip_fatbin,
+    DeviceCode, Error, HIP_FATBIN_PLACEHOLDER, HostObject, Language, Machine,
+    embed_bundle_sections, embed_offload_binaries, read_object, replace_hip_fatbin,
 };
 use formats::bundle::Entry;
 use formats::offload_binary::{self, Image, Producer};
@@ -40,17 +40,20 @@ fn embedding_leaves_the_other_sections_alone() {
 fn embedding_twice_keeps_both() {
     let once = embed_offload_binaries(&host(), &binary("gfx90a")).unwrap();
     let twice = embed_offload_binaries(&once, &binary("gfx906")).unwrap();
-    let code = |processor| DeviceCode {
+    let code = |processor: &'static str| DeviceCode {
         language: Language::OpenMp,
-        triple: "amdgcn-amd-amdhsa",
-        processor,
-        features: vec!["+a", "-b"],
-        data: b"code",
+        triple: "amdgcn-amd-amdhsa".into(),
+        processor: processor.into(),
+        features: vec!["+a".into(), "-b".into()],
+        data: b"code".into(),
+        is_bundled: false,
     };
     // An archive does not align its members.
     let unaligned = [&[0], &twice[..]].concat();
     let device_code = vec![code("gfx90a"), code("gfx906")];
-    assert_eq!(read_object(&unaligned[1..]), Ok(HostObject { device_code, has_hip_fatbin: true }));
+    let machine = Some(Machine::X86_64);
+    let object = HostObject { device_code, has_hip_fatbin: true, machine, host: None };
+    assert_eq!(read_object(&unaligned[1..]), Ok(object));
 }
 
 #[test]
@@ -81,12 +84,13 @@ fn bundle_entries_become_sections() {
     assert_eq!(file.data(".tgtsym"), b"a\0b\0");
     let device_code = vec![DeviceCode {
         language: Language::Sycl,
-        triple: "nvptx64-nvidia-cuda",
-        processor: "sm_86",
+        triple: "nvptx64-nvidia-cuda".into(),
+        processor: "sm_86".into(),
         features: Vec::new(),
-        data: b"code",
+        data: b"code".into(),
+        is_bundled: true,
     }];
-    assert_eq!(read_object(&output), Ok(HostObject { device_code, has_hip_fatbin: false }));
+    assert_eq!(read_object(&output).unwrap().device_code, device_code);
 }
 
 #[test]
@@ -123,7 +127,7 @@ fn device_code_that_cannot_be_read_is_never_passed_over() {
 fn other_files_are_refused() {
     let mut program = host();
     program[16] = 2;
-    for (bytes, error) in [(&b"BC\xc0\xde"[..], Error::NotElf), (&program, Error::NotRelocatable)] {
+    for (bytes, error) in [(&b"INPUT(a.o)"[..], Error::NotElf), (&program, Error::NotRelocatable)] {
         assert_eq!(read_object(bytes), Err(error.clone()));
         assert_eq!(embed_offload_binaries(bytes, b""), Err(error));
     }

@@ -1,0 +1,52 @@
+//! Which kernels HIP host code can launch.
+//!
+//! For each kernel the host has a stub, whose own name starts with `__device_stub__`, and a
+//! handle, which is named as the kernel is on the device.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::{Error, symbols};
+
+const STUB: &str = "__device_stub__";
+
+/// The kernels that a host object or host bitcode defines, sorted, and named as by
+/// [`without_unit_postfix`].
+pub fn hip_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
+    let defined = symbols(host)?.into_iter().filter(|symbol| symbol.is_defined);
+    // LTO tells local symbols apart by a suffix.
+    let names: HashSet<_> = defined.filter_map(|symbol| symbol.name.split('.').next()).collect();
+    let kernel_of = |stub| readings(stub).into_iter().find(|name| names.contains(name.as_str()));
+    let kernels: BTreeSet<_> = names.iter().copied().filter_map(kernel_of).collect();
+    Ok(kernels.into_iter().collect())
+}
+
+/// Whether `image_symbol` is the kernel that [`hip_kernels`] calls `launched`.
+pub fn is_same_kernel(launched: &str, image_symbol: &str) -> bool {
+    without_unit_postfix(image_symbol) == launched
+}
+
+/// Removes what `-fgpu-rdc` appends to a static kernel or variable to make it unique to its unit.
+pub fn without_unit_postfix(symbol: &str) -> &str {
+    match symbol.rsplit_once('.') {
+        Some((rest, _unit)) => {
+            rest.strip_suffix(".intern").or(rest.strip_suffix(".static")).unwrap_or(symbol)
+        }
+        None => symbol,
+    }
+}
+
+/// What the kernel of `stub` may be called. A mangled identifier follows its length, but the
+/// identifier before it may end in digits too.
+fn readings(stub: &str) -> Vec<String> {
+    let Some((before, after)) = stub.split_once(STUB) else { return Vec::new() };
+    if before.is_empty() {
+        return vec![after.to_owned()];
+    }
+    let first_digit = before.trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    let reading = |start| {
+        let (scope, length) = before.split_at(start);
+        let length = length.parse::<usize>().ok()?.checked_sub(STUB.len())?;
+        Some(format!("{scope}{length}{after}"))
+    };
+    (first_digit..before.len()).filter_map(reading).collect()
+}

@@ -1,0 +1,51 @@
+//! The symbols of host and device code, whether it is ELF or bitcode.
+
+use formats::bitcode::{self, Symbol};
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::{Endianness, FileKind};
+
+use crate::error::{Error, damaged};
+
+/// The functions and variables that `code` defines or refers to, local ones included. Names that
+/// are not UTF-8 are left out.
+pub fn symbols(code: &[u8]) -> Result<Vec<Symbol<'_>>, Error> {
+    match FileKind::parse(code) {
+        Ok(FileKind::Elf32) => elf_symbols::<FileHeader32<Endianness>>(code).map_err(damaged),
+        Ok(FileKind::Elf64) => elf_symbols::<FileHeader64<Endianness>>(code).map_err(damaged),
+        _ if bitcode::is_bitcode(code) => bitcode::symbols(code).map_err(Error::Bitcode),
+        _ => Err(Error::NotElf),
+    }
+}
+
+fn elf_symbols<Elf: FileHeader>(code: &[u8]) -> object::Result<Vec<Symbol<'_>>> {
+    let header = Elf::parse(code)?;
+    let endian = header.endian()?;
+    let sections = header.sections(endian, code)?;
+    let mut table = sections.symbols(endian, code, elf::SHT_SYMTAB)?;
+    if table.is_empty() {
+        table = sections.symbols(endian, code, elf::SHT_DYNSYM)?;
+    }
+
+    let mut symbols = Vec::new();
+    for (index, symbol) in table.enumerate() {
+        let name = str::from_utf8(table.symbol_name(endian, symbol)?).unwrap_or_default();
+        let is_label = symbol.is_local() && symbol.st_type() == elf::STT_NOTYPE;
+        let is_place = is_label || matches!(symbol.st_type(), elf::STT_SECTION | elf::STT_FILE);
+        if name.is_empty() || is_place {
+            continue;
+        }
+        let section = table.symbol_section(endian, symbol, index)?;
+        let section = section.and_then(|section| sections.section(section).ok());
+        let section_align: u64 = section.map_or(1, |section| section.sh_addralign(endian).into());
+        let value: u64 = symbol.st_value(endian).into();
+        symbols.push(Symbol {
+            name,
+            is_defined: !symbol.is_undefined(endian),
+            is_weak: symbol.is_weak(),
+            is_local: symbol.is_local(),
+            align: 1 << (value | section_align.max(1)).trailing_zeros(),
+        });
+    }
+    Ok(symbols)
+}
