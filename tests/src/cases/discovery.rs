@@ -38,13 +38,13 @@ fn clang_is_found_under_a_versioned_name(t: &Scratch) {
 
     let driver = t.ours("offload-cc -c kernel.hip").args(BARE);
     driver.env("PATH", t.path("bin")).env("OFFLOAD_SDK_DIR", t.path("no-sdk")).ok();
-    assert_has(&t.text("kernel.o"), &[&format!("clang version {major}.")]);
+    assert_has(&compiler_of_object(t), &[&format!("clang version {major}.")]);
 }
 
 fn the_variable_names_clang(t: &Scratch) {
     let clang = t.compiler_dir().join("clang");
     t.ours("offload-cc -c kernel.hip").args(BARE).env("OFFLOAD_CLANG", clang).ok();
-    assert_has(&t.text("kernel.o"), &["clang version 22."]);
+    assert_has(&compiler_of_object(t), &["clang version 22."]);
 }
 
 fn cuda_is_found_in_either_layout(t: &Scratch) {
@@ -90,4 +90,8 @@ fn kits_load_nothing_from_the_system(t: &Scratch) {
             assert_has(line, &[t.sdk.root().to_str().unwrap()]);
         }
     }
+}
+
+fn compiler_of_object(t: &Scratch) -> String {
+    t.run("readelf --string-dump=.comment kernel.o").ok().stdout
 }

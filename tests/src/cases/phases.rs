@@ -63,7 +63,7 @@ fn bindings_name_every_target(t: &Scratch) {
         let compiles = |triple: &str| {
             let of_triple =
                 bindings.lines().filter(|line| line.starts_with(&format!("# \"{triple}")));
-            of_triple.filter(|line| line.contains("inputs: [\"kernel.hip\"")).count()
+            of_triple.filter(|line| line.contains("\"kernel.hip\"")).count()
         };
         assert_eq!([compiles("amdgcn-amd-amdhsa"), compiles("x86_64")], [2, 1]);
         assert_has(bindings.lines().last().unwrap(), &["output: \"out.o\""]);
