@@ -49,6 +49,11 @@ pub enum Error {
          --offload-new-driver does not record where it is; remove 'static' or that flag"
     )]
     StaticManaged(String),
+    #[error(
+        "an object from --offload-new-driver lists its HIP kernels as LLVM did before release 21, \
+         and this link uses LLVM {0}; compile it again"
+    )]
+    OlderEntries(u32),
     #[error("device code cannot be removed from host bitcode; compile it without -flto")]
     EmbeddedInBitcode,
     #[error("cannot write the object: {0}")]

@@ -1,6 +1,7 @@
 //! Makes objects whose device code has been linked fit for any later link.
 
 use formats::{bundle, offload_binary};
+use object::elf::ELFMAG;
 
 use crate::editor::Editor;
 use crate::register::{FATBIN_SYMBOL, HANDLE_SYMBOL};
@@ -10,7 +11,9 @@ use crate::{Error, entries, read_object};
 ///
 /// Bitcode cannot be edited, so it is an error if it embeds device code.
 pub fn without_device_code(host: &[u8]) -> Result<Vec<u8>, Error> {
-    let host = read_object(host)?.host.unwrap_or(host);
+    // An ELF file's device code is not read: a partial link may have joined it beyond repair.
+    let host =
+        if host.starts_with(&ELFMAG) { host } else { read_object(host)?.host.unwrap_or(host) };
     if formats::bitcode::is_bitcode(host) {
         let is_plain = read_object(host)?.device_code.is_empty();
         return if is_plain { Ok(host.to_vec()) } else { Err(Error::EmbeddedInBitcode) };

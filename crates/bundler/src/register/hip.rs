@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use formats::bundle;
+use formats::{bitcode, bundle};
+use object::Object;
 use object::elf::{SHF_ALLOC, SHF_WRITE, SHT_PROGBITS};
 
 use super::builder::Field::{Null, Pointer, U32};
@@ -41,6 +42,9 @@ pub fn register_hip(
     hosts: &[&[u8]],
     has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
+    if llvm_major >= 21 && hosts.iter().any(|host| has_section(host, entries::HIP_SECTION)) {
+        return Err(Error::OlderEntries(llvm_major));
+    }
     let hosts: Vec<_> = hosts.iter().map(|host| symbols(host)).collect::<Result<_, _>>()?;
     let mut builder = Builder::new(machine);
     let section = builder.section(bundle::HIP_SECTION, SHT_PROGBITS, SHF_ALLOC);
@@ -199,4 +203,9 @@ fn managed_variables<'a>(host: &[Symbol<'a>]) -> Vec<(Symbol<'a>, Symbol<'a>)> {
         Some((*by_name.get(name)?, *by_name.get(format!("{name}.managed").as_str())?))
     };
     defined().filter_map(of_entry).collect()
+}
+
+fn has_section(host: &[u8], name: &str) -> bool {
+    object::File::parse(host).is_ok_and(|file| file.section_by_name(name).is_some())
+        || bitcode::has_data_in(host, name) == Ok(true)
 }

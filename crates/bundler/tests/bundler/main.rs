@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod embed;
+mod hip;
+mod link_inputs;
 mod register;
 
 use formats::offload_binary::{Image, ImageKind, Producer};

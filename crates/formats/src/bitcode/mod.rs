@@ -48,7 +48,7 @@ pub fn split(bytes: &[u8]) -> Result<Vec<&[u8]>, Error> {
     Ok(files)
 }
 
-/// The LLVM release that wrote the file, if it says so.
+/// The LLVM release that wrote the file, if it says so. DPC++ gives only its own version.
 pub fn producer_major(bytes: &[u8]) -> Option<u32> {
     // The rest of the file is not looked at, since a later release may have changed it.
     let mut input = Reader::new("bitcode", bytes.strip_prefix(MAGIC)?);

@@ -1,6 +1,7 @@
 //! Round trips, known layouts and damaged input for every format.
 #![cfg(test)]
 
+mod bitcode;
 mod bundle;
 mod offload_binary;
 mod sycl;
