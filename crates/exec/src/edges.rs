@@ -5,18 +5,10 @@ use std::path::{Path, PathBuf};
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::{File, Job, Plan};
-
-/// How far a job must have come before the job at the other end of an edge starts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Until {
-    Finished,
-    /// Its outputs are in place.
-    Retired,
-}
+use crate::Job;
 
 /// A node for each job, in order, and an edge to each job that waits for it.
-pub(crate) type JobGraph = DiGraph<(), Until>;
+pub(crate) type JobGraph = DiGraph<(), ()>;
 
 /// `count` jobs, none of which waits.
 pub(crate) fn independent(count: usize) -> JobGraph {
@@ -30,14 +22,14 @@ pub(crate) fn independent(count: usize) -> JobGraph {
 /// The last writer of a path, and its readers since.
 #[derive(Default)]
 struct Uses {
-    writer: Option<(NodeIndex, Until)>,
+    writer: Option<NodeIndex>,
     readers: Vec<NodeIndex>,
 }
 
 /// Orders `jobs` so that each reads what it would in a serial run.
 ///
 /// Files are compared by their `paths`, because two kept files may have the same one.
-pub(crate) fn from_files<T>(plan: &Plan<T>, jobs: &[Job<T>], paths: &[PathBuf]) -> JobGraph {
+pub(crate) fn from_files<T>(jobs: &[Job<T>], paths: &[PathBuf]) -> JobGraph {
     let mut graph = independent(jobs.len());
     let mut uses = HashMap::<&Path, Uses>::new();
     for (node, job) in graph.node_indices().zip(jobs) {
@@ -49,15 +41,11 @@ pub(crate) fn from_files<T>(plan: &Plan<T>, jobs: &[Job<T>], paths: &[PathBuf]) 
         }
         for file in job.written() {
             let uses = uses.entry(&paths[file.0]).or_default();
-            let until = match plan[file] {
-                File::Output(_) => Until::Retired,
-                _ => Until::Finished,
-            };
-            earlier.extend(uses.writer.replace((node, until)));
-            earlier.extend(uses.readers.drain(..).map(|reader| (reader, Until::Finished)));
+            earlier.extend(uses.writer.replace(node));
+            earlier.append(&mut uses.readers);
         }
-        for (other, until) in earlier.into_iter().filter(|(other, _)| *other != node) {
-            graph.add_edge(other, node, until);
+        for other in earlier.into_iter().filter(|&other| other != node) {
+            graph.add_edge(other, node, ());
         }
     }
     graph

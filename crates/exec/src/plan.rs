@@ -22,7 +22,8 @@ pub enum File {
     Temporary(OsString),
     /// A file that is written in place, and stays even if a later job fails.
     Kept(PathBuf),
-    /// The user's result, which appears whole or not at all. `-` is standard output.
+    /// The user's result, which appears whole or not at all, once every job that writes or reads
+    /// it has succeeded. `-` is standard output.
     Output(PathBuf),
 }
 
@@ -46,7 +47,7 @@ pub trait Task: Sync {
 pub struct Paths {
     /// Where each file is once it has been written.
     pub(crate) settled: Arc<[PathBuf]>,
-    /// The outputs that this job writes somewhere else first.
+    /// The outputs of which this job uses a draft.
     pub(crate) staged: Vec<(FileId, PathBuf)>,
 }
 

@@ -11,11 +11,10 @@ use std::{io, mem};
 
 use petgraph::Direction;
 use petgraph::graph::NodeIndex;
-use petgraph::visit::EdgeRef;
 use rustix::process::Signal;
 use tracing::Span;
 
-use crate::edges::{JobGraph, Until};
+use crate::edges::JobGraph;
 use crate::error::Failure;
 use crate::process::{Process, Streams};
 use crate::signals::Interrupts;
@@ -151,12 +150,11 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
 
     fn first_ready(&self) -> Option<usize> {
         (self.retired..self.cutoff).find(|&index| {
-            let mut edges = self.graph.edges_directed(NodeIndex::new(index), Direction::Incoming);
+            let mut earlier =
+                self.graph.neighbors_directed(NodeIndex::new(index), Direction::Incoming);
             matches!(self.states[index], State::Waiting)
-                && edges.all(|edge| match self.states[edge.source().index()] {
-                    State::Waiting | State::Running { .. } => false,
-                    State::Finished(_) => *edge.weight() == Until::Finished,
-                    State::Retired => true,
+                && earlier.all(|job| {
+                    matches!(self.states[job.index()], State::Finished(_) | State::Retired)
                 })
         })
     }

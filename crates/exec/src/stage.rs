@@ -1,9 +1,11 @@
 //! The jobs that one call runs: their paths, their messages and their outputs.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::OsString;
+use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{fs, mem};
 
 use crate::edges::{self, JobGraph};
 use crate::error::{Failure, Kind};
@@ -31,17 +33,14 @@ pub(crate) struct Stage<'a, T> {
     plan: &'a Plan<T>,
     jobs: &'a [Job<T>],
     settled: Arc<[PathBuf]>,
-    prepared: Vec<Prepared>,
+    /// The outputs that are not in place yet, each with the last job that uses it.
+    drafts: BTreeMap<FileId, (Draft, usize)>,
+    /// The command line of each job that has started and not retired.
+    words: Vec<Vec<OsString>>,
     interrupts: &'a Interrupts,
     report: &'a mut dyn FnMut(Finished<'_, T>),
     /// How many jobs of the whole plan have succeeded and delivered their outputs.
     pub(crate) completed: usize,
-}
-
-#[derive(Default)]
-struct Prepared {
-    drafts: Vec<(FileId, Draft)>,
-    words: Vec<OsString>,
 }
 
 impl<'a, T> Stage<'a, T> {
@@ -55,27 +54,32 @@ impl<'a, T> Stage<'a, T> {
     ) -> Result<Self, Error> {
         let jobs = plan.jobs().get(completed..).unwrap_or_default();
         let settled: Arc<[_]> = plan.file_ids().map(|file| settle(plan, file, scratch)).collect();
-        let mut prepared = Vec::new();
-        for job in jobs {
-            let mut drafts = Vec::new();
+        let mut drafts = BTreeMap::new();
+        for (index, job) in jobs.iter().enumerate() {
             for file in job.written() {
-                if let File::Output(destination) = &plan[file] {
-                    drafts.push((file, Draft::new(destination, &settled[file.0])?));
+                if let (File::Output(destination), Entry::Vacant(entry)) =
+                    (&plan[file], drafts.entry(file))
+                {
+                    entry.insert((Draft::new(destination, &settled[file.0])?, index));
                 }
             }
-            prepared.push(Prepared { drafts, words: Vec::new() });
+            for file in job.inputs.iter().copied().chain(job.written()) {
+                drafts.entry(file).and_modify(|(_, last_user)| *last_user = index);
+            }
         }
-        Ok(Self { plan, jobs, settled, prepared, interrupts, report, completed })
+        let words = vec![Vec::new(); jobs.len()];
+        Ok(Self { plan, jobs, settled, drafts, words, interrupts, report, completed })
     }
 
     pub(crate) fn graph(&self) -> JobGraph {
-        edges::from_files(self.plan, self.jobs, &self.settled)
+        edges::from_files(self.jobs, &self.settled)
     }
 
     /// After a failure, no file of an earlier build may pass for a result of this one.
     pub(crate) fn remove_stale_outputs(&self) {
         let plan = self.plan;
         let produced = plan.jobs().iter().take(self.completed).flat_map(Job::written);
+        let produced = produced.filter(|file| !self.drafts.contains_key(file));
         let sources = plan.file_ids().filter(|&file| matches!(plan[file], File::Existing(_)));
         let real_path = |file: FileId| self.settled[file.0].canonicalize().ok();
         let spare: Vec<_> = produced.chain(sources).filter_map(real_path).collect();
@@ -106,22 +110,16 @@ impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
     }
 
     fn launch(&mut self, index: usize) -> Result<Launch<'a>, Failure> {
-        let (job, prepared) = (&self.jobs[index], &mut self.prepared[index]);
-        let mut paths = Paths { settled: Arc::clone(&self.settled), staged: Vec::new() };
-        for (file, draft) in &prepared.drafts {
-            // A job that edits an output starts from a copy of it.
-            if job.inputs.contains(file) && paths[*file] != draft.path {
-                fs::copy(&paths[*file], &draft.path)
-                    .map_err(|cause| Failure::Write(paths[*file].to_owned(), cause))?;
-            }
-            paths.staged.push((*file, draft.path.clone()));
-        }
+        let job = &self.jobs[index];
+        let files = job.inputs.iter().copied().chain(job.written());
+        let staged = files.filter_map(|file| Some((file, self.drafts.get(&file)?.0.path.clone())));
+        let paths = Paths { settled: Arc::clone(&self.settled), staged: staged.collect() };
         Ok(match &job.work {
             Work::Command(command) => {
                 let locate = |file| paths[file].to_owned();
-                prepared.words = command.words(locate);
+                self.words[index] = command.words(locate);
                 Launch::Program {
-                    words: prepared.words.clone(),
+                    words: self.words[index].clone(),
                     stdout: command.stdout.map(locate),
                 }
             }
@@ -131,7 +129,7 @@ impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
 
     fn retire(&mut self, index: usize, outcome: Outcome) -> Result<(), Error> {
         let job = &self.jobs[index];
-        let Prepared { drafts, words } = mem::take(&mut self.prepared[index]);
+        let words = mem::take(&mut self.words[index]);
         let (stdout, stderr) = match &outcome {
             Ok(output) => (&output.stdout[..], &output.stderr[..]),
             Err(_) => Default::default(),
@@ -145,7 +143,7 @@ impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
         {
             return Err(failed(Failure::Status(command.program.clone(), status)).into());
         }
-        for (_, draft) in drafts {
+        for (_, (draft, _)) in self.drafts.extract_if(.., |_, (_, last_user)| *last_user == index) {
             draft.deliver(self.interrupts)?;
         }
         self.completed += 1;

@@ -31,6 +31,20 @@ fn an_output_is_staged_under_its_own_name_with_its_side_files() {
 }
 
 #[test]
+fn an_output_that_a_reader_rejects_never_appears() {
+    let folder = &Folder::new();
+    let (mut plan, output) = plan_writing(folder.file("a.out", "old"), "new");
+    let check = task("check", move |paths| {
+        assert_eq!((&*fs::read_to_string(&paths[output])?, &*folder.read("a.out")), ("new", "old"));
+        Err("rejected".into())
+    });
+    plan.push(check.reads(output));
+    let error = executor(2).run(&plan, &mut |_| {}).unwrap_err();
+    assert!(error.to_string().ends_with("rejected"), "{error}");
+    assert!(folder.names().is_empty());
+}
+
+#[test]
 fn a_job_can_edit_an_output() {
     let folder = Folder::new();
     let (mut plan, output) = plan_writing(folder.path("a.o"), "host");
