@@ -73,6 +73,22 @@ impl Target {
         self.processor.as_ref()
     }
 
+    /// Whether code for this target runs on every device that code for `other` runs on, and may so
+    /// be linked into its image.
+    pub fn serves(&self, other: &Self) -> bool {
+        match (&self.processor, &other.processor) {
+            (Some(own), Some(theirs)) => self.triple == other.triple && own.serves(theirs),
+            // The vendor in a CPU's triple changes nothing.
+            _ => self.triple.arch() == other.triple.arch(),
+        }
+    }
+
+    /// The widest target within this one that `other` serves, if pinning features can give one.
+    pub fn narrowed_for(&self, other: &Self) -> Option<Self> {
+        let processor = self.processor.as_ref()?.narrowed_for(other.processor.as_ref()?)?;
+        Some(Self { triple: self.triple.clone(), processor: Some(processor) })
+    }
+
     /// The target ID, or the triple where there is no processor: what messages call the target.
     pub fn short_name(&self) -> &str {
         self.processor.as_ref().map_or(self.triple.as_str(), Processor::id)

@@ -48,6 +48,32 @@ impl Processor {
         table::family(self.name()).map(|family| family.flushes_denormals)
     }
 
+    /// Whether code for this processor runs on every GPU that code for `other` runs on.
+    pub(crate) fn serves(&self, other: &Self) -> bool {
+        self.name_serves(other) && self.features().all(|own| other.features().any(|it| it == own))
+    }
+
+    /// This processor with the features that `other` pins too, if `other` then serves it.
+    pub(crate) fn narrowed_for(&self, other: &Self) -> Option<Self> {
+        let mut parts: Vec<&str> = self.id.split(':').chain(other.id.split(':').skip(1)).collect();
+        parts[1..].sort_unstable();
+        parts.dedup();
+        parts.join(":").parse().ok().filter(|_| other.name_serves(self))
+    }
+
+    fn name_serves(&self, other: &Self) -> bool {
+        let (own, other) = (self.name(), other.name());
+        // NVIDIA's code runs on the later minor versions, unless an `a` ties it to its own.
+        let capability =
+            |name: &str| name.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse::<u32>().ok();
+        let is_earlier = capability(own)
+            .zip(capability(other))
+            .is_some_and(|(earlier, later)| earlier / 10 == later / 10 && earlier <= later);
+        let is_portable =
+            !own.ends_with('a') && (!own.ends_with('f') || other.ends_with(['a', 'f']));
+        own == other || table::is_generic_for(own, other) || (is_earlier && is_portable)
+    }
+
     /// Whether a runtime could not choose between images for the two: one leaves open a feature
     /// that the other pins.
     pub fn conflicts_with(&self, other: &Self) -> bool {
@@ -173,6 +199,39 @@ mod tests {
         let flushes =
             ["gfx803", "gfx900", "gfx906", "gfx1300"].map(|id| parse(id).flushes_denormals());
         assert_eq!(flushes, [Some(true), Some(false), Some(false), None]);
+    }
+
+    #[test]
+    fn code_serves_the_processors_that_it_runs_on() {
+        for (code, gpu, serves) in [
+            ("gfx90a", "gfx90a:xnack+", true),
+            ("gfx90a:xnack+", "gfx90a", false),
+            ("gfx90a:xnack+", "gfx90a:xnack-", false),
+            ("gfx9-4-generic", "gfx942:xnack-", true),
+            ("gfx942", "gfx9-4-generic", false),
+            ("gfx9-generic", "gfx908", false),
+            ("gfx1030", "gfx1031", false),
+            ("sm_80", "sm_86", true),
+            ("sm_86", "sm_80", false),
+            ("sm_89", "sm_90", false),
+            ("sm_90", "sm_90a", true),
+            ("sm_90a", "sm_90", false),
+            ("sm_120f", "sm_121a", true),
+            ("sm_120f", "sm_120", false),
+        ] {
+            assert_eq!(parse(code).serves(&parse(gpu)), serves, "{code} on {gpu}");
+        }
+    }
+
+    #[test]
+    fn narrowing_joins_features_that_agree() {
+        let narrowed = |own, other| parse(own).narrowed_for(&parse(other));
+        assert_eq!(
+            narrowed("gfx90a:xnack+", "gfx90a:sramecc-"),
+            Some(parse("gfx90a:sramecc-:xnack+"))
+        );
+        assert_eq!(narrowed("gfx90a:xnack+", "gfx90a:xnack-"), None);
+        assert_eq!(narrowed("gfx90a", "gfx908:xnack-"), None);
     }
 
     #[test]

@@ -45,6 +45,23 @@ const FAMILIES: &[Family] = &[
     ] },
 ];
 
+/// The processors that each generic one stands for.
+#[rustfmt::skip]
+const GENERICS: &[(&str, &[&str])] = &[
+    ("gfx9-generic", &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"]),
+    ("gfx9-4-generic", &["gfx940", "gfx941", "gfx942", "gfx950"]),
+    ("gfx10-1-generic", &["gfx1010", "gfx1011", "gfx1012", "gfx1013"]),
+    ("gfx10-3-generic", &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"]),
+    ("gfx11-generic", &[
+        "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153",
+    ]),
+    ("gfx12-generic", &["gfx1200", "gfx1201"]),
+];
+
+pub(crate) fn is_generic_for(generic: &str, name: &str) -> bool {
+    GENERICS.iter().any(|(known, names)| *known == generic && names.contains(&name))
+}
+
 pub(crate) fn family(name: &str) -> Option<&'static Family> {
     FAMILIES.iter().find(|family| family.names.contains(&name))
 }
