@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym};
-use object::{Endianness, FileKind, SectionIndex, SymbolIndex};
+use object::{Endianness, FileKind, Object, SectionIndex, SymbolIndex};
 
 use crate::error::{Error, damaged};
 
@@ -83,6 +83,23 @@ impl Layout {
         const VERSION_1_OPENMP: [u8; 12] = [0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0];
         if data.starts_with(&VERSION_1_OPENMP) { &Self::VERSIONED } else { &Self::PLAIN }
     }
+}
+
+/// Whether a host object has OpenMP entries where the runtime of that release never looks.
+pub fn has_foreign_entries(host: &[u8], llvm_major: u32) -> bool {
+    let foreign =
+        if section_of(llvm_major) == SHARED_SECTION { OPENMP_SECTION } else { SHARED_SECTION };
+    has_section(host, foreign)
+}
+
+pub(crate) fn has_section(host: &[u8], name: &str) -> bool {
+    object::File::parse(host).is_ok_and(|file| file.section_by_name(name).is_some())
+        || formats::bitcode::has_data_in(host, name) == Ok(true)
+}
+
+/// Where a release keeps OpenMP's entries.
+pub(crate) fn section_of(llvm_major: u32) -> &'static str {
+    if llvm_major >= 21 { SHARED_SECTION } else { OPENMP_SECTION }
 }
 
 /// Something that the OpenMP runtime will look for in every image.

@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use crate::entries::SYMBOL_PREFIX;
+use crate::register::FATBIN_SYMBOL;
 use crate::{Error, symbols};
 
 const STUB: &str = "__device_stub__";
@@ -20,9 +22,16 @@ pub fn hip_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
     Ok(kernels.into_iter().collect())
 }
 
-/// Whether `image_symbol` is the kernel that [`hip_kernels`] calls `launched`.
-pub fn is_same_kernel(launched: &str, image_symbol: &str) -> bool {
-    without_unit_postfix(image_symbol) == launched
+/// The OpenMP kernels that a host object or host bitcode can launch.
+pub fn openmp_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
+    let entries = symbols(host)?.into_iter().filter_map(|it| it.name.strip_prefix(SYMBOL_PREFIX));
+    Ok(entries.filter(|name| name.starts_with("__omp_offloading_")).map(String::from).collect())
+}
+
+/// Whether a host object or host bitcode tells a runtime about any kernel or variable.
+pub fn registers_anything(host: &[u8]) -> Result<bool, Error> {
+    let registers = |name: &str| name.starts_with(SYMBOL_PREFIX) || name.starts_with(FATBIN_SYMBOL);
+    Ok(symbols(host)?.iter().any(|symbol| registers(symbol.name)))
 }
 
 /// Removes what `-fgpu-rdc` appends to a static kernel or variable to make it unique to its unit.

@@ -13,10 +13,10 @@ mod symbols;
 pub use embed::{
     HIP_FATBIN_PLACEHOLDER, embed_bundle_sections, embed_offload_binaries, replace_hip_fatbin,
 };
-pub use entries::{Entry, openmp_entries};
+pub use entries::{Entry, has_foreign_entries, openmp_entries};
 pub use error::Error;
 pub use formats::bitcode::Symbol;
-pub use kernels::{hip_kernels, is_same_kernel, without_unit_postfix};
+pub use kernels::{hip_kernels, openmp_kernels, registers_anything, without_unit_postfix};
 pub use read::{DeviceCode, HostObject, Language, read_object};
 pub use register::{
     Machine, SyclImage, SyclTarget, register_hip, register_openmp, register_openmp_relocatable,

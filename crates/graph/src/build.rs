@@ -121,10 +121,7 @@ impl<'a> Unit<'a> {
 
     /// AMD's OpenMP code stays bitcode until the link, where its runtime joins it.
     fn openmp_bitcode(&self, target: &Target) -> Option<FileType> {
-        if [Opt::DeviceLto, Opt::DeviceJit]
-            .iter()
-            .any(|&opt| self.request.switch(opt) == Some(true))
-        {
+        if self.request.wants_device_bitcode() {
             return Some(FileType::LtoBitcode);
         }
         (target.triple().isa() == Isa::Amdgcn || self.emits_llvm()).then_some(FileType::Ir)

@@ -19,6 +19,8 @@ pub(crate) enum Name {
 pub(crate) struct Mode {
     /// `-Bstatic`: `-l` finds archives only.
     pub(crate) is_static: bool,
+    /// `--whole-archive`: every member is taken.
+    pub(crate) is_whole: bool,
     /// `--start-lib` or `--format`: even an object may be left out.
     pub(crate) is_special: bool,
 }
@@ -54,6 +56,8 @@ impl Line {
             match option {
                 b"Bstatic" | b"static" | b"dn" | b"non_shared" => mode.is_static = true,
                 b"Bdynamic" | b"dy" | b"call_shared" => mode.is_static = false,
+                b"whole-archive" => mode.is_whole = true,
+                b"no-whole-archive" => mode.is_whole = false,
                 b"start-lib" | b"b" => mode.is_special = true,
                 b"end-lib" => mode.is_special = false,
                 b"push-state" => saved.push(mode),

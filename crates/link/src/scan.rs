@@ -1,58 +1,16 @@
 //! Finds the device code in one file: an object, or each member of an archive.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
-use std::fmt;
 use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
-use bundler::{DeviceCode, Language};
 use object::read::archive::ArchiveFile;
-use target::{Isa, Model, Target, Triple};
 
 use crate::line::os;
 use crate::script::Script;
-use crate::{Bytes, Error};
-
-/// Where an object is.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Origin {
-    /// The file.
-    pub path: PathBuf,
-    /// The member, if the file is an archive.
-    pub member: Option<OsString>,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.display().fmt(f)?;
-        self.member.as_ref().map_or(Ok(()), |member| write!(f, "({})", member.display()))
-    }
-}
-
-/// One object's code for one target.
-#[derive(Debug, Clone)]
-pub struct Part {
-    /// The runtime that it is for.
-    pub model: Model,
-    /// The target that it was compiled for.
-    pub target: Target,
-    /// Target features that its container records, such as `+ptx84`.
-    pub features: Vec<String>,
-    /// Bitcode or a relocatable object.
-    pub code: Bytes,
-}
-
-/// A host object with device code that is still to be linked.
-#[derive(Debug, Clone)]
-pub struct Object {
-    /// Where it is.
-    pub origin: Origin,
-    /// Its device code.
-    pub parts: Vec<Part>,
-}
+use crate::{Bytes, Error, Object, Origin};
 
 /// The same file has the same identity under every name.
 pub(crate) type Identity = (u64, u64);
@@ -67,20 +25,28 @@ pub(crate) struct Candidate {
     pub(crate) origin: Origin,
     /// The file that holds it, if it is a member of a thin archive.
     pub(crate) own_file: Option<Identity>,
-    parts: Result<Vec<Part>, String>,
+    bytes: Bytes,
+    object: Result<Object, String>,
+    /// The members of its archive that have its name, and its own place among them.
+    namesakes: Option<(Rc<[Bytes]>, usize)>,
 }
 
 impl Candidate {
     pub(crate) fn object(&self) -> Result<Object, Error> {
-        let origin = self.origin.clone();
-        match &self.parts {
-            Ok(parts) => Ok(Object { origin, parts: parts.clone() }),
-            Err(cause) => Err(Error::Damaged { origin, cause: cause.clone() }),
-        }
+        self.object.clone().map_err(|cause| self.origin.damaged(cause))
     }
 
-    pub(crate) fn models(&self) -> impl Iterator<Item = Model> {
-        self.parts.iter().flatten().map(|part| part.model)
+    pub(crate) fn readable(&self) -> Option<&Object> {
+        self.object.as_ref().ok()
+    }
+
+    pub(crate) fn host(&self) -> &[u8] {
+        self.readable().map_or(&self.bytes, |object| &object.host)
+    }
+
+    /// The members of the same name before it, and those after it.
+    pub(crate) fn namesakes(&self) -> (&[Bytes], &[Bytes]) {
+        self.namesakes.as_ref().map_or((&[], &[]), |(all, own)| (&all[..*own], &all[own + 1..]))
     }
 }
 
@@ -107,80 +73,92 @@ impl Scanner {
         }
         let bytes = map(&file, path)?;
         let mut contents = Contents { identity, ..Contents::default() };
-        if let Ok(archive) = ArchiveFile::parse(&*bytes) {
-            contents.add_members(path, &archive, &bytes)?;
-        } else if bytes.iter().take(64).any(|&byte| byte == 0) {
-            contents.add_object(Origin { path: path.into(), member: None }, None, &bytes);
-        } else {
+        let is_text = !bytes.starts_with(b"!<") && !bytes.iter().take(64).any(|&byte| byte == 0);
+        if is_text {
             contents.script = Script::parse(&bytes);
+        } else {
+            contents.add(&members(path, &bytes)?);
         }
         Ok(Rc::clone(self.seen.entry(identity).or_insert(Rc::new(contents))))
     }
 }
 
 impl Contents {
-    fn add_members(
-        &mut self,
-        path: &Path,
-        archive: &ArchiveFile<'_>,
-        bytes: &Bytes,
-    ) -> Result<(), Error> {
-        for member in archive.members() {
-            let damaged = |cause: object::Error| Error::Damaged {
-                origin: Origin { path: path.into(), member: None },
-                cause: cause.to_string(),
+    fn add(&mut self, members: &[Member]) {
+        let mut found = Vec::new();
+        for (index, member) in members.iter().enumerate() {
+            let object = match bundler::read_object(&member.bytes) {
+                Ok(host) => {
+                    self.has_hip_fatbin |= host.has_hip_fatbin;
+                    if host.device_code.is_empty() {
+                        continue;
+                    }
+                    Object::new(member.origin.clone(), &host, &member.bytes)
+                }
+                Err(bundler::Error::NotElf | bundler::Error::NotRelocatable) => continue,
+                Err(error) => Err(error.to_string()),
             };
-            let member = member.map_err(damaged)?;
-            let name = os(member.name());
-            let origin = Origin { path: path.into(), member: Some(name.into()) };
-            if !member.is_thin() {
-                self.add_object(
-                    origin,
-                    None,
-                    &bytes.share(member.data(&**bytes).map_err(damaged)?),
-                );
-                continue;
-            }
-            // A missing member is the linker's to report, and only if it is needed.
-            let own_path = path.with_file_name(name);
-            if let Ok((file, identity)) = open(&own_path) {
-                self.add_object(origin, Some(identity), &map(&file, &own_path)?);
-            }
+            found.push((index, object));
         }
-        Ok(())
-    }
+        if found.is_empty() {
+            return;
+        }
 
-    fn add_object(&mut self, origin: Origin, own_file: Option<Identity>, bytes: &Bytes) {
-        let parts = match bundler::read_object(bytes) {
-            Ok(object) => {
-                self.has_hip_fatbin |= object.has_hip_fatbin;
-                object.device_code.iter().map(|code| part(code, bytes)).collect()
-            }
-            Err(bundler::Error::NotElf | bundler::Error::NotRelocatable) => return,
-            Err(error) => Err(error.to_string()),
-        };
-        if !parts.as_ref().is_ok_and(Vec::is_empty) {
-            self.candidates.push(Candidate { origin, own_file, parts });
+        let mut by_name = HashMap::<_, Vec<usize>>::new();
+        for (index, member) in members.iter().enumerate().filter(|(_, it)| it.own_file.is_none()) {
+            by_name.entry(&member.origin.member).or_default().push(index);
+        }
+        for (index, object) in found {
+            let Member { origin, own_file, bytes } = members[index].clone();
+            let namesakes = by_name.get(&origin.member).filter(|all| all.len() > 1).map(|all| {
+                let own = all.partition_point(|&other| other < index);
+                (all.iter().map(|&other| members[other].bytes.clone()).collect(), own)
+            });
+            self.candidates.push(Candidate { origin, own_file, bytes, object, namesakes });
         }
     }
 }
 
-fn part(code: &DeviceCode<'_>, file: &Bytes) -> Result<Part, String> {
-    let model = match code.language {
-        Language::OpenMp => Model::OpenMp,
-        Language::Hip => Model::Hip,
-        Language::Sycl => Model::Sycl,
-        Language::Cuda => return Err("relocatable CUDA code is not supported".into()),
+/// The first object in a file that `is_wanted`, whether or not it has device code.
+pub(crate) fn find_object(path: &Path, is_wanted: impl Fn(&[u8]) -> bool) -> Option<Origin> {
+    let members = members(path, &map(&open(path).ok()?.0, path).ok()?).ok()?;
+    members.into_iter().find(|member| is_wanted(&member.bytes)).map(|member| member.origin)
+}
+
+#[derive(Clone)]
+struct Member {
+    origin: Origin,
+    own_file: Option<Identity>,
+    bytes: Bytes,
+}
+
+/// An archive's members, or else the file itself.
+fn members(path: &Path, bytes: &Bytes) -> Result<Vec<Member>, Error> {
+    let whole = Origin { path: path.into(), member: None };
+    let Ok(archive) = ArchiveFile::parse(&**bytes) else {
+        return Ok(vec![Member { origin: whole, own_file: None, bytes: bytes.clone() }]);
     };
-    let target = target(code).map_err(|error| error.to_string())?;
-    let features = code.features.iter().map(ToString::to_string).collect();
-    Ok(Part { model, target, features, code: file.share(&code.data) })
-}
-
-fn target(code: &DeviceCode<'_>) -> Result<Target, target::Error> {
-    let triple = Triple::device(&code.triple)?;
-    let is_gpu = matches!(triple.isa(), Isa::Amdgcn | Isa::Nvptx);
-    Target::new(triple, is_gpu.then(|| code.processor.parse()).transpose()?)
+    let mut members = Vec::new();
+    for member in archive.members() {
+        let member = member.map_err(|cause| whole.damaged(cause))?;
+        let name = os(member.name());
+        let origin = Origin { path: path.into(), member: Some(name.into()) };
+        if !member.is_thin() {
+            let data = member.data(&**bytes).map_err(|cause| origin.damaged(cause))?;
+            members.push(Member { origin, own_file: None, bytes: bytes.share(data) });
+            continue;
+        }
+        // A missing member is the linker's to report, and only if it is needed.
+        let own_path = path.with_file_name(name);
+        if let Ok((file, identity)) = open(&own_path) {
+            members.push(Member {
+                origin,
+                own_file: Some(identity),
+                bytes: map(&file, &own_path)?,
+            });
+        }
+    }
+    Ok(members)
 }
 
 fn open(path: &Path) -> Result<(File, Identity), Error> {

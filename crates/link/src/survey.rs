@@ -9,12 +9,13 @@ use target::Model;
 
 use crate::line::{Line, Mode, Name};
 use crate::scan::{Candidate, Contents, Identity};
-use crate::{Error, Object, Scanner};
+use crate::{Error, Object, Scanner, Taken};
 
 /// The inputs of a link that hold device code, in the order of the command line.
 #[derive(Debug, Default)]
 pub struct Survey {
     pub(crate) files: Vec<Rc<Contents>>,
+    inputs: Vec<PathBuf>,
     has_hip_fatbin: bool,
     is_in_doubt: bool,
 }
@@ -33,7 +34,10 @@ impl Survey {
         let inputs = std::mem::take(&mut line.inputs);
         let mut walk = Walk { scanner, line, survey: Self::default(), seen: HashSet::new() };
         for (name, mode) in inputs {
-            let is_certain = matches!(&name, Name::File(path) if objects.contains(path.as_path()));
+            let is_certain = match &name {
+                Name::File(path) => objects.contains(path.as_path()),
+                Name::Library(_) => true,
+            };
             walk.visit(&name, mode, None, is_certain && !mode.is_special)?;
         }
         Ok(walk.survey)
@@ -51,7 +55,8 @@ impl Survey {
 
     /// The models of the code that is still to be linked.
     pub fn models(&self) -> BTreeSet<Model> {
-        self.candidates().flat_map(Candidate::models).collect()
+        let objects = self.candidates().filter_map(Candidate::readable);
+        objects.flat_map(|object| &object.parts).map(|part| part.model).collect()
     }
 
     /// Whether only the linker can tell which of the objects it takes.
@@ -59,12 +64,23 @@ impl Survey {
         self.is_in_doubt
     }
 
-    /// Every object with device code that the link could take.
-    pub fn all_objects(&self) -> Result<Vec<Object>, Error> {
-        self.candidates().map(Candidate::object).collect()
+    /// Every object with device code, as if the link took them all.
+    pub fn take_all(&self) -> Result<Taken, Error> {
+        let objects = self.candidates().map(Candidate::object).collect::<Result<_, _>>()?;
+        Ok(Taken { objects, spare: Vec::new() })
     }
 
-    pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+    /// The bare bundles among the inputs, whose host entries the linker needs in their place.
+    pub fn bare_bundles(&self) -> impl Iterator<Item = &Object> {
+        self.candidates().filter_map(Candidate::readable).filter(|object| object.is_bare_bundle)
+    }
+
+    /// Every file that the link may read, with device code or not.
+    pub fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
+    }
+
+    fn candidates(&self) -> impl Iterator<Item = &Candidate> {
         self.files.iter().flat_map(|file| &file.candidates)
     }
 }
@@ -90,9 +106,11 @@ impl Walk<'_> {
         if !self.seen.insert(contents.identity) {
             return Ok(());
         }
+        self.survey.inputs.push(path.clone());
         self.survey.has_hip_fatbin |= contents.has_hip_fatbin;
         if let Some(first) = contents.candidates.first() {
-            self.survey.is_in_doubt |= !is_certain || first.origin.member.is_some();
+            self.survey.is_in_doubt |=
+                !is_certain || (first.origin.member.is_some() && !mode.is_whole);
             self.survey.files.push(Rc::clone(&contents));
         }
         self.line.folders.extend_from_slice(&contents.script.folders);

@@ -1,89 +1,153 @@
 //! Asks the real linker which objects and archive members it takes.
+//!
+//! `--trace` names them, with two exceptions: members of one archive may share a name, and mold
+//! names every member that it looks at. For those we also trace symbols that tell them apart.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use crate::line::os;
-use crate::scan::{Identity, identity};
-use crate::{Error, Object, Survey};
+use crate::scan::{Candidate, Identity, identity};
+use crate::{Error, Survey, Taken};
 
 /// A link without device code, run for what the linker says about its inputs.
 #[derive(Debug)]
 pub struct Trial<'a> {
-    survey: &'a Survey,
+    /// Each candidate with its file, and with the symbols to trace if its name will not do.
+    candidates: Vec<(Identity, &'a Candidate, Option<Vec<&'a str>>)>,
 }
 
 impl<'a> Trial<'a> {
-    /// A trial that settles the doubts of `survey`.
-    pub fn new(survey: &'a Survey) -> Self {
-        Self { survey }
+    /// A trial that settles the doubts of `survey`, for the program `linker`.
+    pub fn new(survey: &'a Survey, linker: &Path) -> Self {
+        let real = linker.canonicalize().unwrap_or_else(|_| linker.into());
+        let is_mold = real.file_name().is_some_and(|name| name.to_string_lossy().contains("mold"));
+        let candidates = survey.files.iter().flat_map(|file| {
+            file.candidates.iter().map(move |it| (file.identity, it, probes(it, is_mold)))
+        });
+        Self { candidates: candidates.collect() }
     }
 
     /// What to add to the link's arguments.
     pub fn flags(&self) -> Vec<OsString> {
-        // What we are yet to register is undefined. GNU ld names members only when asked twice.
-        let flags =
-            ["--trace", "--trace", "--unresolved-symbols=ignore-all", "--allow-shlib-undefined"];
-        flags.map(OsString::from).into()
+        // GNU ld names members only when asked twice. What we are yet to register is undefined.
+        let flags = [
+            "--trace",
+            "--trace",
+            "--unresolved-symbols=ignore-all",
+            "--allow-shlib-undefined",
+            "--strip-debug",
+        ];
+        let probes: HashSet<&str> =
+            self.candidates.iter().flat_map(|it| it.2.iter().flatten()).copied().collect();
+        let probes = probes.into_iter().map(|name| format!("--trace-symbol={name}").into());
+        flags.map(OsString::from).into_iter().chain(probes).collect()
     }
 
-    /// The objects that the link takes, given what the trial printed.
-    pub fn objects(&self, printed: &[u8]) -> Result<Vec<Object>, Error> {
-        let mut trace = Trace::default();
-        for line in printed.split(|&byte| byte == b'\n') {
-            trace.read(line);
-        }
-        let mut objects = Vec::new();
-        for file in &self.survey.files {
-            for candidate in &file.candidates {
-                let is_taken = match (&candidate.origin.member, candidate.own_file) {
-                    (_, Some(own_file)) => trace.files.contains(&own_file),
-                    (Some(member), _) => trace.members.contains(&(file.identity, member.clone())),
-                    (None, _) => trace.files.contains(&file.identity),
-                };
-                if is_taken {
-                    objects.push(candidate.object()?);
+    /// What the link takes, given all that the trial printed.
+    pub fn taken(&self, printed: &[u8]) -> Result<Taken, Error> {
+        let thin = self.candidates.iter().filter(|it| it.1.own_file.is_some()).map(|it| it.0);
+        let mut trace = Trace { thin: thin.collect(), ..Trace::default() };
+        printed.split(|&byte| byte == b'\n').for_each(|line| trace.read(line));
+
+        let mut taken = Taken::default();
+        let mut places = HashSet::new();
+        for (file, candidate, probes) in &self.candidates {
+            let place = match (candidate.own_file, &candidate.origin.member) {
+                (Some(own_file), _) => (own_file, None),
+                (None, member) => (*file, member.as_deref()),
+            };
+            let is_taken = match probes {
+                Some(names) => {
+                    names.iter().any(|name| trace.seen.contains(&(place, Some(name.as_bytes()))))
                 }
+                None => trace.seen.contains(&(place, None)),
+            };
+            // A thin archive may list an object that is named elsewhere too.
+            let is_new = place.1.is_some() || places.insert(place);
+            match candidate.object() {
+                _ if !is_new => {}
+                object if is_taken => taken.objects.push(object?),
+                object => taken.spare.extend(object.ok()),
             }
         }
-        Ok(objects)
+        Ok(taken)
     }
 }
 
-/// The files and members that a linker named.
+/// The symbols whose mention by the linker means that it has taken `candidate`.
+fn probes(candidate: &Candidate, is_mold: bool) -> Option<Vec<&str>> {
+    let (earlier, later) = candidate.namesakes();
+    if earlier.is_empty() && later.is_empty() {
+        return is_mold.then(|| definitions(candidate.host()).take(1).collect());
+    }
+
+    // A symbol that namesakes define too brings in the first of them, unless another has been taken.
+    let [earlier, later]: [HashSet<&str>; 2] =
+        [earlier, later].map(|objects| objects.iter().flat_map(|it| definitions(it)).collect());
+    let first: Vec<&str> =
+        definitions(candidate.host()).filter(|it| !earlier.contains(it)).collect();
+    let unique: Vec<&str> = first.iter().copied().filter(|it| !later.contains(it)).collect();
+    Some(if unique.is_empty() { first } else { unique })
+}
+
+fn definitions(object: &[u8]) -> impl Iterator<Item = &str> {
+    let symbols = bundler::symbols(object).unwrap_or_default().into_iter();
+    symbols.filter(|symbol| symbol.is_defined && !symbol.is_local).map(|symbol| symbol.name)
+}
+
+/// A file, or a member of it.
+type Place<'a> = (Identity, Option<&'a OsStr>);
+
+/// What a linker has said.
 #[derive(Default)]
 struct Trace<'a> {
-    files: HashSet<Identity>,
-    members: HashSet<(Identity, OsString)>,
+    /// Each place that it has named, alone or as defining a symbol.
+    seen: HashSet<(Place<'a>, Option<&'a [u8]>)>,
     identities: HashMap<&'a [u8], Option<Identity>>,
+    thin: HashSet<Identity>,
 }
 
 impl<'a> Trace<'a> {
-    /// A line is `FILE`, GNU ld's `(ARCHIVE)MEMBER` or the others' `ARCHIVE(MEMBER)`. Names may hold
-    /// parentheses themselves, so each reading is tried against the file system.
+    /// A line is a place, or `[PROGRAM: ]PLACE: definition of SYMBOL`.
     fn read(&mut self, line: &'a [u8]) {
-        self.files.extend(identify(Path::new(os(line))));
-        for (index, &byte) in line.iter().enumerate() {
-            let (before, after) = (&line[..index], &line[index + 1..]);
+        const DEFINITION: &[u8] = b": definition of ";
+        let Some(at) = line.windows(DEFINITION.len()).rposition(|it| it == DEFINITION) else {
+            return self.add(line, None);
+        };
+        let (place, symbol) = (&line[..at], Some(&line[at + DEFINITION.len()..]));
+        self.add(place, symbol);
+        if let Some(colon) = place.windows(2).position(|it| it == b": ") {
+            self.add(&place[colon + 2..], symbol);
+        }
+    }
+
+    /// A place is `FILE`, GNU ld's `(ARCHIVE)MEMBER` or `ARCHIVE(MEMBER)`. Names may hold
+    /// parentheses themselves, so each reading is tried against the file system.
+    fn add(&mut self, place: &'a [u8], symbol: Option<&'a [u8]>) {
+        self.seen.extend(identify(Path::new(os(place))).map(|file| ((file, None), symbol)));
+        for (index, &byte) in place.iter().enumerate() {
+            let (before, after) = (&place[..index], &place[index + 1..]);
             let reading = match byte {
                 b')' => before.strip_prefix(b"(").zip(Some(after)),
                 b'(' => Some(before).zip(after.strip_suffix(b")")),
                 _ => None,
             };
-            if let Some((archive, member)) = reading {
-                self.add_member(archive, member);
+            let Some((archive, member)) = reading else { continue };
+            let (path, member) = (Path::new(os(archive)), os(member));
+            let Some(archive) = *self.identities.entry(archive).or_insert_with(|| identify(path))
+            else {
+                continue;
+            };
+            self.seen.insert(((archive, Some(member)), symbol));
+            // A thin archive's member is named from the archive's folder by lld, and from ours by others.
+            if self.thin.contains(&archive) {
+                let files = [identify(&path.with_file_name(member)), identify(member.as_ref())];
+                self.seen
+                    .extend(files.into_iter().flatten().next().map(|file| ((file, None), symbol)));
             }
         }
-    }
-
-    fn add_member(&mut self, archive: &'a [u8], member: &[u8]) {
-        let path = Path::new(os(archive));
-        let Some(archive) = *self.identities.entry(archive).or_insert_with(|| identify(path))
-        else {
-            return;
-        };
-        self.members.insert((archive, os(member).into()));
     }
 }
 

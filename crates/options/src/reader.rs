@@ -44,6 +44,7 @@ pub fn parse(
         is_cxx,
         jobs: line.last(Opt::Jobs).map(jobs).transpose()?.flatten(),
         warnings: Vec::new(),
+        models: Vec::new(),
         targets: BTreeMap::new(),
     };
     let mut sources = line.sources(is_cxx)?;
@@ -163,6 +164,14 @@ impl Reader<'_> {
             let warnings = &mut self.request.warnings;
             let targets = selection::select(model, declared, &choices, compiles, warnings)?;
             self.request.targets.insert(model, targets);
+            self.request.models.push(model);
+        }
+        // With no model named, the processors are HIP's if the link turns out to have HIP code.
+        // If it has not, they are clang's to judge.
+        if self.models.is_empty() {
+            let choices: Vec<Choice> = self.choices.into_iter().map(|(_, choice)| choice).collect();
+            let targets = selection::select(Model::Hip, &[], &choices, false, &mut Vec::new());
+            self.request.targets.insert(Model::Hip, targets.unwrap_or_default());
         }
         Ok(())
     }

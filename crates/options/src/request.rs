@@ -141,6 +141,7 @@ pub struct Request {
     pub jobs: Option<NonZeroUsize>,
     /// Things to tell the user, which never stop the build.
     pub warnings: Vec<String>,
+    pub(crate) models: Vec<Model>,
     pub(crate) targets: BTreeMap<Model, Vec<Target>>,
 }
 
@@ -205,9 +206,14 @@ impl Request {
             .last()
     }
 
+    /// Whether OpenMP's device code is to stay bitcode until the link, on every target.
+    pub fn wants_device_bitcode(&self) -> bool {
+        [Opt::DeviceLto, Opt::DeviceJit].iter().any(|&opt| self.switch(opt) == Some(true))
+    }
+
     /// The models that the command line asks for.
     pub fn models(&self) -> impl Iterator<Item = Model> {
-        self.targets.keys().copied()
+        self.models.iter().copied()
     }
 
     /// The targets of a model, in the order in which they are compiled and packed. A command that

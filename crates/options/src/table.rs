@@ -53,7 +53,9 @@ pub enum Opt {
     // How.
     DriverMode,
     Optimize,
+    Debug,
     Llvm,
+    Ptxas,
     /// Chooses the linker or the system's libraries.
     Toolchain,
     Lto(bool),
@@ -87,6 +89,7 @@ pub enum Opt {
     NoHipRuntime,
     NoDefaultLibraries,
     Relocatable,
+    StaticLibrary,
     RuntimeRpath(bool),
 
     // The driver itself.
@@ -195,6 +198,9 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
 
     (DriverMode, Joined, &["--driver-mode="]),
     (Optimize, Joined, &["-O"]),
+    (Debug, Alone, &["-g"]),
+    (Debug, Joined, &["-g0", "-g1", "-g2", "-g3", "-ggdb", "-gdwarf", "-gline-tables-only"]),
+    (Ptxas, Separate, &["-Xcuda-ptxas"]),
     (Llvm, Separate, &["-mllvm"]),
     (Toolchain, Joined, &[
         "-fuse-ld=", "--ld-path=", "--sysroot=", "--gcc-toolchain=", "--gcc-install-dir=",
@@ -242,6 +248,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (NoHipRuntime, Alone, &["-no-hip-rt"]),
     (NoDefaultLibraries, Alone, &["-nostdlib", "--no-standard-libraries", "-nodefaultlibs"]),
     (Relocatable, Alone, &["-r"]),
+    (StaticLibrary, Alone, &["--emit-static-lib"]),
     (RuntimeRpath(true), Alone, &["-frtlib-add-rpath", "--offload-add-rpath"]),
     (RuntimeRpath(false), Alone, &["-fno-rtlib-add-rpath", "--no-offload-add-rpath"]),
 
@@ -267,7 +274,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     ]),
     (Unsupported, Alone, &[
         "--offload-compress", "--hipstdpar", "-foffload-via-llvm", "-fhip-emit-relocatable",
-        "--precompile", "-emit-ast", "--analyze", "-fsycl-link", "--sycl-link", "--emit-static-lib",
+        "--precompile", "-emit-ast", "--analyze", "-fsycl-link", "--sycl-link",
     ]),
     (Unsupported, Joined, &["--offload=", "-fsycl-link=", "-fsycl-host-compiler="]),
     (Unsupported, Either, &["-MJ"]),
@@ -292,7 +299,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "--include-directory-after", "--include-prefix", "--include-with-prefix", "--param",
         "--prefix", "--std", "--system-header-prefix",
         "--no-system-header-prefix", "--undefine-macro", "--vfsoverlay", "-A", "-Xanalyzer",
-        "-Xassembler", "-Xclang", "-Xclangas", "-Xcuda-fatbinary", "-Xcuda-ptxas",
+        "-Xassembler", "-Xclang", "-Xclangas", "-Xcuda-fatbinary",
         "-Xpreprocessor", "-Xspirv-to-ir-wrapper", "-arch", "-b", "-ccc-gcc-name",
         "-ccc-install-dir", "-dependency-dot", "-dependency-file", "-e", "-fdebug-compilation-dir",
         "-fmodules-user-build-path", "-framework", "-fsycl-default-sub-group-size",

@@ -18,6 +18,8 @@ pub enum Error {
     /// Clang refused the command line, in these words.
     #[error("{0}")]
     Clang(String),
+    #[error("{purpose} failed:\n{said}")]
+    Linker { purpose: String, said: String },
     #[error("cannot follow clang's plan for {what}: {problem}")]
     Answer { what: String, problem: &'static str },
     #[error(
@@ -36,7 +38,7 @@ pub enum Error {
         path.display()
     )]
     BadCompiler { path: PathBuf, problem: String },
-    #[error("cannot find '{name}', which is needed for {purpose}; {advice}")]
+    #[error("cannot find {name}, which is needed for {purpose}; {advice}")]
     Missing { name: String, purpose: String, advice: String },
     #[error("{0} is not supported by offload-cc; use the compiler itself for this command")]
     Unsupported(String),

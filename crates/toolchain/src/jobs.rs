@@ -78,7 +78,7 @@ impl Jobs {
                 && !runner.is_dry()
                 && which::which(program).is_err()
             {
-                let name = program.display().to_string();
+                let name = format!("'{}'", program.display());
                 let (purpose, advice) = (job.label.clone(), advice(program).into());
                 return Err(Error::Missing { name, purpose, advice });
             }

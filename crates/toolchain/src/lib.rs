@@ -86,7 +86,7 @@ impl Build<'_> {
         match host_link {
             Some(question) => {
                 let host = question.answered(&answers, &objects, &mut jobs)?;
-                linking::Linker { build: self, kits: &kits, jobs, runner }.link(host, scanner)
+                linking::Linker { build: self, kits: &kits, host, jobs, runner }.link(scanner)
             }
             None => Ok(()),
         }

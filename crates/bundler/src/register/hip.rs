@@ -5,8 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use formats::{bitcode, bundle};
-use object::Object;
+use formats::bundle;
 use object::elf::{SHF_ALLOC, SHF_WRITE, SHT_PROGBITS};
 
 use super::builder::Field::{Null, Pointer, U32};
@@ -42,7 +41,8 @@ pub fn register_hip(
     hosts: &[&[u8]],
     has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
-    if llvm_major >= 21 && hosts.iter().any(|host| has_section(host, entries::HIP_SECTION)) {
+    if llvm_major >= 21 && hosts.iter().any(|host| entries::has_section(host, entries::HIP_SECTION))
+    {
         return Err(Error::OlderEntries(llvm_major));
     }
     let hosts: Vec<_> = hosts.iter().map(|host| symbols(host)).collect::<Result<_, _>>()?;
@@ -203,9 +203,4 @@ fn managed_variables<'a>(host: &[Symbol<'a>]) -> Vec<(Symbol<'a>, Symbol<'a>)> {
         Some((*by_name.get(name)?, *by_name.get(format!("{name}.managed").as_str())?))
     };
     defined().filter_map(of_entry).collect()
-}
-
-fn has_section(host: &[u8], name: &str) -> bool {
-    object::File::parse(host).is_ok_and(|file| file.section_by_name(name).is_some())
-        || bitcode::has_data_in(host, name) == Ok(true)
 }

@@ -40,7 +40,7 @@ fn register_in(
     images: &[Image<'_>],
 ) -> Result<Vec<u8>, Error> {
     let mut builder = Builder::new(machine);
-    let table = if llvm_major < 21 { entries::OPENMP_SECTION } else { entries::SHARED_SECTION };
+    let table = entries::section_of(llvm_major);
     let [entries_start, entries_end] =
         builder.entry_table(table, exported_symbols(images)?).map(Pointer);
 

@@ -1,4 +1,4 @@
-use bundler::{Error, Machine, hip_kernels, is_same_kernel, register_hip, symbols};
+use bundler::{Error, Machine, hip_kernels, register_hip, symbols, without_unit_postfix};
 use object::write::{Object, StandardSection, Symbol, SymbolSection};
 use object::{Architecture, BinaryFormat, Endianness, SymbolFlags, SymbolKind, SymbolScope};
 
@@ -48,7 +48,7 @@ fn a_kernel_is_named_after_its_stub() {
 fn only_a_units_postfix_is_ignored_when_kernels_are_compared() {
     let names = ["k", "k.intern.5fa", "k.static.5fa", "k.kd", "k.intern.5fa.kd", "k2"];
     assert_eq!(
-        names.map(|name| is_same_kernel("k", name)),
+        names.map(|name| without_unit_postfix(name) == "k"),
         [true, true, true, false, false, false]
     );
 }

@@ -26,7 +26,9 @@ pub(super) fn unit(bytes: &[u8]) -> Result<Unit<'_>, Error> {
 
 fn images<'a>(file: &File<'a>, section: &SectionHeader) -> Result<Vec<Image<'a>>, Error> {
     match file.name(section) {
-        offload_binary::SECTION => containers::offload_binaries(file.data(section)?),
+        offload_binary::SECTION | offload_binary::RELOCATABLE_SECTION => {
+            containers::offload_binaries(file.data(section)?)
+        }
         bundle::HIP_SECTION => containers::bundles(file.data(section)?),
         sycl::INDEX_SECTION => sycl::images(file, section),
         ".nv_fatbin" | "__nv_relfatbin" => Err(Error::Unsupported("NVIDIA fat binaries")),

@@ -10,6 +10,9 @@ pub(crate) use answer::{Answer, Answers};
 pub(crate) use line::Line;
 pub(crate) use question::{Question, QuestionId, Questions};
 
+/// Stands for a link's inputs in a question, so that clang never opens them.
+pub(crate) const INPUTS_MARKER: &str = "offload-cc-inputs";
+
 /// An option and its value as one word.
 pub(crate) fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
     let mut word = OsString::from(option);

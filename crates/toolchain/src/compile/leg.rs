@@ -26,8 +26,10 @@ pub(super) enum Fate {
 pub(super) struct Names {
     /// The source's name without its extension.
     pub(super) stem: OsString,
-    /// Under `-save-temps`: the name of the command's result, which no intermediate may take.
-    pub(super) saved_beside: Option<PathBuf>,
+    /// The name of the linked program, which clang gives to the object when it is asked with `-c`.
+    pub(super) program: Option<PathBuf>,
+    /// `-save-temps`
+    pub(super) are_kept: bool,
 }
 
 impl Names {
@@ -37,16 +39,16 @@ impl Names {
 
     /// Our file for the one that clang would have called `name`.
     pub(super) fn file(&self, jobs: &mut Jobs, name: &OsStr, side: &str, fate: Fate) -> FileId {
-        let name = Path::new(name);
-        match (fate, &self.saved_beside) {
-            (Fate::Result, _) => jobs.file(File::Output(name.into())),
-            (_, Some(result)) if name == result => {
-                jobs.file(File::Kept(PathBuf::from(&self.stem).with_added_extension("o")))
-            }
-            (_, Some(_)) => jobs.file(File::Kept(name.into())),
-            (_, None) => {
-                let extension = name.extension().and_then(OsStr::to_str).filter(|it| it.len() <= 5);
-                self.temporary(jobs, format!("-{side}.{}", extension.unwrap_or("o")))
+        let mut name = PathBuf::from(name);
+        if Some(&name) == self.program.as_ref() {
+            name = Path::new(&self.stem).with_added_extension("o");
+        }
+        match fate {
+            Fate::Result => jobs.file(File::Output(name)),
+            Fate::Intermediate if self.are_kept => jobs.file(File::Kept(name)),
+            Fate::Intermediate => {
+                let extension = name.extension().unwrap_or("out".as_ref());
+                self.temporary(jobs, format!("-{side}.{}", extension.display()))
             }
         }
     }

@@ -69,10 +69,14 @@ impl<'a> Lowering<'a> {
         jobs: &'a mut Jobs,
     ) -> Result<Self, Error> {
         let request = build.request;
-        let result = request.value(Opt::Output).filter(|_| request.goal == Goal::Link);
+
         let names = Names {
             stem: unit.source.path.file_stem().unwrap_or_default().into(),
-            saved_beside: request.has(Opt::SaveTemps).then(|| result.unwrap_or_default().into()),
+            program: request
+                .path(Opt::Output)
+                .filter(|_| request.goal == Goal::Link)
+                .map(Into::into),
+            are_kept: request.has(Opt::SaveTemps),
         };
         let (legs, integration, produced) = Default::default();
         let mut lowering = Self { build, unit, answers, jobs, names, legs, integration, produced };
@@ -114,15 +118,7 @@ impl<'a> Lowering<'a> {
         let mut leg = Leg::new(self.purpose("compiling", subject), side, lines);
         leg.substitute(self.unit.source.path.as_os_str(), source);
         if model == Some(Model::Sycl) {
-            // DPC++ draws a new prefix for each command, and all sides must have the same.
-            const PREFIX: &str = "-fsycl-unique-prefix=";
-            leg.edit(|args| {
-                for arg in
-                    args.iter_mut().filter(|arg| arg.as_bytes().starts_with(PREFIX.as_bytes()))
-                {
-                    *arg = format!("{PREFIX}uid{}", self.unit.id).into();
-                }
-            });
+            leg.edit(|args| args.iter_mut().for_each(|arg| self.settle_sycl_argument(arg)));
         }
         if let (Some(Model::Sycl), Some(target)) = (model, subject) {
             let files = ["header", "footer"]
@@ -132,6 +128,17 @@ impl<'a> Lowering<'a> {
             self.integration.insert(target, files);
         }
         Ok(leg)
+    }
+
+    /// Replaces what DPC++ leaves to chance or to a real run.
+    fn settle_sycl_argument(&self, arg: &mut OsString) {
+        // It draws a new prefix for each command, and all sides must have the same.
+        const PREFIX: &str = "-fsycl-unique-prefix=";
+        if arg.as_bytes().starts_with(PREFIX.as_bytes()) {
+            *arg = format!("{PREFIX}uid{}", self.unit.id).into();
+        } else if let Some(library) = self.build.compiler.spirv_library(arg.as_ref()) {
+            *arg = library.into();
+        }
     }
 
     /// Adds the jobs that make an action's output, unless they are there already.

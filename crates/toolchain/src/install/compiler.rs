@@ -81,6 +81,14 @@ impl Compiler {
         beside.find(|path| path.exists()).unwrap_or(name.into())
     }
 
+    /// Where DPC++ keeps the bitcode library that `path` names, if it is one of those. Under `-###`
+    /// DPC++ names the first place that it would look in, without looking.
+    pub(crate) fn spirv_library(&self, path: &Path) -> Option<PathBuf> {
+        let name =
+            path.file_name().filter(|_| path.parent().is_some_and(|it| it.ends_with("lib/clc")))?;
+        Some(self.prefix.join("lib/clc").join(name)).filter(|real| real.exists() && !path.exists())
+    }
+
     /// The folder of clang's own headers and libraries.
     pub(super) fn resources(&self) -> PathBuf {
         self.prefix.join(format!("lib/clang/{}", self.major))
@@ -109,14 +117,14 @@ fn resources_beside(real: &Path) -> Option<PathBuf> {
 /// Among releases the oldest comes first, because the vendors' kits lag behind clang.
 fn clang_candidates(environment: &Environment) -> impl Iterator<Item = PathBuf> {
     let rocm = environment.folder("ROCM_PATH").into_iter().chain([environment.system("opt/rocm")]);
-    let releases = RELEASES.flat_map(|major| {
-        let path = format!("usr/lib/llvm-{major}/bin/clang");
-        (environment.program(format!("clang-{major}")))
-            .chain([environment.system(&path)])
-            .chain(environment.kit(format!("llvm-{major}/{path}")))
+    let debian = |major| format!("usr/lib/llvm-{major}/bin/clang");
+    let releases = RELEASES.flat_map(move |major| {
+        let kit = environment.kit(format!("llvm-{major}/{}", debian(major)));
+        environment.program(format!("clang-{major}")).chain(kit)
     });
     (environment.program("clang"))
         .chain(releases)
+        .chain(RELEASES.map(move |major| environment.system(debian(major))))
         .chain(rocm.map(|root| root.join("llvm/bin/clang")))
         .filter(|program| !environment.is_ourselves(program))
 }

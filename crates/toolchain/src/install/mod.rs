@@ -11,8 +11,6 @@ mod rocm;
 
 use std::path::Path;
 
-use target::Isa;
-
 pub use compiler::Compiler;
 pub(crate) use cuda::Cuda;
 pub use environment::Environment;
@@ -33,10 +31,7 @@ impl Kits {
     pub(crate) fn find(build: &Build<'_>, scratch: &Path) -> Result<Self, Error> {
         let Build { request, compiler, environment, .. } = build;
         let mut cuda = Cuda::find(request, environment);
-        let mut targets = request.models().flat_map(|model| request.targets(model));
-        if targets.any(|target| target.triple().isa() == Isa::Nvptx) {
-            cuda.present_to_clang(scratch)?;
-        }
+        cuda.present_to_clang(scratch)?;
         Ok(Self {
             rocm: Rocm::find(request, compiler, environment),
             cuda,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use options::{Opt, Request};
-use target::Target;
+use target::{Isa, Target};
 
 use crate::clang::joined;
 use crate::{Compiler, Environment};
@@ -44,7 +44,8 @@ impl OpenMp {
     }
 
     /// The runtime for a GPU, as bitcode. From LLVM 20 on, one file serves all of a vendor's.
-    pub(crate) fn device_runtime(&self, vendor: &str, target: &Target) -> Option<PathBuf> {
+    pub(crate) fn device_runtime(&self, target: &Target) -> Option<PathBuf> {
+        let vendor = if target.triple().isa() == Isa::Nvptx { "nvptx" } else { "amdgpu" };
         let own = format!("libomptarget-{vendor}-{}.bc", target.processor()?.name());
         let shared = format!("libomptarget-{vendor}.bc");
         [own, format!("{}/{shared}", target.triple()), shared]

@@ -1,16 +1,17 @@
 //! The host's link command: clang's for a plain link, with our objects and runtimes added.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use exec::{Arg, Command, File, FileId};
 use options::{Item, Opt};
-use target::Model;
+use target::{Model, Triple};
 
-use crate::clang::{Answers, Question, QuestionId, Questions};
+use crate::clang::{Answers, INPUTS_MARKER, Line, Question, QuestionId, Questions};
 use crate::jobs::Purpose;
-use crate::vendor::INPUTS_MARKER;
 use crate::{Build, Error, Jobs, Runner};
 
 /// Asks for the link command, with a marker in place of each run of inputs.
@@ -57,64 +58,66 @@ impl<'a> HostQuestion<'a> {
     ) -> Result<HostLink, Error> {
         let surprise = |problem| Error::Answer { what: "the link".into(), problem };
         let line = answers[self.id].lines.last().ok_or_else(|| surprise("it links nothing"))?;
-        let output = line
-            .args
-            .iter()
-            .position(|word| word == "-o")
-            .and_then(|index| line.args.get(index + 1));
-        let output = output.ok_or_else(|| surprise("it has no output"))?;
-        let purpose = Purpose {
-            label: format!("linking '{}'", output.display()),
-            triple: self.build.request.host.clone(),
-        };
+        let is_archive = self.build.request.has(Opt::StaticLibrary);
+        let (before_output, output, rest) =
+            split_at_output(line, is_archive).ok_or_else(|| surprise("it has no output"))?;
 
+        let mut objects = objects.iter();
+        let mut runs = self.runs.iter().map(|run| {
+            let words = run.iter().flat_map(|item| match item {
+                Item::Source(_) => Vec::from_iter(objects.next().map(|&object| Arg::File(object))),
+                Item::LinkerFile(path) => vec![jobs.file(File::Existing(path.clone())).into()],
+                Item::Flag(_) if is_archive => Vec::new(),
+                Item::Flag(flag) => flag.linker_words().into_iter().map(Arg::Text).collect(),
+            });
+            words.collect::<Vec<Arg>>()
+        });
         let mut args = Vec::new();
         let mut inputs = None;
-        let (mut runs, mut objects) = (self.runs.into_iter(), objects.iter());
-        let mut words = line.args.iter();
-        while let Some(word) = words.next() {
-            if word == "-o" {
-                words.next();
-            } else if word != INPUTS_MARKER {
-                args.push(word.into());
-            } else {
-                let start = args.len();
-                for item in runs.next().unwrap_or_default() {
-                    match item {
-                        Item::Source(_) => {
-                            args.extend(objects.next().map(|&object| Arg::File(object)))
-                        }
-                        Item::LinkerFile(path) => {
-                            args.push(jobs.file(File::Existing(path.clone())).into())
-                        }
-                        Item::Flag(flag) => {
-                            args.extend(flag.linker_words().into_iter().map(Arg::Text))
-                        }
-                    }
-                }
+        // Clang gives the archiver no linker words, and so no marker.
+        let markers = std::iter::repeat_n(
+            OsString::from(INPUTS_MARKER),
+            if is_archive { self.runs.len() } else { 0 },
+        );
+        for word in rest.into_iter().chain(markers) {
+            let start = args.len();
+            if word == INPUTS_MARKER {
+                args.extend(runs.next().unwrap_or_default());
                 inputs.get_or_insert(start..start).end = args.len();
+            } else {
+                args.push(word.into());
             }
         }
         let inputs =
             inputs.filter(|_| runs.next().is_none()).ok_or_else(|| surprise("it drops inputs"))?;
+        let triple = self.build.request.host.clone();
         Ok(HostLink {
             program: (&line.program).into(),
+            before_output,
+            output: output.into(),
             args,
             inputs,
-            output: output.into(),
-            purpose,
+            triple,
         })
     }
 }
 
+/// The word that precedes the output (`-o`, or the archiver's mode), the output, and the rest.
+fn split_at_output(line: &Line, is_archive: bool) -> Option<(OsString, OsString, Vec<OsString>)> {
+    let at = if is_archive { 0 } else { line.args.iter().position(|word| word == "-o")? };
+    let [before, output] = line.args.get(at..)?.first_chunk()?.clone();
+    Some((before, output, [&line.args[..at], &line.args[at + 2..]].concat()))
+}
+
 pub(crate) struct HostLink {
-    program: PathBuf,
+    pub(super) program: PathBuf,
+    before_output: OsString,
+    pub(super) output: PathBuf,
     /// Without the output.
     args: Vec<Arg>,
     /// From the first of the user's inputs to the last.
-    inputs: std::ops::Range<usize>,
-    output: PathBuf,
-    purpose: Purpose,
+    inputs: Range<usize>,
+    triple: Triple,
 }
 
 impl HostLink {
@@ -126,6 +129,7 @@ impl HostLink {
         })
     }
 
+    /// The arguments, without the output.
     pub(super) fn words(&self, jobs: &Jobs, runner: &dyn Runner) -> Vec<OsString> {
         let word = |arg: &Arg| match arg {
             Arg::Text(text) => text.clone(),
@@ -146,51 +150,54 @@ impl HostLink {
         self.inputs.end += self.args.len() - before;
     }
 
-    /// The search folders and the libraries, without the objects.
-    pub(crate) fn libraries(&self, jobs: &Jobs) -> Vec<Arg> {
-        let is_shared = |path: &Path| {
-            path.to_string_lossy()
-                .rsplit('/')
-                .next()
-                .is_some_and(|name| name.ends_with(".so") || name.contains(".so."))
-        };
-        let mut libraries = Vec::new();
-        for (index, arg) in self.args.iter().enumerate() {
-            let is_library = match arg {
-                Arg::File(file) => {
-                    matches!(&jobs.plan()[*file], File::Existing(path) if is_shared(path))
-                }
-                Arg::Text(word) => matches!(word.as_bytes(), [b'-', b'l' | b'L', _, ..]),
-                Arg::Joined(..) => false,
-            };
-            if is_library {
-                libraries.push(arg.clone());
-            } else if *arg == "-l".into() || *arg == "-L".into() {
-                libraries.extend(self.args[index..].iter().take(2).cloned());
+    pub(super) fn replace(&mut self, replacements: &HashMap<FileId, FileId>) {
+        for arg in &mut self.args {
+            if let Arg::File(file) = arg {
+                *file = *replacements.get(file).unwrap_or(file);
             }
         }
-        libraries
     }
 
-    /// Adds a link that is run only for what it prints.
-    pub(super) fn trial(&self, flags: Vec<OsString>, printed: FileId, jobs: &mut Jobs) {
-        let output = jobs.temporary("trial");
-        let mut command = Command::new(&self.program)
-            .args(flags)
-            .arg("-o")
+    /// The search folders and the libraries, without the objects.
+    pub(crate) fn libraries(&self, jobs: &Jobs) -> Vec<Arg> {
+        let is_library = |path: &Path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.ends_with(".a") || name.ends_with(".so") || name.contains(".so.")
+        };
+        let mut libraries = Vec::new();
+        let mut args = self.args.iter();
+        while let Some(arg) = args.next() {
+            match arg {
+                Arg::File(file) if matches!(&jobs.plan()[*file], File::Existing(path) if is_library(path)) => {
+                    libraries.push(arg)
+                }
+                Arg::Text(word) => match word.as_bytes() {
+                    b"-l" | b"-L" => libraries.extend([arg].into_iter().chain(args.next())),
+                    [b'-', b'l' | b'L', ..] => libraries.push(arg),
+                    _ => {}
+                },
+                _ => {}
+            }
+        }
+        libraries.into_iter().cloned().collect()
+    }
+
+    /// Adds the job that links, with our `registrations` before the user's inputs.
+    pub(super) fn finish(&self, registrations: &[FileId], output: FileId, jobs: &mut Jobs) {
+        let (before, after) = self.args.split_at(self.inputs.start);
+        let command = Command::new(&self.program)
+            .arg(&self.before_output)
             .arg(output)
-            .args(self.args.iter().cloned());
-        command.stdout = Some(printed);
-        jobs.command(&self.purpose, command, &[output]);
+            .args(before.iter().cloned())
+            .args(registrations.iter().copied())
+            .args(after.iter().cloned());
+        jobs.command(&self.purpose("linking"), command, &[output]);
     }
 
-    /// Adds the real link.
-    pub(super) fn finish(mut self, registrations: &[FileId], jobs: &mut Jobs) -> FileId {
-        let start = self.inputs.start;
-        self.args.splice(start..start, registrations.iter().map(|&file| file.into()));
-        let output = jobs.file(File::Output(self.output));
-        let command = Command::new(self.program).arg("-o").arg(output).args(self.args);
-        jobs.command(&self.purpose, command, &[output]);
-        output
+    pub(super) fn purpose(&self, verb: &str) -> Purpose {
+        Purpose {
+            label: format!("{verb} '{}'", self.output.display()),
+            triple: self.triple.clone(),
+        }
     }
 }

@@ -21,11 +21,14 @@ pub(super) fn add(
     host: &mut HostLink,
 ) -> Result<(), Error> {
     let request = build.request;
-    if request.has(Opt::NoDefaultLibraries) || request.has(Opt::Relocatable) {
+    if request.has(Opt::NoDefaultLibraries)
+        || request.has(Opt::Relocatable)
+        || request.has(Opt::StaticLibrary)
+    {
         return Ok(());
     }
     let missing = |name: &str, model: Model, advice: String| Error::Missing {
-        name: name.into(),
+        name: format!("'{name}'"),
         purpose: format!("linking {model} code"),
         advice,
     };

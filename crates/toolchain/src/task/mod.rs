@@ -1,5 +1,6 @@
 //! The jobs that we do ourselves, in place of clang's packing and wrapping tools.
 
+mod check;
 mod depfile;
 mod register;
 mod run;
@@ -8,6 +9,7 @@ use exec::FileId;
 use formats::offload_binary::{ImageKind, Producer};
 use link::Bytes;
 
+pub(crate) use check::Check;
 pub(crate) use register::{Registration, SyclImage, SyclTarget};
 
 /// Work that is done in this process.
@@ -18,6 +20,8 @@ pub struct Task(pub(crate) Step);
 pub(crate) enum Step {
     /// Writes bytes that we hold, such as the device code from a link's inputs.
     Write { files: Vec<(Bytes, FileId)> },
+    /// Writes host objects without their device code.
+    Strip { files: Vec<(Bytes, FileId)> },
     /// Packs images as OffloadBinaries, end to end.
     Package { llvm_major: u32, images: Vec<PackedImage>, to: FileId },
     /// Packs entries as an offload bundle. One without a file is empty.
@@ -28,6 +32,10 @@ pub(crate) enum Step {
     MergeDepfiles { from: Vec<FileId>, to: FileId },
     /// Writes the object that hands linked images to a runtime.
     Register { machine: bundler::Machine, what: Registration, to: FileId },
+    /// Fails if a kernel is missing from an image.
+    Check { program: Option<FileId>, check: Check },
+    /// Keeps a partial link's device code from being linked or registered again.
+    Seal { partial: FileId, to: FileId },
 }
 
 #[derive(Debug, Clone)]
@@ -69,6 +77,9 @@ impl Task {
             Step::Embed { .. } => "embed",
             Step::MergeDepfiles { .. } => "merge-dependencies",
             Step::Register { .. } => "register",
+            Step::Strip { .. } => "strip",
+            Step::Check { .. } => "check",
+            Step::Seal { .. } => "seal",
         }
     }
 
@@ -99,7 +110,9 @@ impl Step {
     /// The files that it reads, and those that it writes.
     pub(crate) fn files(&self) -> (Vec<FileId>, Vec<FileId>) {
         match self {
-            Self::Write { files } => (Vec::new(), files.iter().map(|(_, to)| *to).collect()),
+            Self::Write { files } | Self::Strip { files } => {
+                (Vec::new(), files.iter().map(|(_, to)| *to).collect())
+            }
             Self::Package { images, to, .. } => {
                 (images.iter().map(|it| it.file).collect(), vec![*to])
             }
@@ -109,6 +122,10 @@ impl Step {
             Self::Embed { host, code, to, .. } => (vec![*host, *code], vec![*to]),
             Self::MergeDepfiles { from, to } => (from.clone(), vec![*to]),
             Self::Register { what, to, .. } => (what.inputs(), vec![*to]),
+            Self::Check { program, check } => {
+                (check.images().chain(*program).collect(), Vec::new())
+            }
+            Self::Seal { partial, to } => (vec![*partial], vec![*to]),
         }
     }
 }

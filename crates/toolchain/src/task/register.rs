@@ -2,13 +2,16 @@
 
 use bundler::Machine;
 use exec::{FileId, Paths};
+use link::Object;
+use target::Model;
 
 use super::PackedImage;
 use super::run::{Failure, read, read_all};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Registration {
-    OpenMp { llvm_major: u32, images: Vec<PackedImage> },
+    OpenMp { llvm_major: u32, images: Vec<PackedImage>, is_partial: bool },
+    Hip { llvm_major: u32, fatbin: FileId, hosts: Vec<Object> },
     Sycl { targets: Vec<SyclTarget> },
 }
 
@@ -38,6 +41,7 @@ impl Registration {
     pub(super) fn inputs(&self) -> Vec<FileId> {
         match self {
             Self::OpenMp { images, .. } => images.iter().map(|image| image.file).collect(),
+            Self::Hip { fatbin, .. } => vec![*fatbin],
             Self::Sycl { targets } => {
                 targets.iter().flat_map(|it| &it.images).flat_map(SyclImage::files).collect()
             }
@@ -46,11 +50,28 @@ impl Registration {
 
     pub(super) fn object(&self, machine: Machine, paths: &Paths) -> Result<Vec<u8>, Failure> {
         match self {
-            Self::OpenMp { llvm_major, images } => {
+            Self::OpenMp { llvm_major, images, is_partial } => {
                 let contents = read_all(paths, images.iter().map(|image| image.file))?;
                 let images: Vec<_> =
                     images.iter().zip(&contents).map(|(image, data)| image.holding(data)).collect();
-                Ok(bundler::register_openmp(machine, *llvm_major, &images)?)
+                let register = if *is_partial {
+                    bundler::register_openmp_relocatable
+                } else {
+                    bundler::register_openmp
+                };
+                Ok(register(machine, *llvm_major, &images)?)
+            }
+            Self::Hip { llvm_major, fatbin, hosts } => {
+                let mut parts = hosts.iter().flat_map(|object| &object.parts);
+                let has_entries = parts.any(|part| part.model == Model::Hip && !part.is_bundled);
+                let hosts: Vec<&[u8]> = hosts.iter().map(|object| &*object.host).collect();
+                Ok(bundler::register_hip(
+                    machine,
+                    *llvm_major,
+                    &read(paths, *fatbin)?,
+                    &hosts,
+                    has_entries,
+                )?)
             }
             Self::Sycl { targets } => sycl(machine, targets, paths),
         }

@@ -20,6 +20,17 @@ impl exec::Task for Task {
             Step::Write { files } => {
                 return files.iter().try_for_each(|(bytes, to)| write(paths, *to, bytes));
             }
+            Step::Strip { files } => {
+                return (files.iter()).try_for_each(|(host, to)| {
+                    write(paths, *to, &bundler::without_device_code(host)?)
+                });
+            }
+            Step::Check { program, check } => return check.run(*program, paths),
+            Step::Seal { partial, to } => {
+                // The content gives each partial link of a program its own tag, and the same one every time.
+                let partial = read(paths, *partial)?;
+                (bundler::seal(&partial, &blake3::hash(&partial).to_hex()[..16])?, to)
+            }
             Step::Package { llvm_major, images, to } => {
                 let pack = |image: &PackedImage| {
                     Ok(offload_binary::write(

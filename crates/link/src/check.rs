@@ -1,0 +1,80 @@
+//! Checks, on the results of a link, that every kernel is in every image.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use target::{Model, Target};
+
+use crate::{Bytes, Error, Object, Origin, scan};
+
+/// Checks the OpenMP `images` against the table of kernels in `program`, which is what the runtime
+/// goes by. `inputs` are searched only to say whose kernel is missing.
+pub fn check_openmp(
+    program: &[u8],
+    images: &[(&Target, Bytes)],
+    inputs: &[PathBuf],
+) -> Result<(), Error> {
+    let unreadable = |cause: bundler::Error| Error::Unchecked(cause.to_string());
+    let entries = bundler::openmp_entries(program).map_err(unreadable)?;
+    let mut kernels = entries.into_iter().filter(|entry| entry.is_kernel).map(|entry| entry.name);
+    let symbols: Vec<_> = images
+        .iter()
+        .map(|(target, image)| Ok((*target, definitions(image)?)))
+        .collect::<Result<_, Error>>()?;
+
+    let missing = kernels.find_map(|kernel| {
+        match symbols.iter().find(|(_, names)| !names.contains_key(&*kernel)) {
+            Some((target, _)) => Some((kernel, Some(Box::new((*target).clone())))),
+            None => symbols.is_empty().then_some((kernel, None)),
+        }
+    });
+    let Some((kernel, target)) = missing else { return Ok(()) };
+    let launches =
+        |host: &[u8]| bundler::openmp_kernels(host).is_ok_and(|names| names.contains(&kernel));
+    let origin = inputs.iter().find_map(|path| scan::find_object(path, launches));
+    Err(Error::MissingKernel { kernel, target, origin })
+}
+
+/// Checks the HIP `images` against the kernels that `objects` register.
+pub fn check_hip(objects: &[Object], images: &[(&Target, Bytes)]) -> Result<(), Error> {
+    let mut launched: Vec<(&Origin, String)> = Vec::new();
+    for object in objects {
+        launched
+            .extend(object.kernels(Model::Hip)?.into_iter().map(|kernel| (&object.origin, kernel)));
+    }
+    for &(target, ref image) in images {
+        let mut names = definitions(image)?;
+        for (origin, kernel) in &launched {
+            // Static kernels of one name are a kernel each; instances of a template are one.
+            match names.get_mut(kernel.as_str()) {
+                Some(Copies::Shared) => {}
+                Some(Copies::OnePerUnit(left @ 1..)) => *left -= 1,
+                _ => {
+                    let (target, origin) =
+                        (Some(Box::new(target.clone())), Some((*origin).clone()));
+                    return Err(Error::MissingKernel { kernel: kernel.clone(), target, origin });
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+enum Copies {
+    Shared,
+    OnePerUnit(usize),
+}
+
+fn definitions(image: &[u8]) -> Result<HashMap<&str, Copies>, Error> {
+    let symbols = bundler::symbols(image).map_err(|cause| Error::Unchecked(cause.to_string()))?;
+    let mut names = HashMap::new();
+    for symbol in symbols.into_iter().filter(|symbol| symbol.is_defined) {
+        let name = bundler::without_unit_postfix(symbol.name);
+        match names.entry(name).or_insert(Copies::OnePerUnit(0)) {
+            copies if name == symbol.name => *copies = Copies::Shared,
+            Copies::OnePerUnit(count) => *count += 1,
+            Copies::Shared => {}
+        }
+    }
+    Ok(names)
+}

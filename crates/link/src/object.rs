@@ -1,0 +1,164 @@
+//! A host object and the device code in it.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+
+use bundler::{DeviceCode, HostObject, Language, Machine};
+use target::{Isa, Model, Target, Triple};
+
+use crate::{Bytes, Error};
+
+/// Where an object is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Origin {
+    /// The file.
+    pub path: PathBuf,
+    /// The member, if the file is an archive.
+    pub member: Option<OsString>,
+}
+
+impl Origin {
+    pub(crate) fn damaged(&self, cause: impl fmt::Display) -> Error {
+        Error::Damaged { origin: self.clone(), cause: cause.to_string() }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.display().fmt(f)?;
+        self.member.as_ref().map_or(Ok(()), |member| write!(f, "({})", member.display()))
+    }
+}
+
+/// One translation unit's code for one target.
+#[derive(Debug, Clone)]
+pub struct Part {
+    /// The runtime that it is for.
+    pub model: Model,
+    /// The target that it was compiled for.
+    pub target: Target,
+    /// Bitcode, a relocatable object, or assembly.
+    pub code: Bytes,
+    /// Whether it is from a bundle. Only then does HIP's host code register itself.
+    pub is_bundled: bool,
+}
+
+impl Part {
+    fn new(code: &DeviceCode<'_>, file: &Bytes) -> Result<Self, String> {
+        let model = match code.language {
+            Language::OpenMp => Model::OpenMp,
+            Language::Hip => Model::Hip,
+            Language::Sycl => Model::Sycl,
+            Language::Cuda => return Err("relocatable CUDA code is not supported".into()),
+        };
+        let target = Triple::device(&code.triple).and_then(|triple| {
+            let is_gpu = matches!(triple.isa(), Isa::Amdgcn | Isa::Nvptx);
+            Target::new(triple, is_gpu.then(|| code.processor.parse()).transpose()?)
+        });
+        let target = target.map_err(|error| error.to_string())?;
+        Ok(Self { model, target, code: file.share(&code.data), is_bundled: code.is_bundled })
+    }
+}
+
+/// A host object with device code that is still to be linked.
+#[derive(Debug, Clone)]
+pub struct Object {
+    /// Where it is.
+    pub origin: Origin,
+    /// What the host linker is to read: the file, or a bare bundle's host entry. It is empty for
+    /// an object that a dry run would have compiled.
+    pub host: Bytes,
+    /// Whether the file is a bare bundle, which no linker reads.
+    pub is_bare_bundle: bool,
+    /// What the host code is for, if it is a host that we link for.
+    pub machine: Option<Machine>,
+    /// Its device code. After `ld -r` there may be several parts for one target.
+    pub parts: Vec<Part>,
+}
+
+impl Object {
+    pub(crate) fn new(
+        origin: Origin,
+        found: &HostObject<'_>,
+        file: &Bytes,
+    ) -> Result<Self, String> {
+        Ok(Self {
+            origin,
+            host: file.share(found.host.unwrap_or(file)),
+            is_bare_bundle: found.host.is_some(),
+            machine: found.machine,
+            parts: found
+                .device_code
+                .iter()
+                .map(|code| Part::new(code, file))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The targets that it has code for in `model`.
+    pub fn targets(&self, model: Model) -> impl Iterator<Item = &Target> {
+        self.parts.iter().filter(move |part| part.model == model).map(|part| &part.target)
+    }
+
+    /// Of its targets that serve `image`, the most particular one.
+    pub(crate) fn best_for(&self, model: Model, image: &Target) -> Option<&Target> {
+        let serving = self.targets(model).filter(|target| target.serves(image));
+        serving.reduce(|best, other| if best.serves(other) { other } else { best })
+    }
+
+    pub(crate) fn code_for(&self, model: Model, image: &Target) -> Vec<(Origin, Part)> {
+        let best = self.best_for(model, image);
+        let parts =
+            self.parts.iter().filter(|part| part.model == model && Some(&part.target) == best);
+        parts.map(|part| (self.origin.clone(), part.clone())).collect()
+    }
+
+    /// The kernels that its host code can launch.
+    pub(crate) fn kernels(&self, model: Model) -> Result<Vec<String>, Error> {
+        let kernels = match model {
+            _ if self.host.is_empty() => Ok(Vec::new()),
+            Model::OpenMp => bundler::openmp_kernels(&self.host),
+            Model::Hip => bundler::hip_kernels(&self.host),
+            Model::Sycl => Ok(Vec::new()),
+        };
+        kernels.map_err(|cause| self.origin.damaged(cause))
+    }
+
+    /// Whether a runtime will look for a kernel or variable of its in every image. SYCL's host code
+    /// does not tell, so it is taken to have some.
+    pub(crate) fn registers_anything(&self) -> Result<bool, Error> {
+        if self.targets(Model::Sycl).next().is_some() || self.host.is_empty() {
+            return Ok(true);
+        }
+        bundler::registers_anything(&self.host).map_err(|cause| self.origin.damaged(cause))
+    }
+
+    /// Fails if the tools of `llvm_major` could not link it for `machine`.
+    pub fn check(&self, machine: Machine, llvm_major: u32) -> Result<(), Error> {
+        let origin = || self.origin.clone();
+        if self.machine != Some(machine) {
+            return Err(Error::OtherHost { origin: origin() });
+        }
+        let producers =
+            self.parts.iter().filter_map(|part| formats::bitcode::producer_major(&part.code));
+        if let Some(producer) = producers.max().filter(|&producer| producer > llvm_major) {
+            return Err(Error::NewerBitcode { origin: origin(), producer, linker: llvm_major });
+        }
+        if self.targets(Model::OpenMp).next().is_some()
+            && bundler::has_foreign_entries(&self.host, llvm_major)
+        {
+            return Err(Error::OtherRuntime { origin: origin(), linker: llvm_major });
+        }
+        Ok(())
+    }
+}
+
+/// The objects with device code among a link's inputs.
+#[derive(Debug, Clone, Default)]
+pub struct Taken {
+    /// Those that the host link takes, in its order.
+    pub objects: Vec<Object>,
+    /// The archive members that it leaves, which device code may still need.
+    pub spare: Vec<Object>,
+}

@@ -1,0 +1,166 @@
+//! Which objects a link takes.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use exec::FileId;
+use link::{Bytes, Object, Origin, Part, Scanner, Survey, Taken, Trial};
+use options::{Item, Opt, Request, Sides};
+use target::{Model, Target};
+
+use super::Linker;
+use crate::clang::joined;
+use crate::task::Step;
+use crate::{Environment, Error};
+
+/// Surveys a link's inputs without asking clang, to tell whether the link needs us at all.
+pub fn survey_request(
+    request: &Request,
+    environment: &Environment,
+    scanner: &mut Scanner,
+) -> Result<Survey, Error> {
+    let mut words = Vec::new();
+    for item in &request.items {
+        match item {
+            Item::LinkerFile(path) => words.push(path.into()),
+            Item::Flag(flag) if flag.opt == Opt::LibraryPath => {
+                words.push(joined("-L", &flag.value))
+            }
+            Item::Flag(flag) if flag.opt == Opt::Script => words.push(joined("-T", &flag.value)),
+            Item::Flag(flag) if matches!(flag.opt, Opt::Static | Opt::Relocatable) => {
+                words.insert(0, "-static".into())
+            }
+            Item::Flag(flag) => words.extend(flag.linker_words()),
+            Item::Source(_) => {}
+        }
+    }
+    survey(request, environment, scanner, words, &HashSet::new())
+}
+
+fn survey(
+    request: &Request,
+    environment: &Environment,
+    scanner: &mut Scanner,
+    words: Vec<OsString>,
+    objects: &HashSet<&Path>,
+) -> Result<Survey, Error> {
+    let words = options::expand_response_files(words)?;
+    let folders =
+        [environment.library_folders(request), environment.system_library_folders(request)]
+            .concat();
+    Ok(Survey::new(scanner, &words, objects, &folders)?)
+}
+
+impl Linker<'_> {
+    /// Surveys the real link command.
+    pub(super) fn survey(&self, scanner: &mut Scanner) -> Result<Survey, Error> {
+        let files = self.files();
+        let words = self.host.words(&self.jobs, self.runner);
+        survey(
+            self.build.request,
+            self.build.environment,
+            scanner,
+            words,
+            &files.keys().map(AsRef::as_ref).collect(),
+        )
+    }
+
+    /// The objects with device code that the host link takes, and the members that it leaves.
+    pub(super) fn take(&mut self, survey: &Survey) -> Result<Taken, Error> {
+        let bare: Vec<&Object> = survey.bare_bundles().collect();
+        self.substitute(&bare, |files| Step::Write { files });
+
+        let is_dry = self.runner.is_dry();
+        let can_ask = !is_dry && !self.build.request.has(Opt::StaticLibrary);
+        let mut taken = if survey.is_in_doubt() && can_ask {
+            self.ask_linker(survey)?
+        } else {
+            survey.take_all()?
+        };
+        for object in &taken.objects {
+            object.check(self.machine()?, self.build.compiler.major)?;
+        }
+        if is_dry {
+            taken.objects.splice(..0, self.objects_to_come());
+        }
+        Ok(taken)
+    }
+
+    fn ask_linker(&mut self, survey: &Survey) -> Result<Taken, Error> {
+        self.jobs.run(self.runner)?;
+        let trial = Trial::new(survey, &self.host.program);
+        let mut words = vec![
+            self.host.program.clone().into(),
+            "-o".into(),
+            self.runner.scratch().join("trial").into(),
+        ];
+        words.extend(self.host.words(&self.jobs, self.runner));
+        words.extend(trial.flags());
+
+        let mut printed = Vec::new();
+        for output in self.runner.ask(&[words])? {
+            if !output.status.success() {
+                let said = String::from_utf8_lossy(&output.stderr).trim_end().into();
+                return Err(Error::Linker { purpose: self.host.purpose("linking").label, said });
+            }
+            printed = [output.stdout, output.stderr].join(&b'\n');
+        }
+        Ok(trial.taken(&printed)?)
+    }
+
+    /// Gives the host link copies of the objects without their device code.
+    pub(super) fn strip_inputs(&mut self, taken: &Taken) {
+        let objects: Vec<&Object> = taken.objects.iter().filter(|it| !it.is_bare_bundle).collect();
+        self.substitute(&objects, |files| Step::Strip { files });
+    }
+
+    /// Puts what `step` makes of each object's host code in its place among the inputs.
+    fn substitute(&mut self, objects: &[&Object], step: impl FnOnce(Vec<(Bytes, FileId)>) -> Step) {
+        let inputs = self.files();
+        let mut replacements = HashMap::new();
+        let mut files = Vec::new();
+        for object in objects.iter().filter(|object| object.origin.member.is_none()) {
+            if let Some(&input) = inputs.get(&object.origin.path) {
+                let copy = self.jobs.temporary(object.origin.path.file_name().unwrap_or_default());
+                replacements.insert(input, copy);
+                files.push((object.host.clone(), copy));
+            }
+        }
+        if !files.is_empty() {
+            self.host.replace(&replacements);
+            self.jobs.task(&self.host.purpose("extracting the host code for"), step(files));
+        }
+    }
+
+    /// The files that are certainly inputs, by path.
+    fn files(&self) -> HashMap<PathBuf, FileId> {
+        self.host.files().map(|file| (self.runner.path(&self.jobs, file), file)).collect()
+    }
+
+    /// What the sources' objects will hold, for a dry run, in which they are never made.
+    fn objects_to_come(&self) -> Vec<Object> {
+        let request = self.build.request;
+        let is_linked_later = |model| model != Model::Hip || request.switch(Opt::Rdc) == Some(true);
+        let objects = request.sources().filter_map(|source| {
+            let model = source
+                .model
+                .filter(|&model| is_linked_later(model) && request.sides == Sides::Both)?;
+            let is_bundled = model != Model::OpenMp && request.switch(Opt::NewDriver) != Some(true);
+            let part = |target: &Target| Part {
+                model,
+                target: target.clone(),
+                code: Bytes::new([]),
+                is_bundled,
+            };
+            Some(Object {
+                origin: Origin { path: source.path.clone(), member: None },
+                host: Bytes::new([]),
+                is_bare_bundle: false,
+                machine: None,
+                parts: request.targets(model).iter().map(part).collect(),
+            })
+        });
+        objects.collect()
+    }
+}

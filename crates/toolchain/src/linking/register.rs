@@ -1,0 +1,84 @@
+//! The jobs that write one registration object for each runtime.
+
+use exec::FileId;
+use formats::offload_binary::{ImageKind, Producer};
+use link::{DeviceLink, Taken};
+use options::Opt;
+use target::{Model, Target};
+
+use super::{Linker, objects_of};
+use crate::Error;
+use crate::task::{BundleFormat, PackedImage, Registration, Step};
+use crate::vendor::Linked;
+
+impl Linker<'_> {
+    pub(super) fn register(
+        &mut self,
+        linked: Vec<(&DeviceLink, Linked)>,
+        taken: &Taken,
+    ) -> Result<Vec<FileId>, Error> {
+        let (mut openmp, mut hip, mut sycl) = (Vec::new(), Vec::new(), Vec::new());
+        for (link, linked) in linked {
+            match linked {
+                Linked::Image(file) => {
+                    openmp.push(openmp_image(&link.target, ImageKind::Object, file))
+                }
+                Linked::Bitcode(file) => {
+                    openmp.push(openmp_image(&link.target, ImageKind::Bitcode, file))
+                }
+                Linked::CodeObject { file, host_id, id } => {
+                    hip.extend(hip.is_empty().then_some((host_id, None)));
+                    hip.push((id, Some(file)));
+                }
+                Linked::Split(split) => sycl.push(split),
+            }
+        }
+
+        let llvm_major = self.build.compiler.major;
+        let mut objects = Vec::new();
+        if !openmp.is_empty() {
+            // Our object keeps the host's entries alive by the names in an ELF image, and only so.
+            if openmp.iter().any(|image| image.kind == ImageKind::Bitcode)
+                && self.host.has("--gc-sections")
+            {
+                self.host.append(["-z", "nostart-stop-gc"]);
+            }
+            // Clang's order.
+            openmp.reverse();
+            let is_partial = self.build.request.has(Opt::Relocatable);
+            objects.push(self.registration(
+                Model::OpenMp,
+                Registration::OpenMp { llvm_major, images: openmp, is_partial },
+            )?);
+        }
+        if !hip.is_empty() {
+            let fatbin = self.jobs.temporary("linked.hipfb");
+            let step = Step::Bundle { format: BundleFormat::FatBinary, entries: hip, to: fatbin };
+            self.jobs.task(&self.host.purpose("bundling the HIP images of"), step);
+            let hosts = objects_of(taken, Model::Hip);
+            objects.push(
+                self.registration(Model::Hip, Registration::Hip { llvm_major, fatbin, hosts })?,
+            );
+        }
+        if !sycl.is_empty() {
+            self.jobs.run(self.runner)?;
+            let targets = sycl.iter().map(|split| split.translate(&mut self.jobs, self.runner));
+            let what = Registration::Sycl { targets: targets.collect::<Result<_, _>>()? };
+            objects.push(self.registration(Model::Sycl, what)?);
+        }
+        Ok(objects)
+    }
+
+    fn registration(&mut self, model: Model, what: Registration) -> Result<FileId, Error> {
+        let to = self.jobs.temporary(format!("{}-registration.o", model.id()));
+        let step = Step::Register { machine: self.machine()?, what, to };
+        self.jobs.task(&self.host.purpose(&format!("registering the {model} images of")), step);
+        Ok(to)
+    }
+}
+
+fn openmp_image(target: &Target, kind: ImageKind, file: FileId) -> PackedImage {
+    let arch = target.processor().map_or("", |processor| processor.id());
+    let strings = vec![("triple", target.triple().to_string()), ("arch", arch.into())];
+    PackedImage { file, kind, producer: Producer::OpenMp, strings }
+}

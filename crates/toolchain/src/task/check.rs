@@ -1,0 +1,46 @@
+//! Holds a link to its promise: every kernel that the host can launch is in every image.
+
+use std::path::PathBuf;
+
+use exec::{FileId, Paths};
+use link::{Bytes, Object};
+use target::Target;
+
+use super::run::{Failure, read};
+use crate::Error;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Check {
+    pub(crate) openmp: Vec<(Target, FileId)>,
+    pub(crate) hip: Vec<(Target, FileId)>,
+    /// The objects whose HIP kernels are registered.
+    pub(crate) objects: Vec<Object>,
+    /// The link's inputs, to find the one that a missing kernel belongs to.
+    pub(crate) inputs: Vec<PathBuf>,
+}
+
+impl Check {
+    pub(super) fn images(&self) -> impl Iterator<Item = FileId> {
+        self.openmp.iter().chain(&self.hip).map(|(_, file)| *file)
+    }
+
+    /// `program` has OpenMP's table of kernels.
+    pub(super) fn run(&self, program: Option<FileId>, paths: &Paths) -> Result<(), Failure> {
+        // A linker that was only asked for its version has written nothing.
+        if let Some(program) = program.filter(|&program| paths[program].exists()) {
+            link::check_openmp(
+                &read(paths, program)?,
+                &contents(&self.openmp, paths)?,
+                &self.inputs,
+            )?;
+        }
+        Ok(link::check_hip(&self.objects, &contents(&self.hip, paths)?)?)
+    }
+}
+
+fn contents<'a>(
+    images: &'a [(Target, FileId)],
+    paths: &Paths,
+) -> Result<Vec<(&'a Target, Bytes)>, Error> {
+    images.iter().map(|(target, file)| Ok((target, read(paths, *file)?))).collect()
+}
