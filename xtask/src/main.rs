@@ -26,7 +26,7 @@ enum Task {
         /// Run only the cases whose names contain this
         filter: Option<String>,
     },
-    /// Set up, then time offload-cc and clang side by side
+    /// Set up, then measure offload-cc against its speed goals
     Bench {
         /// Run only the rows whose names contain this
         filter: Option<String>,

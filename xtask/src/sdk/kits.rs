@@ -56,6 +56,13 @@ pub const TOOLS: Kit = Kit {
     packages: &["make", "mold", "ninja-build", "strace"],
 };
 
+/// What clang and lld need to build C for AArch64, and an emulator to run it.
+pub const AARCH64: Kit = Kit {
+    name: "aarch64",
+    source: Source::Debian { library_dirs: &[] },
+    packages: &["libc6-dev-arm64-cross", "libgcc-12-dev-arm64-cross", "qemu-user"],
+};
+
 /// The parts of the CUDA toolkit that clang uses.
 pub const CUDA: Kit = Kit {
     name: "cuda",
@@ -87,4 +94,4 @@ pub const DPCPP: Kit = Kit {
     packages: &["dpcpp_impl_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"],
 };
 
-pub(super) const KITS: [&Kit; 6] = [&LLVM_19, &LLVM_22, &HIP, &TOOLS, &CUDA, &DPCPP];
+pub(super) const KITS: [&Kit; 7] = [&LLVM_19, &LLVM_22, &HIP, &TOOLS, &AARCH64, &CUDA, &DPCPP];

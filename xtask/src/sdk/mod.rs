@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use apt::Apt;
-pub use kits::{CUDA, DPCPP, HIP, Kit, LLVM_19, LLVM_22, TOOLS};
+pub use kits::{AARCH64, CUDA, DPCPP, HIP, Kit, LLVM_19, LLVM_22, TOOLS};
 use kits::{KITS, Source};
 
 /// The folder that holds the kits. The driver searches the same layout.
@@ -47,7 +47,7 @@ impl Sdk {
         self.prefix(kit).join(match *kit {
             LLVM_19 => "usr/lib/llvm-19/bin",
             LLVM_22 => "usr/lib/llvm-22/bin",
-            HIP | TOOLS => "usr/bin",
+            HIP | TOOLS | AARCH64 => "usr/bin",
             DPCPP => "bin/compiler",
             _ => "bin",
         })
@@ -63,13 +63,16 @@ impl Sdk {
         })
     }
 
-    /// The flags with which clang itself finds a kit. The driver needs none.
+    /// The flags with which clang itself finds a kit. The driver needs only those for AArch64.
     pub fn clang_flags(&self, kit: &Kit) -> Vec<OsString> {
         match *kit {
             HIP => vec![
                 joined("--rocm-path=", &self.prefix(kit).join("usr")),
                 joined("--rocm-device-lib-path=", &self.lib_dir(kit).join("amdgcn/bitcode")),
             ],
+            AARCH64 => {
+                vec!["--target=aarch64-linux-gnu".into(), joined("--sysroot=", &self.prefix(kit))]
+            }
             CUDA => vec![joined("--cuda-path=", &self.cuda_toolkit())],
             _ => Vec::new(),
         }

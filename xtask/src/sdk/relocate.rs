@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use goblin::elf::Elf;
+use goblin::elf::header::EM_X86_64;
 use walkdir::WalkDir;
 
 use crate::process::read;
@@ -43,6 +44,7 @@ fn rerooted(original: &Path, prefix: &Path) -> Option<PathBuf> {
     inside.symlink_metadata().is_ok().then_some(inside)
 }
 
+/// Whether it needs libraries of this machine. An emulator finds those of another.
 fn needs_libraries(file: &[u8]) -> bool {
-    Elf::parse(file).is_ok_and(|elf| !elf.libraries.is_empty())
+    Elf::parse(file).is_ok_and(|elf| elf.header.e_machine == EM_X86_64 && !elf.libraries.is_empty())
 }

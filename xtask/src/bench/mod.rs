@@ -1,0 +1,73 @@
+//! `cargo xtask bench`: each speed goal, measured.
+
+mod scale;
+mod versus;
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use xtask::process::JOBSERVER_VARIABLES;
+use xtask::sdk::{Kit, Sdk, joined};
+
+const RUNS: usize = 5;
+
+pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
+    let rows: Vec<_> = versus::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
+    let wants_scale = scale::NAME.contains(filter);
+    ensure!(wants_scale || !rows.is_empty(), "no row's name contains '{filter}'");
+
+    let cores = std::thread::available_parallelism()?;
+    println!("On {cores} cores: the median of {RUNS} runs, after one to warm up.");
+    let bench = Bench { sdk, binaries };
+    if !rows.is_empty() {
+        versus::run(&bench, &rows)?;
+    }
+    if wants_scale {
+        scale::run(&bench)?;
+    }
+    Ok(())
+}
+
+/// Where the compilers are.
+struct Bench<'a> {
+    sdk: &'a Sdk,
+    binaries: &'a Path,
+}
+
+impl Bench<'_> {
+    /// A kit's `clang++`, run in `dir`.
+    fn clang(&self, compiler: &Kit, dir: &Path) -> Command {
+        let mut clang = command(&self.sdk.bin_dir(compiler).join("clang++"), dir);
+        // Debian's clang finds its OpenMP device runtimes in no other way.
+        clang.env("LIBRARY_PATH", self.sdk.lib_dir(compiler));
+        clang
+    }
+
+    /// `offload-c++`, driving that compiler.
+    fn ours(&self, compiler: &Kit, dir: &Path) -> Command {
+        let mut ours = command(&self.binaries.join("offload-c++"), dir);
+        ours.arg(joined("--offload-clang=", &self.sdk.bin_dir(compiler).join("clang++")));
+        ours
+    }
+}
+
+fn command(program: &Path, dir: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(dir);
+    for variable in JOBSERVER_VARIABLES {
+        command.env_remove(variable);
+    }
+    command
+}
+
+/// The median of all runs but the first.
+fn median(mut seconds: Vec<f64>) -> f64 {
+    let warm = &mut seconds[1..];
+    warm.sort_by(f64::total_cmp);
+    warm[warm.len() / 2]
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "missed" }
+}

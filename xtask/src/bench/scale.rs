@@ -1,0 +1,128 @@
+//! The driver's own share of a link of many objects, and how it grows.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use xtask::process::{read, show};
+use xtask::sdk::LLVM_19;
+
+use super::{Bench, RUNS, median, verdict};
+
+pub(super) const NAME: &str = "link of many objects";
+
+const OBJECTS: [usize; 2] = [2_000, 20_000];
+const OBJECTS_PER_ARCHIVE: usize = 40;
+
+/// The most that our own work may be of a link, in percent.
+const SHARE_GOAL: f64 = 10.0;
+
+/// Ten times the objects should take ten times the work. The rest allows for the clock's ticks.
+const GROWTH_GOAL: f64 = 12.0;
+
+const OPENMP: [&str; 3] = ["-O2", "-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"];
+
+pub(super) fn run(bench: &Bench) -> Result<()> {
+    println!(
+        "\n{:<32}{:>10}{:>12}{:>8}{:>7}",
+        "A link of many objects, lld", "wall", "our CPU", "share", "goal"
+    );
+    let mut work = Vec::new();
+    for objects in OBJECTS {
+        let (wall, own) = measure(bench, objects)?;
+        let name = format!("{objects} objects, {} archives", objects / OBJECTS_PER_ARCHIVE);
+        let share = 100.0 * own / wall;
+        let verdict = verdict(share < SHARE_GOAL);
+        println!("{name:<32}{wall:>8.2} s{own:>10.2} s{share:>7.1}%{SHARE_GOAL:>6}%  {verdict}");
+        work.push(own);
+    }
+    let growth = work[1] / work[0];
+    let verdict = verdict(growth <= GROWTH_GOAL);
+    println!("{:<54}{growth:>7.1}x{GROWTH_GOAL:>6}x  {verdict}", "growth of our CPU time");
+    Ok(())
+}
+
+/// The median seconds of the link, and of the driver's own CPU time.
+fn measure(bench: &Bench, objects: usize) -> Result<(f64, f64)> {
+    let dir = tempfile::tempdir()?;
+    let inputs = make_inputs(bench, dir.path(), objects)?;
+    let mut link = bench.ours(&LLVM_19, dir.path());
+    link.args(OPENMP).arg("-fuse-ld=lld").args(inputs);
+    let runs = (0..=RUNS).map(|_| time(&mut link));
+    let (wall, own) = runs.collect::<Result<(Vec<_>, Vec<_>)>>()?;
+
+    let mut program = Command::new(dir.path().join("a.out"));
+    let kernels_run = read(program.env("OMP_TARGET_OFFLOAD", "MANDATORY"))?;
+    ensure!(kernels_run == objects.to_string(), "{kernels_run} of {objects} kernels ran");
+    Ok((median(wall), median(own)))
+}
+
+/// All of one length, so that one can replace another in an object's bytes.
+fn unit_name(number: usize) -> String {
+    format!("unit{number:06}")
+}
+
+/// Makes archives of objects with a kernel each, and a `main` that runs them all.
+fn make_inputs(bench: &Bench, dir: &Path, objects: usize) -> Result<Vec<String>> {
+    let units: Vec<_> = (0..objects).map(unit_name).collect();
+    let first = &units[0];
+    let region = "int ran = 0;\n#pragma omp target map(from : ran)\nran = 1;\nreturn ran;";
+    fs::write(dir.join("unit.c"), format!("int {first}(void) {{\n{region}\n}}\n"))?;
+    read(bench.ours(&LLVM_19, dir).args(OPENMP).args(["-c", "-x", "c", "unit.c"]))?;
+
+    let main = format!(
+        "int printf(const char *, ...);
+        typedef int unit(void);
+        unit {list};
+        unit *const units[] = {{{list}}};
+        int main(void) {{
+          int ran = 0;
+          for (int i = 0; i < {objects}; i++) ran += units[i]();
+          printf(\"%d\", ran);
+        }}",
+        list = units.join(", ")
+    );
+    fs::write(dir.join("main.c"), main)?;
+    read(bench.clang(&LLVM_19, dir).args(["-c", "-x", "c", "main.c"]))?;
+
+    let mut object = fs::read(dir.join("unit.o"))?;
+    let names: Vec<_> =
+        (0..object.len()).filter(|&at| object[at..].starts_with(first.as_bytes())).collect();
+    let mut inputs = vec!["main.o".to_owned()];
+    for members in units.chunks(OBJECTS_PER_ARCHIVE) {
+        let archive = format!("lib{}.a", inputs.len());
+        let mut ar = Command::new(bench.sdk.bin_dir(&LLVM_19).join("llvm-ar"));
+        ar.current_dir(dir).arg("qcs").arg(&archive);
+        for unit in members {
+            for &at in &names {
+                object[at..][..unit.len()].copy_from_slice(unit.as_bytes());
+            }
+            let member = format!("{unit}.o");
+            fs::write(dir.join(&member), &object)?;
+            ar.arg(member);
+        }
+        read(&mut ar)?;
+        inputs.push(archive);
+    }
+    Ok(inputs)
+}
+
+/// The seconds that a command takes, and the CPU seconds of its process without its children.
+fn time(command: &mut Command) -> Result<(f64, f64)> {
+    let start = Instant::now();
+    let mut child = command.spawn()?;
+    // Reaping would add the children's time to its own, so look at the process before that.
+    waitid(WaitId::Pid(Pid::from_child(&child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)?;
+    let wall = start.elapsed().as_secs_f64();
+    let stat = fs::read_to_string(format!("/proc/{}/stat", child.id()))?;
+    let status = child.wait()?;
+    ensure!(status.success(), "`{}` failed ({status})", show(command));
+
+    // After the program's name, the 12th and 13th fields are the user and the system time.
+    let (_, fields) = stat.rsplit_once(") ").context("cannot read the process's status")?;
+    let ticks: Result<f64, _> = fields.split(' ').skip(11).take(2).map(str::parse::<f64>).sum();
+    Ok((wall, ticks? / rustix::param::clock_ticks_per_second() as f64))
+}

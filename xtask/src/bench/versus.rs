@@ -1,0 +1,92 @@
+//! The same command through offload-cc and through clang, in turn.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use xtask::process::read;
+use xtask::sdk::{CUDA, HIP, Kit, LLVM_19};
+use xtask::workspace::copy_sources;
+
+use super::{Bench, RUNS, median, verdict};
+
+pub(super) struct Row {
+    pub(super) name: &'static str,
+    compiler: &'static Kit,
+    libraries: &'static [&'static Kit],
+    /// A command line with which clang makes the inputs, outside the timing.
+    set_up: Option<&'static str>,
+    /// The command line, run among the samples.
+    args: &'static str,
+    /// How many times faster than clang we aim to be, on two cores.
+    goal: f64,
+}
+
+const THREE_GPU_OBJECT: &str = "-O2 -fopenmp --offload-arch=gfx1030,gfx90a,sm_89 -c -x c dot.c";
+
+pub(super) const ROWS: &[Row] = &[
+    Row {
+        name: "saxpy.hip, 4 processors",
+        compiler: &LLVM_19,
+        libraries: &[&HIP],
+        set_up: None,
+        args: "-O2 -c saxpy.hip --offload-arch=gfx906,gfx908,gfx90a,gfx1030",
+        goal: 1.7,
+    },
+    Row {
+        name: "OpenMP link, 3 GPUs, lld",
+        compiler: &LLVM_19,
+        libraries: &[&HIP, &CUDA],
+        set_up: Some(THREE_GPU_OBJECT),
+        args: "-O2 -fopenmp --offload-arch=gfx1030,gfx90a,sm_89 dot.o -fuse-ld=lld",
+        goal: 1.5,
+    },
+    Row {
+        name: "OpenMP link, 3 GPUs, GNU ld",
+        compiler: &LLVM_19,
+        libraries: &[&HIP, &CUDA],
+        set_up: Some(THREE_GPU_OBJECT),
+        args: "-O2 -fopenmp --offload-arch=gfx1030,gfx90a,sm_89 dot.o -fuse-ld=bfd",
+        goal: 1.0,
+    },
+];
+
+pub(super) fn run(bench: &Bench, rows: &[&Row]) -> Result<()> {
+    println!("\n{:<32}{:>10}{:>12}{:>8}{:>7}", "Wall time", "clang", "offload-cc", "ratio", "goal");
+    for row in rows {
+        let [clang, ours] = row.measure(bench)?;
+        let Row { name, goal, .. } = row;
+        let ratio = clang / ours;
+        let verdict = verdict(ratio >= *goal);
+        println!("{name:<32}{clang:>8.2} s{ours:>10.2} s{ratio:>7.2}x{goal:>6.1}x  {verdict}");
+    }
+    Ok(())
+}
+
+impl Row {
+    /// The median seconds of clang, then ours.
+    fn measure(&self, bench: &Bench) -> Result<[f64; 2]> {
+        let dir = tempfile::tempdir()?;
+        let dir = dir.path();
+        copy_sources("samples", dir)?;
+
+        let kits: Vec<_> =
+            self.libraries.iter().flat_map(|kit| bench.sdk.clang_flags(kit)).collect();
+        if let Some(args) = self.set_up {
+            read(bench.clang(self.compiler, dir).args(&kits).args(args.split(' ')))?;
+        }
+
+        let sides = [bench.clang(self.compiler, dir), bench.ours(self.compiler, dir)];
+        let mut sides = sides.map(|mut command| {
+            command.args(&kits).args(self.args.split(' '));
+            (command, Vec::new())
+        });
+        for _ in 0..=RUNS {
+            for (command, seconds) in &mut sides {
+                let start = Instant::now();
+                read(command)?;
+                seconds.push(start.elapsed().as_secs_f64());
+            }
+        }
+        Ok(sides.map(|(_, seconds)| median(seconds)))
+    }
+}
