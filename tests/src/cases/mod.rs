@@ -3,6 +3,7 @@
 mod bad_input;
 mod discovery;
 mod hip;
+mod linking;
 mod modes;
 mod openmp;
 mod packing;
@@ -25,6 +26,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         bad_input::CASES,
     ]
     .into_iter()
+    .chain(linking::TOPICS)
     .flatten()
 }
 

@@ -43,6 +43,12 @@ impl<'a> Cmd<'a> {
         self
     }
 
+    /// Runs it in a folder below the case's own.
+    pub(crate) fn inside(mut self, folder: &str) -> Self {
+        self.command.current_dir(self.scratch.path(folder));
+        self
+    }
+
     /// Makes this command the last arguments of `wrapper`, keeping its variables.
     pub(super) fn under(self, wrapper: Cmd<'a>) -> Self {
         let mut wrapper = wrapper.arg(self.command.get_program()).extend(self.command.get_args());
@@ -68,6 +74,14 @@ impl<'a> Cmd<'a> {
     #[track_caller]
     pub(crate) fn fails(self) -> Output {
         self.exits_with(1)
+    }
+
+    /// Runs it; it must exit with 0 or with 1.
+    #[track_caller]
+    pub(crate) fn succeeds(self) -> bool {
+        let (status, _) = self.finish();
+        assert!(matches!(status.code(), Some(0 | 1)), "it ended with {status}");
+        status.success()
     }
 
     /// Runs it; it must write nothing, and give exactly one error, ours, that has all of `names`.

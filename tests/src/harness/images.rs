@@ -69,7 +69,7 @@ pub(crate) fn section_names(file: &[u8]) -> Vec<&str> {
         .collect()
 }
 
-fn section<'a>(file: &'a [u8], name: &str) -> &'a [u8] {
+pub(crate) fn section<'a>(file: &'a [u8], name: &str) -> &'a [u8] {
     let index = section_names(file).iter().position(|&other| other == name);
     let index = index.unwrap_or_else(|| panic!("there is no {name} section"));
     &file[Elf::parse(file).unwrap().section_headers[index].file_range().unwrap()]

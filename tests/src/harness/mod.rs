@@ -4,6 +4,7 @@ mod case;
 mod command;
 pub(crate) mod images;
 mod scratch;
+pub(crate) mod symbols;
 mod trace;
 
 pub(crate) use case::{Case, cases};

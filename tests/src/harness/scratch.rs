@@ -63,6 +63,12 @@ impl Scratch {
         self.command_in(&self.compiler_dir(), line.as_ref())
     }
 
+    /// A program of one of the case's other kits.
+    pub(crate) fn tool(&self, kit: &Kit, line: impl AsRef<str>) -> Cmd<'_> {
+        assert!(self.kits.contains(&kit), "the case does not list the {} kit", kit.name);
+        self.command_in(&self.sdk.bin_dir(kit), line.as_ref())
+    }
+
     /// A program of the system or of the tools kit, or `./PROGRAM`.
     pub(crate) fn run(&self, line: impl AsRef<str>) -> Cmd<'_> {
         let line = line.as_ref();
@@ -84,8 +90,15 @@ impl Scratch {
         self.root.path().join("work").join(name)
     }
 
-    pub(crate) fn write(&self, name: &str, text: &str) {
-        fs::write(self.path(name), text).unwrap();
+    /// Writes a file, and makes its folder.
+    pub(crate) fn write(&self, name: &str, contents: &(impl AsRef<[u8]> + ?Sized)) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    pub(crate) fn remove(&self, name: &str) {
+        fs::remove_file(self.path(name)).unwrap();
     }
 
     pub(crate) fn read(&self, name: &str) -> Vec<u8> {
