@@ -5,7 +5,6 @@ mod console;
 mod runner;
 
 use std::io::Read;
-use std::num::NonZeroUsize;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -75,7 +74,7 @@ fn run() -> Result<()> {
     if request.report.is_none() && request.sources().any(|source| source.is_stdin()) {
         std::io::stdin().read_to_end(&mut stdin).context("cannot read standard input")?;
     }
-    let mut runner = Runner::new(Executor::new(job_limit(&request, &environment)?)?, &request);
+    let mut runner = Runner::new(executor(&request, &environment)?, &request);
     let build = Build {
         request: &request,
         graph: &graph,
@@ -94,17 +93,18 @@ fn hand_over(compiler: &Compiler, request: &Request) -> Result<()> {
     Err(error).with_context(|| format!("cannot run '{}'", words[0].display()))
 }
 
-fn job_limit(request: &Request, environment: &Environment) -> Result<NonZeroUsize> {
-    match (request.jobs, environment.variable("OFFLOAD_JOBS")) {
-        (Some(limit), _) => Ok(limit),
-        (None, Some(value)) => (value.to_string_lossy().trim().parse().ok()).with_context(|| {
+fn executor(request: &Request, environment: &Environment) -> Result<Executor> {
+    let limit = match (request.jobs, environment.variable("OFFLOAD_JOBS")) {
+        (Some(limit), _) => limit,
+        (None, Some(value)) => value.to_string_lossy().trim().parse().ok().with_context(|| {
             format!(
                 "invalid value '{}' in OFFLOAD_JOBS; expected a positive number",
                 value.display()
             )
-        }),
-        (None, None) => Ok(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)),
-    }
+        })?,
+        (None, None) => return Ok(Executor::on_all_cores()?),
+    };
+    Ok(Executor::new(limit)?)
 }
 
 fn start_log(environment: &Environment) -> Result<()> {

@@ -32,7 +32,14 @@ impl Executor {
     ///
     /// Call this before opening any pipe, which could be mistaken for the jobserver's.
     pub fn new(limit: NonZeroUsize) -> Result<Self, Error> {
-        Self::within(Limits::from_env(limit))
+        Self::within(Limits::from_env(limit, 0))
+    }
+
+    /// Like [`Self::new`], with a job for each core, and a few more where that spares a last round
+    /// in which most cores would idle.
+    pub fn on_all_cores() -> Result<Self, Error> {
+        let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        Self::within(Limits::from_env(cores, cores.get() / 2))
     }
 
     pub(crate) fn within(limits: Limits) -> Result<Self, Error> {

@@ -126,9 +126,7 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
             if let Some(outcome) = self.take_next_outcome() {
                 self.batch.retire(self.retired, outcome)?;
                 self.retired += 1;
-            } else if let Some(index) = self.first_ready()
-                && self.slots.admit(self.running)
-            {
+            } else if let Some(index) = self.admit_next() {
                 self.start(index, scope);
             } else {
                 self.wait(inbox);
@@ -148,15 +146,20 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
         }
     }
 
-    fn first_ready(&self) -> Option<usize> {
-        (self.retired..self.cutoff).find(|&index| {
-            let mut earlier =
-                self.graph.neighbors_directed(NodeIndex::new(index), Direction::Incoming);
-            matches!(self.states[index], State::Waiting)
-                && earlier.all(|job| {
-                    matches!(self.states[job.index()], State::Finished(_) | State::Retired)
-                })
-        })
+    /// The first job whose inputs exist, if there is a slot for it.
+    fn admit_next(&mut self) -> Option<usize> {
+        let mut ready = (self.retired..self.cutoff)
+            .filter(|&index| {
+                let mut earlier =
+                    self.graph.neighbors_directed(NodeIndex::new(index), Direction::Incoming);
+                matches!(self.states[index], State::Waiting)
+                    && earlier.all(|job| {
+                        matches!(self.states[job.index()], State::Finished(_) | State::Retired)
+                    })
+            })
+            .peekable();
+        let first = *ready.peek()?;
+        self.slots.admit(self.running, ready).then_some(first)
     }
 
     fn start(&mut self, index: usize, scope: &'s Scope<'s, '_>) {

@@ -7,7 +7,8 @@ use ::jobserver::Client;
 use super::*;
 
 fn executor_under(server: &Client, limit: usize) -> Executor {
-    Executor::within(Limits { jobs: jobs(limit), jobserver: Some(server.clone()) }).unwrap()
+    Executor::within(Limits { jobs: jobs(limit), overlap: 0, jobserver: Some(server.clone()) })
+        .unwrap()
 }
 
 #[test]
@@ -42,7 +43,7 @@ fn a_fifo_gives_its_tokens_and_gets_the_same_ones_back() {
 #[test]
 fn an_unusable_jobserver_means_one_job_at_a_time() {
     if if_alone().is_some() {
-        let limits = Limits::from_env(jobs(8));
+        let limits = Limits::from_env(jobs(8), 4);
         assert_eq!(limits.jobs.get(), 1);
         return assert_width(&mut Executor::within(limits).unwrap(), 1);
     }

@@ -34,7 +34,7 @@ fn jobs(count: usize) -> NonZeroUsize {
 
 /// An executor that ignores any jobserver under which the tests run.
 fn executor(limit: usize) -> Executor {
-    Executor::within(Limits { jobs: jobs(limit), jobserver: None }).unwrap()
+    Executor::within(Limits { jobs: jobs(limit), overlap: 0, jobserver: None }).unwrap()
 }
 
 fn command<'a>(label: &str, command: Command) -> Job<Closure<'a>> {
