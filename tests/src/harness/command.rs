@@ -110,7 +110,7 @@ impl<'a> Cmd<'a> {
         let output = self.command.output().unwrap_or_else(|error| panic!("cannot start: {error}"));
         let [stdout, stderr] = [&output.stdout, &output.stderr]
             .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        for text in [&stdout, &stderr].into_iter().filter(|text| !text.contains('\0')) {
+        for text in [&stdout].into_iter().filter(|text| !text.contains('\0')).chain([&stderr]) {
             let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_CHARS));
             self.scratch.record(shown);
             if !rest.is_empty() {

@@ -1,7 +1,7 @@
 //! Programs for an AArch64 host, run by an emulator against stand-ins for the runtimes.
 
 use goblin::elf::header::{EM_AARCH64, EM_AMDGPU};
-use xtask::sdk::AARCH64;
+use xtask::sdk::{AARCH64, HIP, Kit};
 
 use super::hip::assert_registers_as_clang;
 use super::{LLD, build_stand_in, link_hip};
@@ -28,13 +28,13 @@ fn hip_registers_as_from_clang(t: &Scratch) {
     assert_registers_as_clang(|| t.clang(""), link, || emulate(t));
 }
 
-fn assert_openmp_registers(t: &Scratch, flags: &str, machine: u16) {
+fn assert_openmp_registers(t: &Scratch, flags: &str, kits: &[&Kit], machine: u16) {
     t.write("empty.c", "");
     t.clang(LLD).args("-shared -fPIC openmp_stand_in.c -o libomptarget.so").ok();
     t.clang(LLD).args("-shared empty.c -o libomp.so").ok();
     t.clang("-c ask.c").ok();
 
-    let cross = || t.cc(flags).extend(t.sdk.clang_flags(&AARCH64));
+    let cross = || t.cc(flags).extend(kits.iter().flat_map(|kit| t.sdk.clang_flags(kit)));
     cross().args("-c answer.c").ok();
     t.llvm("llvm-ar rcs libanswer.a answer.o").ok();
     for output in ["-pie", "-no-pie -Wl,--gc-sections"] {
@@ -44,9 +44,14 @@ fn assert_openmp_registers(t: &Scratch, flags: &str, machine: u16) {
 }
 
 fn openmp_registers_a_cpu_image(t: &Scratch) {
-    assert_openmp_registers(t, "-fopenmp -fopenmp-targets=aarch64-unknown-linux-gnu", EM_AARCH64);
+    assert_openmp_registers(
+        t,
+        "-fopenmp -fopenmp-targets=aarch64-unknown-linux-gnu",
+        &[&AARCH64],
+        EM_AARCH64,
+    );
 }
 
 fn openmp_registers_a_gpu_image(t: &Scratch) {
-    assert_openmp_registers(t, "-O2 -fopenmp --offload-arch=gfx90a", EM_AMDGPU);
+    assert_openmp_registers(t, "-O2 -fopenmp --offload-arch=gfx90a", &[&AARCH64, &HIP], EM_AMDGPU);
 }

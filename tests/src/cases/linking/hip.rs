@@ -152,7 +152,7 @@ fn any_host_linker_and_output(t: &Scratch) {
         build_call(t, kind);
         t.run("ar rcs libcall.a caller.o callee.o").ok();
         for linker in LINKERS {
-            let link = |args| link_hip(t, linker).args("-Wl,--gc-sections,--as-needed").args(args);
+            let link = |args| link_hip(t, format!("{linker} -Wl,--gc-sections,--as-needed {args}"));
             assert_calls(t, link_hip(t, linker).args("-no-pie libcall.a"));
             assert_calls(t, link("-s libcall.a"));
 

@@ -1,6 +1,6 @@
 //! It makes no difference how an input is named.
 
-use super::{LINKERS, LLD, MOLD, OMP_CPU, run_on_device};
+use super::{GNU_LD, LINKERS, LLD, MOLD, OMP_CPU, run_on_device};
 use super::{assert_answers, assert_regions, build_answer, link_openmp, write_region};
 use crate::harness::{Scratch, cases, images};
 
@@ -85,7 +85,11 @@ fn response_files(t: &Scratch) {
     build_answer(t);
     t.write("inner.rsp", "-L.\n'-lanswer'\n");
     t.write("outer.rsp", "@inner.rsp\n");
-    assert_each_answers(t, &["@inner.rsp", "-Wl,@inner.rsp", "-Wl,@outer.rsp"]);
+    assert_each_answers(t, &["@outer.rsp", "-Wl,@inner.rsp"]);
+    // Mold does not nest them.
+    for linker in [GNU_LD, LLD] {
+        assert_answers(t, link_openmp(t, linker).args("ask.o -Wl,@outer.rsp"));
+    }
 }
 
 fn a_response_file_too_long_for_a_command_line(t: &Scratch) {

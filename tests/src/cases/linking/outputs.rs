@@ -1,6 +1,7 @@
 //! Each kind of output, and the host linkers' options that could drop device code.
 
 use goblin::elf::Elf;
+use goblin::elf::header::{ET_DYN, ET_EXEC};
 
 use super::{GNU_LD, LINKERS, LLD, MOLD, OMP_CPU, run_on_device};
 use super::{assert_answers, build_answer, link_openmp, write_region};
@@ -23,9 +24,9 @@ cases! {
 fn position_independent_or_not(t: &Scratch) {
     build_answer(t);
     for linker in LINKERS {
-        for (flag, is_movable) in [("-pie", true), ("-no-pie", false)] {
+        for (flag, kind) in [("-pie", ET_DYN), ("-no-pie", ET_EXEC)] {
             link_openmp(t, format!("{linker} {flag} ask.o libanswer.a")).ok();
-            assert_eq!(Elf::parse(&t.read("a.out")).unwrap().is_lib, is_movable);
+            assert_eq!(Elf::parse(&t.read("a.out")).unwrap().header.e_type, kind);
             assert_eq!(run_on_device(t), "42\n");
         }
     }
