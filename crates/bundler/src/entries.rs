@@ -109,6 +109,9 @@ pub struct Entry {
     pub name: String,
     /// Whether it is a kernel, and not a variable.
     pub is_kernel: bool,
+    /// Whether another runtime's entry comes before it in a shared table. The OpenMP runtime skips
+    /// those when it loads an image but counts them when it launches, and so crashes.
+    pub is_displaced: bool,
 }
 
 /// The OpenMP entries of a program, a shared library or an object, in the order of its table.
@@ -174,8 +177,10 @@ impl<'a> File<'a> {
         }
         let relocated = self.relocated_pointers(index, section).map_err(damaged)?;
         let mut entries = Vec::new();
+        let mut is_displaced = false;
         for (entry, offset) in data.chunks_exact(size).zip((0..).step_by(size)) {
             let is_openmp = layout.producer.is_none_or(|bits| bits.read(entry) == PRODUCER_OPENMP);
+            is_displaced |= !is_openmp;
             if !is_openmp || layout.flags.read(entry) & FLAG_REQUIRES != 0 {
                 continue;
             }
@@ -185,7 +190,7 @@ impl<'a> File<'a> {
             let name = self.string(*name.unwrap_or(&in_place)).ok_or_else(|| {
                 Error::Damaged(format!("the offload entry at offset {offset:#x} has no name"))
             })?;
-            entries.push(Entry { name, is_kernel: layout.size.read(entry) == 0 });
+            entries.push(Entry { name, is_kernel: layout.size.read(entry) == 0, is_displaced });
         }
         Ok(entries)
     }

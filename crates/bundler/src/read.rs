@@ -9,8 +9,11 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, FileKind};
 
-use crate::Machine;
 use crate::error::{Error, damaged};
+use crate::{Machine, entries};
+
+const HIP_REGISTRATION: [&str; 3] =
+    [".hipFatBinSegment", entries::HIP_SECTION, entries::SHARED_SECTION];
 
 /// The programming model that device code belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,6 +52,10 @@ pub struct HostObject<'a> {
     pub device_code: Vec<DeviceCode<'a>>,
     /// Whether there is finished HIP code, which needs only the runtime.
     pub has_hip_fatbin: bool,
+    /// Whether there are OpenMP images from a partial link, which need only the runtime.
+    pub has_openmp_images: bool,
+    /// Whether its sections suggest host code that has HIP kernels registered.
+    pub may_register_hip: bool,
     /// What the host code is for. `None` for any other host.
     pub machine: Option<Machine>,
     /// If the file is a bare bundle, the entry that the linker must be given in its place.
@@ -89,6 +96,8 @@ fn read_elf<Elf: FileHeader>(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
     for section in sections.iter() {
         let name = sections.section_name(endian, section).map_err(damaged)?;
         object.has_hip_fatbin |= name == bundle::HIP_SECTION.as_bytes();
+        object.has_openmp_images |= name == offload_binary::RELOCATABLE_SECTION.as_bytes();
+        object.may_register_hip |= HIP_REGISTRATION.iter().any(|it| name == it.as_bytes());
         // Device code that the program loads has been linked already.
         if section.sh_flags(endian).contains(elf::SHF_ALLOC) {
             continue;
@@ -137,6 +146,9 @@ fn read_bitcode(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
     Ok(HostObject {
         device_code,
         has_hip_fatbin: bitcode::has_data_in(bytes, bundle::HIP_SECTION).map_err(Error::Bitcode)?,
+        has_openmp_images: false,
+        may_register_hip: (HIP_REGISTRATION.iter())
+            .any(|it| bitcode::has_data_in(bytes, it) == Ok(true)),
         machine: Machine::of_triple(&bitcode::triple(bytes).map_err(Error::Bitcode)?),
         host: None,
     })

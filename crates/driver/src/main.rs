@@ -45,7 +45,8 @@ fn run() -> Result<()> {
     let mut offloads = !models.is_empty() || request.has(Opt::OffloadLink);
     if !offloads && request.goal == Goal::Link && !request.is_probe() {
         let survey = toolchain::survey_request(&request, &environment, &mut scanner)?;
-        offloads = survey.has_device_code();
+        // A configuration file may add libraries, which only clang's own link command shows.
+        offloads = survey.has_device_code() || request.has(Opt::ConfigFile);
         models.extend(survey.models());
     }
     let find_compiler = || Compiler::find(&request, &environment, models.contains(&Model::Sycl));

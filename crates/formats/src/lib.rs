@@ -2,6 +2,7 @@
 //!
 //! Readers borrow from their input and check every offset, size and count against it.
 
+pub mod archive;
 pub mod bitcode;
 pub mod bundle;
 mod error;

@@ -219,6 +219,7 @@ impl<'a> Unit<'a> {
         let compiler_embeds = request.goal < Goal::Object
             || self.host_bitcode().is_some()
             || !request.host.is_linux()
+            || request.has(Opt::Host32Bit)
             || request.has(Opt::SaveTemps)
             || (request.has(Opt::Sanitize) && self.source.model == Some(Model::Hip));
         if compiler_embeds {

@@ -16,6 +16,9 @@ pub fn check_openmp(
 ) -> Result<(), Error> {
     let unreadable = |cause: bundler::Error| Error::Unchecked(cause.to_string());
     let entries = bundler::openmp_entries(program).map_err(unreadable)?;
+    if entries.iter().any(|entry| entry.is_displaced) {
+        return Err(Error::SharedTable);
+    }
     let mut kernels = entries.into_iter().filter(|entry| entry.is_kernel).map(|entry| entry.name);
     let symbols: Vec<_> = images
         .iter()
@@ -65,10 +68,11 @@ enum Copies {
     OnePerUnit(usize),
 }
 
+/// The symbols that a runtime can look up.
 fn definitions(image: &[u8]) -> Result<HashMap<&str, Copies>, Error> {
     let symbols = bundler::symbols(image).map_err(|cause| Error::Unchecked(cause.to_string()))?;
     let mut names = HashMap::new();
-    for symbol in symbols.into_iter().filter(|symbol| symbol.is_defined) {
+    for symbol in symbols.into_iter().filter(|symbol| symbol.is_defined && !symbol.is_local) {
         let name = bundler::without_unit_postfix(symbol.name);
         match names.entry(name).or_insert(Copies::OnePerUnit(0)) {
             copies if name == symbol.name => *copies = Copies::Shared,

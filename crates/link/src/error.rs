@@ -41,6 +41,11 @@ pub enum Error {
         target.as_ref().map_or("in no image".into(), |it| format!("missing from the image for '{}'", it.short_name()))
     )]
     MissingKernel { kernel: String, target: Option<Box<Target>>, origin: Option<Origin> },
+    #[error(
+        "the OpenMP runtime would crash, because HIP kernels come before its own in their shared \
+         table; name the OpenMP objects first, or compile HIP with '--no-offload-new-driver'"
+    )]
+    SharedTable,
     #[error("cannot read the result of the link: {0}")]
     Unchecked(String),
 }

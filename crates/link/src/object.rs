@@ -1,7 +1,8 @@
 //! A host object and the device code in it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use bundler::{DeviceCode, HostObject, Language, Machine};
@@ -19,6 +20,19 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// The object's own name, without folders or its archive.
+    pub fn file_name(&self) -> &OsStr {
+        let path = self.member.as_ref().map_or(self.path.as_path(), |member| member.as_ref());
+        path.file_name().unwrap_or_default()
+    }
+
+    /// The member as GNU ld names it: a name that fills the header ends at its first space.
+    pub(crate) fn short_member(&self) -> Option<&OsStr> {
+        let name = self.member.as_ref()?.as_bytes();
+        let end = name.iter().position(|&byte| byte == b' ' && name.len() == 15);
+        Some(OsStr::from_bytes(&name[..end.unwrap_or(name.len())]))
+    }
+
     pub(crate) fn damaged(&self, cause: impl fmt::Display) -> Error {
         Error::Damaged { origin: self.clone(), cause: cause.to_string() }
     }
@@ -28,6 +42,31 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.path.display().fmt(f)?;
         self.member.as_ref().map_or(Ok(()), |member| write!(f, "({})", member.display()))
+    }
+}
+
+/// What a part holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Code {
+    /// LLVM bitcode.
+    Bitcode,
+    /// A relocatable ELF file.
+    Object,
+    /// A SPIR-V module.
+    SpirV,
+    /// Assembly, which is what a compile with `-S` embeds.
+    Text,
+}
+
+impl Code {
+    /// What `bytes` are, unless they are empty or damaged.
+    pub fn of(bytes: &[u8]) -> Option<Self> {
+        match bytes {
+            [0x7f, b'E', b'L', b'F', ..] => Some(Self::Object),
+            [0x03, 0x02, 0x23, 0x07, ..] => Some(Self::SpirV),
+            _ if formats::bitcode::is_bitcode(bytes) => Some(Self::Bitcode),
+            _ => (!bytes.is_empty() && !bytes.contains(&0)).then_some(Self::Text),
+        }
     }
 }
 
@@ -57,6 +96,9 @@ impl Part {
             Target::new(triple, is_gpu.then(|| code.processor.parse()).transpose()?)
         });
         let target = target.map_err(|error| error.to_string())?;
+        if Code::of(&code.data).is_none() {
+            return Err(format!("its image for '{target}' is not bitcode, an object or assembly"));
+        }
         Ok(Self { model, target, code: file.share(&code.data), is_bundled: code.is_bundled })
     }
 }
@@ -96,6 +138,12 @@ impl Object {
         })
     }
 
+    /// Whether it counts in a link of `model`. An object without parts is HIP's host code that was
+    /// compiled alone, and whose kernels no image will have.
+    pub fn is_for(&self, model: Model) -> bool {
+        self.targets(model).next().is_some() || (self.parts.is_empty() && model == Model::Hip)
+    }
+
     /// The targets that it has code for in `model`.
     pub fn targets(&self, model: Model) -> impl Iterator<Item = &Target> {
         self.parts.iter().filter(move |part| part.model == model).map(|part| &part.target)
@@ -127,7 +175,7 @@ impl Object {
 
     /// Whether a runtime will look for a kernel or variable of its in every image. SYCL's host code
     /// does not tell, so it is taken to have some.
-    pub(crate) fn registers_anything(&self) -> Result<bool, Error> {
+    pub fn registers_anything(&self) -> Result<bool, Error> {
         if self.targets(Model::Sycl).next().is_some() || self.host.is_empty() {
             return Ok(true);
         }
@@ -144,6 +192,14 @@ impl Object {
             self.parts.iter().filter_map(|part| formats::bitcode::producer_major(&part.code));
         if let Some(producer) = producers.max().filter(|&producer| producer > llvm_major) {
             return Err(Error::NewerBitcode { origin: origin(), producer, linker: llvm_major });
+        }
+        // A linker would name only our copy of a damaged part.
+        for part in self
+            .parts
+            .iter()
+            .filter(|it| matches!(Code::of(&it.code), Some(Code::Object | Code::Bitcode)))
+        {
+            bundler::symbols(&part.code).map_err(|cause| self.origin.damaged(cause))?;
         }
         if self.targets(Model::OpenMp).next().is_some()
             && bundler::has_foreign_entries(&self.host, llvm_major)

@@ -1,12 +1,13 @@
 //! Finds the device code in one file: an object, or each member of an archive.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
 
 use object::read::archive::ArchiveFile;
+use target::Model;
 
 use crate::line::os;
 use crate::script::Script;
@@ -44,6 +45,11 @@ impl Candidate {
         self.readable().map_or(&self.bytes, |object| &object.host)
     }
 
+    /// Whether it has device code, or may have.
+    pub(crate) fn has_device_code(&self) -> bool {
+        self.readable().is_none_or(|object| !object.parts.is_empty())
+    }
+
     /// The members of the same name before it, and those after it.
     pub(crate) fn namesakes(&self) -> (&[Bytes], &[Bytes]) {
         self.namesakes.as_ref().map_or((&[], &[]), |(all, own)| (&all[..*own], &all[own + 1..]))
@@ -55,7 +61,10 @@ impl Candidate {
 pub(crate) struct Contents {
     pub(crate) identity: Identity,
     pub(crate) candidates: Vec<Candidate>,
-    pub(crate) has_hip_fatbin: bool,
+    /// The models of its code that is linked already, and needs only a runtime.
+    pub(crate) finished: BTreeSet<Model>,
+    /// Whether it is an archive or a shared library.
+    pub(crate) is_library: bool,
     pub(crate) script: Script,
 }
 
@@ -89,31 +98,46 @@ impl Contents {
         for (index, member) in members.iter().enumerate() {
             let object = match bundler::read_object(&member.bytes) {
                 Ok(host) => {
-                    self.has_hip_fatbin |= host.has_hip_fatbin;
-                    if host.device_code.is_empty() {
+                    self.finished.extend(host.has_hip_fatbin.then_some(Model::Hip));
+                    self.finished.extend(host.has_openmp_images.then_some(Model::OpenMp));
+                    let is_orphan = host.may_register_hip && !host.has_hip_fatbin;
+                    if host.device_code.is_empty() && !is_orphan {
                         continue;
                     }
                     Object::new(member.origin.clone(), &host, &member.bytes)
                 }
-                Err(bundler::Error::NotElf | bundler::Error::NotRelocatable) => continue,
+                Err(bundler::Error::NotElf) => continue,
+                Err(bundler::Error::NotRelocatable) => {
+                    self.is_library = true;
+                    continue;
+                }
                 Err(error) => Err(error.to_string()),
             };
             found.push((index, object));
         }
+        self.is_library |= members.first().is_some_and(|member| member.origin.member.is_some());
+        // A finished library has its host code in some members and its fat binary in another.
+        found.retain(|(_, object)| {
+            !(self.finished.contains(&Model::Hip)
+                && object.as_ref().is_ok_and(|it| it.parts.is_empty()))
+        });
         if found.is_empty() {
             return;
         }
 
         let mut by_name = HashMap::<_, Vec<usize>>::new();
         for (index, member) in members.iter().enumerate().filter(|(_, it)| it.own_file.is_none()) {
-            by_name.entry(&member.origin.member).or_default().push(index);
+            by_name.entry(member.origin.short_member()).or_default().push(index);
         }
         for (index, object) in found {
             let Member { origin, own_file, bytes } = members[index].clone();
-            let namesakes = by_name.get(&origin.member).filter(|all| all.len() > 1).map(|all| {
-                let own = all.partition_point(|&other| other < index);
-                (all.iter().map(|&other| members[other].bytes.clone()).collect(), own)
-            });
+            let namesakes = by_name
+                .get(&members[index].origin.short_member())
+                .filter(|all| all.len() > 1)
+                .map(|all| {
+                    let own = all.partition_point(|&other| other < index);
+                    (all.iter().map(|&other| members[other].bytes.clone()).collect(), own)
+                });
             self.candidates.push(Candidate { origin, own_file, bytes, object, namesakes });
         }
     }

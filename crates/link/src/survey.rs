@@ -14,10 +14,21 @@ use crate::{Error, Object, Scanner, Taken};
 /// The inputs of a link that hold device code, in the order of the command line.
 #[derive(Debug, Default)]
 pub struct Survey {
-    pub(crate) files: Vec<Rc<Contents>>,
+    /// Each with whether the link is certain to take all of it.
+    files: Vec<(Rc<Contents>, bool)>,
     inputs: Vec<PathBuf>,
-    has_hip_fatbin: bool,
-    is_in_doubt: bool,
+    libraries: Vec<Library>,
+    finished: BTreeSet<Model>,
+    has_hip_parts: bool,
+}
+
+/// An archive or shared library among the inputs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Library {
+    /// Where it is.
+    pub path: PathBuf,
+    /// Whether `-l` found it, in which case a program knows it by its bare name.
+    pub was_searched: bool,
 }
 
 impl Survey {
@@ -40,28 +51,30 @@ impl Survey {
             };
             walk.visit(&name, mode, None, is_certain && !mode.is_special)?;
         }
+        walk.survey.has_hip_parts = walk.survey.models().contains(&Model::Hip);
         Ok(walk.survey)
     }
 
     /// Whether any input holds device code, linked already or not.
     pub fn has_device_code(&self) -> bool {
-        self.has_hip_fatbin || !self.files.is_empty()
+        !self.finished.is_empty() || self.candidates().next().is_some()
     }
 
-    /// Whether any input holds finished HIP code, which needs only the runtime.
-    pub fn has_hip_fatbin(&self) -> bool {
-        self.has_hip_fatbin
+    /// The models of the code that is linked already, and needs only its runtime.
+    pub fn finished_models(&self) -> &BTreeSet<Model> {
+        &self.finished
     }
 
     /// The models of the code that is still to be linked.
     pub fn models(&self) -> BTreeSet<Model> {
-        let objects = self.candidates().filter_map(Candidate::readable);
-        objects.flat_map(|object| &object.parts).map(|part| part.model).collect()
+        self.objects().flat_map(|object| &object.parts).map(|part| part.model).collect()
     }
 
     /// Whether only the linker can tell which of the objects it takes.
     pub fn is_in_doubt(&self) -> bool {
-        self.is_in_doubt
+        (self.files.iter()).any(|(file, is_certain)| {
+            !is_certain && file.candidates.iter().any(|it| self.counts(it))
+        })
     }
 
     /// Every object with device code, as if the link took them all.
@@ -70,18 +83,44 @@ impl Survey {
         Ok(Taken { objects, spare: Vec::new() })
     }
 
-    /// The bare bundles among the inputs, whose host entries the linker needs in their place.
-    pub fn bare_bundles(&self) -> impl Iterator<Item = &Object> {
-        self.candidates().filter_map(Candidate::readable).filter(|object| object.is_bare_bundle)
-    }
-
     /// Every file that the link may read, with device code or not.
     pub fn inputs(&self) -> &[PathBuf] {
         &self.inputs
     }
 
+    /// The libraries among the inputs, in order.
+    pub fn libraries(&self) -> &[Library] {
+        &self.libraries
+    }
+
+    /// The objects whose names are in a linker's `message`.
+    pub fn named_in(&self, message: &str) -> impl Iterator<Item = Result<Object, Error>> {
+        let named = self
+            .candidates()
+            .filter(|it| message.contains(&*it.origin.file_name().to_string_lossy()));
+        named.map(Candidate::object)
+    }
+
+    /// The readable objects that the link could take.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.candidates().filter_map(Candidate::readable)
+    }
+
     fn candidates(&self) -> impl Iterator<Item = &Candidate> {
-        self.files.iter().flat_map(|file| &file.candidates)
+        self.candidates_by_file().map(|(_, candidate)| candidate)
+    }
+
+    pub(crate) fn candidates_by_file(&self) -> impl Iterator<Item = (Identity, &Candidate)> {
+        let all = self
+            .files
+            .iter()
+            .flat_map(|(file, _)| file.candidates.iter().map(|it| (file.identity, it)));
+        all.filter(|(_, candidate)| self.counts(candidate))
+    }
+
+    /// HIP's host code without device code matters only if we make images that it would use.
+    fn counts(&self, candidate: &Candidate) -> bool {
+        self.has_hip_parts || candidate.has_device_code()
     }
 }
 
@@ -107,11 +146,14 @@ impl Walk<'_> {
             return Ok(());
         }
         self.survey.inputs.push(path.clone());
-        self.survey.has_hip_fatbin |= contents.has_hip_fatbin;
+        self.survey.finished.extend(&contents.finished);
         if let Some(first) = contents.candidates.first() {
-            self.survey.is_in_doubt |=
-                !is_certain || (first.origin.member.is_some() && !mode.is_whole);
-            self.survey.files.push(Rc::clone(&contents));
+            let is_all_taken = is_certain && (first.origin.member.is_none() || mode.is_whole);
+            self.survey.files.push((Rc::clone(&contents), is_all_taken));
+        }
+        if contents.is_library {
+            let was_searched = !matches!(name, Name::File(named) if *named == path);
+            self.survey.libraries.push(Library { path: path.clone(), was_searched });
         }
         self.line.folders.extend_from_slice(&contents.script.folders);
         for name in &contents.script.inputs {

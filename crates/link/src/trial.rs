@@ -14,8 +14,15 @@ use crate::{Error, Survey, Taken};
 /// A link without device code, run for what the linker says about its inputs.
 #[derive(Debug)]
 pub struct Trial<'a> {
-    /// Each candidate with its file, and with the symbols to trace if its name will not do.
-    candidates: Vec<(Identity, &'a Candidate, Option<Vec<&'a str>>)>,
+    suspects: Vec<Suspect<'a>>,
+}
+
+#[derive(Debug)]
+struct Suspect<'a> {
+    file: Identity,
+    candidate: &'a Candidate,
+    /// The symbols to trace, if its name will not do.
+    probes: Option<Vec<&'a str>>,
 }
 
 impl<'a> Trial<'a> {
@@ -23,15 +30,14 @@ impl<'a> Trial<'a> {
     pub fn new(survey: &'a Survey, linker: &Path) -> Self {
         let real = linker.canonicalize().unwrap_or_else(|_| linker.into());
         let is_mold = real.file_name().is_some_and(|name| name.to_string_lossy().contains("mold"));
-        let candidates = survey.files.iter().flat_map(|file| {
-            file.candidates.iter().map(move |it| (file.identity, it, probes(it, is_mold)))
-        });
-        Self { candidates: candidates.collect() }
+        let suspect =
+            |(file, candidate)| Suspect { file, candidate, probes: probes(candidate, is_mold) };
+        Self { suspects: survey.candidates_by_file().map(suspect).collect() }
     }
 
     /// What to add to the link's arguments.
     pub fn flags(&self) -> Vec<OsString> {
-        // GNU ld names members only when asked twice. What we are yet to register is undefined.
+        // GNU ld names members only when asked twice.
         let flags = [
             "--trace",
             "--trace",
@@ -40,29 +46,31 @@ impl<'a> Trial<'a> {
             "--strip-debug",
         ];
         let probes: HashSet<&str> =
-            self.candidates.iter().flat_map(|it| it.2.iter().flatten()).copied().collect();
+            self.suspects.iter().flat_map(|it| it.probes.iter().flatten()).copied().collect();
         let probes = probes.into_iter().map(|name| format!("--trace-symbol={name}").into());
         flags.map(OsString::from).into_iter().chain(probes).collect()
     }
 
     /// What the link takes, given all that the trial printed.
     pub fn taken(&self, printed: &[u8]) -> Result<Taken, Error> {
-        let thin = self.candidates.iter().filter(|it| it.1.own_file.is_some()).map(|it| it.0);
+        let thin =
+            self.suspects.iter().filter(|it| it.candidate.own_file.is_some()).map(|it| it.file);
         let mut trace = Trace { thin: thin.collect(), ..Trace::default() };
         printed.split(|&byte| byte == b'\n').for_each(|line| trace.read(line));
 
         let mut taken = Taken::default();
         let mut places = HashSet::new();
-        for (file, candidate, probes) in &self.candidates {
+        for Suspect { file, candidate, probes } in &self.suspects {
             let place = match (candidate.own_file, &candidate.origin.member) {
                 (Some(own_file), _) => (own_file, None),
                 (None, member) => (*file, member.as_deref()),
             };
+            let short = (place.0, place.1.and(candidate.origin.short_member()));
+            let is_said =
+                |symbol| [place, short].iter().any(|&it| trace.seen.contains(&(it, symbol)));
             let is_taken = match probes {
-                Some(names) => {
-                    names.iter().any(|name| trace.seen.contains(&(place, Some(name.as_bytes()))))
-                }
-                None => trace.seen.contains(&(place, None)),
+                Some(names) => names.iter().any(|name| is_said(Some(name.as_bytes()))),
+                None => is_said(None),
             };
             // A thin archive may list an object that is named elsewhere too.
             let is_new = place.1.is_some() || places.insert(place);
@@ -126,7 +134,7 @@ impl<'a> Trace<'a> {
     /// A place is `FILE`, GNU ld's `(ARCHIVE)MEMBER` or `ARCHIVE(MEMBER)`. Names may hold
     /// parentheses themselves, so each reading is tried against the file system.
     fn add(&mut self, place: &'a [u8], symbol: Option<&'a [u8]>) {
-        self.seen.extend(identify(Path::new(os(place))).map(|file| ((file, None), symbol)));
+        let mut is_member = false;
         for (index, &byte) in place.iter().enumerate() {
             let (before, after) = (&place[..index], &place[index + 1..]);
             let reading = match byte {
@@ -140,6 +148,7 @@ impl<'a> Trace<'a> {
             else {
                 continue;
             };
+            is_member = true;
             self.seen.insert(((archive, Some(member)), symbol));
             // A thin archive's member is named from the archive's folder by lld, and from ours by others.
             if self.thin.contains(&archive) {
@@ -147,6 +156,9 @@ impl<'a> Trace<'a> {
                 self.seen
                     .extend(files.into_iter().flatten().next().map(|file| ((file, None), symbol)));
             }
+        }
+        if !is_member {
+            self.seen.extend(identify(Path::new(os(place))).map(|file| ((file, None), symbol)));
         }
     }
 }

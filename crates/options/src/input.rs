@@ -24,6 +24,8 @@ pub enum Language {
     Assembly,
     /// LLVM IR or bitcode.
     Ir,
+    /// A header, which is precompiled and not linked.
+    Header,
     /// One that offloads in a way that we do not drive, with what messages call it.
     Foreign(&'static str),
     /// Anything else that clang compiles for the host.
@@ -44,7 +46,9 @@ const LANGUAGES: &[(Language, &str, &[&str])] = &[
     (Language::Foreign("CUDA"), "cu", &[]),
     (Language::Foreign("preprocessed CUDA"), "cuda-cpp-output", &["cui"]),
     (Language::Foreign("preprocessed HIP"), "hip-cpp-output", &["hipi"]),
-    (Language::Other, "other", &["h", "hh", "hpp", "hxx", "H", "m", "mm", "cl", "cppm", "pcm"]),
+    (Language::Header, "c++-header", &["hh", "hpp", "hxx", "H"]),
+    (Language::Header, "c-header", &["h"]),
+    (Language::Other, "other", &["m", "mm", "cl", "cppm", "pcm"]),
 ];
 
 impl Language {
@@ -80,7 +84,7 @@ impl Language {
     pub fn preprocessed_name(self) -> Option<&'static str> {
         match self {
             Self::C => Some(Self::PreprocessedC.name()),
-            Self::Cxx | Self::Other => Some(Self::PreprocessedCxx.name()),
+            Self::Cxx | Self::Header | Self::Other => Some(Self::PreprocessedCxx.name()),
             Self::Hip => Some("hip-cpp-output"),
             Self::AssemblyWithCpp => Some(Self::Assembly.name()),
             _ => None,

@@ -164,6 +164,10 @@ impl<'a> Line<'a> {
                         source.path.display()
                     )));
                 }
+                Language::PreprocessedC | Language::PreprocessedCxx if self.is_sycl() => {
+                    let path = source.path.display();
+                    return Err(Error::Unsupported(format!("preprocessed SYCL ('{path}')")));
+                }
                 language if language.is_c_or_cxx() => c_family.as_ref().map(|(model, _)| *model),
                 _ => None,
             };

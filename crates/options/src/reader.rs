@@ -10,7 +10,7 @@ use crate::forwarding::{self, Forwarded};
 use crate::lexer::{self, Matched, Token};
 use crate::line::{Line, unmistakable};
 use crate::selection::{self, Choice};
-use crate::{Error, Flag, Goal, Item, Opt, Request, Scope, Source};
+use crate::{Error, Flag, Goal, Item, Language, Opt, Request, Scope, Source};
 
 /// The compiler that we stand in for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,6 +48,11 @@ pub fn parse(
         targets: BTreeMap::new(),
     };
     let mut sources = line.sources(is_cxx)?;
+    let is_header =
+        |it: &Option<Source>| it.as_ref().is_some_and(|it| it.language == Language::Header);
+    if !sources.is_empty() && sources.iter().all(is_header) {
+        request.goal = request.goal.min(Goal::Object);
+    }
     let mut models = line.models(&mut sources)?;
     if line.last(Opt::Probe).is_some() {
         models.clear();

@@ -52,6 +52,8 @@ pub enum Opt {
 
     // How.
     DriverMode,
+    ConfigFile,
+    Host32Bit,
     Optimize,
     Debug,
     Llvm,
@@ -105,8 +107,6 @@ pub enum Opt {
     /// Refused by name in a command that offloads.
     Unsupported,
 
-    /// For clang, and written by the host's job alone.
-    HostReport,
     /// For clang, and without effect on what the source means.
     Bookkeeping,
     /// For clang.
@@ -197,6 +197,9 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (ForArch, Both, &["-Xarch_"]),
 
     (DriverMode, Joined, &["--driver-mode="]),
+    (ConfigFile, Separate, &["--config"]),
+    (ConfigFile, Joined, &["--config="]),
+    (Host32Bit, Alone, &["-m32", "-mx32"]),
     (Optimize, Joined, &["-O"]),
     (Debug, Alone, &["-g"]),
     (Debug, Joined, &["-g0", "-g1", "-g2", "-g3", "-ggdb", "-gdwarf", "-gline-tables-only"]),
@@ -281,7 +284,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (Unsupported, Separate, &["-working-directory"]),
     (Unsupported, Joined, &["-working-directory="]),
 
-    (HostReport, Separate, &["--serialize-diagnostics", "-serialize-diagnostics"]),
+    (Bookkeeping, Separate, &["--serialize-diagnostics", "-serialize-diagnostics"]),
     (Bookkeeping, Alone, &["-MD", "-MMD", "-MP", "-w", "-pipe"]),
     (Bookkeeping, Either, &["-MT", "-MQ"]),
     (Bookkeeping, Joined, &["-fdiagnostics-", "-fcolor-diagnostics", "-fno-color-diagnostics"]),
@@ -294,7 +297,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "-ivfsoverlay", "-iwithprefix", "-iwithsysroot",
     ]),
     (Other, Separate, &[
-        "--analyzer-output", "--assert", "--config", "--define-macro", "--encoding",
+        "--analyzer-output", "--assert", "--define-macro", "--encoding",
         "--force-link", "--imacros", "--include", "--include-directory",
         "--include-directory-after", "--include-prefix", "--include-with-prefix", "--param",
         "--prefix", "--std", "--system-header-prefix",

@@ -18,6 +18,11 @@ pub enum Error {
     /// Clang refused the command line, in these words.
     #[error("{0}")]
     Clang(String),
+    #[error(
+        "'{origin}' holds its code for '{target}' in a form that cannot be linked, as after '-S'; \
+         compile it with '-c'"
+    )]
+    Unlinkable { origin: link::Origin, target: String },
     #[error("{purpose} failed:\n{said}")]
     Linker { purpose: String, said: String },
     #[error("cannot follow clang's plan for {what}: {problem}")]

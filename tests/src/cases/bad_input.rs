@@ -27,6 +27,9 @@ cases! {
 fn misspelt_processor(t: &Scratch) {
     t.cc(BARE).args("-c kernel.hip --offload-arch=gxf1030").refused(&["gxf1030", "gfx1030"]);
     t.cc("-c dot.c -fopenmp --offload-arch=sm89").refused(&["sm89", "sm_89"]);
+    // These are well formed, so it takes clang to tell that they are not just new.
+    t.cc(BARE).args("-c kernel.hip --offload-arch=gfx906,gfx90b").refused(&["gfx90b", "'gfx90a'?"]);
+    t.cc("-c dot.c -fopenmp -nogpulib --offload-arch=sm_91").refused(&["sm_91", "did you mean"]);
 }
 
 fn processor_of_the_wrong_vendor(t: &Scratch) {

@@ -18,6 +18,13 @@ cases! {
     save_temps_keeps_files_for_each_processor: [LLVM_19];
     unknown_flags_reach_clang_in_order: [LLVM_19];
     plain_commands_go_to_clang: [LLVM_19];
+    the_depfile_has_the_headers_of_every_side: [LLVM_19] [LLVM_22];
+    standard_input_reaches_every_job: [LLVM_19];
+    a_report_file_is_the_hosts: [LLVM_19];
+    a_header_is_precompiled_and_not_linked: [LLVM_19];
+    device_linker_flags_reach_a_hip_compile: [LLVM_19];
+    any_file_name_works: [LLVM_19];
+    units_of_one_name_link_together: [LLVM_19, HIP];
 }
 
 const BUNDLE_IDS: [&str; 2] = ["amdgcn-amd-amdhsa--gfx906", "amdgcn-amd-amdhsa--gfx90a"];
@@ -137,4 +144,64 @@ fn unknown_flags_reach_clang_in_order(t: &Scratch) {
 fn plain_commands_go_to_clang(t: &Scratch) {
     let args = "-O2 -c squares.c -o -";
     assert!(t.cc(args).ok().bytes == t.clang(args).ok().bytes, "the object differs from clang's");
+}
+
+fn the_depfile_has_the_headers_of_every_side(t: &Scratch) {
+    t.write("host.h", "");
+    t.write("device.h", "");
+    let source = "#ifdef __gfx90a__\n#include \"device.h\"\n#elif !defined(__gfx906__)\n#include \"host.h\"\n#endif\n";
+    t.write("sides.c", source);
+    for model in [format!("{BARE_TWO} -x hip"), "-fopenmp -nogpulib --offload-arch=gfx90a".into()] {
+        t.cc(&model).args("-MD -c sides.c").ok();
+        for rule in [t.text("sides.d"), t.cc(&model).args("-M sides.c").ok().stdout] {
+            assert!(rule.starts_with("sides.o: "), "{rule}");
+            assert_eq!(
+                ["sides.c", "host.h", "device.h"].map(|it| rule.matches(it).count()),
+                [1; 3]
+            );
+        }
+    }
+}
+
+fn standard_input_reaches_every_job(t: &Scratch) {
+    t.cc(OMP_CPU).args("-x c -c - -o squares.o").input("squares.c").ok();
+    t.cc(OMP_CPU).args("main.c squares.o").ok();
+    assert_eq!(run_on_device(t), "device 385\n");
+}
+
+fn a_report_file_is_the_hosts(t: &Scratch) {
+    let args = format!("{BARE_TWO} -O2 -c kernel.hip -fstack-usage");
+    assert_eq!(t.cc(&args).args("-###").ok().stderr.matches("\"kernel.su\"").count(), 1);
+    let [ours, clangs] = [t.cc(&args), t.clang(&args)].map(|driver| {
+        driver.ok();
+        t.text("kernel.su")
+    });
+    assert_eq!(ours, clangs);
+}
+
+fn a_header_is_precompiled_and_not_linked(t: &Scratch) {
+    t.write("p.h", "int f(void);\n");
+    t.cc(OMP_CPU).args("-x c-header p.h -o p.pch").ok();
+    assert!(t.read("p.pch").starts_with(b"CPCH"));
+}
+
+fn device_linker_flags_reach_a_hip_compile(t: &Scratch) {
+    let compile = t.cc(BARE).args("-c kernel.hip -Xoffload-linker --no-such-flag");
+    assert_has(&compile.fails().stderr, &["lld", "--no-such-flag"]);
+}
+
+fn any_file_name_works(t: &Scratch) {
+    let name = "u,v $é=#'.c";
+    t.write(name, &t.text("squares.c"));
+    t.cc(OMP_CPU).arg(name).arg("main.c").ok();
+    assert_eq!(run_on_device(t), "device 385\n");
+}
+
+fn units_of_one_name_link_together(t: &Scratch) {
+    for folder in ["a", "b"] {
+        std::fs::create_dir(t.path(folder)).unwrap();
+        t.write(&format!("{folder}/k.hip"), "static __attribute__((device)) int x = 1;\n");
+        t.cc(BARE).args(format!("-fPIC -c {folder}/k.hip -o {folder}/k.o")).ok();
+    }
+    t.cc("-shared a/k.o b/k.o").ok();
 }

@@ -43,6 +43,12 @@ impl<'a> Cmd<'a> {
         self
     }
 
+    /// Gives it a file of the case as its standard input.
+    pub(crate) fn input(mut self, name: &str) -> Self {
+        self.command.stdin(std::fs::File::open(self.scratch.path(name)).unwrap());
+        self
+    }
+
     /// Runs it in a folder below the case's own.
     pub(crate) fn inside(mut self, folder: &str) -> Self {
         self.command.current_dir(self.scratch.path(folder));

@@ -12,14 +12,15 @@ use super::{Machine, PRIORITY};
 use crate::{Error, entries};
 
 /// Writes the object that carries `images`, in that order, and registers them with the OpenMP
-/// runtime of that LLVM release.
+/// runtime of that LLVM release. `has_entries` says that the host has a kernel or variable.
 pub fn register_openmp(
     machine: Machine,
     llvm_major: u32,
     images: &[Image<'_>],
+    has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
     let section_type = SectionType(offload_binary::SECTION_TYPE);
-    register_in(offload_binary::SECTION, section_type, machine, llvm_major, images)
+    register_in(offload_binary::SECTION, section_type, machine, llvm_major, images, has_entries)
 }
 
 /// Like [`register_openmp`], for a partial link. That would merge a `.llvm.offloading` section
@@ -28,8 +29,16 @@ pub fn register_openmp_relocatable(
     machine: Machine,
     llvm_major: u32,
     images: &[Image<'_>],
+    has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
-    register_in(offload_binary::RELOCATABLE_SECTION, SHT_PROGBITS, machine, llvm_major, images)
+    register_in(
+        offload_binary::RELOCATABLE_SECTION,
+        SHT_PROGBITS,
+        machine,
+        llvm_major,
+        images,
+        has_entries,
+    )
 }
 
 fn register_in(
@@ -38,11 +47,16 @@ fn register_in(
     machine: Machine,
     llvm_major: u32,
     images: &[Image<'_>],
+    has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
     let mut builder = Builder::new(machine);
     let table = entries::section_of(llvm_major);
-    let [entries_start, entries_end] =
-        builder.entry_table(table, exported_symbols(images)?).map(Pointer);
+    let bounds = match has_entries {
+        true => builder.entry_table(table, exported_symbols(images)?),
+        // The runtime tells tables apart by their start, which an empty section shares with the next.
+        false => [builder.record(&[U32(0)]); 2],
+    };
+    let [entries_start, entries_end] = bounds.map(Pointer);
 
     // The runtime is given the bare images; the binaries around them are for inspection tools.
     let section = builder.section(section_name, section_type, SHF_ALLOC);

@@ -52,7 +52,7 @@ fn embedding_twice_keeps_both() {
     let unaligned = [&[0], &twice[..]].concat();
     let device_code = vec![code("gfx90a"), code("gfx906")];
     let machine = Some(Machine::X86_64);
-    let object = HostObject { device_code, has_hip_fatbin: true, machine, host: None };
+    let object = HostObject { device_code, has_hip_fatbin: true, machine, ..HostObject::default() };
     assert_eq!(read_object(&unaligned[1..]), Ok(object));
 }
 

@@ -71,8 +71,11 @@ fn kernels_and_variables_are_read_from_each_layout_of_entries() {
     let plain = [kernel, variable, requirement].concat();
     let entry = |producer: u64, size| [0, producer << 16 | 1, 0, 0, size, 0, 0];
     let versioned = [entry(1, 0), entry(1, 4), entry(4, 0)].concat();
-    let expected =
-        [("a", true), ("b", false)].map(|(name, is_kernel)| Entry { name: name.into(), is_kernel });
+    let expected = [("a", true), ("b", false)].map(|(name, is_kernel)| Entry {
+        name: name.into(),
+        is_kernel,
+        is_displaced: false,
+    });
     for object in [
         with_table("omp_offloading_entries", &plain, &[1, 5, 9]),
         with_table("omp_offloading_entries", &versioned, &[3, 10, 17]),
@@ -103,7 +106,7 @@ fn removed_device_code_takes_no_space() {
 #[test]
 fn a_sealed_object_keeps_its_images_and_has_its_own_table() {
     let images = [image("gfx90a", b"linked")];
-    let object = register_openmp_relocatable(Machine::X86_64, 22, &images).unwrap();
+    let object = register_openmp_relocatable(Machine::X86_64, 22, &images, true).unwrap();
     let sealed = seal(&object, "a1").unwrap();
     let file = File::new(&sealed);
     assert_eq!(offload_binary::read(file.data(".llvm.offloading.relocatable")).unwrap(), images);

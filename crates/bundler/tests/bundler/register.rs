@@ -72,7 +72,7 @@ fn openmp_images_are_registered_in_order_and_released_at_exit() {
         (Machine::X86_64, EM_X86_64, 20, "omp_offloading_entries"),
         (Machine::Aarch64, EM_AARCH64, 21, "llvm_offload_entries"),
     ] {
-        let bytes = register_openmp(machine, llvm_major, &images).unwrap();
+        let bytes = register_openmp(machine, llvm_major, &images, true).unwrap();
         let file = File::new(&bytes);
         assert_eq!(file.elf.header.e_machine, e_machine);
         assert_eq!(offload_binary::read(file.data(".llvm.offloading")).unwrap(), images);
@@ -102,7 +102,7 @@ fn openmp_images_are_registered_in_order_and_released_at_exit() {
 #[test]
 fn the_entries_of_device_symbols_are_kept_from_garbage_collection() {
     let device = object_with(&[("kernel", b"code")]);
-    let bytes = register_openmp(Machine::X86_64, 19, &[image("", &device)]).unwrap();
+    let bytes = register_openmp(Machine::X86_64, 19, &[image("", &device)], true).unwrap();
     let elf = File::new(&bytes).elf;
     let relocations = elf.shdr_relocs.iter().flat_map(|(_, table)| table.iter());
     let referenced = relocations.map(|relocation| elf.syms.get(relocation.r_sym).unwrap());
@@ -110,7 +110,7 @@ fn the_entries_of_device_symbols_are_kept_from_garbage_collection() {
     let names: Vec<_> = weak.map(|symbol| &elf.strtab[symbol.st_name]).collect();
     assert_eq!(names, [".offloading.entry.kernel"]);
 
-    let damaged = register_openmp(Machine::X86_64, 19, &[image("", &device[..70])]);
+    let damaged = register_openmp(Machine::X86_64, 19, &[image("", &device[..70])], true);
     assert!(matches!(damaged, Err(Error::DamagedImage { .. })));
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use options::{Flag, Opt, Scope};
+use options::{Flag, Scope};
 use target::{Model, Target};
 
 use crate::install::Kits;
@@ -74,7 +74,7 @@ impl Question {
     /// Adds one of the user's flags, if it applies to `subject`: one target, or else the host.
     pub(crate) fn add_flag(&mut self, flag: &Flag, subject: Option<&Target>) {
         let applies = match subject {
-            Some(target) => flag.opt != Opt::HostReport && flag.scope.covers(target),
+            Some(target) => flag.scope.covers(target),
             None => flag.scope == Scope::Everywhere,
         };
         if applies {

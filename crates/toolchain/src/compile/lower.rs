@@ -20,6 +20,15 @@ use crate::task::Step;
 use crate::{Build, Error, Jobs};
 
 const EMBED_FLAG: &str = "-fembed-offload-object=";
+const REPORT_FLAGS: [&str; 7] = [
+    "-dependency-dot",
+    "-ftime-trace=",
+    "-header-include-file",
+    "-opt-record-file",
+    "-serialize-diagnostic-file",
+    "-stack-usage-file",
+    "-stats-file=",
+];
 const GPU_BINARY_FLAG: &str = "-fcuda-include-gpubinary";
 
 /// Adds the jobs of every source. Returns their objects, in order, if there is a link.
@@ -119,6 +128,21 @@ impl<'a> Lowering<'a> {
         leg.substitute(self.unit.source.path.as_os_str(), source);
         if model == Some(Model::Sycl) {
             leg.edit(|args| args.iter_mut().for_each(|arg| self.settle_sycl_argument(arg)));
+        }
+        if subject.is_some() && self.build.request.sides == Sides::Both {
+            // Where clang gives every side the same file, the host writes it last. So only it may.
+            let host = self.answer(None).lines_for(None);
+            for flag in REPORT_FLAGS {
+                if leg
+                    .value(flag)
+                    .is_some_and(|name| host.iter().any(|it| it.value(flag) == Some(&name)))
+                {
+                    leg.tie_output(
+                        flag,
+                        self.names.temporary(self.jobs, format!("-{side}.report")),
+                    );
+                }
+            }
         }
         if let (Some(Model::Sycl), Some(target)) = (model, subject) {
             let files = ["header", "footer"]
@@ -265,20 +289,14 @@ impl<'a> Lowering<'a> {
         let stated = match request.goal {
             Goal::Dependencies => Some(request.value(Opt::Output).unwrap_or("-".as_ref())),
             _ => {
-                let subject =
-                    subjects().nth(usize::from(request.sides == Sides::DeviceOnly)).flatten();
-                self.answer(subject)
-                    .lines
-                    .iter()
-                    .rev()
-                    .find_map(|line| line.value("-dependency-file"))
+                self.answer(None).lines.iter().rev().find_map(|line| line.value("-dependency-file"))
             }
         };
         if let Some(name) = request.value(Opt::DepfileName).or(stated).filter(|_| !from.is_empty())
         {
             let to = self.jobs.file(File::Output(name.into()));
             let purpose = self.purpose("listing the headers of", None);
-            self.jobs.task(&purpose, Step::MergeDepfiles { from, to });
+            self.jobs.task(&purpose, Step::MergeDepfiles { from, target: None, to });
         }
     }
 

@@ -91,6 +91,9 @@ impl Unit<'_> {
     fn model_flags(&self, request: &Request, model: Model) -> Vec<OsString> {
         let mut flags = Vec::new();
         if model == Model::Hip {
+            flags.extend(
+                request.occurrences(Opt::DeviceLinkerWord).flat_map(|flag| flag.words.clone()),
+            );
             let is_packaged =
                 [Opt::Rdc, Opt::NewDriver].iter().all(|&opt| request.switch(opt) == Some(true));
             flags.push(

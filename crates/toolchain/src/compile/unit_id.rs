@@ -36,7 +36,8 @@ fn changes_meaning(flag: &Flag) -> bool {
             !flag.words[0].as_bytes().starts_with(b"-W")
                 || flag.words[0].as_bytes().starts_with(b"-Wp,")
         }
-        Opt::Optimize
+        Opt::ConfigFile
+        | Opt::Optimize
         | Opt::Toolchain
         | Opt::HostTriple
         | Opt::ForArch

@@ -1,7 +1,7 @@
 //! LLVM's OpenMP runtimes, for the host and for the devices.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use options::{Opt, Request};
 use target::{Isa, Target};
@@ -35,7 +35,8 @@ impl OpenMp {
             .chain([own, compiler.prefix.join("lib64")])
             .chain(environment.library_folders(request))
             .chain(spare);
-        Self { folders: folders.collect(), headers }
+        let is_other_release = |folder: &PathBuf| release_in(folder).is_some_and(|it| it != major);
+        Self { folders: folders.filter(|it| !is_other_release(it)).collect(), headers }
     }
 
     /// One of the runtimes' files.
@@ -56,4 +57,11 @@ impl OpenMp {
     pub(crate) fn header_flag(&self) -> Option<OsString> {
         Some(joined("-idirafter", self.headers.as_ref()?))
     }
+}
+
+/// The release of a folder's runtime, from a name such as `libomptarget.so.19.1`.
+fn release_in(folder: &Path) -> Option<u32> {
+    let real = folder.join("libomptarget.so").canonicalize().ok()?;
+    let version = real.file_name()?.to_str()?.strip_prefix("libomptarget.so.")?;
+    version.split('.').next()?.parse().ok()
 }

@@ -151,6 +151,18 @@ fn a_conda_prefix_is_shown_to_clang_as_a_toolkit() {
 }
 
 #[test]
+fn another_releases_openmp_runtime_is_passed_over() {
+    let machine = Machine::with(&[&CLANG_19[..], &["old/libomptarget.so.18.1"]].concat());
+    std::os::unix::fs::symlink("libomptarget.so.18.1", machine.path("old/libomptarget.so"))
+        .unwrap();
+    let (request, compiler) = (machine.request("-L@/old"), machine.compiler("").unwrap());
+    assert_eq!(
+        OpenMp::find(&request, &compiler, &machine.environment).file("libomptarget.so"),
+        None
+    );
+}
+
+#[test]
 fn a_clang_without_its_openmp_runtime_gets_the_kit_of_its_release() {
     let runtime = "sdk/llvm-22/usr/lib/llvm-22/lib/libomptarget.so";
     let headers = "sdk/llvm-22/usr/lib/llvm-22/lib/clang/22/include";

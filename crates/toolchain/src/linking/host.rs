@@ -1,10 +1,10 @@
 //! The host's link command: clang's for a plain link, with our objects and runtimes added.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use exec::{Arg, Command, File, FileId};
 use options::{Item, Opt};
@@ -98,6 +98,7 @@ impl<'a> HostQuestion<'a> {
             args,
             inputs,
             triple,
+            depfile: None,
         })
     }
 }
@@ -118,6 +119,7 @@ pub(crate) struct HostLink {
     /// From the first of the user's inputs to the last.
     inputs: Range<usize>,
     triple: Triple,
+    depfile: Option<FileId>,
 }
 
 impl HostLink {
@@ -133,7 +135,10 @@ impl HostLink {
     pub(super) fn words(&self, jobs: &Jobs, runner: &dyn Runner) -> Vec<OsString> {
         let word = |arg: &Arg| match arg {
             Arg::Text(text) => text.clone(),
-            Arg::File(file) | Arg::Joined(_, file) => runner.path(jobs, *file).into(),
+            Arg::File(file) => runner.path(jobs, *file).into(),
+            Arg::Joined(flag, file) => {
+                [flag, runner.path(jobs, *file).as_os_str()].join(OsStr::new(""))
+            }
         };
         self.args.iter().map(word).collect()
     }
@@ -158,28 +163,27 @@ impl HostLink {
         }
     }
 
-    /// The search folders and the libraries, without the objects.
-    pub(crate) fn libraries(&self, jobs: &Jobs) -> Vec<Arg> {
-        let is_library = |path: &Path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            name.ends_with(".a") || name.ends_with(".so") || name.contains(".so.")
-        };
-        let mut libraries = Vec::new();
-        let mut args = self.args.iter();
-        while let Some(arg) = args.next() {
-            match arg {
-                Arg::File(file) if matches!(&jobs.plan()[*file], File::Existing(path) if is_library(path)) => {
-                    libraries.push(arg)
+    /// Makes the linker write its `--dependency-file` as a draft, since it will name our temporaries
+    /// in it. Returns the draft, and the name that the user gave.
+    pub(super) fn divert_depfile(&mut self, jobs: &mut Jobs) -> Option<(FileId, PathBuf)> {
+        const FLAG: &str = "--dependency-file=";
+        let (index, name) = self.args.iter().enumerate().find_map(|(index, arg)| {
+            match (arg, self.args.get(index + 1)) {
+                (Arg::Text(flag), Some(Arg::Text(name))) if flag == "--dependency-file" => {
+                    Some((index + 1, name.into()))
                 }
-                Arg::Text(word) => match word.as_bytes() {
-                    b"-l" | b"-L" => libraries.extend([arg].into_iter().chain(args.next())),
-                    [b'-', b'l' | b'L', ..] => libraries.push(arg),
-                    _ => {}
-                },
-                _ => {}
+                (Arg::Text(word), _) => Some((
+                    index,
+                    OsStr::from_bytes(word.as_bytes().strip_prefix(FLAG.as_bytes())?).into(),
+                )),
+                _ => None,
             }
-        }
-        libraries.into_iter().cloned().collect()
+        })?;
+        let draft = jobs.temporary("link.d");
+        let is_joined = self.args[index] != Arg::from(&name);
+        self.args[index] = Arg::Joined(if is_joined { FLAG } else { "" }.into(), draft);
+        self.depfile = Some(draft);
+        Some((draft, name))
     }
 
     /// Adds the job that links, with our `registrations` before the user's inputs.
@@ -191,7 +195,11 @@ impl HostLink {
             .args(before.iter().cloned())
             .args(registrations.iter().copied())
             .args(after.iter().cloned());
-        jobs.command(&self.purpose("linking"), command, &[output]);
+        jobs.command(
+            &self.purpose("linking"),
+            command,
+            &[&[output], self.depfile.as_slice()].concat(),
+        );
     }
 
     pub(super) fn purpose(&self, verb: &str) -> Purpose {

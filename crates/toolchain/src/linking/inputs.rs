@@ -68,7 +68,7 @@ impl Linker<'_> {
 
     /// The objects with device code that the host link takes, and the members that it leaves.
     pub(super) fn take(&mut self, survey: &Survey) -> Result<Taken, Error> {
-        let bare: Vec<&Object> = survey.bare_bundles().collect();
+        let bare: Vec<&Object> = survey.objects().filter(|it| it.is_bare_bundle).collect();
         self.substitute(&bare, |files| Step::Write { files });
 
         let is_dry = self.runner.is_dry();
@@ -95,18 +95,45 @@ impl Linker<'_> {
             "-o".into(),
             self.runner.scratch().join("trial").into(),
         ];
-        words.extend(self.host.words(&self.jobs, self.runner));
+        // Mold traces nothing in a partial link. A static one takes the same members.
+        let is_partial = self.build.request.has(Opt::Relocatable);
+        let own = self.host.words(&self.jobs, self.runner).into_iter();
+        words.extend(
+            own.map(|word| if is_partial && word == "-r" { "-static".into() } else { word }),
+        );
         words.extend(trial.flags());
+        words.extend(self.stand_in_for_hip(survey)?.map(Into::into));
 
         let mut printed = Vec::new();
         for output in self.runner.ask(&[words])? {
             if !output.status.success() {
-                let said = String::from_utf8_lossy(&output.stderr).trim_end().into();
+                let said = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
+                // The linker's words for an object that does not fit are less clear than ours.
+                for object in survey.named_in(&said) {
+                    object?.check(self.machine()?, self.build.compiler.major)?;
+                }
                 return Err(Error::Linker { purpose: self.host.purpose("linking").label, said });
             }
             printed = [output.stdout, output.stderr].join(&b'\n');
         }
         Ok(trial.taken(&printed)?)
+    }
+
+    /// An object that defines the fat binary that HIP's host code refers to. Those references are
+    /// hidden, and no linker lets such stay undefined.
+    fn stand_in_for_hip(&self, survey: &Survey) -> Result<Option<PathBuf>, Error> {
+        let machine = self.machine()?;
+        let objects =
+            survey.objects().filter(|it| it.is_for(Model::Hip) && it.machine == Some(machine));
+        let hosts: Vec<&[u8]> = objects.map(|object| &*object.host).collect();
+        if hosts.is_empty() {
+            return Ok(None);
+        }
+        let path = self.runner.scratch().join("trial-hip.o");
+        let object = bundler::register_hip(machine, self.build.compiler.major, &[], &hosts, false)
+            .map_err(std::io::Error::other);
+        object.and_then(|bytes| std::fs::write(&path, bytes)).map_err(Error::io("write", &path))?;
+        Ok(Some(path))
     }
 
     /// Gives the host link copies of the objects without their device code.

@@ -13,7 +13,8 @@ use link::{DeviceLink, Object, Scanner, Survey, Taken};
 use options::{Opt, Sides};
 use target::{Model, Target};
 
-pub(crate) use host::{HostLink, HostQuestion};
+use host::HostLink;
+pub(crate) use host::HostQuestion;
 pub use inputs::survey_request;
 
 use crate::clang::{Answer, Answers, Questions};
@@ -34,9 +35,13 @@ impl Linker<'_> {
     pub(crate) fn link(mut self, scanner: &mut Scanner) -> Result<(), Error> {
         let request = self.build.request;
         let survey = self.survey(scanner)?;
-        let mut models: BTreeSet<Model> = request.models().chain(survey.models()).collect();
-        runtime::add(self.build, self.kits, &models, survey.has_hip_fatbin(), &mut self.host)?;
+        let depfile = self.host.divert_depfile(&mut self.jobs);
+        let stated = request.models().collect();
+        self.add_runtimes(&stated)?;
         let taken = self.take(&survey)?;
+        let parts = taken.objects.iter().flat_map(|object| &object.parts);
+        let mut models: BTreeSet<Model> = parts.map(|part| part.model).collect();
+        self.add_runtimes(&(&(&models | survey.finished_models()) - &stated))?;
         if request.has(Opt::StaticLibrary) {
             // Only HIP's bundle model has host code that would draw a registration object out of an
             // archive. All other device code stays in its objects, for the program's link.
@@ -49,24 +54,35 @@ impl Linker<'_> {
         for model in models {
             links.extend(link::group(&taken, model, request.targets(model))?);
         }
-        let linked = self.link_devices(&links)?;
+        let linked = self.link_devices(&links, &survey)?;
         let check = self.check_of(&linked, &taken, &survey);
         let registrations = self.register(linked, &taken)?;
         self.link_host(&registrations, &taken, check);
+        if let Some((draft, name)) = depfile {
+            let (to, target) = (self.jobs.file(File::Output(name)), Some(self.host.output.clone()));
+            let step = Step::MergeDepfiles { from: vec![draft], target, to };
+            self.jobs.task(&self.host.purpose("listing the inputs of"), step);
+        }
         self.jobs.run(self.runner)
     }
 
     fn link_devices<'a>(
         &mut self,
         links: &'a [DeviceLink],
+        survey: &Survey,
     ) -> Result<Vec<(&'a DeviceLink, Linked)>, Error> {
         let empty = &self.runner.scratch().join("empty.cpp");
         std::fs::write(empty, "").map_err(Error::io("write", empty))?;
         let mut questions = Questions::default();
         let mut devices = Vec::new();
         for link in links {
-            let device =
-                Device { build: self.build, kits: self.kits, host: &self.host, link, empty };
+            let device = Device {
+                build: self.build,
+                kits: self.kits,
+                libraries: survey.libraries(),
+                link,
+                empty,
+            };
             let recipe = vendor::recipe(&device)?;
             let question = (recipe.question)(&device).map(|question| questions.add(question));
             devices.push((link, device, recipe, question));
@@ -77,8 +93,7 @@ impl Linker<'_> {
         let no_answer = Answer::default();
         for (link, device, recipe, question) in devices {
             let answer = question.map_or(&no_answer, |question| &answers[question]);
-            let inputs = device.extract(&mut self.jobs);
-            linked.push((link, (recipe.plan)(&device, answer, &inputs, &mut self.jobs)?));
+            linked.push((link, (recipe.plan)(&device, answer, &mut self.jobs)?));
         }
         Ok(linked)
     }
@@ -116,7 +131,7 @@ impl Linker<'_> {
                     && request.models().any(|it| it == Model::OpenMp)));
         if has_table || !check.hip.is_empty() {
             let purpose = self.host.purpose("checking the kernels of");
-            self.jobs.task(&purpose, Step::Check { program: has_table.then_some(linked), check });
+            self.jobs.task(&purpose, Step::Check { program: linked, has_table, check });
         }
         if is_sealed {
             self.jobs
@@ -137,5 +152,5 @@ impl Linker<'_> {
 }
 
 fn objects_of(taken: &Taken, model: Model) -> Vec<Object> {
-    taken.objects.iter().filter(|object| object.targets(model).next().is_some()).cloned().collect()
+    taken.objects.iter().filter(|object| object.is_for(model)).cloned().collect()
 }

@@ -45,10 +45,12 @@ impl Linker<'_> {
             }
             // Clang's order.
             openmp.reverse();
+            let hosts = objects_of(taken, Model::OpenMp);
+            let has_entries = hosts.iter().any(|host| host.registers_anything().unwrap_or(true));
             let is_partial = self.build.request.has(Opt::Relocatable);
             objects.push(self.registration(
                 Model::OpenMp,
-                Registration::OpenMp { llvm_major, images: openmp, is_partial },
+                Registration::OpenMp { llvm_major, images: openmp, has_entries, is_partial },
             )?);
         }
         if !hip.is_empty() {

@@ -7,94 +7,90 @@ use exec::Arg;
 use options::Opt;
 use target::Model;
 
-use super::HostLink;
+use super::Linker;
+use crate::Error;
 use crate::clang::joined;
-use crate::install::Kits;
-use crate::{Build, Error};
 
-/// `has_hip_fatbin` says that an input has finished HIP code, though no flag speaks of HIP.
-pub(super) fn add(
-    build: &Build<'_>,
-    kits: &Kits,
-    models: &BTreeSet<Model>,
-    has_hip_fatbin: bool,
-    host: &mut HostLink,
-) -> Result<(), Error> {
-    let request = build.request;
-    if request.has(Opt::NoDefaultLibraries)
-        || request.has(Opt::Relocatable)
-        || request.has(Opt::StaticLibrary)
-    {
-        return Ok(());
-    }
-    let missing = |name: &str, model: Model, advice: String| Error::Missing {
-        name: format!("'{name}'"),
-        purpose: format!("linking {model} code"),
-        advice,
-    };
-    let mut libraries: Vec<PathBuf> = Vec::new();
-
-    if models.contains(&Model::OpenMp) {
-        for name in ["omptarget", "omp"] {
-            let file = format!("lib{name}.so");
-            let library = kits.openmp.file(&file).ok_or_else(|| {
-                let major = build.compiler.major;
-                let advice = format!("install the OpenMP runtime of LLVM {major} (Debian: 'libomp-{major}-dev', and 'liboffload-{major}-dev' if there is one)");
-                missing(&file, Model::OpenMp, advice)
-            })?;
-            host.append([joined("-L", folder(&library))]);
-            // `-fopenmp` has named the host's runtime already, perhaps the static one.
-            if !host.has(&format!("-l{name}")) {
-                host.append([format!("-l{name}")]);
+impl Linker<'_> {
+    /// Adds the runtimes of `models`. One that no flag asks for yields to any library that the user
+    /// has named in its place.
+    pub(super) fn add_runtimes(&mut self, models: &BTreeSet<Model>) -> Result<(), Error> {
+        let request = self.build.request;
+        if [Opt::NoDefaultLibraries, Opt::Relocatable, Opt::StaticLibrary]
+            .iter()
+            .any(|&opt| request.has(opt))
+        {
+            return Ok(());
+        }
+        let mut searched = self.build.environment.loader_folders(request);
+        for &model in models {
+            let is_stated = request.models().any(|stated| stated == model);
+            let is_declined = model == Model::Hip && request.has(Opt::NoHipRuntime);
+            if is_declined || (!is_stated && request.has(Opt::Static)) {
+                continue;
             }
-            libraries.push(library);
-        }
-    }
-
-    match &kits.rocm.runtime {
-        _ if request.has(Opt::NoHipRuntime) => {}
-        Some(library) if models.contains(&Model::Hip) || has_hip_fatbin => {
-            // Unless asked for, it yields to a runtime that the user has named.
-            let need = if request.models().any(|model| model == Model::Hip) {
-                "--no-as-needed"
-            } else {
-                "--as-needed"
+            let libraries = match self.runtime_of(model) {
+                Ok(libraries) => libraries,
+                Err(_) if !is_stated && model == Model::Hip => continue,
+                Err(missing) => return Err(missing),
             };
-            host.append([
-                Arg::from("--push-state"),
-                need.into(),
-                library.into(),
-                "--pop-state".into(),
-            ]);
-            libraries.push(library.clone());
+
+            let need = if is_stated { "--no-as-needed" } else { "--as-needed" };
+            let mut words: Vec<Arg> = vec!["--push-state".into(), need.into()];
+            for library in &libraries {
+                words.push(self.spelling(library));
+                let folder =
+                    folder(library).canonicalize().map_err(Error::io("locate", library))?;
+                if request.switch(Opt::RuntimeRpath) != Some(false) && !searched.contains(&folder) {
+                    words.extend(["-rpath".into(), (&folder).into()]);
+                    searched.push(folder);
+                }
+            }
+            words.push("--pop-state".into());
+            self.host.append(words);
         }
-        None if request.models().any(|model| model == Model::Hip) => {
-            let advice = "install HIP (Debian: 'libamdhip64-dev'), name it with '--rocm-path=', or pass '-no-hip-rt'";
-            return Err(missing("libamdhip64.so", Model::Hip, advice.into()));
-        }
-        _ => {}
+        Ok(())
     }
 
-    if models.contains(&Model::Sycl) {
-        if !host.has("-lsycl") {
-            host.append([
-                joined("-L", build.compiler.prefix.join("lib")),
-                "-lsycl".into(),
-                "-lsycl-devicelib-host".into(),
-            ]);
+    /// A library's path, or only its folder if clang's own command names it, perhaps statically.
+    fn spelling(&self, library: &Path) -> Arg {
+        let stem = library.file_stem().unwrap_or_default().to_string_lossy();
+        match self.host.has(&stem.replacen("lib", "-l", 1)) {
+            true => joined("-L", folder(library)).into(),
+            false => library.into(),
         }
-        libraries.push(build.compiler.prefix.join("lib/libsycl.so"));
     }
 
-    let mut searched = build.environment.loader_folders(request);
-    for folder in libraries.iter().map(|library| folder(library)) {
-        let folder = folder.canonicalize().map_err(Error::io("locate", folder))?;
-        if request.switch(Opt::RuntimeRpath) != Some(false) && !searched.contains(&folder) {
-            host.append([Arg::from("-rpath"), (&folder).into()]);
-            searched.push(folder);
-        }
+    fn runtime_of(&self, model: Model) -> Result<Vec<PathBuf>, Error> {
+        let (compiler, kits) = (self.build.compiler, self.kits);
+        let major = compiler.major;
+        let of_dpcpp =
+            |name| Some(compiler.prefix.join("lib").join(name)).filter(|path| path.exists());
+        let (found, advice) = match model {
+            Model::OpenMp => (
+                ["libomptarget.so", "libomp.so"].map(|name| (name, kits.openmp.file(name))).to_vec(),
+                format!(
+                    "install the OpenMP runtime of LLVM {major} (Debian: 'libomp-{major}-dev', \
+                     and 'liboffload-{major}-dev' if there is one)"
+                ),
+            ),
+            Model::Hip => (
+                vec![("libamdhip64.so", kits.rocm.runtime.clone())],
+                "install HIP (Debian: 'libamdhip64-dev'), name it with '--rocm-path=', or pass '-no-hip-rt'".into(),
+            ),
+            Model::Sycl => (
+                ["libsycl.so", "libsycl-devicelib-host.a"].map(|name| (name, of_dpcpp(name))).to_vec(),
+                "install DPC++ whole".into(),
+            ),
+        };
+        let purpose = format!("linking {model} code");
+        let missing = |name| Error::Missing {
+            name: format!("'{name}'"),
+            purpose: purpose.clone(),
+            advice: advice.clone(),
+        };
+        found.into_iter().map(|(name, path)| path.ok_or_else(|| missing(name))).collect()
     }
-    Ok(())
 }
 
 fn folder(library: &Path) -> &Path {

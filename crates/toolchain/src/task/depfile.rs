@@ -1,12 +1,16 @@
-//! Joins the make rules that clang wrote for the sides of one source.
+//! Joins the make rules that the tools wrote for the parts of one output.
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// One rule with every prerequisite of `files`, except those in the folder `scratch`. Names keep
-/// clang's quoting, so they are never unquoted or quoted here.
-pub(super) fn merge<'a>(files: impl Iterator<Item = &'a [u8]>, scratch: Option<&Path>) -> Vec<u8> {
+/// One rule with every prerequisite of `files`, except those in the folder `scratch`. Their names
+/// keep the quoting that they came with.
+pub(super) fn merge<'a>(
+    files: impl Iterator<Item = &'a [u8]>,
+    target: Option<&Path>,
+    scratch: Option<&Path>,
+) -> Vec<u8> {
     let mut targets = Vec::new();
     let mut prerequisites = Vec::new();
     let mut phony = Vec::new();
@@ -25,7 +29,7 @@ pub(super) fn merge<'a>(files: impl Iterator<Item = &'a [u8]>, scratch: Option<&
         phony.extend(rules.flatten().filter(|word| is_lasting(word) && seen.insert(word)));
     }
 
-    let mut merged = targets.join(&b' ');
+    let mut merged = target.map_or_else(|| targets.join(&b' '), rule_head);
     for (index, name) in prerequisites.into_iter().enumerate() {
         merged.extend(if index == 0 { &b" "[..] } else { b" \\\n  " });
         merged.extend_from_slice(name);
@@ -35,6 +39,15 @@ pub(super) fn merge<'a>(files: impl Iterator<Item = &'a [u8]>, scratch: Option<&
         merged.extend([rule, b"\n"].concat());
     }
     merged
+}
+
+fn rule_head(target: &Path) -> Vec<u8> {
+    let quoted = target.as_os_str().as_bytes().iter().flat_map(|byte| match byte {
+        b' ' | b'#' => vec![b'\\', *byte],
+        b'$' => b"$$".into(),
+        _ => vec![*byte],
+    });
+    quoted.chain([b':']).collect()
 }
 
 /// The words of each rule.
@@ -70,8 +83,12 @@ mod tests {
     use super::*;
 
     fn merged(files: &[&str]) -> String {
-        String::from_utf8(merge(files.iter().map(|it| it.as_bytes()), Some(Path::new("/scratch"))))
-            .unwrap()
+        String::from_utf8(merge(
+            files.iter().map(|it| it.as_bytes()),
+            None,
+            Some(Path::new("/scratch")),
+        ))
+        .unwrap()
     }
 
     #[test]

@@ -5,6 +5,9 @@ mod depfile;
 mod register;
 mod run;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 use exec::FileId;
 use formats::offload_binary::{ImageKind, Producer};
 use link::Bytes;
@@ -20,6 +23,8 @@ pub struct Task(pub(crate) Step);
 pub(crate) enum Step {
     /// Writes bytes that we hold, such as the device code from a link's inputs.
     Write { files: Vec<(Bytes, FileId)> },
+    /// Writes such bytes as the named members of one archive, which is faster than a file for each.
+    Archive { members: Vec<(OsString, Bytes)>, to: FileId },
     /// Writes host objects without their device code.
     Strip { files: Vec<(Bytes, FileId)> },
     /// Packs images as OffloadBinaries, end to end.
@@ -28,12 +33,12 @@ pub(crate) enum Step {
     Bundle { format: BundleFormat, entries: Vec<(String, Option<FileId>)>, to: FileId },
     /// Writes packed device code into a host object.
     Embed { container: Container, host: FileId, code: FileId, to: FileId },
-    /// Joins the dependency files of several sides.
-    MergeDepfiles { from: Vec<FileId>, to: FileId },
+    /// Joins dependency files without our temporaries, under their own target or under `target`.
+    MergeDepfiles { from: Vec<FileId>, target: Option<PathBuf>, to: FileId },
     /// Writes the object that hands linked images to a runtime.
     Register { machine: bundler::Machine, what: Registration, to: FileId },
-    /// Fails if a kernel is missing from an image.
-    Check { program: Option<FileId>, check: Check },
+    /// Fails if a kernel is missing from an image, which keeps `program` from appearing.
+    Check { program: FileId, has_table: bool, check: Check },
     /// Keeps a partial link's device code from being linked or registered again.
     Seal { partial: FileId, to: FileId },
 }
@@ -77,6 +82,7 @@ impl Task {
             Step::Embed { .. } => "embed",
             Step::MergeDepfiles { .. } => "merge-dependencies",
             Step::Register { .. } => "register",
+            Step::Archive { .. } => "archive",
             Step::Strip { .. } => "strip",
             Step::Check { .. } => "check",
             Step::Seal { .. } => "seal",
@@ -120,11 +126,12 @@ impl Step {
                 (entries.iter().filter_map(|it| it.1).collect(), vec![*to])
             }
             Self::Embed { host, code, to, .. } => (vec![*host, *code], vec![*to]),
-            Self::MergeDepfiles { from, to } => (from.clone(), vec![*to]),
+            Self::MergeDepfiles { from, to, .. } => (from.clone(), vec![*to]),
             Self::Register { what, to, .. } => (what.inputs(), vec![*to]),
-            Self::Check { program, check } => {
-                (check.images().chain(*program).collect(), Vec::new())
+            Self::Check { program, check, .. } => {
+                (check.images().chain([*program]).collect(), Vec::new())
             }
+            Self::Archive { to, .. } => (Vec::new(), vec![*to]),
             Self::Seal { partial, to } => (vec![*partial], vec![*to]),
         }
     }

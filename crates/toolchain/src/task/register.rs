@@ -10,7 +10,7 @@ use super::run::{Failure, read, read_all};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Registration {
-    OpenMp { llvm_major: u32, images: Vec<PackedImage>, is_partial: bool },
+    OpenMp { llvm_major: u32, images: Vec<PackedImage>, has_entries: bool, is_partial: bool },
     Hip { llvm_major: u32, fatbin: FileId, hosts: Vec<Object> },
     Sycl { targets: Vec<SyclTarget> },
 }
@@ -50,7 +50,7 @@ impl Registration {
 
     pub(super) fn object(&self, machine: Machine, paths: &Paths) -> Result<Vec<u8>, Failure> {
         match self {
-            Self::OpenMp { llvm_major, images, is_partial } => {
+            Self::OpenMp { llvm_major, images, has_entries, is_partial } => {
                 let contents = read_all(paths, images.iter().map(|image| image.file))?;
                 let images: Vec<_> =
                     images.iter().zip(&contents).map(|(image, data)| image.holding(data)).collect();
@@ -59,7 +59,7 @@ impl Registration {
                 } else {
                     bundler::register_openmp
                 };
-                Ok(register(machine, *llvm_major, &images)?)
+                Ok(register(machine, *llvm_major, &images, *has_entries)?)
             }
             Self::Hip { llvm_major, fatbin, hosts } => {
                 let mut parts = hosts.iter().flat_map(|object| &object.parts);

@@ -1,6 +1,7 @@
 //! Carries out tasks: reads their files, calls the crate that knows the format, writes the result.
 
 use std::fs::File;
+use std::io::BufWriter;
 
 use exec::{FileId, Paths};
 use formats::bundle::{self, Entry};
@@ -25,7 +26,17 @@ impl exec::Task for Task {
                     write(paths, *to, &bundler::without_device_code(host)?)
                 });
             }
-            Step::Check { program, check } => return check.run(*program, paths),
+            Step::Archive { members, to } => {
+                let members: Vec<_> =
+                    members.iter().map(|(name, data)| (name.as_encoded_bytes(), &**data)).collect();
+                let written = File::create(&paths[*to]).and_then(|file| {
+                    formats::archive::write(BufWriter::with_capacity(1 << 20, file), &members)
+                });
+                return Ok(written.map_err(Error::io("write", &paths[*to]))?);
+            }
+            Step::Check { program, has_table, check } => {
+                return check.run(has_table.then_some(*program), paths);
+            }
             Step::Seal { partial, to } => {
                 // The content gives each partial link of a program its own tag, and the same one every time.
                 let partial = read(paths, *partial)?;
@@ -48,10 +59,10 @@ impl exec::Task for Task {
                 };
                 (embed(&read(paths, *host)?, &read(paths, *code)?)?, to)
             }
-            Step::MergeDepfiles { from, to } => {
+            Step::MergeDepfiles { from, target, to } => {
                 let texts = read_all(paths, from.iter().copied())?;
                 let scratch = from.first().and_then(|&file| paths[file].parent());
-                (depfile::merge(texts.iter().map(|text| &**text), scratch), to)
+                (depfile::merge(texts.iter().map(|text| &**text), target.as_deref(), scratch), to)
             }
             Step::Register { machine, what, to } => (what.object(*machine, paths)?, to),
         };

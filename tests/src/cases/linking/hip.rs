@@ -20,6 +20,7 @@ cases! {
     a_static_library_holds_linked_code: [LLVM_19] [LLVM_22];
     flags_reach_the_device_linker: [LLVM_19];
     with_openmp_in_one_program: [LLVM_19] [LLVM_22];
+    entries_that_would_crash_openmp_are_refused: [LLVM_22];
     with_openmp_for_the_same_processor: [LLVM_19, HIP];
 }
 
@@ -234,12 +235,19 @@ fn with_openmp_in_one_program(t: &Scratch) {
     for kind in HIP_KINDS {
         compile_kernel(t, kind, "beside", "--offload-arch=gfx90a");
         for flags in ["", OMP_CPU] {
-            let link = link_hip(t, "ask.o beside.o libanswer.a").args(flags);
+            let link = link_hip(t, "ask.o libanswer.a beside.o").args(flags);
             assert_hip_program(t, link, &["gfx90a"], &["beside"]);
             assert_regions(t, &["answer"]);
             assert_has(&run_on_device(t), &["\n42\n"]);
         }
     }
+}
+
+fn entries_that_would_crash_openmp_are_refused(t: &Scratch) {
+    build_answer(t);
+    build_stand_in(t);
+    compile_kernel(t, PACKAGED, "first", "--offload-arch=gfx90a");
+    link_hip(t, "ask.o first.o answer.o").refused(&["OpenMP objects first"]);
 }
 
 fn with_openmp_for_the_same_processor(t: &Scratch) {

@@ -12,6 +12,9 @@ cases! {
     shared_libraries: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
     libraries_loaded_at_run_time: [LLVM_19] [LLVM_22];
     a_partial_link_needs_no_offload_driver: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
+    a_partial_link_serves_a_program_without_kernels: [LLVM_19] [LLVM_22];
+    an_unused_member_brings_no_runtime: [LLVM_19];
+    the_linkers_depfile_names_lasting_files: [LLVM_19];
     partial_links_join_other_device_code: [LLVM_19] [LLVM_22];
     objects_merged_by_the_linker_itself: [LLVM_19];
     a_static_library_of_openmp_only_archives: [LLVM_19];
@@ -81,6 +84,37 @@ fn partial_links_join_other_device_code(t: &Scratch) {
     for inputs in ["sum.o one.o two.o", "-Wl,--gc-sections nested.o two.o"] {
         link_openmp(t, inputs).ok();
         assert_eq!(run_on_device(t), "149\n");
+    }
+}
+
+fn a_partial_link_serves_a_program_without_kernels(t: &Scratch) {
+    build_answer(t);
+    link_openmp(t, "-r answer.o -o one.o").ok();
+    for link in [link_openmp(t, "ask.c one.o"), t.cc(LLD).args("ask.o one.o")] {
+        link.ok();
+        assert_eq!(run_on_device(t), "42\n");
+    }
+}
+
+fn an_unused_member_brings_no_runtime(t: &Scratch) {
+    build_answer(t);
+    t.cc(LLD).args("-static idle.o libanswer.a").ok();
+    t.run("./a.out").ok();
+    t.cc(LLD).args("idle.o libanswer.a").ok();
+    assert!(!t.llvm("llvm-readelf -d a.out").ok().stdout.contains("libomp"));
+}
+
+fn the_linkers_depfile_names_lasting_files(t: &Scratch) {
+    build_answer(t);
+    for flag in ["-Wl,--dependency-file=link.d", "-Wl,--dependency-file,link.d"] {
+        link_openmp(t, "ask.o libanswer.a").arg(flag).ok();
+        let rule = t.text("link.d");
+        let (target, rest) = rule.split_once(": ").unwrap();
+        assert_eq!(target, "a.out");
+        assert!(rest.contains("libanswer.a"), "{rule}");
+        let mut names = rest.split_whitespace().filter(|&word| word != "\\");
+        assert!(names.all(|name| t.path(name.trim_end_matches(':')).exists()), "{rule}");
+        t.remove("link.d");
     }
 }
 
