@@ -12,13 +12,16 @@ use xtask::sdk::{Kit, Sdk, joined};
 
 const RUNS: usize = 5;
 
+/// For the rows in which one run takes many seconds.
+const FEW_RUNS: usize = 3;
+
 pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let rows: Vec<_> = versus::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let wants_scale = scale::NAME.contains(filter);
     ensure!(wants_scale || !rows.is_empty(), "no row's name contains '{filter}'");
 
     let cores = std::thread::available_parallelism()?;
-    println!("On {cores} cores: the median of {RUNS} runs, after one to warm up.");
+    println!("On {cores} cores: the median of {RUNS} runs ({FEW_RUNS} for SYCL), after a warm-up.");
     let bench = Bench { sdk, binaries };
     if !rows.is_empty() {
         versus::run(&bench, &rows)?;

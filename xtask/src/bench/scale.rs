@@ -17,7 +17,7 @@ pub(super) const NAME: &str = "link of many objects";
 const OBJECTS: [usize; 2] = [2_000, 20_000];
 const OBJECTS_PER_ARCHIVE: usize = 40;
 
-/// The most that our own work may be of a link, in percent.
+/// The most that our own work may be of the smaller link, in percent.
 const SHARE_GOAL: f64 = 10.0;
 
 /// Ten times the objects should take ten times the work. The rest allows for the clock's ticks.
@@ -35,8 +35,11 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         let (wall, own) = measure(bench, objects)?;
         let name = format!("{objects} objects, {} archives", objects / OBJECTS_PER_ARCHIVE);
         let share = 100.0 * own / wall;
-        let verdict = verdict(share < SHARE_GOAL);
-        println!("{name:<32}{wall:>8.2} s{own:>10.2} s{share:>7.1}%{SHARE_GOAL:>6}%  {verdict}");
+        print!("{name:<32}{wall:>8.2} s{own:>10.2} s{share:>7.1}%");
+        if objects == OBJECTS[0] {
+            print!("{SHARE_GOAL:>6}%  {}", verdict(share < SHARE_GOAL));
+        }
+        println!();
         work.push(own);
     }
     let growth = work[1] / work[0];

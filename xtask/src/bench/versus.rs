@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 use xtask::process::read;
-use xtask::sdk::{CUDA, HIP, Kit, LLVM_19};
+use xtask::sdk::{CUDA, DPCPP, HIP, Kit, LLVM_19, ROCM_DEVICE_LIBS};
 use xtask::workspace::copy_sources;
 
-use super::{Bench, RUNS, median, verdict};
+use super::{Bench, FEW_RUNS, RUNS, median, verdict};
 
 pub(super) struct Row {
     pub(super) name: &'static str,
@@ -19,6 +19,7 @@ pub(super) struct Row {
     args: &'static str,
     /// How many times faster than clang we aim to be, on two cores.
     goal: f64,
+    runs: usize,
 }
 
 const THREE_GPU_OBJECT: &str = "-O2 -fopenmp --offload-arch=gfx1030,gfx90a,sm_89 -c -x c dot.c";
@@ -31,6 +32,7 @@ pub(super) const ROWS: &[Row] = &[
         set_up: None,
         args: "-O2 -c saxpy.hip --offload-arch=gfx906,gfx908,gfx90a,gfx1030",
         goal: 1.7,
+        runs: RUNS,
     },
     Row {
         name: "OpenMP link, 3 GPUs, lld",
@@ -39,6 +41,7 @@ pub(super) const ROWS: &[Row] = &[
         set_up: Some(THREE_GPU_OBJECT),
         args: "-O2 -fopenmp --offload-arch=gfx1030,gfx90a,sm_89 dot.o -fuse-ld=lld",
         goal: 1.5,
+        runs: RUNS,
     },
     Row {
         name: "OpenMP link, 3 GPUs, GNU ld",
@@ -47,6 +50,28 @@ pub(super) const ROWS: &[Row] = &[
         set_up: Some(THREE_GPU_OBJECT),
         args: "-O2 -fopenmp --offload-arch=gfx1030,gfx90a,sm_89 dot.o -fuse-ld=bfd",
         goal: 1.0,
+        runs: RUNS,
+    },
+    Row {
+        name: "SYCL compile, 3 targets",
+        compiler: &DPCPP,
+        libraries: &[&CUDA, &ROCM_DEVICE_LIBS],
+        set_up: None,
+        args: "-O2 -fsycl -c vector_add.cpp \
+            -fsycl-targets=nvptx64-nvidia-cuda,amdgcn-amd-amdhsa,spir64 \
+            -Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=sm_86 \
+            -Xsycl-target-backend=amdgcn-amd-amdhsa --offload-arch=gfx908",
+        goal: 1.6,
+        runs: FEW_RUNS,
+    },
+    Row {
+        name: "SYCL compile, 1 target",
+        compiler: &DPCPP,
+        libraries: &[],
+        set_up: None,
+        args: "-O2 -fsycl -c vector_add.cpp",
+        goal: 1.0,
+        runs: FEW_RUNS,
     },
 ];
 
@@ -80,7 +105,7 @@ impl Row {
             command.args(&kits).args(self.args.split(' '));
             (command, Vec::new())
         });
-        for _ in 0..=RUNS {
+        for _ in 0..=self.runs {
             for (command, seconds) in &mut sides {
                 let start = Instant::now();
                 read(command)?;

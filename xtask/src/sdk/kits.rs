@@ -49,11 +49,25 @@ pub const HIP: Kit = Kit {
     packages: &["libamdhip64-dev", "rocm-device-libs", "librocprim-dev"],
 };
 
+/// AMD's device libraries for code object v6, which DPC++ needs and HIP 5.2's lack.
+pub const ROCM_DEVICE_LIBS: Kit = Kit {
+    name: "rocm-device-libs",
+    source: Source::Conda { licence: "the NCSA open source licence", dependencies: false },
+    packages: &["rocm-device-libs=6.4.3"],
+};
+
+/// Intel's compiler from SPIR-V to its GPUs' code.
+pub const OCLOC: Kit = Kit {
+    name: "ocloc",
+    source: Source::Debian { library_dirs: &[] },
+    packages: &["intel-opencl-icd"],
+};
+
 /// Programs that the end-to-end cases run and a fresh machine may lack.
 pub const TOOLS: Kit = Kit {
     name: "tools",
     source: Source::Debian { library_dirs: &[] },
-    packages: &["make", "mold", "ninja-build", "strace"],
+    packages: &["make", "mold", "ninja-build", "spirv-tools", "strace"],
 };
 
 /// What clang and lld need to build C for AArch64, and an emulator to run it.
@@ -94,4 +108,5 @@ pub const DPCPP: Kit = Kit {
     packages: &["dpcpp_impl_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"],
 };
 
-pub(super) const KITS: [&Kit; 7] = [&LLVM_19, &LLVM_22, &HIP, &TOOLS, &AARCH64, &CUDA, &DPCPP];
+pub(super) const KITS: [&Kit; 9] =
+    [&LLVM_19, &LLVM_22, &HIP, &OCLOC, &TOOLS, &AARCH64, &ROCM_DEVICE_LIBS, &CUDA, &DPCPP];

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use apt::Apt;
-pub use kits::{AARCH64, CUDA, DPCPP, HIP, Kit, LLVM_19, LLVM_22, TOOLS};
+pub use kits::{AARCH64, CUDA, DPCPP, HIP, Kit, LLVM_19, LLVM_22, OCLOC, ROCM_DEVICE_LIBS, TOOLS};
 use kits::{KITS, Source};
 
 /// The folder that holds the kits. The driver searches the same layout.
@@ -47,7 +47,7 @@ impl Sdk {
         self.prefix(kit).join(match *kit {
             LLVM_19 => "usr/lib/llvm-19/bin",
             LLVM_22 => "usr/lib/llvm-22/bin",
-            HIP | TOOLS | AARCH64 => "usr/bin",
+            HIP | OCLOC | TOOLS | AARCH64 => "usr/bin",
             DPCPP => "bin/compiler",
             _ => "bin",
         })
@@ -70,6 +70,9 @@ impl Sdk {
                 joined("--rocm-path=", &self.prefix(kit).join("usr")),
                 joined("--rocm-device-lib-path=", &self.lib_dir(kit).join("amdgcn/bitcode")),
             ],
+            ROCM_DEVICE_LIBS => {
+                vec![joined("--rocm-device-lib-path=", &self.lib_dir(kit).join("amdgcn/bitcode"))]
+            }
             AARCH64 => {
                 vec!["--target=aarch64-linux-gnu".into(), joined("--sysroot=", &self.prefix(kit))]
             }
@@ -118,7 +121,7 @@ impl Sdk {
                     eprintln!("{}: left out. {}", kit.name, conda::HOW_TO_GET_A_CLIENT);
                     return Ok(());
                 };
-                eprintln!("{}: this kit is not open source; it is under {licence}", kit.name);
+                eprintln!("{}: this kit is under {licence}", kit.name);
                 eprintln!("{}: fetching {} from conda-forge", kit.name, kit.packages.join(" "));
                 remove_tree(&prefix)?;
                 conda::create(&client, kit.packages, dependencies, &prefix)?;
