@@ -14,8 +14,7 @@ mod sycl;
 use crate::harness::{Case, Scratch};
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
-    [
-        sycl::CASES,
+    let single_files = [
         hip::CASES,
         openmp::CASES,
         packing::CASES,
@@ -24,10 +23,9 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         parallel::CASES,
         discovery::CASES,
         bad_input::CASES,
-    ]
-    .into_iter()
-    .chain(linking::TOPICS)
-    .flatten()
+    ];
+    // The longest cases come first, so that no core is left with one at the end.
+    sycl::TOPICS.into_iter().chain(single_files).chain(linking::TOPICS).flatten()
 }
 
 const AMD: &str = "amdgcn-amd-amdhsa";

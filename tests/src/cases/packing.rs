@@ -18,7 +18,7 @@ cases! {
     hip_starts_no_packing_tool: [LLVM_19, HIP, TOOLS] [LLVM_22, HIP, TOOLS];
 }
 
-const PACKING_TOOLS: [&str; 8] = [
+const PACKING_TOOLS: [&str; 12] = [
     "clang-offload-bundler",
     "clang-offload-packager",
     "llvm-offload-binary",
@@ -27,6 +27,10 @@ const PACKING_TOOLS: [&str; 8] = [
     "clang-offload-wrapper",
     "fatbinary",
     "objcopy",
+    "clang-offload-deps",
+    "llvm-foreach",
+    "file-table-tform",
+    "append-file",
 ];
 
 fn assert_images_equal_clangs(t: &Scratch, args: &str, read: fn(&[u8]) -> Images) {

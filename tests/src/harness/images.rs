@@ -48,6 +48,30 @@ pub(crate) fn hip_bundle(bundle: &[u8]) -> Images {
     images
 }
 
+/// The SYCL images that `.tgtimg` lists, each with the target that its section names, sorted by it.
+pub(crate) fn sycl(program: &[u8]) -> Vec<(&str, &[u8])> {
+    let elf = Elf::parse(program).unwrap();
+    let sections: Vec<_> = section_names(program).into_iter().zip(&elf.section_headers).collect();
+    let index = sections.iter().find(|(name, _)| *name == ".tgtimg");
+    let (_, index) = index.expect("there is no .tgtimg section");
+
+    let mut images = Vec::new();
+    for (row, place) in section(program, ".tgtimg").chunks(16).zip(index.vm_range().step_by(16)) {
+        // In a PIE, lld leaves the address to the relocation alone.
+        let relocation = elf.dynrelas.iter().find(|rela| rela.r_offset == place as u64);
+        let address = relocation.map_or(word(row, 0), |rela| rela.r_addend.unwrap() as usize);
+        let (name, holder) = sections
+            .iter()
+            .find(|(_, header)| header.is_alloc() && header.vm_range().contains(&address))
+            .expect("an image lies in no section");
+        let target = name.strip_prefix("__CLANG_OFFLOAD_BUNDLE__sycl-").unwrap();
+        let start = address - holder.vm_range().start;
+        images.push((target, &section(program, name)[start..][..word(row, 8)]));
+    }
+    images.sort_by_key(|&(target, _)| target);
+    images
+}
+
 pub(crate) fn names(images: &Images) -> Vec<&str> {
     images.keys().map(String::as_str).collect()
 }

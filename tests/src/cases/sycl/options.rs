@@ -1,0 +1,115 @@
+//! SYCL's own options, and repeatable builds.
+
+use super::{JIT_AND_AOT, NVIDIA, STORE, assert_answers, assert_packs_by_itself};
+use super::{assert_valid_spirv, build_ask, dpcpp, holds, ours};
+use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
+
+cases! {
+    options_of_the_link: [DPCPP, TOOLS];
+    host_compiler: [DPCPP, TOOLS];
+    builds_are_repeatable: [DPCPP, TOOLS];
+    frontend_flags_reach_one_target: [DPCPP, TOOLS];
+    backend_and_linker_flags_reach_one_target: [DPCPP];
+    device_only: [DPCPP, TOOLS];
+    language_version: [DPCPP, TOOLS];
+}
+
+fn options_of_the_link(t: &Scratch) {
+    let objects = "sycl_answer.o sycl_triple.o";
+    build_ask(t);
+    ours(t, format!("{JIT_AND_AOT} -O2 -fPIC -c sycl_answer.cpp sycl_triple.cpp"));
+
+    for (flags, registration) in [("", "a.o"), ("-o registration.o", "registration.o")] {
+        ours(t, format!("-fsycl-link {flags} {objects}"));
+        t.run(format!("g++ ask.o {objects} {registration} -lsycl")).extend(t.runtime_flags()).ok();
+        assert_answers(t);
+    }
+
+    for target in ["spir64", "spir64_x86_64"] {
+        ours(t, format!("-fsycl-targets={target} --offload-compress ask.o {objects}"));
+        let program = t.read("a.out");
+        let is_zstd = |image: &[u8]| image.starts_with(b"\x28\xb5\x2f\xfd");
+        assert!(matches!(images::sycl(&program)[..], [(_, image)] if is_zstd(image)), "{target}");
+        assert_answers(t);
+    }
+
+    // A just-in-time target keeps its options in the program, for the runtime.
+    for (flag, option) in [
+        ("-Xs", "-cl-mad-enable"),
+        ("-Xsycl-target-backend", "-cl-finite-math-only"),
+        ("-Xsycl-target-linker", "-cl-denorms-are-zero"),
+    ] {
+        for link in [dpcpp, ours] {
+            link(t, format!("-fsycl-targets=spir64 {flag} {option} ask.o {objects}"));
+            assert!(holds(&t.read("a.out"), option), "{flag} was dropped");
+            assert_answers(t);
+        }
+    }
+}
+
+fn host_compiler(t: &Scratch) {
+    build_ask(t);
+    let compile = "-fsycl-host-compiler=g++ -c sycl_answer.cpp sycl_triple.cpp";
+    ours(t, compile);
+    let object = t.read("sycl_answer.o");
+    assert!(holds(images::section(&object, ".comment"), "GCC"), "g++ did not compile the host");
+    ours(t, "ask.o sycl_answer.o sycl_triple.o");
+    assert_answers(t);
+}
+
+fn builds_are_repeatable(t: &Scratch) {
+    // The unique prefix is part of the names of this file's variables.
+    let [first, second] = [(); 2].map(|()| {
+        ours(t, "-O2 -fPIC -c sycl_features.cpp");
+        ours(t, "-O2 -shared sycl_features.o -o features.so");
+        ["sycl_features.o", "features.so"].map(|file| {
+            let bytes = t.read(file);
+            t.remove(file);
+            bytes
+        })
+    });
+    assert!(first[0] == second[0], "the objects differ");
+    assert!(first[1] == second[1], "the libraries differ");
+}
+
+fn frontend_flags_reach_one_target(t: &Scratch) {
+    let check = |target: &str| {
+        let source = format!("#if defined({target}) != defined(MARK)\n#error misplaced\n#endif\n");
+        t.write("check.cpp", &source);
+    };
+    for compile in [dpcpp, ours] {
+        check("__NVPTX__");
+        let flags = format!("-fsycl-targets=spir64,{NVIDIA} -Xsycl-target-frontend={NVIDIA}");
+        compile(t, format!("{flags} -DMARK -nogpulib -c check.cpp"));
+        check("__SYCL_DEVICE_ONLY__");
+        compile(t, "-Xsycl-target-frontend -DMARK -c check.cpp".to_owned());
+    }
+}
+
+fn backend_and_linker_flags_reach_one_target(t: &Scratch) {
+    t.cxx("-fsycl -c sycl_bare.cpp").arg(JIT_AND_AOT).ok();
+    let flags = "-Xsycl-target-backend=spir64_x86_64 -march=avx2 \
+        -Xsycl-target-linker=spir64_x86_64 --for-the-cpu \
+        -Xsycl-target-backend=spir64 --for-the-runtime";
+    let jobs = t.cxx("-fsycl -### sycl_bare.o").arg(JIT_AND_AOT).args(flags).ok().stderr;
+    let aot = jobs.lines().find(|job| job.contains("opencl-aot")).expect("no opencl-aot job");
+    assert_has(aot, &["-march=avx2", "--for-the-cpu"]);
+    assert_lacks(aot, &["--for-the-runtime"]);
+}
+
+fn device_only(t: &Scratch) {
+    let made = t.files_made_by(|| t.cxx("-fsycl -fsycl-device-only sycl_bare.cpp -o out.bc").ok());
+    assert_eq!(made, ["out.bc"]);
+    t.llvm("llvm-spirv out.bc -o out.spv").ok();
+    assert_valid_spirv(t, &t.read("out.spv"), STORE);
+
+    // The flag implies -fsycl.
+    assert_packs_by_itself(t.cxx("-fsycl-device-only -S -emit-llvm sycl_bare.cpp -o out.ll"));
+    assert_has(&t.text("out.ll"), &["spir64-unknown-unknown", "spir_kernel", STORE]);
+}
+
+fn language_version(t: &Scratch) {
+    t.write("check.cpp", "static_assert(SYCL_LANGUAGE_VERSION / 100 == 2020);\n");
+    ours(t, "-sycl-std=2020 -c check.cpp");
+    assert_has(&t.cxx("-fsycl -sycl-std=1999 -c check.cpp").fails().stderr, &["1999"]);
+}
