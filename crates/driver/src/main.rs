@@ -9,7 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use exec::Executor;
 use graph::Graph;
 use link::Scanner;
@@ -38,7 +38,8 @@ fn run() -> Result<()> {
     let mut words = std::env::args_os();
     let name = words.next().unwrap_or_default();
     let is_cxx = Path::new(&name).file_name().is_some_and(|it| it.to_string_lossy().contains("++"));
-    let request = options::parse(if is_cxx { Personality::Cxx } else { Personality::C }, words)?;
+    let mut request =
+        options::parse(if is_cxx { Personality::Cxx } else { Personality::C }, words)?;
 
     let mut scanner = Scanner::default();
     let mut models: Vec<Model> = request.models().collect();
@@ -49,10 +50,15 @@ fn run() -> Result<()> {
         offloads = survey.has_device_code() || request.has(Opt::ConfigFile);
         models.extend(survey.models());
     }
-    let find_compiler = || Compiler::find(&request, &environment, models.contains(&Model::Sycl));
+    let is_sycl = models.contains(&Model::Sycl);
+    // The phases need no compiler, so that there is none is an error only later.
+    let compiler = Compiler::find(&request, &environment, is_sycl);
+    if is_sycl && compiler.as_ref().is_ok_and(|compiler| !compiler.is_dpcpp()) {
+        request.use_upstream_sycl()?;
+    }
     let shows_graph = request.report == Some(Report::Phases) || request.has(Opt::GraphFile);
     if request.is_probe() || !(offloads || shows_graph) {
-        return hand_over(&find_compiler()?, &request);
+        return hand_over(&compiler?, &request);
     }
 
     request.warnings.iter().for_each(console::warning);
@@ -66,7 +72,7 @@ fn run() -> Result<()> {
         console::write(graph.phases().as_bytes());
         return Ok(());
     }
-    let compiler = find_compiler()?;
+    let compiler = compiler?;
     if !offloads {
         return hand_over(&compiler, &request);
     }
@@ -83,7 +89,18 @@ fn run() -> Result<()> {
         environment: &environment,
         stdin: &stdin,
     };
-    build.run(&mut scanner, &mut runner)?;
+    let result = build.run(&mut scanner, &mut runner);
+    let lacks_header = || {
+        [&b"fatal error: 'sycl/"[..], b"fatal error: 'CL/sycl"]
+            .iter()
+            .any(|it| runner.last_said(it))
+    };
+    if result.is_err() && request.is_upstream_sycl && lacks_header() {
+        bail!(
+            "upstream clang has no SYCL headers or runtime; this program needs DPC++, named with '--offload-clang=' or OFFLOAD_CLANG"
+        );
+    }
+    result?;
     runner.finish()
 }
 

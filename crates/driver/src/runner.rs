@@ -21,12 +21,25 @@ pub(crate) struct Runner {
     printed: usize,
     /// How passing on the jobs' standard output has gone.
     stdout: io::Result<()>,
+    /// The messages of the job that ended last.
+    last_messages: Vec<u8>,
 }
 
 impl Runner {
     pub(crate) fn new(executor: Executor, request: &Request) -> Self {
         let is_verbose = request.has(Opt::Verbose);
-        Self { executor, report: request.report, is_verbose, printed: 0, stdout: Ok(()) }
+        Self {
+            executor,
+            report: request.report,
+            is_verbose,
+            printed: 0,
+            stdout: Ok(()),
+            last_messages: Vec::new(),
+        }
+    }
+
+    pub(crate) fn last_said(&self, text: &[u8]) -> bool {
+        self.last_messages.windows(text.len()).any(|window| window == text)
     }
 
     pub(crate) fn finish(self) -> Result<()> {
@@ -116,6 +129,7 @@ impl toolchain::Runner for Runner {
                 self.stdout = io::stdout().write_all(finished.stdout);
             }
             console::write(finished.stderr);
+            finished.stderr.clone_into(&mut self.last_messages);
         })
     }
 

@@ -67,6 +67,8 @@ pub struct Job<T> {
     pub label: String,
     /// What it does.
     pub work: Work<T>,
+    /// Whether it is likely to take most of the build's time, as a compile does.
+    pub is_long: bool,
     /// The files that it reads.
     pub inputs: Vec<FileId>,
     /// The files that it writes.

@@ -30,6 +30,10 @@ pub(crate) trait Batch<'a> {
     const STOPS_ON_STATUS: bool;
 
     fn label(&self, index: usize) -> String;
+
+    fn is_long(&self, _index: usize) -> bool {
+        false
+    }
     fn launch(&mut self, index: usize) -> Result<Launch<'a>, Failure>;
     /// Takes the outcomes in order. An error ends the run.
     fn retire(&mut self, index: usize, outcome: Outcome) -> Result<(), Error>;
@@ -148,18 +152,18 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
 
     /// The first job whose inputs exist, if there is a slot for it.
     fn admit_next(&mut self) -> Option<usize> {
-        let mut ready = (self.retired..self.cutoff)
-            .filter(|&index| {
-                let mut earlier =
-                    self.graph.neighbors_directed(NodeIndex::new(index), Direction::Incoming);
-                matches!(self.states[index], State::Waiting)
-                    && earlier.all(|job| {
-                        matches!(self.states[job.index()], State::Finished(_) | State::Retired)
-                    })
-            })
-            .peekable();
-        let first = *ready.peek()?;
-        self.slots.admit(self.running, ready).then_some(first)
+        let is_ready = |&index: &usize| {
+            let mut earlier =
+                self.graph.neighbors_directed(NodeIndex::new(index), Direction::Incoming);
+            earlier
+                .all(|job| matches!(self.states[job.index()], State::Finished(_) | State::Retired))
+        };
+        let waiting =
+            (self.retired..self.cutoff).filter(|&it| matches!(self.states[it], State::Waiting));
+        let first = waiting.clone().find(is_ready)?;
+        // Sharing the cores now would only delay a long job that is yet to become ready.
+        let wanted = waiting.filter(|index| self.batch.is_long(*index) || is_ready(index));
+        self.slots.admit(self.running, wanted).then_some(first)
     }
 
     fn start(&mut self, index: usize, scope: &'s Scope<'s, '_>) {

@@ -75,11 +75,11 @@ impl Slots {
         (self.limit, self.overlap) = (serial.jobs.get(), serial.overlap);
     }
 
-    /// Whether one of the `ready` jobs may start beside `running` others. If only a token is
+    /// Whether a job may start beside `running` others, when it and the rest of `wanted` need a slot. If only a token is
     /// missing, asks for one.
-    pub(crate) fn admit(&mut self, running: usize, ready: impl Iterator) -> bool {
+    pub(crate) fn admit(&mut self, running: usize, wanted: impl Iterator) -> bool {
         let room = (self.limit + self.overlap).saturating_sub(running);
-        if running >= self.limit && ready.take(room + 1).count() > room {
+        if running >= self.limit && wanted.take(room + 1).count() > room {
             return false;
         }
         let Some(helper) = &self.helper else { return true };

@@ -109,6 +109,10 @@ impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
         self.jobs[index].label.clone()
     }
 
+    fn is_long(&self, index: usize) -> bool {
+        self.jobs[index].is_long
+    }
+
     fn launch(&mut self, index: usize) -> Result<Launch<'a>, Failure> {
         let job = &self.jobs[index];
         let files = job.inputs.iter().copied().chain(job.written());

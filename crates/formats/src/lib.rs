@@ -6,6 +6,7 @@ pub mod archive;
 pub mod bitcode;
 pub mod bundle;
 mod error;
+pub mod fatbin;
 pub mod offload_binary;
 mod reader;
 mod string_table;

@@ -85,26 +85,34 @@ impl<'a> Unit<'a> {
     fn build(&mut self) -> Vec<ActionId> {
         match (self.source.model, self.request.sides) {
             (None, _) | (Some(Model::OpenMp | Model::Hip), Sides::HostOnly) => vec![self.host()],
-            (Some(Model::OpenMp), _) => vec![self.openmp()],
+            (Some(Model::Sycl), Sides::HostOnly) if self.request.is_upstream_sycl => {
+                vec![self.host()]
+            }
+            (Some(model @ Model::Sycl), _) if self.request.is_upstream_sycl => {
+                vec![self.packaged(model)]
+            }
+            (Some(model @ Model::OpenMp), _) => vec![self.packaged(model)],
             (Some(Model::Hip), _) => self.hip(),
             (Some(Model::Sycl), _) => self.sycl(),
         }
     }
 
-    /// Each device compile reads the host's IR, to agree with it on kernels and globals.
-    fn openmp(&mut self) -> ActionId {
-        let model = Model::OpenMp;
-        let needs_host = self.request.sides == Sides::Both || self.generates_code();
+    /// OpenMP, and SYCL as upstream clang has it. In OpenMP each device compile reads the host's
+    /// IR, to agree with it on kernels and globals.
+    fn packaged(&mut self, model: Model) -> ActionId {
+        let reads_host = model == Model::OpenMp && self.generates_code();
+        let needs_host = self.request.sides == Sides::Both || reads_host;
         let host = needs_host.then(|| self.front_end(self.host_side()));
         let mut devices = Vec::new();
         for target in self.targets() {
             let mut device = self.front_end(Side::Device(model, target.clone()));
-            if let Some(host) = host.filter(|_| self.generates_code()) {
+            if let Some(host) = host.filter(|_| reads_host) {
                 let side = self.graph[device].side.clone();
                 device = self.add(Kind::Feed, FileType::Ir, side, &[host, device]);
-                device = self.back_end(device, self.openmp_bitcode(target));
             }
-            devices.push(device);
+            let bitcode =
+                if model == Model::Sycl { Some(FileType::Ir) } else { self.openmp_bitcode(target) };
+            devices.push(self.back_end(device, bitcode));
         }
 
         let Some(host) = host.filter(|_| self.request.sides == Sides::Both) else {
@@ -136,6 +144,7 @@ impl<'a> Unit<'a> {
         let mut devices = Vec::new();
         for target in self.targets() {
             let front = self.front_end(Side::Device(model, target.clone()));
+            let is_bitcode = is_bitcode || target.triple().isa() == Isa::Spir;
             let device = self.back_end(front, is_bitcode.then_some(FileType::Ir));
             devices.push(match is_finished {
                 true => self.then(device, Kind::CodeObject, FileType::Image),
@@ -143,7 +152,7 @@ impl<'a> Unit<'a> {
             });
         }
         let mut parts = self.hand_over(&devices);
-        let output = self.graph[devices[0]].output;
+        let output = self.graph[devices[devices.len() - 1]].output;
 
         if self.request.sides == Sides::DeviceOnly {
             let bundles = self.request.switch(Opt::BundleOutput).unwrap_or(is_finished);

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use bundler::{DeviceCode, HostObject, Language, Machine};
-use target::{Isa, Model, Target, Triple};
+use target::{Model, Target};
 
 use crate::{Bytes, Error};
 
@@ -91,11 +91,8 @@ impl Part {
             Language::Sycl => Model::Sycl,
             Language::Cuda => return Err("relocatable CUDA code is not supported".into()),
         };
-        let target = Triple::device(&code.triple).and_then(|triple| {
-            let is_gpu = matches!(triple.isa(), Isa::Amdgcn | Isa::Nvptx);
-            Target::new(triple, is_gpu.then(|| code.processor.parse()).transpose()?)
-        });
-        let target = target.map_err(|error| error.to_string())?;
+        let target =
+            Target::labelled(&code.triple, &code.processor).map_err(|it| it.to_string())?;
         if Code::of(&code.data).is_none() {
             return Err(format!("its image for '{target}' is not bitcode, an object or assembly"));
         }
@@ -168,7 +165,17 @@ impl Object {
             _ if self.host.is_empty() => Ok(Vec::new()),
             Model::OpenMp => bundler::openmp_kernels(&self.host),
             Model::Hip => bundler::hip_kernels(&self.host),
-            Model::Sycl => Ok(Vec::new()),
+            // They are named after a type, and device code has no other use for such names.
+            Model::Sycl => {
+                let symbols = self
+                    .parts
+                    .iter()
+                    .flat_map(|part| bundler::symbols(&part.code).unwrap_or_default());
+                Ok(symbols
+                    .filter(|it| it.is_defined && it.name.starts_with("_ZTS"))
+                    .map(|it| it.name.into())
+                    .collect())
+            }
         };
         kernels.map_err(|cause| self.origin.damaged(cause))
     }

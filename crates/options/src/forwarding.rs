@@ -1,10 +1,11 @@
 //! Options that carry another option to some targets: `-Xopenmp-target`, `-Xarch_` and their kin.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use target::{Isa, Model, Processor, Triple};
 
+use crate::declared::Declared;
 use crate::lexer::{self, Matched};
 use crate::selection::{Choice, Verb, triples_option};
 use crate::{Error, Flag, Opt, Scope, response_file};
@@ -23,38 +24,83 @@ pub(crate) struct Forwarded {
 pub(crate) fn for_triple(
     option: &Matched<'_>,
     model: Model,
-    triples: &[Triple],
+    declared: &[Declared],
 ) -> Result<Forwarded, Error> {
     let spelling = option.spelling.trim_end_matches('=');
-    let triple = match triples {
-        _ if !option.joined.is_empty() => Triple::device(&option.joined.to_string_lossy())?,
+    let named = match declared {
+        _ if !option.joined.is_empty() => Declared::parse(&option.joined.to_string_lossy())?,
         [only] => only.clone(),
         _ => return Err(Error::AmbiguousForwarding(spelling.into())),
     };
-    if !triples.contains(&triple) {
+    if !declared.iter().any(|it| *it == named || Declared::Triple(it.triple().clone()) == named) {
         return Err(Error::NotATarget { flag: option.name(), option: triples_option(model) });
     }
 
-    // DPC++ takes several options in one word.
-    let words = match option.opt {
-        Opt::ForSyclBackend => response_file::split(option.value().as_bytes()),
-        _ => vec![option.value().into()],
+    let (choices, rest) = match option.opt {
+        Opt::ForSyclBackend => backend_choices(option.value(), named.triple()),
+        Opt::ForSyclTarget => (Vec::new(), option.value().into()),
+        _ => match choice(&option.words[1], named.triple()) {
+            Some(choice) => (vec![choice], OsString::new()),
+            None => (Vec::new(), option.value().into()),
+        },
     };
-    let (mut choices, mut rest) = (Vec::new(), Vec::new());
-    for word in words {
-        match choice(&word, &triple).filter(|_| option.opt != Opt::ForSyclTarget) {
-            Some(choice) => choices.push(choice),
-            None => rest.push(word),
-        }
-    }
-    let value = if choices.is_empty() { option.value().into() } else { rest.join(" ".as_ref()) };
+    check_devices(&choices, declared.contains(&named) && named == gen_triple())?;
     let flag = (!rest.is_empty()).then(|| Flag {
         opt: option.opt,
-        words: vec![format!("{spelling}={triple}").into(), value.clone()],
-        value,
-        scope: Scope::Triple(triple),
+        words: vec![format!("{spelling}={}", named.name()).into(), rest.clone()],
+        value: rest,
+        scope: named.scope(),
     });
     Ok(Forwarded { choices, flag })
+}
+
+/// Reads `-Xs ARG`, which is for the back ends of all targets, except for its `-device`.
+pub(crate) fn for_backends(
+    option: &Matched<'_>,
+    declared: &[Declared],
+) -> Result<Forwarded, Error> {
+    // Joined to `-Xs`, an option loses its dash.
+    let dash = if option.joined.is_empty() { "" } else { "-" };
+    let value = [dash.as_ref(), option.value()].join(OsStr::new(""));
+    let (mut choices, rest) = backend_choices(&value, gen_triple().triple());
+    check_devices(&choices, declared.contains(&gen_triple()))?;
+    for choice in choices.iter_mut().filter(|choice| choice.verb != Verb::Devices) {
+        choice.triple = None;
+    }
+    let words = vec!["-Xs".into(), rest.clone()];
+    let flag = Flag { opt: option.opt, words, value: rest, scope: Scope::Everywhere };
+    Ok(Forwarded { choices, flag: Some(flag).filter(|flag| !flag.value.is_empty()) })
+}
+
+fn gen_triple() -> Declared {
+    Declared::Triple(Triple::new("spir64_gen"))
+}
+
+fn check_devices(choices: &[Choice], are_for_gen: bool) -> Result<(), Error> {
+    match choices.iter().find(|choice| choice.verb == Verb::Devices && !are_for_gen) {
+        Some(choice) => Err(Error::DeviceWithoutGen(choice.list.clone())),
+        None => Ok(()),
+    }
+}
+
+/// Takes the choices out of a SYCL back end's options, of which one word holds several.
+fn backend_choices(value: &OsStr, triple: &Triple) -> (Vec<Choice>, OsString) {
+    let (mut choices, mut rest) = (Vec::new(), Vec::new());
+    let mut words = response_file::split(value.as_bytes()).into_iter();
+    while let Some(word) = words.next() {
+        if word == "-device"
+            && let Some(list) = words.next()
+        {
+            let list = list.to_string_lossy().into_owned();
+            choices.push(Choice { verb: Verb::Devices, list, triple: Some(triple.clone()) });
+        } else if let Some(choice) = choice(&word, triple) {
+            choices.push(choice);
+        } else {
+            rest.push(response_file::quoted(&word));
+        }
+    }
+    let rest = if choices.is_empty() { value.into() } else { rest.join(OsStr::new(" ")) };
+    (choices, rest)
 }
 
 /// Reads `-Xarch_NAME ARG`.
@@ -89,7 +135,7 @@ pub(crate) fn for_arch(option: &Matched<'_>) -> Result<Forwarded, Error> {
 fn choice(word: &OsString, triple: &Triple) -> Option<Choice> {
     match word.to_str()?.strip_prefix("-march=") {
         // A CPU's `-march` tunes the code and does not name an image.
-        Some(_) if triple.isa() == Isa::Cpu => None,
+        Some(_) if matches!(triple.isa(), Isa::Cpu | Isa::Spir) => None,
         Some(name) => {
             Some(Choice { verb: Verb::Override, list: name.into(), triple: Some(triple.clone()) })
         }

@@ -4,6 +4,7 @@
 //! processor is bound to its triple. Whatever we do not act on is kept, in order, for clang.
 //! This crate knows nothing of the action graph or of any tool.
 
+mod declared;
 mod forwarding;
 mod input;
 mod lexer;
@@ -67,6 +68,14 @@ pub enum Error {
          target IDs of a processor, or for none"
     )]
     ConflictingIds(Processor, Processor),
+    #[error(
+        "'-device {0}' is for Intel GPUs; add 'spir64_gen' to '-fsycl-targets=', and name it in the flag"
+    )]
+    DeviceWithoutGen(String),
+    #[error(
+        "upstream clang compiles SYCL only for 'spirv64'; '{0}' needs DPC++, named with '--offload-clang='"
+    )]
+    NotUpstream(Triple),
     #[error("'--no-offload-arch=' leaves no processor to compile for")]
     NothingLeft,
     #[error("'-x' is required when the input is standard input")]

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use target::{Model, Processor, Triple};
 
+use crate::declared::Declared;
 use crate::lexer::{Matched, Token};
 use crate::{Error, Goal, Language, Opt, Report, Sides, Source, selection};
 
@@ -120,11 +121,11 @@ impl<'a> Line<'a> {
         Ok(sources)
     }
 
-    fn declared_triples(&self, opt: Opt) -> Result<Vec<Triple>, Error> {
+    fn declared_triples(&self, opt: Opt) -> Result<Vec<Declared>, Error> {
         let mut triples = Vec::new();
         for option in self.options().filter(|option| option.opt == opt) {
             for name in option.value().to_string_lossy().split(',') {
-                let triple = Triple::device(name.trim())?;
+                let triple = Declared::parse(name.trim())?;
                 if !triples.contains(&triple) {
                     triples.push(triple);
                 }
@@ -137,7 +138,7 @@ impl<'a> Line<'a> {
     pub(crate) fn models(
         &self,
         sources: &mut [Option<Source>],
-    ) -> Result<BTreeMap<Model, Vec<Triple>>, Error> {
+    ) -> Result<BTreeMap<Model, Vec<Declared>>, Error> {
         let openmp_triples = self.declared_triples(Opt::OpenMpTargets)?;
         let sycl_triples = self.declared_triples(Opt::SyclTargets)?;
         let has_openmp = self.enabled(Opt::OpenMp).is_some_and(|runtime| runtime != "libgomp");
@@ -176,7 +177,7 @@ impl<'a> Line<'a> {
     }
 
     /// The triples that a forwarding option may name when none were declared.
-    pub(crate) fn implied_triples(&self, model: Model) -> Vec<Triple> {
+    pub(crate) fn implied_triples(&self, model: Model) -> Vec<Declared> {
         let mut triples: Vec<Triple> = self
             .options()
             .filter(|option| option.opt == Opt::OffloadArch)
@@ -189,7 +190,7 @@ impl<'a> Line<'a> {
         if triples.is_empty() && model == Model::Sycl {
             triples.push(Triple::new(selection::DEFAULT_SYCL_TRIPLE));
         }
-        triples
+        triples.into_iter().map(Declared::Triple).collect()
     }
 }
 

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 
 use target::{Model, Triple};
 
+use crate::declared::Declared;
 use crate::forwarding::{self, Forwarded};
 use crate::lexer::{self, Matched, Token};
 use crate::line::{Line, unmistakable};
@@ -44,7 +45,8 @@ pub fn parse(
         is_cxx,
         jobs: line.last(Opt::Jobs).map(jobs).transpose()?.flatten(),
         warnings: Vec::new(),
-        models: Vec::new(),
+        models: BTreeMap::new(),
+        is_upstream_sycl: false,
         targets: BTreeMap::new(),
     };
     let mut sources = line.sources(is_cxx)?;
@@ -80,7 +82,7 @@ fn jobs(value: &OsStr) -> Result<Option<NonZeroUsize>, Error> {
 /// Reads the tokens in order.
 struct Reader<'a> {
     request: &'a mut Request,
-    models: BTreeMap<Model, Vec<Triple>>,
+    models: BTreeMap<Model, Vec<Declared>>,
     /// Each choice of processors, with the model that it is confined to.
     choices: Vec<(Option<Model>, Choice)>,
 }
@@ -118,6 +120,13 @@ impl Reader<'_> {
             Opt::ForOpenMpTarget => self.read_for_triple(line, option, Model::OpenMp)?,
             Opt::ForSyclBackend | Opt::ForSyclTarget => {
                 self.read_for_triple(line, option, Model::Sycl)?;
+            }
+            Opt::ForSyclBackends => {
+                let declared = self.models.get(&Model::Sycl).map_or(&[][..], Vec::as_slice);
+                self.take(Some(Model::Sycl), forwarding::for_backends(option, declared)?);
+            }
+            Opt::Compress if self.models.keys().any(|&model| model != Model::Sycl) => {
+                return Err(Error::Unsupported(format!("'{}' without SYCL", option.name())));
             }
             Opt::ForArch => self.take(None, forwarding::for_arch(option)?),
             Opt::DeviceLinkerWord if !option.joined.is_empty() => {
@@ -169,7 +178,9 @@ impl Reader<'_> {
             let warnings = &mut self.request.warnings;
             let targets = selection::select(model, declared, &choices, compiles, warnings)?;
             self.request.targets.insert(model, targets);
-            self.request.models.push(model);
+            self.request
+                .models
+                .insert(model, declared.iter().map(|it| it.triple().clone()).collect());
         }
         // With no model named, the processors are HIP's if the link turns out to have HIP code.
         // If it has not, they are clang's to judge.

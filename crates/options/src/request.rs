@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use target::{Model, Target, Triple};
 
-use crate::{Opt, Source};
+use crate::{Error, Opt, Source};
 
 /// How far to take the inputs. An earlier goal wins over a later one, wherever it stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -141,7 +141,10 @@ pub struct Request {
     pub jobs: Option<NonZeroUsize>,
     /// Things to tell the user, which never stop the build.
     pub warnings: Vec<String>,
-    pub(crate) models: Vec<Model>,
+    /// Whether SYCL goes through upstream clang, and not through DPC++.
+    pub is_upstream_sycl: bool,
+    /// The models in use, each with the triples that were declared for it.
+    pub(crate) models: BTreeMap<Model, Vec<Triple>>,
     pub(crate) targets: BTreeMap<Model, Vec<Target>>,
 }
 
@@ -213,7 +216,26 @@ impl Request {
 
     /// The models that the command line asks for.
     pub fn models(&self) -> impl Iterator<Item = Model> {
-        self.models.iter().copied()
+        self.models.keys().copied()
+    }
+
+    /// The triples of `-fopenmp-targets=` or `-fsycl-targets=`.
+    pub fn triples(&self, model: Model) -> &[Triple] {
+        self.models.get(&model).map_or(&[], Vec::as_slice)
+    }
+
+    /// Makes SYCL's target that of upstream clang, which has only one.
+    pub fn use_upstream_sycl(&mut self) -> Result<(), Error> {
+        let spirv = Triple::new("spirv64");
+        if let Some(other) = self.triples(Model::Sycl).iter().find(|&triple| *triple != spirv) {
+            return Err(Error::NotUpstream(other.clone()));
+        }
+        if let Some(gpu) = self.targets(Model::Sycl).iter().find(|it| it.processor().is_some()) {
+            return Err(Error::NotUpstream(gpu.triple().clone()));
+        }
+        self.targets.insert(Model::Sycl, vec![Target::new(spirv, None)?]);
+        self.is_upstream_sycl = true;
+        Ok(())
     }
 
     /// The targets of a model, in the order in which they are compiled and packed. A command that

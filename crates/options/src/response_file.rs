@@ -75,6 +75,15 @@ pub(crate) fn split(text: &[u8]) -> Vec<OsString> {
     words
 }
 
+/// A word as [`split`] reads it back.
+pub(crate) fn quoted(word: &OsStr) -> OsString {
+    let escaped = word.as_bytes().iter().flat_map(|&byte| {
+        let is_special = byte.is_ascii_whitespace() || b"\\\"'".contains(&byte);
+        is_special.then_some(b'\\').into_iter().chain([byte])
+    });
+    OsString::from_vec(escaped.collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use target::{Isa, Model, Processor, Target, Triple};
 
 use crate::Error;
+use crate::declared::Declared;
 
 const DEFAULT_HIP_PROCESSOR: &str = "gfx906";
 pub(crate) const DEFAULT_SYCL_TRIPLE: &str = "spir64";
@@ -29,6 +30,8 @@ pub(crate) enum Verb {
     Remove,
     /// `-march=`, which replaces whatever else was chosen for its triple.
     Override,
+    /// `-device`, whose list is one name for `ocloc`.
+    Devices,
 }
 
 pub(crate) fn triples_option(model: Model) -> &'static str {
@@ -39,13 +42,17 @@ pub(crate) fn triples_option(model: Model) -> &'static str {
 /// Defaults apply only if there is something to compile; a link takes its targets from its objects.
 pub(crate) fn select(
     model: Model,
-    declared: &[Triple],
+    declared: &[Declared],
     choices: &[Choice],
     compiles: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Target>, Error> {
     let selector = Selector { model, declared };
-    let mut chosen = BTreeSet::new();
+    let aliased = declared.iter().filter_map(|declared| match declared {
+        Declared::Target(target) => Some(target.clone()),
+        Declared::Triple(_) => None,
+    });
+    let mut chosen: BTreeSet<Target> = aliased.collect();
     for choice in choices.iter().filter(|choice| choice.verb != Verb::Override) {
         selector.apply(choice, &mut chosen)?;
     }
@@ -56,24 +63,34 @@ pub(crate) fn select(
     if compiles {
         selector.add_defaults(&mut targets)?;
     }
-    if let Some(target) = targets.iter().find(|target| !can_offload(model, target.triple())) {
+    if let Some(target) = targets.iter().find(|target| !can_offload(model, target)) {
         return Err(Error::WrongModel { model, triple: target.triple().clone() });
     }
     targets.sort();
-    if model == Model::Sycl {
+    match model {
+        Model::OpenMp => {}
+        Model::Hip => targets.sort_by(|a, b| a.processor().cmp(&b.processor())),
         // DPC++ keeps the triples in the user's order.
-        targets.sort_by_key(|target| declared.iter().position(|triple| triple == target.triple()));
+        Model::Sycl => targets
+            .sort_by_key(|target| declared.iter().position(|it| it.triple() == target.triple())),
     }
     Ok(targets)
 }
 
 struct Selector<'a> {
     model: Model,
-    declared: &'a [Triple],
+    declared: &'a [Declared],
 }
 
 impl Selector<'_> {
     fn apply(&self, choice: &Choice, chosen: &mut BTreeSet<Target>) -> Result<(), Error> {
+        if let (Verb::Devices, Some(triple)) = (choice.verb, &choice.triple) {
+            // As for `ocloc`, the last one counts.
+            chosen.retain(|target| !target.processor().is_some_and(Processor::is_device_list));
+            chosen
+                .insert(Target::new(triple.clone(), Some(Processor::intel_devices(&choice.list)))?);
+            return Ok(());
+        }
         for name in choice.list.split(',').map(str::trim) {
             if choice.verb == Verb::Add {
                 chosen.insert(self.bind(name, choice.triple.as_ref())?);
@@ -125,10 +142,11 @@ impl Selector<'_> {
             return Err(Error::Unsupported("the processor 'native'".into()));
         }
         let processor: Processor = name.parse()?;
-        if self.model == Model::Hip && processor.isa() != Isa::Amdgcn {
+        if self.model == Model::Hip && processor.triple().isa() == Isa::Nvptx {
             return Err(Error::NotForHip { processor });
         }
-        let own = self.declared.iter().find(|triple| triple.isa() == processor.isa());
+        let own =
+            self.declared.iter().map(Declared::triple).find(|triple| processor.belongs_to(triple));
         let triple = match confined_to.or(own) {
             Some(triple) => triple.clone(),
             None if self.declared.is_empty() => processor.triple(),
@@ -140,8 +158,9 @@ impl Selector<'_> {
     }
 
     fn add_defaults(&self, targets: &mut Vec<Target>) -> Result<(), Error> {
-        for triple in self.declared {
-            if targets.iter().all(|target| target.triple() != triple) {
+        for declared in self.declared {
+            let Declared::Triple(triple) = declared else { continue };
+            if targets.iter().all(|target| target.dpcpp_name() != triple.as_str()) {
                 let processor = (self.model == Model::Sycl && triple.isa() == Isa::Nvptx)
                     .then(|| DEFAULT_SYCL_NVPTX_PROCESSOR.parse())
                     .transpose()?;
@@ -159,11 +178,13 @@ impl Selector<'_> {
     }
 }
 
-fn can_offload(model: Model, triple: &Triple) -> bool {
+fn can_offload(model: Model, target: &Target) -> bool {
+    let triple = target.triple();
     match triple.isa() {
         Isa::Amdgcn => true,
         Isa::Nvptx => model != Model::Hip,
-        Isa::Spir => model == Model::Sycl,
+        Isa::Spir if triple.arch() != "spirv64" => model == Model::Sycl,
+        Isa::Spir => (model == Model::Hip) == target.processor().is_some(),
         Isa::Cpu => model == Model::OpenMp,
     }
 }

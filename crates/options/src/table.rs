@@ -47,6 +47,7 @@ pub enum Opt {
     NoOffloadArch,
     ForOpenMpTarget,
     ForSyclBackend,
+    ForSyclBackends,
     ForSyclTarget,
     ForArch,
 
@@ -64,6 +65,8 @@ pub enum Opt {
     DeviceLto(bool),
     DeviceJit(bool),
     Sanitize,
+    Compress,
+    SyclHostCompiler,
     UnitId,
     UnitIdMethod,
     NewDriver(bool),
@@ -88,6 +91,7 @@ pub enum Opt {
     DeviceLinkerWord,
     HipLink,
     OffloadLink,
+    SyclDeviceLink,
     NoHipRuntime,
     NoDefaultLibraries,
     Relocatable,
@@ -134,6 +138,7 @@ impl Opt {
                 | DeviceLinkerWord
                 | HipLink
                 | OffloadLink
+                | SyclDeviceLink
                 | NoHipRuntime
                 | Clang
                 | Jobs
@@ -194,6 +199,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "-Xsycl-target-frontend=", "-Xsycl-target-linker=", "-Xdevice-post-link=",
         "-Xspirv-translator=",
     ]),
+    (ForSyclBackends, Either, &["-Xs"]),
     (ForArch, Both, &["-Xarch_"]),
 
     (DriverMode, Joined, &["--driver-mode="]),
@@ -220,6 +226,8 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (DeviceJit(true), Alone, &["-fopenmp-target-jit"]),
     (DeviceJit(false), Alone, &["-fno-openmp-target-jit"]),
     (Sanitize, Joined, &["-fsanitize="]),
+    (Compress, Alone, &["--offload-compress"]),
+    (SyclHostCompiler, Joined, &["-fsycl-host-compiler="]),
     (UnitId, Joined, &["-cuid="]),
     (UnitIdMethod, Joined, &["-fuse-cuid="]),
     (NewDriver(true), Alone, &["--offload-new-driver", "-fopenmp-new-driver"]),
@@ -248,6 +256,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (DeviceLinkerWord, Both, &["-Xoffload-linker"]),
     (HipLink, Alone, &["--hip-link"]),
     (OffloadLink, Alone, &["--offload-link"]),
+    (SyclDeviceLink, Alone, &["-fsycl-link"]),
     (NoHipRuntime, Alone, &["-no-hip-rt"]),
     (NoDefaultLibraries, Alone, &["-nostdlib", "--no-standard-libraries", "-nodefaultlibs"]),
     (Relocatable, Alone, &["-r"]),
@@ -276,10 +285,10 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "--print-target-triple", "-print-effective-triple", "--print-effective-triple",
     ]),
     (Unsupported, Alone, &[
-        "--offload-compress", "--hipstdpar", "-foffload-via-llvm", "-fhip-emit-relocatable",
-        "--precompile", "-emit-ast", "--analyze", "-fsycl-link", "--sycl-link",
+        "--hipstdpar", "-foffload-via-llvm", "-fhip-emit-relocatable",
+        "--precompile", "-emit-ast", "--analyze", "--sycl-link",
     ]),
-    (Unsupported, Joined, &["--offload=", "-fsycl-link=", "-fsycl-host-compiler="]),
+    (Unsupported, Joined, &["--offload=", "-fsycl-link="]),
     (Unsupported, Either, &["-MJ"]),
     (Unsupported, Separate, &["-working-directory"]),
     (Unsupported, Joined, &["-working-directory="]),
@@ -292,7 +301,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     // These begin like an option above, and are another.
     (Other, Joined, &["-objcmt-", "-object", "-ObjC"]),
     (Other, Either, &[
-        "-D", "-F", "-G", "-I", "-U", "-Xs", "-cxx-isystem", "-idirafter",
+        "-D", "-F", "-G", "-I", "-U", "-cxx-isystem", "-idirafter",
         "-iframework", "-imacros", "-include", "-iprefix", "-iquote", "-isysroot", "-isystem",
         "-ivfsoverlay", "-iwithprefix", "-iwithsysroot",
     ]),

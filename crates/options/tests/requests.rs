@@ -3,9 +3,11 @@
 use options::{Goal, Item, Language, Opt, Personality, Request, Scope};
 use target::Model;
 
+/// `~` is a space within a word.
 fn parse(line: &str) -> Result<Request, String> {
     let line = line.replace("$A", "amdgcn-amd-amdhsa").replace("$N", "nvptx64-nvidia-cuda");
-    options::parse(Personality::C, line.split(' ').map(Into::into)).map_err(|it| it.to_string())
+    options::parse(Personality::C, line.split(' ').map(|word| word.replace('~', " ").into()))
+        .map_err(|it| it.to_string())
 }
 
 #[track_caller]
@@ -62,6 +64,23 @@ fn processors_are_chosen() {
             "a.cpp -fsycl -fsycl-targets=$N,spir64,$A -Xsycl-target-backend=$A --offload-arch=gfx908",
             "sm_50 spir64-unknown-unknown gfx908",
         ),
+        (
+            "a.cpp -fsycl -fsycl-targets=nvidia_gpu_sm_86,amd_gpu_gfx908,nvidia_gpu_sm_80",
+            "sm_80 sm_86 gfx908",
+        ),
+        (
+            "a.cpp -fsycl -fsycl-targets=intel_gpu_dg2_g10,spir64_gen",
+            "spir64_gen-unknown-unknown acm_g10",
+        ),
+        (
+            "a.cpp -fsycl -fsycl-targets=spir64,spir64_gen -Xs -device~pvc,dg2~-g",
+            "spir64-unknown-unknown pvc,dg2",
+        ),
+        (
+            "a.cpp -fsycl -fsycl-targets=spir64_x86_64 -Xsycl-target-backend -march=avx2",
+            "spir64_x86_64-unknown-unknown",
+        ),
+        ("a.hip --offload-arch=gfx90a,amdgcnspirv", "amdgcnspirv gfx90a"),
         ("a.o --hip-link", ""),
         ("a.o -fopenmp -fopenmp-targets=$A", ""),
     ] {
@@ -109,6 +128,12 @@ fn mistakes_are_named() {
             "not one of the targets",
         ),
         ("a.cpp -fsycl -fsycl-targets=x86_64-pc-linux-gnu", "SYCL cannot offload"),
+        ("a.cpp -fsycl -fsycl-targets=spir64_x86_64 -Xs -device~pvc", "add 'spir64_gen'"),
+        (
+            "a.cpp -fsycl -fsycl-targets=spir64,spir64_gen -Xsycl-target-backend=spir64 -device~pvc",
+            "is for Intel GPUs",
+        ),
+        ("a.cpp -fsycl -fsycl-targets=nvidia_gpu_gfx908", "not a processor of 'nvptx64"),
         ("a.hip --offload-jobs=0", "positive number"),
         ("a.hip -o", "argument to '-o' is missing"),
         ("a.hip -emit-llvm", "when linking"),

@@ -55,11 +55,36 @@ impl Target {
     /// Binds a processor to a triple. A GPU triple needs one of its own vendor; others take none.
     pub fn new(triple: Triple, processor: Option<Processor>) -> Result<Self, Error> {
         match (processor, table::example(triple.isa())) {
-            (Some(processor), _) if processor.isa() != triple.isa() => {
+            (Some(processor), _) if !processor.belongs_to(&triple) => {
                 Err(Error::WrongVendor { processor, triple })
             }
             (None, Some(example)) => Err(Error::NoProcessor { triple, example }),
             (processor, _) => Ok(Self { triple, processor }),
+        }
+    }
+
+    /// The target that a container's labels name. Only GPUs have a processor in theirs.
+    pub fn labelled(triple: &str, processor: &str) -> Result<Self, Error> {
+        let triple = Triple::device(triple)?;
+        let processor = match (triple.arch(), processor) {
+            ("spir64_gen", "") => None,
+            ("spir64_gen", _) => Some(Processor::intel(processor)?),
+            ("amdgcn" | "nvptx64", _) | (_, table::AMD_SPIRV) => Some(processor.parse()?),
+            _ => None,
+        };
+        Self::new(triple, processor)
+    }
+
+    /// The processor as a container labels it, or `""`.
+    pub fn label(&self) -> &str {
+        self.processor.as_ref().filter(|it| !it.is_device_list()).map_or("", Processor::id)
+    }
+
+    /// Its name in DPC++'s `-fsycl-targets=`.
+    pub fn dpcpp_name(&self) -> String {
+        match (self.triple.arch(), self.label()) {
+            ("spir64_gen", device) if !device.is_empty() => format!("intel_gpu_{device}"),
+            _ => self.triple.to_string(),
         }
     }
 
@@ -78,8 +103,9 @@ impl Target {
     pub fn serves(&self, other: &Self) -> bool {
         match (&self.processor, &other.processor) {
             (Some(own), Some(theirs)) => self.triple == other.triple && own.serves(theirs),
+            (Some(_), None) => false,
             // The vendor in a CPU's triple changes nothing.
-            _ => self.triple.arch() == other.triple.arch(),
+            (None, _) => self.triple.arch() == other.triple.arch(),
         }
     }
 
@@ -138,6 +164,17 @@ mod tests {
         {
             assert!(matches!(bind(triple, Some(processor)), Err(Error::WrongVendor { .. })));
         }
+    }
+
+    #[test]
+    fn an_intel_device_fits_only_its_own_triple() {
+        for device in [Processor::intel("dg2_g10").unwrap(), Processor::intel_devices("pvc,dg2")] {
+            let fits = ["spir64_gen", "spir64", "spir64_x86_64", "nvptx64"]
+                .map(|triple| Target::new(Triple::new(triple), Some(device.clone())).is_ok());
+            assert_eq!(fits, [true, false, false, false]);
+        }
+        let target = Target::labelled("spir64_gen", "dg2_g10").unwrap();
+        assert_eq!(target.dpcpp_name(), "intel_gpu_acm_g10");
     }
 
     #[test]

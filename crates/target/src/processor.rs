@@ -3,16 +3,47 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Isa, Triple, table};
+use crate::{Error, Triple, table};
 
 /// A processor with the features that it pins, in canonical order.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Processor {
     id: String,
-    isa: Isa,
+    scheme: Scheme,
+}
+
+/// Whose name a processor has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Scheme {
+    Amd,
+    AmdSpirv,
+    Nvidia,
+    /// One GPU that the code is compiled for.
+    Intel,
+    /// Whatever `ocloc -device` takes. The code is compiled for any Intel GPU until the link.
+    IntelDevices,
 }
 
 impl Processor {
+    /// The Intel GPU of DPC++'s `intel_gpu_NAME`.
+    pub fn intel(name: &str) -> Result<Self, Error> {
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        {
+            return Err(Error::UnknownProcessor { name: name.into() });
+        }
+        Ok(Self { id: table::intel_name(name).unwrap_or(name).into(), scheme: Scheme::Intel })
+    }
+
+    /// The Intel GPUs of `-device LIST`, which only `ocloc` interprets.
+    pub fn intel_devices(list: &str) -> Self {
+        Self { id: list.into(), scheme: Scheme::IntelDevices }
+    }
+
+    /// Whether it is one of [`Self::intel_devices`], and so matters to the link alone.
+    pub fn is_device_list(&self) -> bool {
+        self.scheme == Scheme::IntelDevices
+    }
+
     /// The whole target ID.
     pub fn id(&self) -> &str {
         &self.id
@@ -28,19 +59,26 @@ impl Processor {
         self.id.split(':').skip(1).filter_map(split_sign)
     }
 
-    /// The instruction set.
-    pub fn isa(&self) -> Isa {
-        self.isa
-    }
-
     /// The triple that the name implies.
     pub fn triple(&self) -> Triple {
-        Triple::new(if self.isa == Isa::Amdgcn { "amdgcn" } else { "nvptx64" })
+        Triple::new(match self.scheme {
+            Scheme::Amd => "amdgcn",
+            Scheme::AmdSpirv => "spirv64-amd-amdhsa",
+            Scheme::Nvidia => "nvptx64",
+            Scheme::Intel | Scheme::IntelDevices => "spir64_gen",
+        })
     }
 
-    /// Whether the table has it. Other well-formed names may be newer than we are.
-    pub fn is_known(&self) -> bool {
-        table::family(self.name()).is_some()
+    /// Whether it can be bound to `triple`.
+    pub fn belongs_to(&self, triple: &Triple) -> bool {
+        let own = self.triple();
+        own == *triple || (own.arch() == triple.arch() && self.scheme != Scheme::AmdSpirv)
+    }
+
+    /// Whether it is a well-formed AMD or NVIDIA name that the table lacks, and so either newer
+    /// than we are or misspelt.
+    pub fn is_unlisted(&self) -> bool {
+        matches!(self.scheme, Scheme::Amd | Scheme::Nvidia) && table::family(self.name()).is_none()
     }
 
     /// Whether single-precision denormals are flushed by default, if the table says.
@@ -88,10 +126,11 @@ impl FromStr for Processor {
     fn from_str(id: &str) -> Result<Self, Error> {
         let mut parts: Vec<&str> = id.split(':').collect();
         let name = parts[0];
-        let isa = isa_of(name).ok_or_else(|| Error::UnknownProcessor { name: name.into() })?;
+        let scheme =
+            scheme_of(name).ok_or_else(|| Error::UnknownProcessor { name: name.into() })?;
         let allowed = match table::family(name) {
             Some(family) => family.features,
-            None if isa == Isa::Amdgcn => table::ALL_AMD_FEATURES,
+            None if scheme == Scheme::Amd => table::ALL_AMD_FEATURES,
             None => &[],
         };
         let invalid = |reason| Error::BadTargetId { id: id.into(), reason };
@@ -109,7 +148,7 @@ impl FromStr for Processor {
                 return Err(invalid(format!("'{feature}' is given twice")));
             }
         }
-        Ok(Self { id: parts.join(":"), isa })
+        Ok(Self { id: parts.join(":"), scheme })
     }
 }
 
@@ -124,25 +163,29 @@ fn split_sign(feature: &str) -> Option<(&str, bool)> {
 }
 
 /// The vendor whose naming scheme `name` follows.
-fn isa_of(name: &str) -> Option<Isa> {
+fn scheme_of(name: &str) -> Option<Scheme> {
+    if name == table::AMD_SPIRV {
+        return Some(Scheme::AmdSpirv);
+    }
     let digits = |text: &str, lengths: &[usize]| {
         lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
     };
     if let Some(version) = name.strip_prefix("sm_") {
         let number = version.strip_suffix(['a', 'f']).unwrap_or(version);
-        return digits(number, &[2, 3]).then_some(Isa::Nvptx);
+        return digits(number, &[2, 3]).then_some(Scheme::Nvidia);
     }
     let version = name.strip_prefix("gfx")?;
     let well_formed = match version.strip_suffix("-generic") {
         Some(family) => family.split('-').all(|part| digits(part, &[1, 2])),
         None => digits(version.strip_suffix(|c| matches!(c, '0'..='9' | 'a'..='f'))?, &[2, 3]),
     };
-    well_formed.then_some(Isa::Amdgcn)
+    well_formed.then_some(Scheme::Amd)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Isa;
 
     fn parse(id: &str) -> Processor {
         id.parse().unwrap()
@@ -190,7 +233,7 @@ mod tests {
             ("gfx13-generic", Isa::Amdgcn),
             ("sm_130a", Isa::Nvptx),
         ] {
-            assert_eq!((parse(id).isa(), parse(id).is_known()), (isa, false));
+            assert_eq!((parse(id).triple().isa(), parse(id).is_unlisted()), (isa, true));
         }
     }
 

@@ -11,6 +11,9 @@ pub(crate) struct Family {
     pub(crate) flushes_denormals: bool,
 }
 
+/// SPIR-V that AMD's runtime compiles for whichever GPU it finds.
+pub(crate) const AMD_SPIRV: &str = "amdgcnspirv";
+
 const XNACK: &[&str] = &["xnack"];
 pub(crate) const ALL_AMD_FEATURES: &[&str] = &["sramecc", "xnack"];
 
@@ -58,6 +61,25 @@ const GENERICS: &[(&str, &[&str])] = &[
     ("gfx12-generic", &["gfx1200", "gfx1201"]),
 ];
 
+/// Intel's GPUs as DPC++ names them, each followed by its aliases.
+#[rustfmt::skip]
+const INTEL: &[&[&str]] = &[
+    &["bdw", "8_0_0"], &["skl", "9_0_9"], &["kbl", "9_1_9"], &["cfl", "9_2_9"],
+    &["apl", "9_3_0", "bxt"], &["glk", "9_4_0"], &["whl", "9_5_0"], &["aml", "9_6_0"],
+    &["cml", "9_7_0"], &["icllp", "11_0_0", "icl"], &["ehl", "11_2_0", "jsl"],
+    &["tgllp", "12_0_0", "tgl"], &["rkl", "12_1_0"], &["adl_s", "12_2_0", "rpl_s"],
+    &["adl_p", "12_3_0"], &["adl_n", "12_4_0"], &["dg1", "12_10_0"], &["dg2"],
+    &["acm_g10", "12_55_8", "dg2_g10"], &["acm_g11", "12_56_5", "dg2_g11"],
+    &["acm_g12", "12_57_0", "dg2_g12"], &["pvc", "12_60_7"], &["pvc_vg", "12_61_7"],
+    &["mtl_u", "12_70_4", "arl_s", "arl_u", "mtl_s"], &["mtl_h", "12_71_4"], &["arl_h", "12_74_4"],
+    &["bmg_g21", "20_1_4"], &["bmg_g31", "20_2_0"], &["lnl_m", "20_4_4"],
+    &["ptl_h", "30_0_4"], &["ptl_u", "30_1_1"], &["wcl", "30_3_0"],
+];
+
+pub(crate) fn intel_name(alias: &str) -> Option<&'static str> {
+    INTEL.iter().find(|names| names.contains(&alias)).map(|names| names[0])
+}
+
 pub(crate) fn is_generic_for(generic: &str, name: &str) -> bool {
     GENERICS.iter().any(|(known, names)| *known == generic && names.contains(&name))
 }
@@ -85,6 +107,7 @@ pub(crate) fn advice(name: &str) -> String {
     let nearest = FAMILIES
         .iter()
         .flat_map(|family| family.names)
+        .chain(&[AMD_SPIRV])
         .map(|known| (strsim::damerau_levenshtein(known, &name), drift(known), known))
         .min();
     match nearest {

@@ -23,6 +23,10 @@ pub enum Error {
          compile it with '-c'"
     )]
     Unlinkable { origin: link::Origin, target: String },
+    #[error("no object has code for '{triple}', only for '{has}'")]
+    NoCodeFor { triple: target::Triple, has: String },
+    #[error("'spir64_gen' needs a device; pass '-Xs \"-device NAME\"', or use 'intel_gpu_NAME'")]
+    NoIntelDevice,
     #[error("{purpose} failed:\n{said}")]
     Linker { purpose: String, said: String },
     #[error("cannot follow clang's plan for {what}: {problem}")]

@@ -67,7 +67,8 @@ impl Jobs {
         inputs: Vec<FileId>,
         outputs: Vec<FileId>,
     ) {
-        self.plan.push(Job { label: purpose.label.clone(), work, inputs, outputs });
+        let is_long = matches!(&work, Work::Command(it) if it.args.first() == Some(&"-cc1".into()));
+        self.plan.push(Job { label: purpose.label.clone(), work, is_long, inputs, outputs });
         self.triples.push(purpose.triple.clone());
     }
 
@@ -88,7 +89,7 @@ impl Jobs {
     }
 }
 
-fn advice(program: &Path) -> &'static str {
+pub(crate) fn advice(program: &Path) -> &'static str {
     match program.file_name().and_then(OsStr::to_str) {
         Some("ptxas" | "nvlink") => "install the CUDA toolkit, or name it with '--cuda-path='",
         Some("lld" | "ld.lld") => {
@@ -96,6 +97,10 @@ fn advice(program: &Path) -> &'static str {
         }
         Some("opt" | "llc" | "llvm-link" | "llvm-ar") => {
             "install the LLVM tools of clang's release (Debian: 'llvm-19' for clang 19)"
+        }
+        Some("ocloc") => "install Intel's offline compiler (Debian: 'intel-opencl-icd')",
+        Some("sycl-post-link" | "llvm-spirv" | "opencl-aot") => {
+            "install DPC++ whole, or name another with '--offload-clang='"
         }
         _ => "install it, or put it on PATH",
     }

@@ -71,6 +71,9 @@ impl Build<'_> {
     /// is known only once its objects exist.
     pub fn run(&self, scanner: &mut Scanner, runner: &mut dyn Runner) -> Result<(), Error> {
         let kits = install::Kits::find(self, runner.scratch())?;
+        if self.request.goal == Goal::Link && !runner.is_dry() {
+            vendor::check_sycl_tools(self, &kits, self.request.targets(target::Model::Sycl))?;
+        }
         let mut questions = Questions::default();
         let asked = compile::Asked::new(self, &kits, &mut questions)?;
         let host_link = (self.request.goal == Goal::Link)

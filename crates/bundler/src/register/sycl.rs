@@ -16,6 +16,7 @@ const IMAGE_VERSION: Field = U16(2);
 const KIND_SYCL: Field = U8(4);
 /// The runtime tells the format from the image's first bytes.
 const FORMAT_UNSTATED: Field = U8(0);
+const FORMAT_COMPRESSED: Field = U8(4);
 const PROPERTY_NUMBER: Field = U32(1);
 const PROPERTY_BYTES: Field = U32(2);
 const IMAGE_ALIGN: u64 = 16;
@@ -25,6 +26,8 @@ const IMAGE_ALIGN: u64 = 16;
 pub struct SyclImage<'a> {
     /// SPIR-V or native code.
     pub code: &'a [u8],
+    /// The size that `code` expands to, if it is compressed with zstd.
+    pub expanded_size: Option<usize>,
     /// The names of its kernels.
     pub kernels: Vec<&'a str>,
     /// What `sycl-post-link` found out about it.
@@ -79,14 +82,17 @@ fn descriptor(
     let mut records = Vec::new();
     for image in &target.images {
         let code = builder.bytes_in(section, image.code, IMAGE_ALIGN);
-        builder.record_in(index, &[Pointer(code), U64(image.code.len() as u64)]);
+        builder.record_in(
+            index,
+            &[Pointer(code), U64(image.expanded_size.unwrap_or(image.code.len()) as u64)],
+        );
         let [kernels_start, kernels_end] = kernels(builder, &image.kernels);
         let [sets_start, sets_end] = property_sets(builder, &image.properties);
         let [manifest_start, manifest_end] = [Null, Null];
         records.push([
             IMAGE_VERSION,
             KIND_SYCL,
-            FORMAT_UNSTATED,
+            if image.expanded_size.is_some() { FORMAT_COMPRESSED } else { FORMAT_UNSTATED },
             name,
             compile_options,
             link_options,

@@ -122,8 +122,13 @@ fn target(images: Vec<SyclImage<'_>>) -> SyclTarget<'_> {
 fn sycl_images_have_the_layout_of_dpcpp() {
     let properties = sycl::read_properties("[set]\nnumber=1|7\nbytes=2|//B\n").unwrap();
     let images = vec![
-        SyclImage { code: b"first", kernels: vec!["a", "b"], properties },
-        SyclImage { code: b"second", kernels: Vec::new(), properties: Vec::new() },
+        SyclImage { code: b"first", expanded_size: None, kernels: vec!["a", "b"], properties },
+        SyclImage {
+            code: b"second",
+            expanded_size: None,
+            kernels: Vec::new(),
+            properties: Vec::new(),
+        },
     ];
     let bytes = register_sycl(Machine::X86_64, &[target(images)]).unwrap();
     let file = File::new(&bytes);
@@ -153,7 +158,8 @@ fn sycl_images_have_the_layout_of_dpcpp() {
 
 #[test]
 fn a_sycl_descriptor_counts_its_images_in_16_bits() {
-    let image = SyclImage { code: b"", kernels: Vec::new(), properties: Vec::new() };
+    let image =
+        SyclImage { code: b"", expanded_size: None, kernels: Vec::new(), properties: Vec::new() };
     let result = register_sycl(Machine::X86_64, &[target(vec![image; 65_536])]);
     assert!(matches!(result, Err(Error::TooManyImages { count: 65_536, .. })));
 }

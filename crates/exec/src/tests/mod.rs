@@ -38,11 +38,23 @@ fn executor(limit: usize) -> Executor {
 }
 
 fn command<'a>(label: &str, command: Command) -> Job<Closure<'a>> {
-    Job { label: label.into(), work: Work::Command(command), inputs: vec![], outputs: vec![] }
+    Job {
+        label: label.into(),
+        work: Work::Command(command),
+        is_long: false,
+        inputs: vec![],
+        outputs: vec![],
+    }
 }
 
 fn task<'a>(label: &str, run: impl Fn(&Paths) -> TaskResult + Sync + 'a) -> Job<Closure<'a>> {
-    Job { label: label.into(), work: Work::Task(Box::new(run)), inputs: vec![], outputs: vec![] }
+    Job {
+        label: label.into(),
+        work: Work::Task(Box::new(run)),
+        is_long: false,
+        inputs: vec![],
+        outputs: vec![],
+    }
 }
 
 fn write<'a>(file: FileId, text: &'a str) -> Job<Closure<'a>> {

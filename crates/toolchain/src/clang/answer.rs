@@ -2,11 +2,9 @@
 
 use std::ffi::OsStr;
 use std::ops::Index;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 use std::process::Output;
 
-use target::Target;
+use target::{Isa, Target, Triple};
 
 use super::{Line, Question, QuestionId, Questions};
 use crate::install::Kits;
@@ -69,11 +67,7 @@ impl Answer {
         answer
     }
 
-    fn new(
-        question: &Question,
-        output: &Output,
-        links: &[(PathBuf, PathBuf)],
-    ) -> Result<Self, Error> {
+    fn new(question: &Question, output: &Output, kits: &Kits) -> Result<Self, Error> {
         let mut answer = Self::parse(&output.stderr);
         let mut errors = answer.messages.iter().filter(|message| message.is_error).peekable();
         if errors.peek().is_none() && !output.status.success() {
@@ -91,10 +85,8 @@ impl Answer {
         }
         for line in &mut answer.lines {
             for word in line.args.iter_mut().chain([&mut line.program]) {
-                for (link, real) in links {
-                    if let Ok(rest) = Path::new(word).strip_prefix(link) {
-                        *word = real.iter().chain(rest).collect::<PathBuf>().into();
-                    }
+                if let Some(real) = kits.real_path(word.as_ref()) {
+                    *word = real.into();
                 }
             }
         }
@@ -106,7 +98,8 @@ impl Answer {
     pub(crate) fn lines_for(&self, subject: Option<&Target>) -> Vec<Line> {
         let mut is_wanted = subject.is_none();
         let wanted = self.lines.iter().filter(|line| {
-            if line.args.first().is_some_and(|first| first == "-cc1") {
+            // DPC++ prepares the source for another host compiler with `append-file`.
+            if (line.has("-cc1") && line.has("-main-file-name")) || line.runs("append-file") {
                 is_wanted = match subject {
                     Some(target) => is_for_a_device(line) && is_for(line, target),
                     None => !is_for_a_device(line),
@@ -128,6 +121,11 @@ impl Answer {
         self.lines.iter().rfind(|line| line.packs())
     }
 
+    /// The first value that any command gives `flag`.
+    pub(crate) fn value(&self, flag: &str) -> Option<&OsStr> {
+        self.lines.iter().find_map(|line| line.value(flag))
+    }
+
     /// Whether one of the commands writes `path`.
     pub(crate) fn writes(&self, path: &OsStr) -> bool {
         self.lines
@@ -143,16 +141,28 @@ fn is_for_a_device(line: &Line) -> bool {
 }
 
 fn is_for(line: &Line, target: &Target) -> bool {
-    let is = |flag, name: &str| line.value(flag).is_some_and(|it| it.as_bytes() == name.as_bytes());
-    line.value("-triple").is_some_and(|it| {
-        target::Triple::new(&it.to_string_lossy()).arch() == target.triple().arch()
-    }) && target.processor().is_none_or(|processor| is("-target-cpu", processor.name()))
+    let triple = line.value("-triple").map(|it| Triple::new(&it.to_string_lossy()));
+    // Only a macro tells Intel's GPUs apart.
+    let intel_gpu =
+        line.args.iter().find_map(|arg| arg.to_str()?.strip_prefix("-D__SYCL_TARGET_INTEL_GPU_"));
+    triple.is_some_and(|triple| triple.arch() == target.triple().arch())
+        && match (target.triple().isa(), target.processor()) {
+            (Isa::Amdgcn | Isa::Nvptx, Some(processor)) => {
+                line.value("-target-cpu").is_some_and(|it| it == processor.name())
+            }
+            _ if target.triple().arch() != "spir64_gen" => true,
+            _ => intel_gpu
+                .unwrap_or_default()
+                .trim_end_matches('_')
+                .eq_ignore_ascii_case(target.label()),
+        }
 }
 
 /// A processor that neither we nor clang know is misspelt, which clang's words do not say.
 fn explain(message: &str, targets: &[Target]) -> Error {
     let mut processors = targets.iter().filter_map(Target::processor);
-    match processors.find(|processor| !processor.is_known() && message.contains(processor.name())) {
+    match processors.find(|processor| processor.is_unlisted() && message.contains(processor.name()))
+    {
         Some(processor) => target::Error::UnknownProcessor { name: processor.name().into() }.into(),
         None => Error::Clang(message.into()),
     }
@@ -169,13 +179,13 @@ impl Answers {
         runner: &mut dyn Runner,
     ) -> Result<Self, Error> {
         let commands: Vec<_> = questions.0.iter().map(|question| question.words.clone()).collect();
-        let links = kits.cuda.links();
+
         let outputs = runner.ask(&commands)?;
         let answers = questions
             .0
             .iter()
             .zip(&outputs)
-            .map(|(question, output)| Answer::new(question, output, &links));
+            .map(|(question, output)| Answer::new(question, output, kits));
         answers.collect::<Result<_, _>>().map(Self)
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use options::{Flag, Scope};
-use target::{Model, Target};
+use target::{Isa, Model, Target};
 
 use crate::install::Kits;
 use crate::{Build, vendor};
@@ -43,28 +43,20 @@ impl Question {
         model: Model,
         targets: &[Target],
     ) {
-        let mut triples: Vec<&str> = targets.iter().map(|it| it.triple().as_str()).collect();
-        triples.dedup();
-        let triples = triples.join(",");
+        let mut names: Vec<String> = targets.iter().map(Target::dpcpp_name).collect();
+        names.dedup();
+        let names = names.join(",");
         let mut words: Vec<OsString> = match model {
-            Model::OpenMp => [format!("-fopenmp-targets={triples}").into()]
+            Model::OpenMp => [format!("-fopenmp-targets={names}").into()]
                 .into_iter()
                 .chain(kits.openmp.header_flag())
                 .collect(),
-            Model::Sycl => vec!["-fsycl".into(), format!("-fsycl-targets={triples}").into()],
+            Model::Sycl if build.request.is_upstream_sycl => vec!["-fsycl".into()],
+            Model::Sycl => vec!["-fsycl".into(), format!("-fsycl-targets={names}").into()],
             Model::Hip => kits.rocm.hip_flag().into_iter().collect(),
         };
         for target in targets {
-            if let Some(processor) = target.processor() {
-                words.extend(match model {
-                    Model::OpenMp => Some(format!("-Xopenmp-target={}", target.triple()).into()),
-                    Model::Sycl => {
-                        Some(format!("-Xsycl-target-backend={}", target.triple()).into())
-                    }
-                    Model::Hip => None,
-                });
-                words.push(format!("--offload-arch={processor}").into());
-            }
+            words.extend(naming_of_processor(model, target).into_iter().map(OsString::from));
             words.extend(vendor::compile_flags(build, kits, model, target));
         }
         self.add_quietly(words);
@@ -80,6 +72,22 @@ impl Question {
         if applies {
             self.add(&flag.words);
         }
+    }
+}
+
+fn naming_of_processor(model: Model, target: &Target) -> Vec<String> {
+    let triple = target.triple();
+    let Some(processor) = target.processor() else { return Vec::new() };
+    let arch = format!("--offload-arch={processor}");
+    match model {
+        Model::Hip => vec![arch],
+        Model::OpenMp => vec![format!("-Xopenmp-target={triple}"), arch],
+        Model::Sycl if processor.is_device_list() => {
+            vec![format!("-Xsycl-target-backend={triple}"), format!("-device {processor}")]
+        }
+        // The target's name has said it.
+        Model::Sycl if triple.isa() == Isa::Spir => Vec::new(),
+        Model::Sycl => vec![format!("-Xsycl-target-backend={triple}"), arch],
     }
 }
 

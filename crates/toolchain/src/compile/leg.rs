@@ -9,6 +9,7 @@ use exec::{Arg, File, FileId};
 use crate::Jobs;
 use crate::clang::Line;
 use crate::jobs::Purpose;
+use crate::task::Step;
 
 const DEPFILE: &str = "-dependency-file";
 
@@ -35,6 +36,19 @@ pub(super) struct Names {
 impl Names {
     pub(super) fn temporary(&self, jobs: &mut Jobs, suffix: impl AsRef<OsStr>) -> FileId {
         jobs.temporary([&self.stem, suffix.as_ref()].join(OsStr::new("")))
+    }
+
+    /// A temporary that will hold `bytes`.
+    pub(super) fn written(
+        &self,
+        jobs: &mut Jobs,
+        purpose: &Purpose,
+        suffix: &str,
+        bytes: Vec<u8>,
+    ) -> FileId {
+        let to = self.temporary(jobs, suffix);
+        jobs.task(purpose, Step::Write { files: vec![(link::Bytes::new(bytes), to)] });
+        to
     }
 
     /// Our file for the one that clang would have called `name`.
@@ -105,6 +119,11 @@ impl Leg {
         if self.tie(flag, file) {
             self.side_outputs.push(file);
         }
+    }
+
+    /// Takes the next command out, if it runs `tool`.
+    pub(super) fn skip(&mut self, tool: &str) -> Option<Line> {
+        self.pending.pop_front_if(|line| line.runs(tool))
     }
 
     /// Changes the arguments of the commands to come.

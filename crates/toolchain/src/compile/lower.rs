@@ -9,14 +9,14 @@ use std::os::unix::ffi::OsStrExt;
 
 use exec::{File, FileId};
 use graph::{ActionId, FileType, Kind, Side};
-use options::{Goal, Opt, Sides};
+use options::{Goal, Opt, Sides, Source};
 use target::{Model, Target};
 
 use super::leg::{Fate, Leg, Names};
 use super::{Asked, Unit, stated_targets};
 use crate::clang::{Answer, Answers, joined};
 use crate::jobs::Purpose;
-use crate::task::Step;
+use crate::task::{Step, presumed};
 use crate::{Build, Error, Jobs};
 
 const EMBED_FLAG: &str = "-fembed-offload-object=";
@@ -29,6 +29,8 @@ const REPORT_FLAGS: [&str; 7] = [
     "-stack-usage-file",
     "-stats-file=",
 ];
+const SYCL_HEADER_FLAG: &str = "-fsycl-int-header=";
+const SYCL_FOOTER_FLAG: &str = "-fsycl-int-footer=";
 const GPU_BINARY_FLAG: &str = "-fcuda-include-gpubinary";
 
 /// Adds the jobs of every source. Returns their objects, in order, if there is a link.
@@ -64,6 +66,8 @@ pub(super) struct Lowering<'a> {
     answers: &'a Answers,
     pub(super) jobs: &'a mut Jobs,
     pub(super) names: Names,
+    /// The source itself, or a copy of standard input, which several jobs must read.
+    source: FileId,
     legs: HashMap<Option<&'a Target>, Leg>,
     /// The integration header and footer that each SYCL device compile writes.
     integration: HashMap<&'a Target, [FileId; 2]>,
@@ -88,29 +92,17 @@ impl<'a> Lowering<'a> {
             are_kept: request.has(Opt::SaveTemps),
         };
         let (legs, integration, produced) = Default::default();
-        let mut lowering = Self { build, unit, answers, jobs, names, legs, integration, produced };
-        let source = lowering.source();
+        let source = source_file(build, unit.source, &names, jobs);
+        let mut lowering =
+            Self { build, unit, answers, jobs, names, source, legs, integration, produced };
         for &(subject, _) in &unit.questions {
-            let leg = lowering.leg(subject, source)?;
+            let leg = lowering.leg(subject)?;
             lowering.legs.insert(subject, leg);
         }
         Ok(lowering)
     }
 
-    /// The source itself, or a copy of standard input, which several jobs must read.
-    fn source(&mut self) -> FileId {
-        let source = self.unit.source;
-        if !source.is_stdin() {
-            return self.jobs.file(File::Existing(source.path.clone()));
-        }
-        let text = self.build.stdin;
-        let is_preprocessed = source.language.preprocessed_name().is_none();
-        let marker: &[u8] = if is_preprocessed { b"" } else { b"#line 1 \"<stdin>\"\n" };
-        let bytes = [marker, text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)].concat();
-        self.write("-stdin", bytes)
-    }
-
-    fn leg(&mut self, subject: Option<&'a Target>, source: FileId) -> Result<Leg, Error> {
+    fn leg(&mut self, subject: Option<&'a Target>) -> Result<Leg, Error> {
         let answer = self.answer(subject);
         let lines = answer.lines_for(subject);
         if subject.is_some() && lines.is_empty() {
@@ -125,9 +117,9 @@ impl<'a> Lowering<'a> {
 
         let side = subject.map_or("host", Target::short_name);
         let mut leg = Leg::new(self.purpose("compiling", subject), side, lines);
-        leg.substitute(self.unit.source.path.as_os_str(), source);
+        leg.substitute(self.unit.source.path.as_os_str(), self.source);
         if model == Some(Model::Sycl) {
-            leg.edit(|args| args.iter_mut().for_each(|arg| self.settle_sycl_argument(arg)));
+            leg.edit(|args| args.iter_mut().for_each(|arg| self.fix_unique_prefix(arg)));
         }
         if subject.is_some() && self.build.request.sides == Sides::Both {
             // Where clang gives every side the same file, the host writes it last. So only it may.
@@ -147,21 +139,18 @@ impl<'a> Lowering<'a> {
         if let (Some(Model::Sycl), Some(target)) = (model, subject) {
             let files = ["header", "footer"]
                 .map(|part| self.names.temporary(self.jobs, format!("-{side}-{part}.h")));
-            leg.tie_output("-fsycl-int-header=", files[0]);
-            leg.tie_output("-fsycl-int-footer=", files[1]);
+            leg.tie_output(SYCL_HEADER_FLAG, files[0]);
+            leg.tie_output(SYCL_FOOTER_FLAG, files[1]);
             self.integration.insert(target, files);
         }
         Ok(leg)
     }
 
-    /// Replaces what DPC++ leaves to chance or to a real run.
-    fn settle_sycl_argument(&self, arg: &mut OsString) {
-        // It draws a new prefix for each command, and all sides must have the same.
+    /// DPC++ draws a new prefix for each command, and all sides must have the same.
+    fn fix_unique_prefix(&self, arg: &mut OsString) {
         const PREFIX: &str = "-fsycl-unique-prefix=";
         if arg.as_bytes().starts_with(PREFIX.as_bytes()) {
             *arg = format!("{PREFIX}uid{}", self.unit.id).into();
-        } else if let Some(library) = self.build.compiler.spirv_library(arg.as_ref()) {
-            *arg = library.into();
         }
     }
 
@@ -232,21 +221,47 @@ impl<'a> Lowering<'a> {
     /// Gives the commands of `side` what they read from another side.
     fn feed(&mut self, from: ActionId, side: &'a Side) -> Result<(), Error> {
         let graph = self.build.graph;
-        let ties = match (&graph[from].side, &graph[from].kind) {
-            (Side::Host(_), _) => vec![("-fopenmp-host-ir-file-path", self.host_ir(from)?)],
+        let (flag, file) = match (&graph[from].side, &graph[from].kind) {
+            (Side::Host(_), _) => ("-fopenmp-host-ir-file-path", self.host_ir(from)?),
             (Side::Device(_, target), _) => {
                 self.produce(from, Fate::Intermediate)?;
-                let [header, footer] = self.integration[target];
-                vec![("-include-internal-header", header), ("-include-internal-footer", footer)]
+                return self.integrate(target);
             }
-            (Side::Devices(_), Kind::Package) => vec![(EMBED_FLAG, self.produce_part(from)?)],
-            (Side::Devices(_), _) => vec![(GPU_BINARY_FLAG, self.produce_part(from)?)],
+            (Side::Devices(_), Kind::Package) => (EMBED_FLAG, self.produce_part(from)?),
+            (Side::Devices(_), _) => (GPU_BINARY_FLAG, self.produce_part(from)?),
         };
-        let tied = self
-            .legs
-            .get_mut(&side.target())
-            .is_some_and(|leg| ties.iter().all(|&(flag, file)| leg.tie(flag, file)));
+        let tied = self.legs.get_mut(&side.target()).is_some_and(|leg| leg.tie(flag, file));
         tied.then_some(()).ok_or_else(|| self.surprise("its host and device compiles do not meet"))
+    }
+
+    /// Gives SYCL's host the header and footer that the compile for `target` writes.
+    fn integrate(&mut self, target: &Target) -> Result<(), Error> {
+        let answer = self.answer(None);
+        let names = [SYCL_HEADER_FLAG, SYCL_FOOTER_FLAG].map(|flag| answer.value(flag));
+        let ([Some(header_name), Some(footer_name)], Some(mut host)) =
+            (names, self.legs.remove(&None))
+        else {
+            return Err(self.surprise("it writes no integration header"));
+        };
+        let [header, footer] = self.integration[target];
+        host.substitute(header_name, header);
+        host.substitute(footer_name, footer);
+        // Another host compiler gets a copy of the source with the footer in it.
+        if let Some(name) =
+            host.skip("append-file").and_then(|line| line.value("--output=").map(OsString::from))
+        {
+            let to = self.names.temporary(self.jobs, "-host.cpp");
+            let step = Step::AppendFooter {
+                source: self.source,
+                name: self.unit.source.path.clone(),
+                footer,
+                to,
+            };
+            self.jobs.task(&self.purpose("appending the footer to", None), step);
+            host.substitute(&name, to);
+        }
+        self.legs.insert(None, host);
+        Ok(())
     }
 
     fn host_ir(&mut self, compile: ActionId) -> Result<FileId, Error> {
@@ -266,9 +281,11 @@ impl<'a> Lowering<'a> {
             .value(GPU_BINARY_FLAG)
             .is_some_and(|name| answer.writes(&name) && !host.knows(&name))
         {
+            let (purpose, bytes) =
+                (self.purpose("preparing", None), bundler::HIP_FATBIN_PLACEHOLDER.into());
             host.tie(
                 GPU_BINARY_FLAG,
-                self.write("-placeholder.hipfb", bundler::HIP_FATBIN_PLACEHOLDER.into()),
+                self.names.written(self.jobs, &purpose, "-placeholder.hipfb", bytes),
             );
         }
         let embedded = answer.lines.iter().flat_map(|line| line.values(EMBED_FLAG));
@@ -300,13 +317,6 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn write(&mut self, suffix: &str, bytes: Vec<u8>) -> FileId {
-        let to = self.names.temporary(self.jobs, suffix);
-        let files = vec![(link::Bytes::new(bytes), to)];
-        self.jobs.task(&self.purpose("preparing", None), Step::Write { files });
-        to
-    }
-
     pub(super) fn answer(&self, subject: Option<&Target>) -> &'a Answer {
         &self.answers[self.unit.asked_about(subject)]
     }
@@ -328,4 +338,17 @@ impl<'a> Lowering<'a> {
     pub(super) fn surprise(&self, problem: &'static str) -> Error {
         Error::Answer { what: format!("'{}'", self.unit.source.path.display()), problem }
     }
+}
+
+fn source_file(build: &Build<'_>, source: &Source, names: &Names, jobs: &mut Jobs) -> FileId {
+    if !source.is_stdin() {
+        return jobs.file(File::Existing(source.path.clone()));
+    }
+    let text = match source.language.preprocessed_name() {
+        Some(_) => presumed("<stdin>".as_ref(), build.stdin),
+        None => build.stdin.into(),
+    };
+    let purpose =
+        Purpose { label: "copying standard input".into(), triple: build.request.host.clone() };
+    names.written(jobs, &purpose, "-stdin", text)
 }

@@ -109,7 +109,9 @@ impl Unit<'_> {
         flags.extend(match (request.sides, model) {
             (Sides::DeviceOnly, Model::Sycl) => Some("-fsycl-device-only".into()),
             (Sides::DeviceOnly, _) => Some("--offload-device-only".into()),
-            (Sides::HostOnly, Model::OpenMp | Model::Hip) => Some("--offload-host-only".into()),
+            (Sides::HostOnly, _) if model != Model::Sycl || request.is_upstream_sycl => {
+                Some("--offload-host-only".into())
+            }
             _ => None,
         });
         flags
@@ -131,7 +133,8 @@ fn stated_targets<'a>(
     match (model, subject) {
         // DPC++ defines macros for what all the devices have, and an OpenMP host lists its triples.
         (Model::Sycl, _) | (Model::OpenMp, None) => all,
-        (Model::Hip, None) => &all[..1],
+        // HIP's host takes its auxiliary triple from a real processor, if there is one.
+        (Model::Hip, None) => &all[all.len() - 1..],
         (_, Some(target)) => std::slice::from_ref(target),
     }
 }

@@ -35,6 +35,12 @@ impl<'a> Lowering<'a> {
     pub(super) fn bundle(&mut self, id: ActionId, fate: Fate) -> Result<FileId, Error> {
         let graph = self.build.graph;
         let is_dpcpp = self.build.compiler.is_dpcpp();
+        if let (Side::Host(Some(Model::Sycl)), Some(&host)) =
+            (&graph[id].side, graph.inputs(id).last())
+        {
+            // The host waits for one device, so those two go first.
+            self.produce_part(host)?;
+        }
         let mut entries = Vec::new();
         for input in graph.inputs(id) {
             let subject = graph[input].side.target();
@@ -51,6 +57,10 @@ impl<'a> Lowering<'a> {
             packer.value("-type=").and_then(OsStr::to_str),
         ) {
             (Kind::FatBinary, ..) => {
+                // Beside a real processor, SPIR-V has the same kind.
+                if entries.iter().any(|(id, _)| id.starts_with("hipv4-")) {
+                    entries.iter_mut().for_each(|(id, _)| *id = id.replacen("hip-", "hipv4-", 1));
+                }
                 entries.splice(..0, entry_id(packer, None, is_dpcpp).map(|host| (host, None)));
                 BundleFormat::FatBinary
             }
@@ -130,13 +140,17 @@ fn image(description: &OsStr, model: Model, file: FileId) -> Option<PackedImage>
         Some("s") => ImageKind::Ptx,
         _ => ImageKind::None,
     };
-    let producer = if model == Model::Hip { Producer::Hip } else { Producer::OpenMp };
+    let producer = match model {
+        Model::OpenMp => Producer::OpenMp,
+        Model::Hip => Producer::Hip,
+        Model::Sycl => Producer::Sycl,
+    };
     Some(PackedImage { file, kind, producer, strings })
 }
 
 /// The ID under which a bundler command stores `subject`: one target, or else the host.
 fn entry_id(bundler: &Line, subject: Option<&Target>, is_dpcpp: bool) -> Option<String> {
-    let processor = subject.and_then(Target::processor).map_or("", |processor| processor.id());
+    let processor = subject.map_or("", Target::label);
     let id = bundler.value("-targets=")?.to_str()?.split(',').find(|id| {
         Id::parse(id).is_some_and(|id| match subject {
             Some(target) => id.triple == target.triple().as_str() && id.processor == processor,

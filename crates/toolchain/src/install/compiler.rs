@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use options::{Opt, Request};
+use options::{Goal, Opt, Request};
 
 use crate::{Environment, Error};
 
@@ -41,7 +41,9 @@ impl Compiler {
         if compiler.major < *RELEASES.start() {
             return Err(bad(format!("it is clang {}, and we need 19 or later", compiler.major)));
         }
-        if for_sycl && !compiler.is_dpcpp() {
+        // Upstream compiles SYCL from release 22, but has no runtime to link it with.
+        let upstream_will_do = compiler.major >= 22 && request.goal != Goal::Link;
+        if for_sycl && !compiler.is_dpcpp() && !upstream_will_do {
             return Err(Error::NoDpcpp(Some(name.into())));
         }
         Ok(compiler)
@@ -71,22 +73,15 @@ impl Compiler {
         [self.program.clone().into()].into_iter().chain(mode).collect()
     }
 
-    pub(crate) fn is_dpcpp(&self) -> bool {
-        self.tool("sycl-post-link").is_absolute()
+    /// Whether it is Intel's fork.
+    pub fn is_dpcpp(&self) -> bool {
+        ["sycl-post-link", "llvm-foreach"].iter().any(|name| self.tool(name).is_absolute())
     }
 
     /// A tool of the same release, or its bare name if there is none beside the compiler.
     pub(crate) fn tool(&self, name: &str) -> PathBuf {
         let mut beside = ["bin/compiler", "bin"].iter().map(|bin| self.prefix.join(bin).join(name));
         beside.find(|path| path.exists()).unwrap_or(name.into())
-    }
-
-    /// Where DPC++ keeps the bitcode library that `path` names, if it is one of those. Under `-###`
-    /// DPC++ names the first place that it would look in, without looking.
-    pub(crate) fn spirv_library(&self, path: &Path) -> Option<PathBuf> {
-        let name =
-            path.file_name().filter(|_| path.parent().is_some_and(|it| it.ends_with("lib/clc")))?;
-        Some(self.prefix.join("lib/clc").join(name)).filter(|real| real.exists() && !path.exists())
     }
 
     /// The folder of clang's own headers and libraries.

@@ -50,9 +50,17 @@ impl Cuda {
         Ok(())
     }
 
-    /// Each link of the view, and the real path to put in its place in clang's answers, so that no
-    /// temporary name reaches debug information or a dependency file.
-    pub(crate) fn links(&self) -> Vec<(PathBuf, PathBuf)> {
+    /// Where a path in the view leads, so that no temporary name reaches debug information or a
+    /// dependency file.
+    pub(super) fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        path.strip_prefix(self.view.as_ref()?).ok()?;
+        self.links().into_iter().find_map(|(link, real)| {
+            Some(real.iter().chain(path.strip_prefix(link).ok()?).collect())
+        })
+    }
+
+    /// Each link of the view, and what it leads to.
+    fn links(&self) -> Vec<(PathBuf, PathBuf)> {
         let (Some(view), Some(target)) = (&self.view, &self.conda_target) else {
             return Vec::new();
         };

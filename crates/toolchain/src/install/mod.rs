@@ -9,7 +9,7 @@ mod environment;
 mod openmp;
 mod rocm;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use compiler::Compiler;
 pub(crate) use cuda::Cuda;
@@ -25,6 +25,10 @@ pub(crate) struct Kits {
     pub(crate) rocm: Rocm,
     pub(crate) cuda: Cuda,
     pub(crate) openmp: OpenMp,
+    /// Intel's offline compiler, or its bare name.
+    pub(crate) ocloc: PathBuf,
+    /// The folder of DPC++'s SPIR-V libraries for AMD and NVIDIA.
+    spirv_libraries: PathBuf,
 }
 
 impl Kits {
@@ -36,7 +40,23 @@ impl Kits {
             rocm: Rocm::find(request, compiler, environment),
             cuda,
             openmp: OpenMp::find(request, compiler, environment),
+            ocloc: (environment.program("ocloc").chain(environment.kit("ocloc/usr/bin/ocloc")))
+                .find(|path| path.exists())
+                .unwrap_or("ocloc".into()),
+            spirv_libraries: compiler.prefix.join("lib/clc"),
         })
+    }
+
+    /// What to put in place of a word in clang's answer, if it is not a path that will do.
+    pub(crate) fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        // Under `-###`, DPC++ names the first place that it would look in, without looking.
+        if path.parent().is_some_and(|folder| folder.ends_with("../lib/clc")) && !path.exists() {
+            return Some(self.spirv_libraries.join(path.file_name()?));
+        }
+        if path == Path::new("ocloc") {
+            return Some(self.ocloc.clone());
+        }
+        self.cuda.real_path(path)
     }
 }
 

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use options::{Opt, Request};
+use target::{Isa, Model};
 
 use super::environment::library_folders_of;
 use crate::clang::joined;
@@ -24,28 +25,30 @@ impl Rocm {
             request.path(Opt::RocmPath).map(PathBuf::from).or(environment.folder("ROCM_PATH"));
         let named_hip = (request.path(Opt::HipPath).map(PathBuf::from))
             .or(environment.folder("HIP_PATH").filter(|_| !request.has(Opt::RocmPath)));
+        // AMD's own clang is in `ROOT/llvm` or `ROOT/lib/llvm`.
+        let own_depth = if compiler.prefix.ends_with("llvm") { 3 } else { 1 };
         let roots: Vec<PathBuf> = match &named {
             Some(root) => vec![root.clone()],
-            // AMD's own clang is in `ROOT/llvm` or `ROOT/lib/llvm`.
-            None => (compiler.prefix.ancestors().take(if compiler.prefix.ends_with("llvm") {
-                3
-            } else {
-                1
-            }))
-            .map(PathBuf::from)
-            .chain(["opt/rocm", "usr/local", "usr"].map(|root| environment.system(root)))
-            .chain(environment.kit("hip/usr"))
-            .collect(),
+            None => (compiler.prefix.ancestors().take(own_depth).map(PathBuf::from))
+                .chain(["opt/rocm", "usr/local", "usr"].map(|root| environment.system(root)))
+                .chain(
+                    ["hip/usr", "rocm-device-libs"].iter().filter_map(|kit| environment.kit(kit)),
+                )
+                .collect(),
         };
         let hip = (named_hip.clone()).or_else(|| {
             roots.iter().find(|root| root.join("include/hip/hip_runtime.h").exists()).cloned()
         });
 
         // Headers and device libraries go together, so HIP's own prefix is tried first.
-        let device_libraries = (hip.iter().chain(&roots))
+        let folders: Vec<PathBuf> = (hip.iter().chain(&roots))
             .flat_map(|root| [root.clone()].into_iter().chain(library_folders_of(root, request)))
             .map(|folder| folder.join("amdgcn/bitcode"))
-            .find(|folder| folder.join("ocml.bc").exists());
+            .filter(|folder| folder.join("ocml.bc").exists())
+            .collect();
+        let needed = needed_libraries(request, compiler);
+        let is_enough = |folder: &&PathBuf| needed.iter().all(|name| folder.join(name).exists());
+        let device_libraries = folders.iter().find(is_enough).or(folders.first()).cloned();
         let clang_knows = request.has(Opt::RocmDeviceLibPath)
             || environment.variable("HIP_DEVICE_LIB_PATH").is_some()
             || compiler.resources().join("lib/amdgcn/bitcode").exists();
@@ -70,4 +73,20 @@ impl Rocm {
     pub(crate) fn device_library_flag(&self) -> Option<OsString> {
         Some(joined("--rocm-device-lib-path=", self.device_libraries.as_ref()?))
     }
+}
+
+/// The files that old device libraries lack. HIP has no choice, since its headers decide.
+fn needed_libraries(request: &Request, compiler: &Compiler) -> Vec<String> {
+    if request.models().any(|model| model == Model::Hip) {
+        return Vec::new();
+    }
+    let targets = request.models().flat_map(|model| request.targets(model));
+    let processors =
+        targets.filter(|it| it.triple().isa() == Isa::Amdgcn).filter_map(|it| it.processor());
+    let mut names: Vec<String> = processors
+        .map(|it| format!("oclc_isa_version_{}.bc", it.name().trim_start_matches("gfx")))
+        .collect();
+    // Code object v6 is the default from LLVM 20.
+    names.extend((compiler.major >= 20).then(|| "oclc_abi_version_600.bc".into()));
+    names
 }

@@ -72,7 +72,10 @@ impl Linker<'_> {
         self.substitute(&bare, |files| Step::Write { files });
 
         let is_dry = self.runner.is_dry();
-        let can_ask = !is_dry && !self.build.request.has(Opt::StaticLibrary);
+        let can_ask = !is_dry
+            && ![Opt::StaticLibrary, Opt::SyclDeviceLink]
+                .iter()
+                .any(|&opt| self.build.request.has(opt));
         let mut taken = if survey.is_in_doubt() && can_ask {
             self.ask_linker(survey)?
         } else {

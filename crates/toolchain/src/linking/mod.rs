@@ -52,9 +52,21 @@ impl Linker<'_> {
 
         let mut links = Vec::new();
         for model in models {
-            links.extend(link::group(&taken, model, request.targets(model))?);
+            links.extend(link::group(&taken, model, &self.named_targets(model, &taken)?)?);
+        }
+        if !self.runner.is_dry() {
+            let sycl: Vec<Target> = links
+                .iter()
+                .filter(|it| it.model == Model::Sycl)
+                .map(|it| it.target.clone())
+                .collect();
+            vendor::check_sycl_tools(self.build, self.kits, &sycl)?;
         }
         let linked = self.link_devices(&links, &survey)?;
+        if request.has(Opt::SyclDeviceLink) {
+            self.register_sycl_alone(linked)?;
+            return self.jobs.run(self.runner);
+        }
         let check = self.check_of(&linked, &taken, &survey);
         let registrations = self.register(linked, &taken)?;
         self.link_host(&registrations, &taken, check);
@@ -64,6 +76,29 @@ impl Linker<'_> {
             self.jobs.task(&self.host.purpose("listing the inputs of"), step);
         }
         self.jobs.run(self.runner)
+    }
+
+    /// The targets that the command line asks for. A SYCL triple without a processor asks for those
+    /// that the objects have.
+    fn named_targets(&self, model: Model, taken: &Taken) -> Result<Vec<Target>, Error> {
+        let request = self.build.request;
+        let mut named = request.targets(model).to_vec();
+        for triple in request.triples(model).iter().filter(|_| model == Model::Sycl) {
+            if named.iter().all(|target| target.triple() != triple) {
+                let all = || taken.objects.iter().flat_map(|object| object.targets(model));
+                let own: BTreeSet<&Target> =
+                    all().filter(|target| target.triple() == triple).collect();
+                if own.is_empty() {
+                    let has: BTreeSet<&str> = all().map(Target::short_name).collect();
+                    return Err(Error::NoCodeFor {
+                        triple: triple.clone(),
+                        has: Vec::from_iter(has).join("', '"),
+                    });
+                }
+                named.extend(own.into_iter().cloned());
+            }
+        }
+        Ok(named)
     }
 
     fn link_devices<'a>(

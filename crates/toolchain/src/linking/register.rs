@@ -1,6 +1,6 @@
 //! The jobs that write one registration object for each runtime.
 
-use exec::FileId;
+use exec::{File, FileId};
 use formats::offload_binary::{ImageKind, Producer};
 use link::{DeviceLink, Taken};
 use options::Opt;
@@ -9,7 +9,7 @@ use target::{Model, Target};
 use super::{Linker, objects_of};
 use crate::Error;
 use crate::task::{BundleFormat, PackedImage, Registration, Step};
-use crate::vendor::Linked;
+use crate::vendor::{Linked, Split};
 
 impl Linker<'_> {
     pub(super) fn register(
@@ -63,12 +63,42 @@ impl Linker<'_> {
             );
         }
         if !sycl.is_empty() {
-            self.jobs.run(self.runner)?;
-            let targets = sycl.iter().map(|split| split.translate(&mut self.jobs, self.runner));
-            let what = Registration::Sycl { targets: targets.collect::<Result<_, _>>()? };
+            let what = self.translate(&sycl)?;
             objects.push(self.registration(Model::Sycl, what)?);
         }
         Ok(objects)
+    }
+
+    /// `-fsycl-link`: the registration object is the output.
+    pub(super) fn register_sycl_alone(
+        &mut self,
+        linked: Vec<(&DeviceLink, Linked)>,
+    ) -> Result<(), Error> {
+        let mut splits = Vec::new();
+        for (link, linked) in linked {
+            match linked {
+                Linked::Split(split) => splits.push(split),
+                _ => {
+                    return Err(Error::Unsupported(format!("'-fsycl-link' of {} code", link.model)));
+                }
+            }
+        }
+        let what = self.translate(&splits)?;
+        let name = self.build.request.path(Opt::Output).unwrap_or("a.o".as_ref());
+        let step = Step::Register {
+            machine: self.machine()?,
+            what,
+            to: self.jobs.file(File::Output(name.into())),
+        };
+        self.jobs.task(&self.host.purpose("registering the SYCL images of"), step);
+        Ok(())
+    }
+
+    /// Runs the links so far, since only their results tell which images there are.
+    fn translate(&mut self, splits: &[Split]) -> Result<Registration, Error> {
+        self.jobs.run(self.runner)?;
+        let targets = splits.iter().map(|split| split.translate(&mut self.jobs, self.runner));
+        Ok(Registration::Sycl { targets: targets.collect::<Result<_, _>>()? })
     }
 
     fn registration(&mut self, model: Model, what: Registration) -> Result<FileId, Error> {

@@ -16,7 +16,7 @@ impl Linker<'_> {
     /// has named in its place.
     pub(super) fn add_runtimes(&mut self, models: &BTreeSet<Model>) -> Result<(), Error> {
         let request = self.build.request;
-        if [Opt::NoDefaultLibraries, Opt::Relocatable, Opt::StaticLibrary]
+        if [Opt::NoDefaultLibraries, Opt::Relocatable, Opt::StaticLibrary, Opt::SyclDeviceLink]
             .iter()
             .any(|&opt| request.has(opt))
         {

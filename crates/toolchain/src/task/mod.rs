@@ -14,6 +14,7 @@ use link::Bytes;
 
 pub(crate) use check::Check;
 pub(crate) use register::{Registration, SyclImage, SyclTarget};
+pub(crate) use run::presumed;
 
 /// Work that is done in this process.
 #[derive(Debug, Clone)]
@@ -27,6 +28,10 @@ pub(crate) enum Step {
     Archive { members: Vec<(OsString, Bytes)>, to: FileId },
     /// Writes host objects without their device code.
     Strip { files: Vec<(Bytes, FileId)> },
+    /// Copies a SYCL source, which messages call `name`, and puts its integration footer after it.
+    AppendFooter { source: FileId, name: PathBuf, footer: FileId, to: FileId },
+    /// Packs one processor's PTX and cubin as an NVIDIA fat binary.
+    Fatbin { processor: String, ptx: FileId, cubin: FileId, to: FileId },
     /// Packs images as OffloadBinaries, end to end.
     Package { llvm_major: u32, images: Vec<PackedImage>, to: FileId },
     /// Packs entries as an offload bundle. One without a file is empty.
@@ -83,6 +88,8 @@ impl Task {
             Step::MergeDepfiles { .. } => "merge-dependencies",
             Step::Register { .. } => "register",
             Step::Archive { .. } => "archive",
+            Step::AppendFooter { .. } => "append-footer",
+            Step::Fatbin { .. } => "fatbin",
             Step::Strip { .. } => "strip",
             Step::Check { .. } => "check",
             Step::Seal { .. } => "seal",
@@ -132,6 +139,8 @@ impl Step {
                 (check.images().chain([*program]).collect(), Vec::new())
             }
             Self::Archive { to, .. } => (Vec::new(), vec![*to]),
+            Self::AppendFooter { source, footer, to, .. } => (vec![*source, *footer], vec![*to]),
+            Self::Fatbin { ptx, cubin, to, .. } => (vec![*ptx, *cubin], vec![*to]),
             Self::Seal { partial, to } => (vec![*partial], vec![*to]),
         }
     }

@@ -8,6 +8,9 @@ use target::Model;
 use super::PackedImage;
 use super::run::{Failure, read, read_all};
 
+/// DPC++ leaves smaller images as they are.
+const SMALLEST_COMPRESSED: usize = 512;
+
 #[derive(Debug, Clone)]
 pub(crate) enum Registration {
     OpenMp { llvm_major: u32, images: Vec<PackedImage>, has_entries: bool, is_partial: bool },
@@ -20,6 +23,8 @@ pub(crate) struct SyclTarget {
     pub(crate) name: String,
     pub(crate) compile_options: String,
     pub(crate) link_options: String,
+    /// The level of zstd, under `--offload-compress`.
+    pub(crate) compression: Option<i32>,
     pub(crate) images: Vec<SyclImage>,
 }
 
@@ -83,21 +88,27 @@ fn sycl(machine: Machine, targets: &[SyclTarget], paths: &Paths) -> Result<Vec<u
     for target in targets {
         let mut images = Vec::new();
         for image in &target.images {
-            images.push([
-                read(paths, image.code)?,
+            let code = read(paths, image.code)?;
+            let level = target.compression.filter(|_| code.len() >= SMALLEST_COMPRESSED);
+            let compressed = level.map(|level| zstd::bulk::compress(&code, level)).transpose()?;
+            images.push((
+                code,
+                compressed,
                 read(paths, image.properties)?,
                 read(paths, image.symbols)?,
-            ]);
+            ));
         }
         contents.push((target, images));
     }
     let mut described = Vec::new();
     for (target, files) in &contents {
         let mut images = Vec::new();
-        for [code, properties, symbols] in files {
+        for (code, compressed, properties, symbols) in files {
             let kernels = str::from_utf8(symbols)?.lines().collect();
             let properties = formats::sycl::read_properties(str::from_utf8(properties)?)?;
-            images.push(bundler::SyclImage { code, kernels, properties });
+            let expanded_size = compressed.as_ref().map(|_| code.len());
+            let code = compressed.as_deref().unwrap_or(code);
+            images.push(bundler::SyclImage { code, expanded_size, kernels, properties });
         }
         let SyclTarget { name, compile_options, link_options, .. } = target;
         described.push(bundler::SyclTarget { name, compile_options, link_options, images });

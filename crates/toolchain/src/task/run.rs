@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::BufWriter;
+use std::path::Path;
 
 use exec::{FileId, Paths};
 use formats::bundle::{self, Entry};
@@ -41,6 +42,16 @@ impl exec::Task for Task {
                 // The content gives each partial link of a program its own tag, and the same one every time.
                 let partial = read(paths, *partial)?;
                 (bundler::seal(&partial, &blake3::hash(&partial).to_hex()[..16])?, to)
+            }
+            Step::AppendFooter { source, name, footer, to } => {
+                let (source, footer) =
+                    (presumed(name, &read(paths, *source)?), read(paths, *footer)?);
+                ([&source, &footer[..]].join(&b'\n'), to)
+            }
+            Step::Fatbin { processor, ptx, cubin, to } => {
+                let fatbin =
+                    formats::fatbin::write(processor, &read(paths, *ptx)?, &read(paths, *cubin)?);
+                (fatbin.ok_or("the PTX or the cubin has no version")?, to)
             }
             Step::Package { llvm_major, images, to } => {
                 let pack = |image: &PackedImage| {
@@ -98,14 +109,28 @@ fn bundle(
             let mut names = Vec::new();
             for (id, file) in symbols {
                 let code = read(paths, *file)?;
-                let defined =
-                    bundler::symbols(&code)?.into_iter().filter(|it| it.is_defined && !it.is_local);
+                let symbols = if link::Code::of(&code) == Some(link::Code::SpirV) {
+                    Vec::new()
+                } else {
+                    bundler::symbols(&code)?
+                };
+                let defined = symbols.into_iter().filter(|it| it.is_defined && !it.is_local);
                 names.extend(defined.map(|symbol| format!("{id}.{}", symbol.name)));
             }
             let host = entries.last().map_or(&[][..], |entry| entry.data);
             bundler::embed_bundle_sections(host, &entries, &names)?
         }
     })
+}
+
+/// A copy of a source that messages and `__FILE__` still call `name`.
+pub(crate) fn presumed(name: &Path, text: &[u8]) -> Vec<u8> {
+    let name = name.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
+        b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).into(),
+        _ => format!("\\{byte:03o}"),
+    });
+    let marker = format!("#line 1 \"{}\"\n", name.collect::<String>());
+    [marker.as_bytes(), text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)].concat()
 }
 
 pub(super) fn read(paths: &Paths, file: FileId) -> Result<Bytes, Error> {

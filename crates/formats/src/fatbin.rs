@@ -1,0 +1,72 @@
+//! NVIDIA's fat binary: PTX and cubins, each behind a header.
+
+/// The first bytes of a container.
+pub const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+
+const HEADER_SIZE: u16 = 16;
+const ENTRY_SIZE: u32 = 64;
+const KIND_PTX: u16 = 1;
+const KIND_CUBIN: u16 = 2;
+const FLAGS_64_BIT_LINUX: u64 = 0x11;
+const FLAG_SUFFIX_A: u64 = 0x10_0000;
+const FLAG_SUFFIX_F: u64 = 0x20_0000;
+
+/// Writes a container with the PTX and the cubin for one processor, such as `sm_90a`. Returns
+/// nothing if that is not a processor's name, or if the code does not state its version.
+pub fn write(processor: &str, ptx: &[u8], cubin: &[u8]) -> Option<Vec<u8>> {
+    let name = processor.strip_prefix("sm_")?;
+    let sm = name.trim_end_matches(['a', 'f']).parse().ok()?;
+    let flags = FLAGS_64_BIT_LINUX
+        | match name.as_bytes() {
+            [.., b'a'] => FLAG_SUFFIX_A,
+            [.., b'f'] => FLAG_SUFFIX_F,
+            _ => 0,
+        };
+    let abi_version = (1, (*cubin.get(8)?).into());
+    let entries = [
+        entry(KIND_PTX, ptx_version(ptx)?, sm, flags, &[ptx, b"\0"].concat()),
+        entry(KIND_CUBIN, abi_version, sm, flags, cubin),
+    ];
+    let size = entries.iter().map(Vec::len).sum::<usize>() as u64;
+    let header =
+        [&MAGIC[..], &1_u16.to_le_bytes(), &HEADER_SIZE.to_le_bytes(), &size.to_le_bytes()];
+    Some([header.concat(), entries.concat()].concat())
+}
+
+fn ptx_version(ptx: &[u8]) -> Option<(u16, u16)> {
+    let version =
+        ptx.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b".version "))?;
+    let (major, minor) = str::from_utf8(version).ok()?.trim().split_once('.')?;
+    major.parse().ok().zip(minor.parse().ok())
+}
+
+fn entry(kind: u16, (major, minor): (u16, u16), sm: u32, flags: u64, data: &[u8]) -> Vec<u8> {
+    // Readers refuse PTX without a record of its compiler options, here an empty one.
+    let (options_at, options) = match kind {
+        KIND_PTX => (ENTRY_SIZE, [u64::from(ENTRY_SIZE) + 8, 0].map(u64::to_le_bytes).concat()),
+        _ => (0, Vec::new()),
+    };
+    let header_size = ENTRY_SIZE + options.len() as u32;
+    let padded_size = data.len().next_multiple_of(8);
+    let (compressed_size, identifier, reserved, expanded_size) = (0_u32, 0_u64, 0_u64, 0_u64);
+    let fields: [&[u8]; 15] = [
+        &kind.to_le_bytes(),
+        &[1, 1],
+        &header_size.to_le_bytes(),
+        &(padded_size as u64).to_le_bytes(),
+        &compressed_size.to_le_bytes(),
+        &options_at.to_le_bytes(),
+        &minor.to_le_bytes(),
+        &major.to_le_bytes(),
+        &sm.to_le_bytes(),
+        &identifier.to_le_bytes(),
+        &flags.to_le_bytes(),
+        &reserved.to_le_bytes(),
+        &expanded_size.to_le_bytes(),
+        &options,
+        data,
+    ];
+    let mut entry = fields.concat();
+    entry.resize(header_size as usize + padded_size, 0);
+    entry
+}
