@@ -9,7 +9,7 @@ use std::ffi::OsString;
 
 use graph::Side;
 use options::{Goal, Item, Opt, Request, Sides, Source};
-use target::{Model, Target};
+use target::{Isa, Model, Target};
 
 pub(crate) use lower::lower;
 pub(crate) use pack::fat_binary_ids;
@@ -133,6 +133,8 @@ fn stated_targets<'a>(
     match (model, subject) {
         // DPC++ defines macros for what all the devices have, and an OpenMP host lists its triples.
         (Model::Sycl, _) | (Model::OpenMp, None) => all,
+        // Beside a real processor, HIP's SPIR-V is compiled and labelled by AMD's toolchain.
+        (Model::Hip, Some(target)) if target.triple().isa() == Isa::Spir => all,
         // HIP's host takes its auxiliary triple from a real processor, if there is one.
         (Model::Hip, None) => &all[all.len() - 1..],
         (_, Some(target)) => std::slice::from_ref(target),

@@ -57,10 +57,6 @@ impl<'a> Lowering<'a> {
             packer.value("-type=").and_then(OsStr::to_str),
         ) {
             (Kind::FatBinary, ..) => {
-                // Beside a real processor, SPIR-V has the same kind.
-                if entries.iter().any(|(id, _)| id.starts_with("hipv4-")) {
-                    entries.iter_mut().for_each(|(id, _)| *id = id.replacen("hip-", "hipv4-", 1));
-                }
                 entries.splice(..0, entry_id(packer, None, is_dpcpp).map(|host| (host, None)));
                 BundleFormat::FatBinary
             }

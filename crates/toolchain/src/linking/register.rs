@@ -79,7 +79,10 @@ impl Linker<'_> {
             match linked {
                 Linked::Split(split) => splits.push(split),
                 _ => {
-                    return Err(Error::Unsupported(format!("'-fsycl-link' of {} code", link.model)));
+                    return Err(Error::Unsupported(format!(
+                        "'-fsycl-link' of {} code",
+                        link.model
+                    )));
                 }
             }
         }
