@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use xtask::sdk::{DPCPP, joined};
+use xtask::sdk::{DPCPP, LLVM_19, joined};
 
 use super::{AMD, JIT_AND_AOT, NVIDIA};
 use crate::harness::{Cmd, Scratch, cases};
@@ -16,7 +16,7 @@ cases! {
     a_processor_of_another_vendor: [DPCPP];
     an_intel_device_for_another_target: [DPCPP];
     an_unknown_target: [DPCPP];
-    a_missing_tool: [DPCPP];
+    a_missing_tool: [DPCPP, LLVM_19];
 }
 
 const TARGET_FLAGS: [&str; 3] =
@@ -100,7 +100,9 @@ fn a_missing_tool(t: &Scratch) {
     {
         let (place, aside) = (prefix.join("bin").join(tool), t.path("aside"));
         fs::rename(&place, &aside).unwrap();
-        with_tripwire(t, driver()).refused(&[tool.trim_start_matches("compiler/")]);
+        // Another LLVM's tool of that name cannot stand in for DPC++'s.
+        let build = with_tripwire(t, driver()).env("PATH", t.sdk.bin_dir(&LLVM_19));
+        build.refused(&[tool.trim_start_matches("compiler/")]);
         fs::rename(&aside, &place).unwrap();
     }
 }

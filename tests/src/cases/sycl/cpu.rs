@@ -49,7 +49,8 @@ fn features_work_as_with_dpcpp(t: &Scratch) {
         "-fsycl-targets=spir64 -fsycl-device-code-split=per_kernel",
     ]
     .map(|flags| {
-        dpcpp(t, format!("-O2 {flags} {THEIR_OBJECTS}"));
+        // Left to itself, DPC++ links the objects' spir64 code even where it is no target.
+        dpcpp(t, format!("-O2 -fno-sycl-link-spirv {flags} {THEIR_OBJECTS}"));
         let targets = run_checks(t);
         ours(t, format!("-O2 {flags} {OUR_OBJECTS}"));
         assert_eq!(run_checks(t), targets, "with {flags}");

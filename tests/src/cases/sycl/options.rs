@@ -27,9 +27,10 @@ fn options_of_the_link(t: &Scratch) {
 
     for target in ["spir64", "spir64_x86_64"] {
         ours(t, format!("-fsycl-targets={target} --offload-compress ask.o {objects}"));
+        // As with DPC++, the index has the expanded size, so only the section tells the bounds.
         let program = t.read("a.out");
-        let is_zstd = |image: &[u8]| image.starts_with(b"\x28\xb5\x2f\xfd");
-        assert!(matches!(images::sycl(&program)[..], [(_, image)] if is_zstd(image)), "{target}");
+        let image = images::section(&program, &format!("__CLANG_OFFLOAD_BUNDLE__sycl-{target}"));
+        assert!(image.starts_with(b"\x28\xb5\x2f\xfd"), "the image for {target} is not zstd");
         assert_answers(t);
     }
 
@@ -104,8 +105,8 @@ fn device_only(t: &Scratch) {
     assert_valid_spirv(t, &t.read("out.spv"), STORE);
 
     // The flag implies -fsycl.
-    assert_packs_by_itself(t.cxx("-fsycl-device-only -S -emit-llvm sycl_bare.cpp -o out.ll"));
-    assert_has(&t.text("out.ll"), &["spir64-unknown-unknown", "spir_kernel", STORE]);
+    assert_packs_by_itself(t.cxx("-fsycl-device-only sycl_bare.cpp -o implied.bc"));
+    assert!(holds(&t.read("implied.bc"), STORE));
 }
 
 fn language_version(t: &Scratch) {

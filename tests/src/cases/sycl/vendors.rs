@@ -23,9 +23,8 @@ fn three_vendors() -> String {
     )
 }
 
-/// The processor that a cubin or a code object is for, by its ELF header. It must have `kernel`.
-fn processor(code: &[u8], kernel: &str) -> String {
-    assert!(symbols::exported(code).contains(&kernel), "an image lacks {kernel}");
+/// The processor that a cubin or a code object is for, by its ELF header.
+fn processor(code: &[u8]) -> String {
     let header = Elf::parse(code).unwrap().header;
     match (header.e_machine, header.e_flags & 0xff) {
         (EM_CUDA, number) => format!("sm_{number}"),
@@ -35,25 +34,18 @@ fn processor(code: &[u8], kernel: &str) -> String {
     }
 }
 
-/// What the images of `file` run on, sorted. Each must have `kernel`.
+/// What `kernel` is compiled for in `file`, sorted.
 fn processors(t: &Scratch, file: &str, kernel: &str) -> Vec<String> {
     let mut found = Vec::new();
+    let mut gpu_code = Vec::new();
     for (target, image) in images::sycl(&t.read(file)) {
         match target {
-            "nvptx64" => {
-                t.write("image.fatbin", image);
-                assert_has(&t.tool(&CUDA, "cuobjdump -ptx image.fatbin").ok().stdout, &[kernel]);
-                let extract = t.tool(&CUDA, "cuobjdump -xelf all image.fatbin");
-                for cubin in t.files_made_by(|| extract.ok()) {
-                    found.push(processor(&t.read(&cubin), kernel));
-                    t.remove(&cubin);
-                }
-            }
+            "nvptx64" => gpu_code.push(cubin(t, image)),
             "amdgcn" => {
                 for (label, code) in images::hip_bundle(image) {
-                    assert_eq!(processor(&code, kernel), label);
+                    assert_eq!(processor(&code), label);
                     assert!(symbols::undefined(&code).is_empty(), "{label} is incomplete");
-                    found.push(label);
+                    gpu_code.push(code);
                 }
             }
             _ => {
@@ -62,8 +54,23 @@ fn processors(t: &Scratch, file: &str, kernel: &str) -> Vec<String> {
             }
         }
     }
+    // For a GPU, a `SYCL_EXTERNAL` function can get an image that has no kernel.
+    gpu_code.retain(|code| symbols::exported(code).contains(&kernel));
+    found.extend(gpu_code.iter().map(|code| processor(code)));
     found.sort();
     found
+}
+
+/// The one cubin of a fat binary, as cuobjdump reads it. PTX for its processor must be there too.
+fn cubin(t: &Scratch, fatbin: &[u8]) -> Vec<u8> {
+    t.write("image.fatbin", fatbin);
+    let files = t.files_made_by(|| t.tool(&CUDA, "cuobjdump -xelf all image.fatbin").ok());
+    let [file] = &files[..] else { panic!("expected one cubin, but got {files:?}") };
+    let cubin = t.read(file);
+    t.remove(file);
+    let ptx = t.tool(&CUDA, "cuobjdump -ptx image.fatbin").ok().stdout;
+    assert_has(&ptx, &[&format!(".target {}", processor(&cubin))]);
+    cubin
 }
 
 fn three_vendors_through_an_archive(t: &Scratch) {
