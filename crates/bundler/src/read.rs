@@ -28,7 +28,8 @@ pub enum Language {
     Sycl,
 }
 
-/// One target's code from one translation unit. Only what was embedded in bitcode is owned.
+/// One target's code from one translation unit. Only what was embedded in bitcode, or
+/// compressed, is owned.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DeviceCode<'a> {
     /// Which runtime it is for.
@@ -59,15 +60,16 @@ pub struct HostObject<'a> {
     /// What the host code is for. `None` for any other host.
     pub machine: Option<Machine>,
     /// If the file is a bare bundle, the entry that the linker must be given in its place.
-    pub host: Option<&'a [u8]>,
+    pub host: Option<Cow<'a, [u8]>>,
 }
 
-/// Reads a relocatable ELF file, host bitcode or a bare bundle. Anything else is
-/// [`Error::NotElf`]. Without device code, little more than the section names is touched.
+/// Reads a relocatable ELF file, host bitcode or a bare bundle, compressed or not. Anything else
+/// is [`Error::NotElf`]. Without device code, little more than the section names is touched.
 pub fn read_object(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
-    let magics = [bundle::MAGIC, bundle::COMPRESSED_MAGIC];
-    if magics.iter().any(|magic| bytes.starts_with(magic.as_bytes())) {
+    if bytes.starts_with(bundle::MAGIC.as_bytes()) {
         read_bundle(bytes)
+    } else if bytes.starts_with(bundle::COMPRESSED_MAGIC.as_bytes()) {
+        read_bundle(&bundle::expand_all(bytes).map_err(Error::Bundle)?).map(HostObject::into_owned)
     } else {
         read_host(bytes)
     }
@@ -161,7 +163,7 @@ fn read_bundle(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
         entries.filter(|entry| !entry.data.is_empty()).partition(|entry| is_host(entry.id));
     let [host] = hosts[..] else { return Err(Error::HostEntries(hosts.len())) };
     let mut object = read_host(host.data).map_err(|cause| Error::HostEntry(cause.into()))?;
-    object.host = Some(host.data);
+    object.host = Some(host.data.into());
     for entry in devices {
         let unknown = || Error::UnknownEntry(entry.id.to_owned());
         object.device_code.push(from_bundle_entry(entry.id, entry.data).ok_or_else(unknown)?);
@@ -208,6 +210,19 @@ fn from_bundle_entry<'a>(id: &'a str, data: &'a [u8]) -> Option<DeviceCode<'a>> 
         data: data.into(),
         is_bundled: true,
     })
+}
+
+impl HostObject<'_> {
+    fn into_owned(self) -> HostObject<'static> {
+        HostObject {
+            device_code: self.device_code.into_iter().map(DeviceCode::into_owned).collect(),
+            has_hip_fatbin: self.has_hip_fatbin,
+            has_openmp_images: self.has_openmp_images,
+            may_register_hip: self.may_register_hip,
+            machine: self.machine,
+            host: self.host.map(|host| Cow::Owned(host.into_owned())),
+        }
+    }
 }
 
 impl DeviceCode<'_> {

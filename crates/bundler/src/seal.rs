@@ -12,8 +12,8 @@ use crate::{Error, entries, read_object};
 /// Bitcode cannot be edited, so it is an error if it embeds device code.
 pub fn without_device_code(host: &[u8]) -> Result<Vec<u8>, Error> {
     // An ELF file's device code is not read: a partial link may have joined it beyond repair.
-    let host =
-        if host.starts_with(&ELFMAG) { host } else { read_object(host)?.host.unwrap_or(host) };
+    let entry = if host.starts_with(&ELFMAG) { None } else { read_object(host)?.host };
+    let host = entry.as_deref().unwrap_or(host);
     if formats::bitcode::is_bitcode(host) {
         let is_plain = read_object(host)?.device_code.is_empty();
         return if is_plain { Ok(host.to_vec()) } else { Err(Error::EmbeddedInBitcode) };

@@ -12,9 +12,10 @@ pub enum Error {
     NotText { what: &'static str, offset: u64 },
     #[error("the offload binary at offset {offset:#x} has version {version}; 1 and 2 are known")]
     UnknownVersion { version: u32, offset: u64 },
-    #[error(
-        "the offload bundle at offset {offset:#x} is compressed, which is not supported; \
-         build it without --offload-compress"
-    )]
+    #[error("the offload bundle at offset {offset:#x} is compressed, and a plain one is needed")]
     CompressedBundle { offset: u64 },
+    #[error("cannot expand the compressed offload bundle at offset {offset:#x}: {cause}")]
+    BundleExpansion { offset: u64, cause: String },
+    #[error("cannot compress the offload bundle: {0}")]
+    BundleCompression(String),
 }

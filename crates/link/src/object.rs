@@ -124,7 +124,7 @@ impl Object {
     ) -> Result<Self, String> {
         Ok(Self {
             origin,
-            host: file.share(found.host.unwrap_or(file)),
+            host: file.share(found.host.as_deref().unwrap_or(file)),
             is_bare_bundle: found.host.is_some(),
             machine: found.machine,
             parts: found

@@ -23,9 +23,13 @@ fn a_bare_bundle_gives_its_host_entry() {
     let entries = [(DEVICE, BITCODE), (HOST, &host)].map(|(id, data)| bundle::Entry { id, data });
     let bytes = bundle::write(&entries, 1);
     let object = read_object(&bytes).unwrap();
-    assert_eq!((object.host, object.machine), (Some(&host[..]), Some(Machine::X86_64)));
+    assert_eq!((object.host.as_deref(), object.machine), (Some(&host[..]), Some(Machine::X86_64)));
     assert_eq!(object.device_code[0].data, BITCODE);
     assert_eq!(read_object(&bundle::write(&entries[..1], 1)), Err(Error::HostEntries(0)));
+
+    let compressed = bundle::compressed::write(&bytes, 3, None).unwrap();
+    assert_eq!(read_object(&compressed), Ok(object));
+    assert_eq!(without_device_code(&compressed), without_device_code(&host));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 use formats::Error;
-use formats::bundle::{Entry, Id, MAGIC, read, write, write_text};
+use formats::bundle::{
+    Entry, Id, MAGIC, Table, is_text, read, read_text, table, write, write_text,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -27,8 +29,29 @@ fn text_entries_lie_between_comments() {
 }
 
 #[test]
-fn a_compressed_bundle_is_named() {
-    assert_eq!(read(b"\0\0CCOB\x02\0"), Err(Error::CompressedBundle { offset: 2 }));
+fn a_text_entry_must_end() {
+    let text = write_text(&SAMPLE[1..], "#");
+    let error = read_text(&text[..text.len() - 12]).unwrap_err();
+    assert_eq!(error, Error::Expected { what: "a text entry that has an end marker", offset: 1 });
+}
+
+#[test]
+fn a_marker_inside_a_line_is_text() {
+    assert_eq!(read_text(b"\nx = 1; // __CLANG_OFFLOAD_BUNDLE____START__ d\n"), Ok(vec![]));
+}
+
+#[test]
+fn a_table_never_asks_for_more_than_it_is_long() {
+    let bytes = write(&SAMPLE, 16);
+    let mut length = 0;
+    let records = loop {
+        match table(&bytes[..length]).unwrap() {
+            Table::NeedsMore(count) => length += count as usize,
+            Table::Complete(records) => break records,
+        }
+    };
+    let records: Vec<_> = records.iter().map(|it| (&*it.id, it.offset, it.size)).collect();
+    assert_eq!((length, records), (82, vec![("h", 96, 0), ("d", 96, 2)]));
 }
 
 #[test]
@@ -70,6 +93,17 @@ proptest! {
         let padded = |entries: &Vec<_>| [write(entries, align), vec![0; padding]].concat();
         let section: Vec<_> = bundles.iter().flat_map(padded).collect();
         prop_assert_eq!(read(&section)?, bundles);
+    }
+
+    #[test]
+    fn text_round_trips(
+        files in vec(("[a-z:+-]{0,9}", vec(any::<u8>(), 0..9)), 1..4),
+        comment in "//|#|;",
+    ) {
+        let entries: Vec<_> = files.iter().map(|(id, data)| Entry { id, data }).collect();
+        let text = write_text(&entries, &comment);
+        prop_assert!(is_text(&text));
+        prop_assert_eq!(read_text(&text)?, entries);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 
 mod bitcode;
 mod bundle;
+mod compressed_bundle;
 mod offload_binary;
 mod sycl;
 

@@ -1,7 +1,13 @@
 //! Clang's offload bundle: files for several targets, each under an ID.
 
-use crate::Error;
-use crate::reader::Reader;
+pub mod compressed;
+mod table;
+mod text;
+mod walk;
+
+pub use table::{Record, Table, table};
+pub use text::{is_text, read_text, write_text};
+pub use walk::{Contents, Stored, expand_all, read, walk};
 
 /// The first bytes of a binary bundle. In an ELF file, this and an ID name an entry's section.
 pub const MAGIC: &str = "__CLANG_OFFLOAD_BUNDLE__";
@@ -74,46 +80,4 @@ pub fn write(entries: &[Entry<'_>], align: u64) -> Vec<u8> {
         out.extend(entry.data);
     }
     out
-}
-
-/// Writes a text bundle, whose marker lines start with `comment` (`//`, `#` or `;`).
-pub fn write_text(entries: &[Entry<'_>], comment: &str) -> Vec<u8> {
-    let mut out = Vec::new();
-    for Entry { id, data } in entries {
-        out.extend(format!("\n{comment} {MAGIC}__START__ {id}\n").as_bytes());
-        out.extend(*data);
-        out.extend(format!("\n{comment} {MAGIC}__END__ {id}\n").as_bytes());
-    }
-    out
-}
-
-/// Reads binary bundles that lie back to back, with or without zeros between.
-pub fn read(bytes: &[u8]) -> Result<Vec<Vec<Entry<'_>>>, Error> {
-    let mut input = Reader::new("an offload bundle's header", bytes);
-    let mut bundles = Vec::new();
-    while input.skip_padding() {
-        bundles.push(read_bundle(&mut input)?);
-    }
-    Ok(bundles)
-}
-
-fn read_bundle<'a>(input: &mut Reader<'a>) -> Result<Vec<Entry<'a>>, Error> {
-    if input.bytes().starts_with(COMPRESSED_MAGIC.as_bytes()) {
-        return Err(Error::CompressedBundle { offset: input.offset() });
-    }
-    let mut header = *input;
-    header.magic("an offload bundle", MAGIC.as_bytes())?;
-
-    let mut entries = Vec::new();
-    let mut data_end = 0;
-    for _ in 0..header.u64()? {
-        let (offset, size, id_size) = (header.u64()?, header.u64()?, header.u64()?);
-        let id = header.take("an entry's ID", id_size)?.text()?;
-        // An empty entry's offset means nothing.
-        let offset = if size == 0 { 0 } else { offset };
-        entries.push(Entry { id, data: input.part("an entry", offset, size)?.bytes() });
-        data_end = data_end.max(offset + size);
-    }
-    input.take("the offload bundle", data_end.max(header.offset() - input.offset()))?;
-    Ok(entries)
 }
