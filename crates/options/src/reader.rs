@@ -125,9 +125,6 @@ impl Reader<'_> {
                 let declared = self.models.get(&Model::Sycl).map_or(&[][..], Vec::as_slice);
                 self.take(Some(Model::Sycl), forwarding::for_backends(option, declared)?);
             }
-            Opt::Compress if self.models.keys().any(|&model| model != Model::Sycl) => {
-                return Err(Error::Unsupported(format!("'{}' without SYCL", option.name())));
-            }
             Opt::ForArch => self.take(None, forwarding::for_arch(option)?),
             Opt::DeviceLinkerWord if !option.joined.is_empty() => {
                 let triple =

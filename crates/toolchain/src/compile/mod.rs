@@ -12,7 +12,7 @@ use options::{Goal, Item, Opt, Request, Sides, Source};
 use target::{Isa, Model, Target};
 
 pub(crate) use lower::lower;
-pub(crate) use pack::fat_binary_ids;
+pub(crate) use pack::{compression, fat_binary_ids};
 
 use crate::clang::{Question, QuestionId, Questions, joined};
 use crate::install::Kits;

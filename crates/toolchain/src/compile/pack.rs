@@ -3,18 +3,19 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
+use std::str::FromStr;
 
 use exec::FileId;
-use formats::bundle::Id;
+use formats::bundle::{self, Id};
 use formats::offload_binary::{ImageKind, Producer};
 use graph::{ActionId, FileType, Kind, Side};
 use target::{Model, Target};
 
 use super::leg::Fate;
 use super::lower::Lowering;
-use crate::Error;
 use crate::clang::Line;
-use crate::task::{BundleFormat, Container, PackedImage, Step};
+use crate::task::{BundleFormat, Compression, Container, PackedImage, Step};
+use crate::{Build, Error};
 
 impl<'a> Lowering<'a> {
     pub(super) fn package(&mut self, inputs: &[ActionId]) -> Result<FileId, Error> {
@@ -67,7 +68,10 @@ impl<'a> Lowering<'a> {
             _ => BundleFormat::Text { comment: "//" },
         };
         let to = self.packed_file(None, fate)?;
-        self.jobs.task(&self.purpose("bundling", None), Step::Bundle { format, entries, to });
+        self.jobs.task(
+            &self.purpose("bundling", None),
+            Step::Bundle { format, compression: compression(self.build, packer)?, entries, to },
+        );
         Ok(to)
     }
 
@@ -162,6 +166,30 @@ fn entry_id(bundler: &Line, subject: Option<&Target>, is_dpcpp: bool) -> Option<
     fields.resize(5, "");
     fields.push(processor);
     Some(fields.join("-"))
+}
+
+/// How the bundler of the driven clang would compress, given its command.
+pub(crate) fn compression(build: &Build<'_>, bundler: &Line) -> Result<Option<Compression>, Error> {
+    if !bundler.has("-compress") && !bundler.has("--compress") {
+        return Ok(None);
+    }
+    let level = bundler.value("-compression-level=").or(bundler.value("--compression-level="));
+    let version = build.environment.variable("COMPRESSED_BUNDLE_FORMAT_VERSION");
+    Ok(Some(Compression {
+        version: number("COMPRESSED_BUNDLE_FORMAT_VERSION", version)?
+            .unwrap_or(bundle::compressed::default_version(build.compiler.major)),
+        level: number("--offload-compression-level=", level)?,
+    }))
+}
+
+fn number<T: FromStr>(option: &str, value: Option<&OsStr>) -> Result<Option<T>, options::Error> {
+    let Some(value) = value.map(OsStr::to_string_lossy) else { return Ok(None) };
+    let bad = |_| options::Error::BadValue {
+        option: option.into(),
+        value: value.to_string(),
+        expected: "a number",
+    };
+    value.parse().map(Some).map_err(bad)
 }
 
 /// The IDs of the host and of `target` in the fat binary that `bundler` would write.

@@ -18,6 +18,7 @@ impl Linker<'_> {
         taken: &Taken,
     ) -> Result<Vec<FileId>, Error> {
         let (mut openmp, mut hip, mut sycl) = (Vec::new(), Vec::new(), Vec::new());
+        let mut compression = None;
         for (link, linked) in linked {
             match linked {
                 Linked::Image(file) => {
@@ -26,7 +27,8 @@ impl Linker<'_> {
                 Linked::Bitcode(file) => {
                     openmp.push(openmp_image(&link.target, ImageKind::Bitcode, file))
                 }
-                Linked::CodeObject { file, host_id, id } => {
+                Linked::CodeObject { file, host_id, id, compression: how } => {
+                    compression = how;
                     hip.extend(hip.is_empty().then_some((host_id, None)));
                     hip.push((id, Some(file)));
                 }
@@ -55,7 +57,12 @@ impl Linker<'_> {
         }
         if !hip.is_empty() {
             let fatbin = self.jobs.temporary("linked.hipfb");
-            let step = Step::Bundle { format: BundleFormat::FatBinary, entries: hip, to: fatbin };
+            let step = Step::Bundle {
+                format: BundleFormat::FatBinary,
+                compression,
+                entries: hip,
+                to: fatbin,
+            };
             self.jobs.task(&self.host.purpose("bundling the HIP images of"), step);
             let hosts = objects_of(taken, Model::Hip);
             objects.push(

@@ -35,7 +35,12 @@ pub(crate) enum Step {
     /// Packs images as OffloadBinaries, end to end.
     Package { llvm_major: u32, images: Vec<PackedImage>, to: FileId },
     /// Packs entries as an offload bundle. One without a file is empty.
-    Bundle { format: BundleFormat, entries: Vec<(String, Option<FileId>)>, to: FileId },
+    Bundle {
+        format: BundleFormat,
+        compression: Option<Compression>,
+        entries: Vec<(String, Option<FileId>)>,
+        to: FileId,
+    },
     /// Writes packed device code into a host object.
     Embed { container: Container, host: FileId, code: FileId, to: FileId },
     /// Joins dependency files without our temporaries, under their own target or under `target`.
@@ -69,6 +74,13 @@ pub(crate) enum BundleFormat {
     Sections {
         symbols: Vec<(String, FileId)>,
     },
+}
+
+/// How a binary bundle is compressed.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Compression {
+    pub(crate) version: u16,
+    pub(crate) level: Option<i32>,
 }
 
 #[derive(Debug, Clone, Copy)]

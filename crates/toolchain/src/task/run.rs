@@ -62,7 +62,15 @@ impl exec::Task for Task {
                 };
                 (images.iter().map(pack).collect::<Result<Vec<_>, Error>>()?.concat(), to)
             }
-            Step::Bundle { format, entries, to } => (bundle(paths, format, entries)?, to),
+            Step::Bundle { format, compression, entries, to } => {
+                let plain = bundle(paths, format, entries)?;
+                match compression
+                    .filter(|_| matches!(format, BundleFormat::FatBinary | BundleFormat::Binary))
+                {
+                    Some(how) => (bundle::compressed::write(&plain, how.version, how.level)?, to),
+                    None => (plain, to),
+                }
+            }
             Step::Embed { container, host, code, to } => {
                 let embed = match container {
                     Container::OffloadBinaries => bundler::embed_offload_binaries,
