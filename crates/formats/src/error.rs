@@ -10,6 +10,10 @@ pub enum Error {
     Truncated { what: &'static str, offset: u64, size: u64, available: u64 },
     #[error("{what} at offset {offset:#x} is not UTF-8")]
     NotText { what: &'static str, offset: u64 },
+    #[error("cannot expand the image: {cause}")]
+    ImageExpansion { cause: String },
+    #[error("damaged kernel metadata: {cause}")]
+    KernelMetadata { cause: String },
     #[error("the offload binary at offset {offset:#x} has version {version}; 1 and 2 are known")]
     UnknownVersion { version: u32, offset: u64 },
     #[error("the offload bundle at offset {offset:#x} is compressed, and a plain one is needed")]

@@ -2,13 +2,17 @@
 //!
 //! Readers borrow from their input and check every offset, size and count against it.
 
+pub mod amdgpu;
 pub mod archive;
 pub mod bitcode;
 pub mod bundle;
+pub mod cubin;
 mod error;
+pub mod expand;
 pub mod fatbin;
 pub mod offload_binary;
 mod reader;
+pub mod spirv;
 mod string_table;
 pub mod sycl;
 

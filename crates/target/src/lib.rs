@@ -3,12 +3,14 @@
 //! A [`Target`] is a triple and its processor, bound once and never taken apart again.
 //! This crate knows nothing of files or options.
 
+mod gpu;
 mod processor;
 mod table;
 mod triple;
 
 use std::fmt;
 
+pub use gpu::{Code, Gpu};
 pub use processor::Processor;
 pub use triple::{Isa, Triple};
 

@@ -1,10 +1,12 @@
 //! What a link needs to know about LLVM bitcode. Types, metadata and function bodies are skipped.
 
+mod contents;
 mod module;
 mod stream;
 
 use std::collections::HashSet;
 
+pub use self::contents::section_contents;
 use self::module::Module;
 use self::stream::Block;
 use crate::reader::Reader;

@@ -1,7 +1,15 @@
 //! NVIDIA's fat binary: PTX and cubins, each behind a header.
 
+mod read;
+
+pub use read::{Container, Entry, Kind, Payload, read};
+
 /// The first bytes of a container.
 pub const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+/// The ELF section of finished containers.
+pub const SECTION: &str = ".nv_fatbin";
+/// The ELF section of containers whose code is still to be linked.
+pub const RELOCATABLE_SECTION: &str = "__nv_relfatbin";
 
 const HEADER_SIZE: u16 = 16;
 const ENTRY_SIZE: u32 = 64;

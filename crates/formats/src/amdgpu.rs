@@ -1,0 +1,94 @@
+//! What an AMD code object says of itself in its ELF header and its notes.
+
+use serde::Deserialize;
+
+use crate::Error;
+
+/// The owner and type of the notes that [`kernels`] reads.
+pub const METADATA_NOTE: (&str, u32) = ("AMDGPU", 32);
+
+/// The low byte of `e_flags`, and the name after `gfx`.
+#[rustfmt::skip]
+const PROCESSORS: &[(u8, &str)] = &[
+    (0x20, "600"), (0x21, "601"), (0x3a, "602"),
+    (0x22, "700"), (0x23, "701"), (0x24, "702"), (0x25, "703"), (0x26, "704"), (0x3b, "705"),
+    (0x28, "801"), (0x29, "802"), (0x2a, "803"), (0x3c, "805"), (0x2b, "810"),
+    (0x2c, "900"), (0x2d, "902"), (0x2e, "904"), (0x2f, "906"), (0x30, "908"), (0x31, "909"),
+    (0x3f, "90a"), (0x32, "90c"), (0x40, "940"), (0x4b, "941"), (0x4c, "942"), (0x4f, "950"),
+    (0x33, "1010"), (0x34, "1011"), (0x35, "1012"), (0x42, "1013"),
+    (0x36, "1030"), (0x37, "1031"), (0x38, "1032"), (0x39, "1033"), (0x3e, "1034"),
+    (0x3d, "1035"), (0x45, "1036"),
+    (0x41, "1100"), (0x46, "1101"), (0x47, "1102"), (0x44, "1103"),
+    (0x43, "1150"), (0x4a, "1151"), (0x55, "1152"), (0x58, "1153"),
+    (0x48, "1200"), (0x4e, "1201"), (0x49, "1250"), (0x5a, "1251"),
+    (0x51, "9-generic"), (0x5f, "9-4-generic"), (0x52, "10-1-generic"), (0x53, "10-3-generic"),
+    (0x54, "11-generic"), (0x59, "12-generic"),
+];
+
+/// The target ID in an ELF header. A processor without a name here is given as its number.
+pub fn target_id(abi_version: u8, flags: u32) -> String {
+    let number = flags as u8;
+    let mut id = match PROCESSORS.iter().find(|(known, _)| *known == number) {
+        Some((_, name)) => format!("gfx{name}"),
+        None => format!("unknown-{number:#x}"),
+    };
+    // Before code object version 4 a feature is one bit, and "off" looks like "unsupported".
+    let (sramecc, xnack) = match abi_version {
+        0 | 1 => ((flags >> 9 & 1) * 3, (flags >> 8 & 1) * 3),
+        _ => (flags >> 10 & 3, flags >> 8 & 3),
+    };
+    for (feature, setting) in [("sramecc", sramecc), ("xnack", xnack)] {
+        match setting {
+            2 => id += &format!(":{feature}-"),
+            3 => id += &format!(":{feature}+"),
+            _ => {}
+        }
+    }
+    id
+}
+
+/// One kernel in a metadata note.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Kernel<'a> {
+    /// The mangled name.
+    #[serde(rename = ".name")]
+    pub name: &'a str,
+    /// The symbol of its descriptor: that of its code, and `.kd`.
+    #[serde(rename = ".symbol")]
+    pub descriptor: &'a str,
+    /// Vector registers.
+    #[serde(rename = ".vgpr_count")]
+    pub vgprs: u32,
+    /// Scalar registers.
+    #[serde(rename = ".sgpr_count")]
+    pub sgprs: u32,
+    /// Accumulation registers, on processors that have them.
+    #[serde(rename = ".agpr_count")]
+    pub agprs: Option<u32>,
+    /// Bytes of LDS for each work-group.
+    #[serde(rename = ".group_segment_fixed_size")]
+    pub shared: u32,
+    /// Bytes of scratch memory for each work-item.
+    #[serde(rename = ".private_segment_fixed_size")]
+    pub scratch: u32,
+    /// Spills of vector registers.
+    #[serde(rename = ".vgpr_spill_count")]
+    pub vgpr_spills: u32,
+    /// Spills of scalar registers.
+    #[serde(rename = ".sgpr_spill_count")]
+    pub sgpr_spills: u32,
+}
+
+/// The kernels in one note. A code object may have several notes, each with some of its kernels.
+pub fn kernels(note: &[u8]) -> Result<Vec<Kernel<'_>>, Error> {
+    #[derive(Deserialize)]
+    struct Metadata<'a> {
+        #[serde(rename = "amdhsa.kernels", default, borrow)]
+        kernels: Vec<Kernel<'a>>,
+    }
+    let mut input = rmp_serde::Deserializer::from_read_ref(note);
+    input.set_max_depth(32);
+    let metadata = Metadata::deserialize(&mut input);
+    Ok(metadata.map_err(|error| Error::KernelMetadata { cause: error.to_string() })?.kernels)
+}

@@ -1,0 +1,206 @@
+//! Reads a container's headers, and expands nothing.
+
+use std::ops::Range;
+
+use super::{ENTRY_SIZE, FLAG_SUFFIX_A, FLAG_SUFFIX_F, HEADER_SIZE, KIND_CUBIN, KIND_PTX, MAGIC};
+use crate::Error;
+use crate::expand::Codec;
+use crate::reader::Reader;
+
+const KIND_LTO_IR: u16 = 8;
+const KIND_GROUP: u16 = 0x100;
+const FLAG_LZ4: u64 = 0x2000;
+const FLAG_ZSTD: u64 = 0x8000;
+/// The payload is encoded in a way that only NVIDIA's tools know.
+const FLAG_OPAQUE: u64 = 0x1_0000;
+
+/// What an entry holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Assembly, padded with NULs.
+    Ptx,
+    /// Machine code.
+    Cubin,
+    /// Input to link-time optimization.
+    LtoIr,
+    /// A number that has no name here.
+    Other(u16),
+}
+
+/// One image.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry<'a> {
+    /// Its format.
+    pub kind: Kind,
+    /// Such as `sm_90a`.
+    pub processor: String,
+    /// Where it is stored. The entries of a group share one payload.
+    pub payload: Payload<'a>,
+    /// Its place in the expanded payload.
+    pub range: Range<u64>,
+}
+
+/// Bytes as the container stores them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Payload<'a> {
+    /// Without padding, if they are compressed.
+    pub stored: &'a [u8],
+    /// How they are compressed.
+    pub codec: Option<Codec>,
+    /// How many they expand to.
+    pub size: u64,
+}
+
+/// One fat binary.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Container<'a> {
+    /// The bytes that it takes up, as far as they are there.
+    pub size: usize,
+    /// Its entries, and what is wrong with the others. Nothing follows an unreadable header.
+    pub entries: Vec<Result<Entry<'a>, Error>>,
+}
+
+/// Reads the container that `bytes` start with.
+pub fn read(bytes: &[u8]) -> Result<Container<'_>, Error> {
+    let whole = Reader::new("a fat binary's header", bytes);
+    let mut header = whole;
+    header.magic("an NVIDIA fat binary", &MAGIC)?;
+    if (header.u16()?, header.u16()?) != (1, HEADER_SIZE) {
+        return Err(whole.expected("a fat binary of version 1"));
+    }
+    let claimed = header.u64()?;
+    // A container that is cut short keeps the entries before the cut.
+    let (mut input, cut) = match header.part("the fat binary's contents", 0, claimed) {
+        Ok(input) => (input, None),
+        Err(error) => (header, Some(error)),
+    };
+
+    let mut entries = Vec::new();
+    let mut failure = None;
+    while failure.is_none() && !input.bytes().is_empty() {
+        match take_entry(&mut input) {
+            Ok((header, payload)) => match header.entries(payload) {
+                Ok(found) => entries.extend(found.into_iter().map(Ok)),
+                Err(error) => entries.push(Err(error)),
+            },
+            Err(error) => failure = Some(error),
+        }
+    }
+    let unread = if cut.is_some() { 0 } else { input.bytes().len() };
+    entries.extend(cut.or(failure).map(Err));
+    Ok(Container { size: input.offset() as usize + unread, entries })
+}
+
+fn take_entry<'a>(input: &mut Reader<'a>) -> Result<(Header<'a>, &'a [u8]), Error> {
+    let header = Header::read(*input)?;
+    if header.size_or_offset < ENTRY_SIZE {
+        return Err(input.expected("a fat binary's entry"));
+    }
+    let mut rest = *input;
+    let bytes = rest.take("an entry's header", header.size_or_offset.into())?;
+    let payload = rest.take("an entry", header.padded_size)?.bytes();
+    *input = rest;
+    Ok((Header { bytes, ..header }, payload))
+}
+
+struct Header<'a> {
+    /// From the start of the header on.
+    bytes: Reader<'a>,
+    kind: u16,
+    /// The header's size; within a group, the image's offset in the expanded payload.
+    size_or_offset: u32,
+    padded_size: u64,
+    compressed_size: u32,
+    extra_at: u32,
+    sm: u32,
+    identifier: (u32, u32),
+    flags: u64,
+    expanded_size: u64,
+}
+
+impl<'a> Header<'a> {
+    fn read(bytes: Reader<'a>) -> Result<Self, Error> {
+        let mut fields = bytes.part("an entry's header", 0, ENTRY_SIZE.into())?;
+        let (kind, _format, size_or_offset) = (fields.u16()?, fields.u16()?, fields.u32()?);
+        let (padded_size, compressed_size) = (fields.u64()?, fields.u32()?);
+        let (extra_at, _version, sm) = (fields.u32()?, fields.u32()?, fields.u32()?);
+        let identifier = (fields.u32()?, fields.u32()?);
+        let (flags, _reserved, expanded_size) = (fields.u64()?, fields.u64()?, fields.u64()?);
+        Ok(Self {
+            bytes,
+            kind,
+            size_or_offset,
+            padded_size,
+            compressed_size,
+            extra_at,
+            sm,
+            identifier,
+            flags,
+            expanded_size,
+        })
+    }
+
+    fn entries(&self, padded: &'a [u8]) -> Result<Vec<Entry<'a>>, Error> {
+        let payload = self.payload(padded)?;
+        if self.kind != KIND_GROUP {
+            return Ok(vec![self.entry(payload, 0..payload.size)]);
+        }
+        let mut table = self.bytes.from("a group's table", self.extra_at.into())?;
+        let (count, _size) = (table.u32()?, table.u32()?);
+        let mut entries = Vec::new();
+        for _ in 0..count {
+            let member = Self::read(table)?;
+            let start = u64::from(member.size_or_offset);
+            let end = start.saturating_add(member.padded_size);
+            if end > payload.size {
+                return Err(table.expected("an entry that lies within its group"));
+            }
+            entries.push(member.entry(payload, start..end));
+            table.take("an entry's header", member.size_in_group()?)?;
+        }
+        Ok(entries)
+    }
+
+    fn payload(&self, padded: &'a [u8]) -> Result<Payload<'a>, Error> {
+        let codec = match self.flags & (FLAG_LZ4 | FLAG_ZSTD | FLAG_OPAQUE) {
+            FLAG_LZ4 => Codec::Lz4,
+            FLAG_ZSTD => Codec::Zstd,
+            _ => return Ok(Payload { stored: padded, codec: None, size: padded.len() as u64 }),
+        };
+        let size = self.expanded_size;
+        let stored = padded.get(..self.compressed_size as usize);
+        let stored =
+            stored.filter(|stored| codec.check(stored, size).is_ok()).ok_or_else(|| {
+                self.bytes.expected("an entry whose sizes are possible and within the limit")
+            })?;
+        Ok(Payload { stored, codec: Some(codec), size })
+    }
+
+    fn entry(&self, payload: Payload<'a>, range: Range<u64>) -> Entry<'a> {
+        let kind = match self.kind {
+            KIND_PTX => Kind::Ptx,
+            KIND_CUBIN => Kind::Cubin,
+            KIND_LTO_IR => Kind::LtoIr,
+            other => Kind::Other(other),
+        };
+        let suffix = match self.flags & (FLAG_SUFFIX_A | FLAG_SUFFIX_F) {
+            0 => "",
+            FLAG_SUFFIX_F => "f",
+            _ => "a",
+        };
+        Entry { kind, processor: format!("sm_{}{suffix}", self.sm), payload, range }
+    }
+
+    /// No field states it: the header ends with the last of its strings.
+    fn size_in_group(&self) -> Result<u64, Error> {
+        let end = |(offset, length): (u32, u32)| {
+            (u64::from(offset) + u64::from(length) + 1).next_multiple_of(8)
+        };
+        let mut size = end(self.identifier).max(ENTRY_SIZE.into());
+        if self.extra_at != 0 {
+            let mut record = self.bytes.part("an entry's options", self.extra_at.into(), 8)?;
+            size = size.max(u64::from(self.extra_at) + 8).max(end((record.u32()?, record.u32()?)));
+        }
+        Ok(size)
+    }
+}

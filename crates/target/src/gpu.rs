@@ -1,0 +1,122 @@
+//! Whether an image runs on a GPU.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Error, Isa, Processor, Triple, table};
+
+/// What an image holds, as far as that decides where it runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Code {
+    /// Machine code, or bitcode that is bound to one processor.
+    Native,
+    /// NVIDIA's assembly, which its driver compiles.
+    Ptx,
+    /// SPIR-V, which a runtime compiles.
+    SpirV,
+}
+
+/// A real GPU. A feature that its name leaves out may have either setting.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Gpu(Processor);
+
+impl Gpu {
+    /// Whether it runs an image with these labels, which need not be well-formed.
+    pub fn runs(&self, code: Code, triple: &str, processor: &str) -> bool {
+        let (own_name, mut parts) = (self.0.name(), processor.split(':'));
+        let name = parts.next().unwrap_or_default();
+        match (self.0.triple().isa(), code) {
+            (Isa::Amdgcn, _) if name == table::AMD_SPIRV => true,
+            (Isa::Amdgcn, Code::SpirV) => triple == "spirv64-amd-amdhsa",
+            (Isa::Amdgcn, Code::Native) => {
+                let is_opposed = |feature: &str| {
+                    self.0.features().any(|(own, is_on)| {
+                        feature.strip_suffix(if is_on { '-' } else { '+' }) == Some(own)
+                    })
+                };
+                (name == own_name || table::is_generic_for(name, own_name))
+                    && !parts.any(is_opposed)
+            }
+            (Isa::Nvptx, Code::Native | Code::Ptx) => {
+                let Some(((own, _), (built, suffix))) = capability(own_name).zip(capability(name))
+                else {
+                    return false;
+                };
+                match (suffix, code) {
+                    ("a", _) => built == own,
+                    ("", Code::Ptx) => built <= own,
+                    _ => built <= own && built / 10 == own / 10,
+                }
+            }
+            (Isa::Spir, Code::SpirV | Code::Native) => match Triple::new(triple).arch() {
+                "spir64" | "spirv64" => !triple.contains("-amd-"),
+                "spir64_gen" => table::intel_name(name).unwrap_or(name) == own_name,
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+}
+
+/// `sm_90a` is `(90, "a")`.
+fn capability(name: &str) -> Option<(u32, &str)> {
+    let version = name.strip_prefix("sm_")?;
+    let number = version.trim_end_matches(['a', 'f']);
+    Some((number.parse().ok()?, &version[number.len()..]))
+}
+
+impl FromStr for Gpu {
+    type Err = Error;
+
+    /// A target ID, or an Intel GPU with or without DPC++'s `intel_gpu_`.
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name.strip_prefix("intel_gpu_").or(table::intel_name(name)) {
+            Some(intel) => Processor::intel(intel).map(Self),
+            None if name == table::AMD_SPIRV || name.contains("-generic") => {
+                let reason = "it stands for many GPUs; name one, such as 'gfx1100'".into();
+                Err(Error::BadTargetId { id: name.into(), reason })
+            }
+            None => name.parse().map(Self),
+        }
+    }
+}
+
+impl fmt::Display for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Code::{Native, Ptx, SpirV};
+    use super::*;
+
+    #[test]
+    fn images_run_where_their_vendor_says() {
+        // The code, its triple and processor, GPUs that run it, and GPUs that do not.
+        let cases = [
+            (Native, "", "gfx90a", "gfx90a gfx90a:xnack+", "gfx908 sm_90 pvc"),
+            (Native, "", "gfx90a:xnack-", "gfx90a gfx90a:sramecc+:xnack-", "gfx90a:xnack+"),
+            (Native, "", "gfx9-generic", "gfx900 gfx906:xnack-", "gfx908 gfx90a"),
+            (Native, "", "", "", "gfx900 sm_80 pvc"),
+            (SpirV, "spirv64-amd-amdhsa", "amdgcnspirv", "gfx1100", "sm_80 pvc"),
+            (Native, "", "sm_86", "sm_86 sm_89", "sm_80 sm_90 gfx900"),
+            (Ptx, "", "sm_86", "sm_86 sm_120", "sm_80"),
+            (Native, "", "sm_100a", "sm_100 sm_100a", "sm_103"),
+            (Ptx, "", "sm_90a", "sm_90", "sm_100"),
+            (Native, "", "sm_120f", "sm_120 sm_121", "sm_100"),
+            (Ptx, "", "sm_100f", "sm_103", "sm_120"),
+            (SpirV, "spir64", "", "pvc intel_gpu_dg2", "gfx900 sm_80"),
+            (Native, "spir64_gen", "12_60_7", "pvc", "dg2"),
+        ];
+        for (code, triple, processor, running, others) in cases {
+            let runs = |gpu: &str| gpu.parse::<Gpu>().map(|gpu| gpu.runs(code, triple, processor));
+            for (gpus, expected) in [(running, true), (others, false)] {
+                for gpu in gpus.split_whitespace() {
+                    assert_eq!(runs(gpu), Ok(expected), "{code:?} for {processor} on {gpu}");
+                }
+            }
+        }
+    }
+}
