@@ -44,7 +44,10 @@ pub(crate) fn for_triple(
             None => (Vec::new(), option.value().into()),
         },
     };
-    check_devices(&choices, declared.contains(&named) && named == gen_triple())?;
+    // Any other triple refuses a device when it is bound.
+    if named.triple() == gen_triple().triple() {
+        check_devices(&choices, named == gen_triple() && declared.contains(&named))?;
+    }
     let flag = (!rest.is_empty()).then(|| Flag {
         opt: option.opt,
         words: vec![format!("{spelling}={}", named.name()).into(), rest.clone()],

@@ -68,9 +68,7 @@ pub enum Error {
          target IDs of a processor, or for none"
     )]
     ConflictingIds(Processor, Processor),
-    #[error(
-        "'-device {0}' is for Intel GPUs; add 'spir64_gen' to '-fsycl-targets=', and name it in the flag"
-    )]
+    #[error("'-device {0}' is for Intel GPUs; add 'spir64_gen' to '-fsycl-targets='")]
     DeviceWithoutGen(String),
     #[error(
         "upstream clang compiles SYCL only for 'spirv64'; '{0}' needs DPC++, named with '--offload-clang='"

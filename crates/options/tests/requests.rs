@@ -131,7 +131,7 @@ fn mistakes_are_named() {
         ("a.cpp -fsycl -fsycl-targets=spir64_x86_64 -Xs -device~pvc", "add 'spir64_gen'"),
         (
             "a.cpp -fsycl -fsycl-targets=spir64,spir64_gen -Xsycl-target-backend=spir64 -device~pvc",
-            "is for Intel GPUs",
+            "'pvc' is not a processor of 'spir64-",
         ),
         ("a.cpp -fsycl -fsycl-targets=nvidia_gpu_gfx908", "not a processor of 'nvptx64"),
         ("a.hip --offload-jobs=0", "positive number"),

@@ -75,13 +75,21 @@ impl Compiler {
 
     /// Whether it is Intel's fork.
     pub fn is_dpcpp(&self) -> bool {
-        ["sycl-post-link", "llvm-foreach"].iter().any(|name| self.tool(name).is_absolute())
+        ["sycl-post-link", "llvm-foreach"].iter().any(|name| self.own_tool(name).is_some())
     }
 
-    /// A tool of the same release, or its bare name if there is none beside the compiler.
+    /// A tool of the same release. If there is none beside the compiler, one on PATH may do for
+    /// upstream clang, but never for DPC++.
     pub(crate) fn tool(&self, name: &str) -> PathBuf {
+        self.own_tool(name).unwrap_or_else(|| match self.is_dpcpp() {
+            true => self.prefix.join("bin/compiler").join(name),
+            false => name.into(),
+        })
+    }
+
+    fn own_tool(&self, name: &str) -> Option<PathBuf> {
         let mut beside = ["bin/compiler", "bin"].iter().map(|bin| self.prefix.join(bin).join(name));
-        beside.find(|path| path.exists()).unwrap_or(name.into())
+        beside.find(|path| path.exists())
     }
 
     /// The folder of clang's own headers and libraries.
