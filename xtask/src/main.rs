@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::Result;
 use clap::Parser;
 use xtask::process::run;
-use xtask::sdk::Sdk;
+use xtask::sdk::{Sdk, libraries};
 use xtask::workspace::{build_release, cargo};
 
 /// Set-up, demo, checks and benchmarks for offload-cc.
@@ -17,6 +17,12 @@ use xtask::workspace::{build_release, cargo};
 enum Task {
     /// Fetch the compilers and runtimes that are missing, into $OFFLOAD_SDK_DIR or your data folder
     Sdk,
+    /// Fetch the vendors' libraries on which offload-dump is tested
+    Corpus {
+        /// Fetch the large ones too (2 GB)
+        #[arg(long)]
+        large: bool,
+    },
     /// Set up, then compile, inspect and run the OpenMP, HIP and SYCL samples
     Demo,
     /// Set up, then check the format, clippy, the tests, and the end-to-end cases with no skip
@@ -42,12 +48,21 @@ fn main() -> Result<()> {
             println!("The SDK is in {}", sdk.root().display());
             Ok(())
         }
+        Task::Corpus { large } => {
+            sdk.fetch(libraries::SMALL)?;
+            if large {
+                sdk.fetch(libraries::LARGE)?;
+            }
+            println!("The corpus is in {}", sdk.corpus().display());
+            Ok(())
+        }
         Task::Demo => {
             sdk.set_up()?;
             demo::run(&sdk, &build_release()?)
         }
         Task::Ci => {
             sdk.set_up()?;
+            sdk.fetch(libraries::SMALL)?;
             run(&mut cargo("fmt --all --check"))?;
             run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
             run(&mut cargo("test --workspace"))?;

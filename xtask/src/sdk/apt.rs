@@ -1,6 +1,7 @@
 //! Debian's packages, through an apt whose state is private and in which nothing is installed.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -54,8 +55,17 @@ impl Apt {
         let wanted = closure
             .difference(&self.base)
             .filter(|name| !INTERPRETERS.iter().any(|start| name.starts_with(start)));
+        self.unpack_alone(wanted, prefix)
+    }
+
+    /// Unpacks these packages and no others into `prefix`.
+    pub(super) fn unpack_alone(
+        &self,
+        packages: impl IntoIterator<Item: AsRef<OsStr>>,
+        prefix: &Path,
+    ) -> Result<()> {
         let downloads = tempfile::tempdir_in(&self.dir)?;
-        read(self.get().arg("download").args(wanted).current_dir(&downloads))?;
+        read(self.get().arg("download").args(packages).current_dir(&downloads))?;
         for archive in fs::read_dir(&downloads)? {
             read(Command::new("dpkg").arg("--extract").arg(archive?.path()).arg(prefix))?;
         }

@@ -9,7 +9,7 @@ use crate::process::read;
 
 pub(super) const HOW_TO_GET_A_CLIENT: &str = "It needs micromamba, mamba or conda on PATH: see \
     https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html, \
-    then run `cargo xtask sdk` again.";
+    then run this task again.";
 
 pub(super) fn find_client() -> Option<PathBuf> {
     ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which::which(name).ok())

@@ -98,6 +98,16 @@ pub const CUDA: Kit = Kit {
     ],
 };
 
+/// The tools that write and read the fat binaries of CUDA 13, which those of 12.4 cannot.
+pub const CUDA_13: Kit = Kit {
+    name: "cuda-13",
+    source: Source::Conda {
+        licence: "NVIDIA's CUDA Toolkit End User License Agreement",
+        dependencies: false,
+    },
+    packages: &["cuda-nvcc-tools=13.2", "cuda-cuobjdump=13.2"],
+};
+
 /// Intel's SYCL compiler, and its OpenCL runtime for the CPU.
 pub const DPCPP: Kit = Kit {
     name: "dpcpp",
@@ -108,5 +118,15 @@ pub const DPCPP: Kit = Kit {
     packages: &["dpcpp_impl_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"],
 };
 
-pub(super) const KITS: [&Kit; 9] =
-    [&LLVM_19, &LLVM_22, &HIP, &OCLOC, &TOOLS, &AARCH64, &ROCM_DEVICE_LIBS, &CUDA, &DPCPP];
+pub(super) const KITS: [&Kit; 10] = [
+    &LLVM_19,
+    &LLVM_22,
+    &HIP,
+    &OCLOC,
+    &TOOLS,
+    &AARCH64,
+    &ROCM_DEVICE_LIBS,
+    &CUDA,
+    &CUDA_13,
+    &DPCPP,
+];

@@ -2,7 +2,10 @@
 
 mod apt;
 mod conda;
+mod corpus;
 mod kits;
+pub mod libraries;
+mod pip;
 mod relocate;
 
 use std::ffi::OsString;
@@ -13,7 +16,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use apt::Apt;
-pub use kits::{AARCH64, CUDA, DPCPP, HIP, Kit, LLVM_19, LLVM_22, OCLOC, ROCM_DEVICE_LIBS, TOOLS};
+pub use kits::{
+    AARCH64, CUDA, CUDA_13, DPCPP, HIP, Kit, LLVM_19, LLVM_22, OCLOC, ROCM_DEVICE_LIBS, TOOLS,
+};
 use kits::{KITS, Source};
 
 /// The folder that holds the kits. The driver searches the same layout.
@@ -91,11 +96,7 @@ impl Sdk {
         which::which("g++").context(
             "clang needs g++ and its headers; install them with `sudo apt-get install g++`",
         )?;
-        fs::create_dir_all(&self.root)
-            .with_context(|| format!("cannot create {}", self.root.display()))?;
-        let lock = File::create(self.root.join(".lock"))?;
-        lock.lock()?;
-
+        let _lock = self.lock()?;
         let mut apt = None;
         for kit in KITS.into_iter().filter(|kit| !self.has(kit)) {
             self.install(kit, &mut apt).with_context(|| format!("cannot set up {}", kit.name))?;
@@ -103,14 +104,28 @@ impl Sdk {
         Ok(())
     }
 
+    /// Makes the folder, and keeps other set-ups out of it until the file is dropped.
+    fn lock(&self) -> Result<File> {
+        fs::create_dir_all(&self.root)
+            .with_context(|| format!("cannot create {}", self.root.display()))?;
+        let lock = File::create(self.root.join(".lock"))?;
+        lock.lock()?;
+        Ok(lock)
+    }
+
+    /// Starts apt when it is first needed, since fetching its lists takes a while.
+    fn apt<'a>(&self, started: &'a mut Option<Apt>) -> Result<&'a Apt> {
+        match started {
+            Some(apt) => Ok(apt),
+            None => Ok(started.insert(Apt::new(self.root.join(".apt"))?)),
+        }
+    }
+
     fn install(&self, kit: &Kit, apt: &mut Option<Apt>) -> Result<()> {
         let prefix = self.prefix(kit);
         match kit.source {
             Source::Debian { library_dirs } => {
-                let apt = match apt {
-                    Some(apt) => apt,
-                    None => apt.insert(Apt::new(self.root.join(".apt"))?),
-                };
+                let apt = self.apt(apt)?;
                 eprintln!("{}: fetching {} from Debian", kit.name, kit.packages.join(" "));
                 remove_tree(&prefix)?;
                 apt.unpack(kit.packages, &prefix)?;

@@ -1,0 +1,38 @@
+//! Python wheels, through the user's pip.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::process::read;
+
+pub(super) const HOW_TO_GET_PIP: &str = "It needs python3 with pip: install them with \
+    `sudo apt-get install python3-pip`, then run this task again.";
+
+pub(super) fn is_installed() -> bool {
+    read(module("pip").arg("--version")).is_ok()
+}
+
+/// Puts one wheel into `folder`, the same one whatever this machine and its Python are.
+pub(super) fn download(requirement: &str, platforms: &[&str], folder: &Path) -> Result<()> {
+    read(
+        module("pip")
+            .args(["download", "--no-deps", "--only-binary=:all:", "--python-version=3.12"])
+            .args(platforms.iter().map(|platform| format!("--platform={platform}")))
+            .args(["--no-cache-dir", requirement, "--dest"])
+            .arg(folder),
+    )?;
+    Ok(())
+}
+
+pub(super) fn unpack(wheel: &Path, folder: &Path) -> Result<()> {
+    read(module("zipfile").arg("--extract").arg(wheel).arg(folder))?;
+    Ok(())
+}
+
+fn module(name: &str) -> Command {
+    let mut python = Command::new("python3");
+    python.args(["-m", name]);
+    python
+}
