@@ -8,6 +8,7 @@ mod kernels;
 mod read;
 mod register;
 mod seal;
+mod sections;
 mod symbols;
 
 pub use embed::{
@@ -23,4 +24,5 @@ pub use register::{
     register_sycl,
 };
 pub use seal::{seal, without_device_code};
+pub use sections::{bundle_sections, offload_binaries, without_bundle_sections};
 pub use symbols::symbols;

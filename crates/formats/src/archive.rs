@@ -1,9 +1,23 @@
-//! Writes `ar` archives without an index, which linkers read under `--whole-archive`.
+//! Writes `ar` archives in the GNU format.
 
 use std::io::{self, Write};
 
-/// Writes `members`, each a name and its contents. Names may repeat.
-pub fn write(mut out: impl Write, members: &[(&[u8], &[u8])]) -> io::Result<()> {
+const MAGIC: &[u8] = b"!<arch>\n";
+const HEADER_SIZE: usize = 60;
+
+/// Writes `members`, each a name and its contents. Names may repeat. There is no index, which
+/// linkers do without under `--whole-archive`.
+pub fn write(out: impl Write, members: &[(&[u8], &[u8])]) -> io::Result<()> {
+    write_indexed(out, members, &[])
+}
+
+/// Like [`write()`], with an index of `symbols`: each a name and the position in `members` of the
+/// one that defines it.
+pub fn write_indexed(
+    mut out: impl Write,
+    members: &[(&[u8], &[u8])],
+    symbols: &[(&str, usize)],
+) -> io::Result<()> {
     let mut names = Vec::new();
     let mut offsets = Vec::new();
     for (name, _) in members {
@@ -12,12 +26,39 @@ pub fn write(mut out: impl Write, members: &[(&[u8], &[u8])]) -> io::Result<()> 
         names.extend(name.iter().map(|&byte| if b"/\n".contains(&byte) { b'_' } else { byte }));
         names.extend(b"/\n");
     }
-    out.write_all(b"!<arch>\n")?;
-    write_member(&mut out, "//", &names)?;
+    out.write_all(MAGIC)?;
+    if !symbols.is_empty() {
+        write_member(&mut out, "/", &index(members, symbols, names.len())?)?;
+    }
+    if !members.is_empty() {
+        write_member(&mut out, "//", &names)?;
+    }
     for ((_, data), offset) in members.iter().zip(offsets) {
         write_member(&mut out, &format!("/{offset}"), data)?;
     }
     out.flush()
+}
+
+/// A count, the offset of each symbol's member, and the symbols' names.
+fn index(
+    members: &[(&[u8], &[u8])],
+    symbols: &[(&str, usize)],
+    names_size: usize,
+) -> io::Result<Vec<u8>> {
+    let stored = |size: usize| HEADER_SIZE + size.next_multiple_of(2);
+    let index_size = 4 + symbols.iter().map(|(name, _)| 4 + name.len() + 1).sum::<usize>();
+    let mut starts = vec![MAGIC.len() + stored(index_size) + stored(names_size)];
+    for (number, (_, data)) in members.iter().enumerate() {
+        starts.push(starts[number] + stored(data.len()));
+    }
+
+    let mut index = Vec::new();
+    for word in [symbols.len()].into_iter().chain(symbols.iter().map(|&(_, at)| starts[at])) {
+        let too_large = |_| io::Error::other("an archive with an index must be under 4 GiB");
+        index.extend(u32::try_from(word).map_err(too_large)?.to_be_bytes());
+    }
+    index.extend(symbols.iter().flat_map(|(name, _)| name.bytes().chain([0])));
+    Ok(index)
 }
 
 fn write_member(out: &mut impl Write, name: &str, data: &[u8]) -> io::Result<()> {

@@ -10,6 +10,7 @@ mod packing;
 mod parallel;
 mod phases;
 mod sycl;
+mod tools;
 
 use crate::harness::{Case, Scratch};
 
@@ -23,6 +24,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         parallel::CASES,
         discovery::CASES,
         bad_input::CASES,
+        tools::CASES,
     ];
     // The longest cases come first, so that no core is left with one at the end.
     sycl::TOPICS.into_iter().chain(single_files).chain(linking::TOPICS).flatten()

@@ -1,0 +1,66 @@
+//! Static libraries: the members of one, and a new one with an index.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use object::archive::{MAGIC, THIN_MAGIC};
+use object::read::archive::ArchiveFile;
+
+use crate::files;
+
+/// One file in an archive.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Member<'a> {
+    /// As the archive spells it.
+    pub name: PathBuf,
+    /// The contents.
+    pub data: Cow<'a, [u8]>,
+}
+
+/// Whether `bytes` start as an archive does, thin or not.
+pub fn is_archive(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC) || bytes.starts_with(&THIN_MAGIC)
+}
+
+/// The members of the archive that was read from `path`, beside which a thin one's are found.
+pub fn read<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Member<'a>>> {
+    let archive = ArchiveFile::parse(bytes).context("not a valid archive")?;
+    let mut members = Vec::new();
+    for member in archive.members() {
+        let member = member.context("damaged archive")?;
+        let name = PathBuf::from(OsStr::from_bytes(member.name()));
+        let data = if member.is_thin() {
+            files::read(&path.with_file_name(&name))?.into()
+        } else {
+            member.data(bytes).with_context(|| in_member(&name))?.into()
+        };
+        members.push(Member { name, data });
+    }
+    Ok(members)
+}
+
+/// The context of an error in a member.
+pub fn in_member(name: &Path) -> String {
+    format!("in member '{}'", name.display())
+}
+
+/// An archive whose index has the symbols of those members that are ELF or bitcode.
+pub fn write(members: &[Member<'_>]) -> Result<Vec<u8>> {
+    let mut index = Vec::new();
+    for (number, Member { name, data }) in members.iter().enumerate() {
+        let symbols = match bundler::symbols(data) {
+            Err(bundler::Error::NotElf) => continue,
+            symbols => symbols.with_context(|| in_member(name))?,
+        };
+        let exported = symbols.into_iter().filter(|symbol| symbol.is_defined && !symbol.is_local);
+        index.extend(exported.map(|symbol| (symbol.name, number)));
+    }
+    let members: Vec<_> =
+        members.iter().map(|member| (member.name.as_os_str().as_bytes(), &*member.data)).collect();
+    let mut bytes = Vec::new();
+    formats::archive::write_indexed(&mut bytes, &members, &index)?;
+    Ok(bytes)
+}

@@ -1,0 +1,43 @@
+//! `offload-bundler`, which stands in for `clang-offload-bundler`.
+
+mod args;
+mod bundle;
+mod read;
+mod target;
+mod unbundle;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use offload_tools::{command_line, files};
+
+use crate::args::{Args, FileType};
+
+fn main() -> ExitCode {
+    command_line::run(run)
+}
+
+fn run(mut args: Args) -> Result<()> {
+    args.adopt_deprecated_flags();
+    if !args.list && !args.unbundle {
+        return bundle::run(&args);
+    }
+    let (path, targets) = (args.only_input()?, args.targets()?);
+    let bytes = files::read(path)?;
+    let in_input = || format!("'{}'", path.display());
+    if args.list {
+        let ids = read::ids(&bytes, args.file_type).with_context(in_input)?;
+        return files::write("-".as_ref(), ids.as_bytes());
+    }
+
+    args.check_one_each("output", &args.output)?;
+    let contents = match args.file_type {
+        FileType::A => unbundle::archive(&args, &targets, path, &bytes),
+        _ => unbundle::file(&args, &targets, &bytes),
+    };
+    let mut outputs = files::Outputs::default();
+    for (path, bytes) in args.output.iter().zip(contents.with_context(in_input)?) {
+        outputs.add(path, &bytes)?;
+    }
+    outputs.finish()
+}
