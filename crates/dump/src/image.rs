@@ -1,52 +1,210 @@
 //! What is found in a file, whichever container held it and however it is shown.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::fmt;
+use std::ops::Range;
+use std::ptr;
 
-use formats::offload_binary::{ImageKind, Producer};
+use formats::bundle::compressed;
+use formats::expand::Codec;
+use rayon::prelude::*;
+use serde::Serialize;
 
 use crate::error::Error;
+use crate::span::{Span, slice};
+
+/// The format of an image.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[serde(into = "String")]
+pub(crate) enum Kind {
+    Elf,
+    #[value(name = "llvm-ir", aliases = ["llvm ir", "bitcode"])]
+    Bitcode,
+    Cubin,
+    #[value(alias = "fatbin")]
+    Fatbinary,
+    Ptx,
+    #[value(alias = "spirv")]
+    SpirV,
+    #[value(alias = "lto ir")]
+    LtoIr,
+    #[value(name = "unknown")]
+    None,
+    /// The number in an NVIDIA fat binary.
+    #[value(skip)]
+    Other(u16),
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Elf => "elf",
+            Self::Bitcode => "llvm ir",
+            Self::Cubin => "cubin",
+            Self::Fatbinary => "fatbinary",
+            Self::Ptx => "ptx",
+            Self::SpirV => "spir-v",
+            Self::LtoIr => "lto ir",
+            Self::None => "<none>",
+            Self::Other(number) => return write!(f, "unknown ({number:#x})"),
+        })
+    }
+}
+
+impl From<Kind> for String {
+    fn from(kind: Kind) -> Self {
+        kind.to_string()
+    }
+}
+
+/// What an image is, and what it is for.
+#[derive(Clone, Serialize)]
+pub(crate) struct Label {
+    pub(crate) kind: Kind,
+    pub(crate) arch: String,
+    pub(crate) triple: String,
+    pub(crate) producer: String,
+}
+
+impl Label {
+    pub(crate) fn new(kind: Kind, arch: &str, triple: &str, producer: &str) -> Self {
+        Self { kind, arch: arch.into(), triple: triple.into(), producer: producer.into() }
+    }
+
+    /// The processor, or the triple where there is none.
+    pub(crate) fn processor(&self) -> &str {
+        if self.arch.is_empty() { &self.triple } else { &self.arch }
+    }
+}
+
+/// Stored bytes that expand to one image or several.
+#[derive(Clone)]
+pub(crate) struct Payload {
+    pub(crate) stored: Span,
+    pub(crate) packing: Packing,
+    pub(crate) size: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Packing {
+    Plain,
+    Codec(Codec),
+    CompressedBundle,
+}
+
+impl Payload {
+    pub(crate) fn expand(&self) -> Result<Span, Error> {
+        Ok(self.stored.decoded(match self.packing {
+            Packing::Plain => return Ok(self.stored.clone()),
+            Packing::Codec(codec) => codec.expand(&self.stored, self.size)?,
+            Packing::CompressedBundle => compressed::Header::parse(&self.stored)?.expand()?,
+        }))
+    }
+}
+
+/// All that is known of an image without reading it.
+#[derive(Clone, Serialize)]
+pub(crate) struct Info {
+    /// Its number in its unit.
+    pub(crate) index: usize,
+    /// Images with one number are alternatives, of which a runtime picks one.
+    pub(crate) bundle: Option<usize>,
+    #[serde(flatten)]
+    pub(crate) label: Label,
+    pub(crate) offset: u64,
+    /// Images that are compressed together divide the stored bytes by their expanded sizes.
+    pub(crate) stored: u64,
+    pub(crate) expanded: u64,
+}
 
 /// One device image.
-pub(crate) struct Image<'a> {
-    pub(crate) kind: ImageKind,
-    pub(crate) producer: Producer,
-    pub(crate) triple: &'a str,
-    pub(crate) arch: &'a str,
+pub(crate) struct Image {
+    pub(crate) info: Info,
+    payload: Payload,
+    start: u64,
 }
 
-/// A file, or one member of an archive. A damaged part does not hide the images of the others.
-#[derive(Default)]
-pub(crate) struct Unit<'a> {
-    pub(crate) member: Option<String>,
-    /// The host file's format, as binutils name it. A bare container has none.
-    pub(crate) format: Option<&'static str>,
-    pub(crate) images: Vec<Image<'a>>,
-    pub(crate) errors: Vec<Error>,
-}
-
-impl<'a> Unit<'a> {
-    /// `file` or `file(member)`.
-    pub(crate) fn name(&self, file: &Path) -> OsString {
-        let mut name = OsString::from(file);
-        if let Some(member) = &self.member {
-            name.push(format!("({member})"));
-        }
-        name
+impl Image {
+    /// The image at `range` of the expanded `payload`.
+    pub(crate) fn new(label: Label, payload: Payload, range: Range<u64>) -> Self {
+        let expanded = range.end - range.start;
+        let (offset, stored) = (payload.stored.offset(), payload.stored.size());
+        let stored = share(stored, expanded, payload.size);
+        let info = Info { index: 0, bundle: None, label, offset, stored, expanded };
+        Self { info, payload, start: range.start }
     }
 
-    pub(crate) fn add(&mut self, found: Result<Vec<Image<'a>>, Error>) {
-        match found {
-            Ok(images) => self.images.extend(images),
+    pub(crate) fn plain(label: Label, stored: Span) -> Self {
+        let size = stored.size();
+        Self::new(label, Payload { stored, packing: Packing::Plain, size }, 0..size)
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        error.within(format_args!("image {}", self.info.index), self.info.offset)
+    }
+}
+
+/// What falls to `part` when `amount` is spread over `whole`.
+pub(crate) fn share(amount: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
+}
+
+/// Hands each image's expanded bytes to `read`, on all cores. A payload is expanded once, and is
+/// held only while its images are read. The results keep their order.
+pub(crate) fn read_all<T: Send>(
+    images: &[&Image],
+    read: impl Fn(&Info, Span) -> Result<T, Error> + Sync,
+) -> Vec<Result<T, Error>> {
+    let read_group = |group: &[&Image]| match group[0].payload.expand() {
+        Ok(expanded) => (group.iter())
+            .map(|image| {
+                slice(&expanded, image.start, image.info.expanded)
+                    .and_then(|data| read(&image.info, expanded.of(data)))
+                    .map_err(|error| image.blame(error))
+            })
+            .collect(),
+        Err(error) => vec![Err(group[0].blame(error))],
+    };
+    let groups: Vec<_> =
+        images.chunk_by(|a, b| ptr::eq(&*a.payload.stored, &*b.payload.stored)).collect();
+    // Images differ in size a thousandfold, so each is a task of its own.
+    groups.into_par_iter().with_max_len(1).flat_map_iter(read_group).collect()
+}
+
+/// The images of one container, and what is wrong with the others.
+pub(crate) type Bundle = Vec<Result<Image, Error>>;
+
+/// A file, or one member of an archive or wheel. A damaged part does not hide the other images.
+#[derive(Default)]
+pub(crate) struct Unit {
+    /// `file` or `file(member)`.
+    pub(crate) name: String,
+    /// A host file's format, as binutils name it. A bare container has none.
+    pub(crate) format: Option<&'static str>,
+    pub(crate) images: Vec<Image>,
+    pub(crate) errors: Vec<Error>,
+    /// How many numbers have been given to bundles.
+    pub(crate) bundles: usize,
+}
+
+impl Unit {
+    pub(crate) fn add_bundle(&mut self, bundle: Bundle) {
+        let number = self.bundles;
+        self.bundles += usize::from(bundle.iter().any(Result::is_ok));
+        bundle.into_iter().for_each(|image| self.add(image, Some(number)));
+    }
+
+    /// Adds an image that is in no container.
+    pub(crate) fn add_loose(&mut self, image: Result<Image, Error>) {
+        self.add(image, None);
+    }
+
+    fn add(&mut self, image: Result<Image, Error>, bundle: Option<usize>) {
+        match image {
+            Ok(mut image) => {
+                (image.info.index, image.info.bundle) = (self.images.len(), bundle);
+                self.images.push(image);
+            }
             Err(error) => self.errors.push(error),
         }
-    }
-}
-
-impl<'a> From<Result<Vec<Image<'a>>, Error>> for Unit<'a> {
-    fn from(found: Result<Vec<Image<'a>>, Error>) -> Self {
-        let mut unit = Self::default();
-        unit.add(found);
-        unit
     }
 }

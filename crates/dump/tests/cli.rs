@@ -140,7 +140,7 @@ fn bad_input_hides_no_other_image() {
         "'missing': No such file",
         "'empty': not an ELF file",
         "'cut': damaged ELF file",
-        "'half': in section .llvm.offloading (at offset 0x40): expected an offload binary",
+        "'half': in section .llvm.offloading (at offset 0x40): in the container",
     ];
     assert_eq!(errors.lines().count(), starts.len(), "{errors}");
     for (line, start) in errors.lines().zip(starts) {

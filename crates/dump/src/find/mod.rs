@@ -1,60 +1,61 @@
-//! Finds the device images in a file's bytes. It prints nothing.
+//! Finds the device images in one file's bytes. It prints nothing.
 
-mod containers;
-mod elf;
+mod bare;
+pub(crate) mod containers;
+mod host;
+mod scan;
 mod sycl;
 
-use formats::offload_binary::ImageKind;
-use formats::{bundle, offload_binary};
-use goblin::archive::{self, Archive};
+use formats::{bitcode, bundle};
 use goblin::elf::header::ELFMAG;
 
+pub(crate) use self::bare::kind_of;
 use crate::error::Error;
 use crate::image::Unit;
+use crate::span::Span;
 
-/// The file itself, or the members of an archive.
-pub(crate) fn units(bytes: &[u8]) -> Vec<Unit<'_>> {
-    if bytes.starts_with(archive::MAGIC) {
-        members(bytes).unwrap_or_else(|error| vec![Err(error).into()])
-    } else {
-        vec![unit(bytes).unwrap_or_else(|| Err(Error::UnknownFormat).into())]
+/// Whether [`unit`] knows a file that starts with these few thousand bytes.
+pub(crate) fn knows(start: &[u8]) -> bool {
+    start.starts_with(ELFMAG)
+        || bitcode::is_bitcode(start)
+        || host::is_pe(start)
+        || bundle::is_text(start)
+        || containers::is_container(start)
+        || bare::is_device_code(start)
+}
+
+/// With `scan`, also searches the bytes that no known structure accounts for.
+pub(crate) fn unit(file: &Span, mut scan: bool) -> Unit {
+    let mut unit = Unit::default();
+    let mut searched = Vec::new();
+    if let Err(error) = read(file, &mut unit, &mut searched) {
+        // Device code outlives the headers that lead to it.
+        scan |= file.starts_with(ELFMAG) || host::is_pe(file);
+        unit.errors.extend(error);
     }
+    if scan {
+        scan::between(file, searched, &mut unit);
+    }
+    unit
 }
 
-/// Passes over members of unknown formats, since an archive may hold anything.
-fn members(bytes: &[u8]) -> Result<Vec<Unit<'_>>, Error> {
-    let archive = Archive::parse(bytes)
-        .map_err(|error| Error::Damaged { format: "archive", cause: error.to_string() })?;
-    let members = (0..archive.len()).filter_map(|index| archive.get_at(index));
-    let units = members.filter_map(|member| {
-        let unit = match slice(bytes, member.offset, member.size() as u64) {
-            Ok(contents) => unit(contents)?,
-            Err(error) => Err(error).into(),
-        };
-        Some(Unit { member: Some(member.extended_name().to_owned()), ..unit })
-    });
-    Ok(units.collect())
-}
-
-fn unit(bytes: &[u8]) -> Option<Unit<'_>> {
-    let starts_with = |magic: &str| bytes.starts_with(magic.as_bytes());
-    let found = if bytes.starts_with(ELFMAG) {
-        return Some(elf::unit(bytes).unwrap_or_else(|error| Err(error).into()));
-    } else if bytes.starts_with(offload_binary::MAGIC) {
-        containers::offload_binaries(bytes)
-    } else if starts_with(bundle::MAGIC) || starts_with(bundle::COMPRESSED_MAGIC) {
-        containers::bundles(bytes)
-    } else if starts_with("!<thin>\n") {
-        Err(Error::Unsupported("thin archives"))
-    } else if containers::kind_of(bytes) == ImageKind::Bitcode {
-        Err(Error::Unsupported("bitcode files"))
+/// Fails if the file's structure cannot be followed, with an error if that is due to damage.
+fn read(file: &Span, unit: &mut Unit, searched: &mut Vec<Span>) -> Result<(), Option<Error>> {
+    if containers::is_container(file) {
+        containers::all(file, false).into_iter().for_each(|bundle| unit.add_bundle(bundle));
+    } else if bundle::is_text(file) {
+        unit.add_bundle(containers::text(file)?);
+    } else if bare::is_device_code(file) {
+        unit.add_loose(bare::image(file));
+    } else if bitcode::is_bitcode(file) {
+        host::bitcode(file, unit)?;
+    } else if file.starts_with(ELFMAG) {
+        return host::elf(file, unit, searched);
+    } else if host::is_pe(file) {
+        return Ok(host::pe(file, unit, searched)?);
     } else {
-        return None;
-    };
-    Some(found.into())
-}
-
-fn slice(bytes: &[u8], offset: u64, size: u64) -> Result<&[u8], Error> {
-    let range = offset as usize..offset.saturating_add(size) as usize;
-    bytes.get(range).ok_or(Error::OutsideFile { offset, size })
+        return Err(None);
+    }
+    searched.push(file.clone());
+    Ok(())
 }

@@ -1,78 +1,122 @@
-//! The images of a program that DPC++ linked.
+//! The images of a program that DPC++ linked, or of the object that registers them.
 //!
 //! Each target's images lie in one section with nothing to separate them. An index lists their
 //! addresses and sizes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use formats::bundle::{self, Entry};
-use formats::offload_binary::Producer;
+use formats::bundle;
+use formats::expand::{self, Codec, ZSTD_MAGIC};
 use goblin::elf::header::ET_REL;
 use goblin::elf::section_header::SHT_RELA;
 use goblin::elf::{RelocSection, SectionHeader};
 
-use super::containers;
-use super::elf::{File, damaged};
+use super::{bare, containers};
+use crate::elf::{File, damaged};
 use crate::error::Error;
-use crate::image::Image;
+use crate::image::{Bundle, Image, Kind, Packing, Payload, share};
+use crate::span::Span;
 
 pub(super) const INDEX_SECTION: &str = ".tgtimg";
-const INDEX_ENTRY_SIZE: usize = 16;
+const INDEX_ENTRY_SIZE: u64 = 16;
 
-pub(super) fn images<'a>(file: &File<'a>, index: &SectionHeader) -> Result<Vec<Image<'a>>, Error> {
-    if file.header.e_type == ET_REL {
-        return Err(Error::Unsupported("SYCL registration objects that are not linked yet"));
-    }
-    let relocated = relocated_addresses(file, index)?;
-    let mut images = Vec::new();
-    for (number, words) in file.data(index)?.as_chunks().0.chunks_exact(2).enumerate() {
-        let [stored, size] = [words[0], words[1]].map(u64::from_le_bytes);
-        let address = relocated.get(&(number * INDEX_ENTRY_SIZE)).copied().unwrap_or(stored);
-        let entry = entry_at(file, address, size).ok_or(Error::BadSyclEntry(number))?;
-        if entry.data.starts_with(bundle::MAGIC.as_bytes()) {
-            // AMD code comes wrapped for the HIP runtime, and only that bundle names the processor.
-            let inner = containers::bundles(entry.data)?;
-            images
-                .extend(inner.into_iter().map(|image| Image { producer: Producer::Sycl, ..image }));
-        } else {
-            images.extend(containers::bundle_entries([entry])?);
+/// A section's number, and an offset in it.
+type Place = (usize, u64);
+
+pub(super) fn images(span: &Span, file: &File<'_>, index: usize) -> Result<Bundle, Error> {
+    let relocated = relocated_places(file, index)?;
+    let mut seen = HashSet::new();
+    let mut images = Bundle::new();
+    let words = file.data(file.section(index)?)?.as_chunks().0;
+    for (number, words) in words.chunks_exact(2).enumerate() {
+        let [address, size] = [words[0], words[1]].map(u64::from_le_bytes);
+        let place = relocated.get(&(number as u64 * INDEX_ENTRY_SIZE)).copied();
+        let found = place.or_else(|| place_of(file, address)).and_then(|(section, offset)| {
+            let section = file.sections.get(section)?;
+            let id = file.name(section).strip_prefix(bundle::MAGIC)?;
+            Some((id, span.of(file.data(section).ok()?.get(offset as usize..)?)))
+        });
+        match found {
+            None => images.push(Err(Error::BadSyclEntry(number))),
+            Some((id, rest)) if size > 0 && seen.insert(rest.offset()) => {
+                let found = entry(id, &rest, size).unwrap_or_else(|error| vec![Err(error)]);
+                let blame = |it: Error| it.within(format_args!("entry {number}"), rest.offset());
+                images.extend(found.into_iter().map(|image| image.map_err(blame)));
+            }
+            Some(_) => {}
         }
     }
     Ok(images)
 }
 
-/// The addresses that the dynamic loader writes into `section`, by their offset in it. In a
-/// position-independent file the section itself may hold zeros.
-fn relocated_addresses(
-    file: &File<'_>,
-    section: &SectionHeader,
-) -> Result<HashMap<usize, u64>, Error> {
-    let mut addresses = HashMap::new();
-    for table in file.sections.iter().filter(|table| table.sh_type == SHT_RELA && table.is_alloc())
-    {
-        let data = file.data(table)?;
-        let table =
-            RelocSection::parse(data, 0, data.len(), true, file.context).map_err(damaged)?;
-        for relocation in table.iter().filter(|relocation| relocation.r_sym == 0) {
-            if let Some(offset) = offset_in(section, relocation.r_offset) {
-                addresses.insert(offset, relocation.r_addend.unwrap_or_default() as u64);
-            }
+/// The entry that `rest` starts with. `size` is its expanded size.
+fn entry(id: &str, rest: &Span, size: u64) -> Result<Bundle, Error> {
+    let (payload, start) = if rest.starts_with(ZSTD_MAGIC) {
+        let stored = rest.of(expand::zstd_frame(rest)?);
+        Codec::Zstd.check(&stored, size)?;
+        let start = rest.decoded(expand::zstd_prefix(&stored, bare::START_SIZE as u64)?);
+        (Payload { stored, packing: Packing::Codec(Codec::Zstd), size }, start)
+    } else {
+        let stored = rest.part(0, size)?;
+        (Payload { stored: stored.clone(), packing: Packing::Plain, size }, stored)
+    };
+
+    // AMD's and NVIDIA's code comes wrapped for their runtimes, and only there names its processor.
+    if containers::is_container(&start) {
+        let mut images = containers::one(&payload.expand()?, false)?.images;
+        for Image { info, .. } in images.iter_mut().flatten() {
+            info.label.producer = "sycl".into();
+            info.stored = share(payload.stored.size(), info.stored, size);
         }
+        return Ok(images);
     }
-    Ok(addresses)
+    let Some(mut label) = containers::label(id, false, || Ok(bare::kind_of(&start)))? else {
+        return Ok(Bundle::new());
+    };
+    if label.kind != Kind::SpirV && bare::is_device_code(&start) {
+        label.arch = bare::label(&payload.expand()?)?.arch;
+    }
+    Ok(vec![Ok(Image::new(label, payload, 0..size))])
 }
 
-fn entry_at<'a>(file: &File<'a>, address: u64, size: u64) -> Option<Entry<'a>> {
-    file.sections.iter().filter(|section| section.is_alloc()).find_map(|section| {
+/// What the linker or the dynamic loader makes the index point at, by the offset in the index.
+/// The index itself may hold zeros.
+fn relocated_places(file: &File<'_>, index: usize) -> Result<HashMap<u64, Place>, Error> {
+    let is_object = file.header.e_type == ET_REL;
+    let applies = |table: &&SectionHeader| {
+        table.sh_type == SHT_RELA
+            && if is_object { table.sh_info as usize == index } else { table.is_alloc() }
+    };
+    let mut places = HashMap::new();
+    for table in file.sections.iter().filter(applies) {
+        let data = file.data(table)?;
+        let list = RelocSection::parse(data, 0, data.len(), true, file.context).map_err(damaged)?;
+        for relocation in &list {
+            let Some(offset) = offset_in(file.section(index)?, relocation.r_offset) else {
+                continue;
+            };
+            let addend = relocation.r_addend.unwrap_or_default() as u64;
+            let place = if is_object {
+                let (symbols, _) = file.symbols(file.section(table.sh_link as usize)?)?;
+                let symbol = symbols.get(relocation.r_sym);
+                symbol.map(|symbol| (symbol.st_shndx, symbol.st_value.wrapping_add(addend)))
+            } else {
+                place_of(file, addend)
+            };
+            places.extend(place.map(|place| (offset, place)));
+        }
+    }
+    Ok(places)
+}
+
+fn place_of(file: &File<'_>, address: u64) -> Option<Place> {
+    file.sections.iter().enumerate().find_map(|(number, section)| {
         let offset = offset_in(section, address)?;
-        let id = file.name(section).strip_prefix(bundle::MAGIC)?;
-        let rest = file.data(section).ok()?.get(offset..)?;
-        // The size of a compressed image is its expanded size.
-        Some(Entry { id, data: rest.get(..size as usize).unwrap_or(rest) })
+        (section.is_alloc() && file.name(section).starts_with(bundle::MAGIC))
+            .then_some((number, offset))
     })
 }
 
-fn offset_in(section: &SectionHeader, address: u64) -> Option<usize> {
-    let offset = address.checked_sub(section.sh_addr)?;
-    (offset < section.sh_size).then_some(offset as usize)
+fn offset_in(section: &SectionHeader, address: u64) -> Option<u64> {
+    address.checked_sub(section.sh_addr).filter(|&offset| offset < section.sh_size)
 }

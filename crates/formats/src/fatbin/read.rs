@@ -54,7 +54,7 @@ pub struct Payload<'a> {
 /// One fat binary.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Container<'a> {
-    /// The bytes that it takes up, as far as they are there.
+    /// The bytes that it takes up, as far as its headers are sound.
     pub size: usize,
     /// Its entries, and what is wrong with the others. Nothing follows an unreadable header.
     pub entries: Vec<Result<Entry<'a>, Error>>,
@@ -86,14 +86,13 @@ pub fn read(bytes: &[u8]) -> Result<Container<'_>, Error> {
             Err(error) => failure = Some(error),
         }
     }
-    let unread = if cut.is_some() { 0 } else { input.bytes().len() };
     entries.extend(cut.or(failure).map(Err));
-    Ok(Container { size: input.offset() as usize + unread, entries })
+    Ok(Container { size: input.offset() as usize, entries })
 }
 
 fn take_entry<'a>(input: &mut Reader<'a>) -> Result<(Header<'a>, &'a [u8]), Error> {
     let header = Header::read(*input)?;
-    if header.size_or_offset < ENTRY_SIZE {
+    if header.size_or_offset < ENTRY_SIZE || input.bytes().starts_with(&MAGIC) {
         return Err(input.expected("a fat binary's entry"));
     }
     let mut rest = *input;

@@ -1,0 +1,122 @@
+//! The sections of host files that hold device code.
+
+use formats::{bitcode, bundle, fatbin, offload_binary};
+use goblin::pe::header::{COFF_MACHINE_ARM64, COFF_MACHINE_X86, COFF_MACHINE_X86_64, Header};
+
+use super::{containers, sycl};
+use crate::elf::File;
+use crate::error::Error;
+use crate::image::{Bundle, Image, Kind, Label, Unit};
+use crate::span::Span;
+
+/// The sections in which containers lie back to back.
+const SECTIONS: [&str; 5] = [
+    offload_binary::SECTION,
+    offload_binary::RELOCATABLE_SECTION,
+    bundle::HIP_SECTION,
+    fatbin::SECTION,
+    fatbin::RELOCATABLE_SECTION,
+];
+/// A program's section names are cut to this length.
+const PE_NAME_SIZE: usize = 8;
+
+/// Fails without an error for a file that has no section headers.
+pub(super) fn elf(
+    span: &Span,
+    unit: &mut Unit,
+    searched: &mut Vec<Span>,
+) -> Result<(), Option<Error>> {
+    let file = File::parse(span)?;
+    unit.format = Some(file.format());
+    let is_indexed = file.sections.iter().any(|it| file.name(it) == sycl::INDEX_SECTION);
+    // Each entry of an object that is still to be linked has a section of its own.
+    let mut entries = Bundle::new();
+    for (number, section) in file.sections.iter().enumerate() {
+        let name = file.name(section);
+        let id = name.strip_prefix(bundle::MAGIC);
+        if id.is_none() && name != sycl::INDEX_SECTION && !SECTIONS.contains(&name) {
+            continue;
+        }
+        let offset = section.sh_offset;
+        let size = section.file_range().map_or(0, |_| section.sh_size);
+        let Some(data) = contents(span, name, offset, size, unit) else { continue };
+        match id {
+            // A loaded one holds several SYCL images, which only the index can tell apart.
+            Some(_) if is_indexed && section.is_alloc() => {}
+            Some(id) => entries.extend(blame(containers::entry(id, &data), name, offset)),
+            None if name == sycl::INDEX_SECTION => {
+                let images = sycl::images(span, &file, number);
+                unit.add_bundle(blame(images.unwrap_or_else(|it| vec![Err(it)]), name, offset));
+            }
+            None => add_section(name, &data, unit),
+        }
+        searched.push(data);
+    }
+    unit.add_bundle(entries);
+    if file.sections.is_empty() { Err(None) } else { Ok(()) }
+}
+
+pub(super) fn is_pe(start: &[u8]) -> bool {
+    let signature = || start.get(u32::from_le_bytes(*start.get(0x3c..)?.first_chunk()?) as usize..);
+    start.starts_with(b"MZ") && signature().is_some_and(|bytes| bytes.starts_with(b"PE\0\0"))
+}
+
+pub(super) fn pe(span: &Span, unit: &mut Unit, searched: &mut Vec<Span>) -> Result<(), Error> {
+    const SIGNATURE_AND_HEADER_SIZE: usize = 24;
+    let damaged = |cause| Error::damaged("PE file", cause);
+    let Header { dos_header, coff_header, .. } = Header::parse(span).map_err(damaged)?;
+    unit.format = Some(match coff_header.machine {
+        COFF_MACHINE_X86_64 => "coff-x86-64",
+        COFF_MACHINE_X86 => "coff-i386",
+        COFF_MACHINE_ARM64 => "coff-arm64",
+        _ => "coff-unknown",
+    });
+    let mut table = dos_header.pe_pointer as usize
+        + SIGNATURE_AND_HEADER_SIZE
+        + usize::from(coff_header.size_of_optional_header);
+    for section in coff_header.sections(span, &mut table).map_err(damaged)? {
+        let short = section.name().unwrap_or_default();
+        let is_named = |name: &&str| *name == short || name[..PE_NAME_SIZE] == *short;
+        let Some(name) = SECTIONS.into_iter().find(is_named) else { continue };
+        let size = section.virtual_size.min(section.size_of_raw_data).into();
+        if let Some(data) = contents(span, name, section.pointer_to_raw_data.into(), size, unit) {
+            add_section(name, &data, unit);
+            searched.push(data);
+        }
+    }
+    Ok(())
+}
+
+/// A device's module is an image itself. The host's holds what its object would.
+pub(super) fn bitcode(span: &Span, unit: &mut Unit) -> Result<(), Error> {
+    let triple = bitcode::triple(span)?;
+    if ["amdgcn", "nvptx", "spir"].iter().any(|arch| triple.starts_with(arch)) {
+        let label = Label::new(Kind::Bitcode, "", &triple, "none");
+        unit.add_loose(Ok(Image::plain(label, span.clone())));
+        return Ok(());
+    }
+    for name in SECTIONS {
+        add_section(name, &span.decoded(bitcode::section_contents(span, name)?.concat()), unit);
+    }
+    Ok(())
+}
+
+/// As much of a section as the file has.
+fn contents(file: &Span, name: &str, offset: u64, size: u64, unit: &mut Unit) -> Option<Span> {
+    let rest = |error: Error| {
+        unit.errors.push(error.within(format_args!("section {name}"), offset));
+        Some(file.of(file.get(offset as usize..)?))
+    };
+    (size > 0).then(|| file.part(offset, size).map_or_else(rest, Some))?
+}
+
+fn add_section(name: &str, data: &Span, unit: &mut Unit) {
+    for bundle in containers::all(data, name == bundle::HIP_SECTION) {
+        unit.add_bundle(blame(bundle, name, data.offset()));
+    }
+}
+
+fn blame(images: impl IntoIterator<Item = Result<Image, Error>>, name: &str, at: u64) -> Bundle {
+    let within = |error: Error| error.within(format_args!("section {name}"), at);
+    images.into_iter().map(|image| image.map_err(within)).collect()
+}

@@ -1,0 +1,75 @@
+//! Searches bytes that no header describes. What only looks like device code is passed over.
+
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use formats::expand::{self, Codec, ZSTD_MAGIC};
+use formats::offload_binary;
+use goblin::elf::header::ELFMAG;
+
+use super::{bare, containers};
+use crate::elf;
+use crate::error::Error;
+use crate::image::{Bundle, Image, Packing, Payload, Unit};
+use crate::span::Span;
+
+pub(super) fn searcher(patterns: &[&[u8]]) -> AhoCorasick {
+    let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns);
+    built.expect("a few short patterns fit any automaton")
+}
+
+/// Searches all of `file` but the parts in `searched`.
+pub(super) fn between(file: &Span, mut searched: Vec<Span>, unit: &mut Unit) {
+    searched.sort_by_key(Span::offset);
+    let mut start = 0;
+    for part in &searched {
+        let offset = part.offset() as usize;
+        search(&file.of(&file[start..offset.max(start)]), unit);
+        start = start.max(offset + part.len());
+    }
+    search(&file.of(&file[start..]), unit);
+}
+
+fn search(data: &Span, unit: &mut Unit) {
+    static NEXT: LazyLock<AhoCorasick> =
+        LazyLock::new(|| searcher(&[&containers::SIGNATURES[..], &[ELFMAG, ZSTD_MAGIC]].concat()));
+    let mut binaries = Bundle::new();
+    let mut rest = &data[..];
+    while let Some(found) = NEXT.find(rest) {
+        let span = data.of(&rest[found.start()..]);
+        let mut size = 1;
+        if let Ok(Some(image)) = loose_image(&span) {
+            size = image.info.stored as usize;
+            unit.add_loose(Ok(image));
+        } else if let Ok(container) = containers::one(&span, false)
+            && container.images.iter().any(Result::is_ok)
+        {
+            size = container.size;
+            let blame = |error: Error| error.within("the container", span.offset());
+            let images = container.images.into_iter().map(|image| image.map_err(blame));
+            if span.starts_with(offload_binary::MAGIC) {
+                binaries.extend(images);
+            } else {
+                unit.add_bundle(images.collect());
+            }
+        }
+        rest = &rest[found.start() + size..];
+    }
+    unit.add_bundle(binaries);
+}
+
+/// A device's ELF file, or a zstd frame that holds device code.
+fn loose_image(span: &Span) -> Result<Option<Image>, Error> {
+    if span.starts_with(ELFMAG) && bare::is_device_code(span) {
+        return bare::image(&span.part(0, elf::File::parse(span)?.size())?).map(Some);
+    }
+    if !span.starts_with(ZSTD_MAGIC)
+        || !bare::is_device_code(&expand::zstd_prefix(span, bare::START_SIZE as u64)?)
+    {
+        return Ok(None);
+    }
+    let stored = span.of(expand::zstd_frame(span)?);
+    let size = expand::zstd_size(&stored)?;
+    let payload = Payload { stored, packing: Packing::Codec(Codec::Zstd), size };
+    Ok(Some(Image::new(bare::label(&payload.expand()?)?, payload, 0..size)))
+}

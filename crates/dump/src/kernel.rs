@@ -1,0 +1,159 @@
+//! The kernels in one device image, and what they use.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use formats::{amdgpu, cubin, spirv};
+use goblin::elf::header::{EI_ABIVERSION, EM_AMDGPU};
+use goblin::elf::note::NoteDataIterator;
+use goblin::elf::section_header::{SHT_DYNSYM, SHT_NOTE, SHT_SYMTAB};
+use goblin::elf::sym::Sym;
+use serde::Serialize;
+
+use crate::elf::{self, File};
+use crate::error::Error;
+use crate::find;
+use crate::image::{self, Kind};
+use crate::span::Span;
+
+/// Substitutions let a short symbol stand for a name of any length.
+const MAX_NAME_SIZE: usize = 64 << 10;
+
+/// A figure that the image does not state is `None`.
+#[derive(Default, Serialize)]
+pub(crate) struct Kernel {
+    pub(crate) name: String,
+    pub(crate) symbol: String,
+    pub(crate) size: Option<u64>,
+    pub(crate) registers: Option<u32>,
+    pub(crate) scalar_registers: Option<u32>,
+    accumulation_registers: Option<u32>,
+    pub(crate) shared: Option<u64>,
+    pub(crate) scratch: Option<u64>,
+    stack: Option<u64>,
+    local: Option<u64>,
+    pub(crate) spills: Option<u64>,
+    vector_spills: Option<u32>,
+    scalar_spills: Option<u32>,
+}
+
+impl Kernel {
+    fn named(symbol: &str) -> Self {
+        let name = demangle(symbol).unwrap_or_else(|| symbol.into());
+        Self { name, symbol: symbol.into(), ..Self::default() }
+    }
+}
+
+/// `None` for a format that has no table of kernels.
+pub(crate) fn read(data: &Span, stated: Kind) -> Result<Option<Vec<Kernel>>, Error> {
+    match (find::kind_of(data), stated) {
+        (Kind::None, Kind::Elf | Kind::Cubin) => Err(elf::damaged("its header is missing")),
+        (Kind::Fatbinary, _) => read_fatbin(data).map(Some),
+        _ => read_bare(data),
+    }
+}
+
+/// An offload binary may hold a whole fat binary as one image.
+fn read_fatbin(data: &Span) -> Result<Vec<Kernel>, Error> {
+    let images = find::containers::one(data, false)?.images;
+    let images = images.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut kernels = Vec::new();
+    for found in image::read_all(&Vec::from_iter(&images), |_, data| read_bare(&data)) {
+        kernels.extend(found?.unwrap_or_default());
+    }
+    Ok(kernels)
+}
+
+fn read_bare(data: &[u8]) -> Result<Option<Vec<Kernel>>, Error> {
+    Ok(Some(match find::kind_of(data) {
+        Kind::Cubin => nvidia(&File::parse(data)?)?,
+        Kind::Elf if elf::machine(data) == Some(EM_AMDGPU) => amd(&File::parse(data)?)?,
+        Kind::SpirV => spirv::entry_points(data)?.into_iter().map(Kernel::named).collect(),
+        _ => return Ok(None),
+    }))
+}
+
+fn amd(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
+    if file.header.e_ident[EI_ABIVERSION] == 0 || file.sections.is_empty() {
+        return Err(Error::Unsupported(
+            "the kernels of code objects of version 2 or without sections",
+        ));
+    }
+    let sizes: HashMap<_, _> =
+        functions(file)?.into_iter().map(|(_, name, symbol)| (name, symbol.st_size)).collect();
+    let mut kernels = Vec::new();
+    for section in file.sections.iter().filter(|section| section.sh_type == SHT_NOTE) {
+        let data = file.data(section)?;
+        for note in (NoteDataIterator { data, size: data.len(), offset: 0, ctx: (4, file.context) })
+        {
+            let note = note.map_err(elf::damaged)?;
+            if (note.name, note.n_type) != amdgpu::METADATA_NOTE {
+                continue;
+            }
+            kernels.extend(amdgpu::kernels(note.desc)?.iter().map(|kernel| Kernel {
+                size: sizes.get(kernel.descriptor.trim_end_matches(".kd")).copied(),
+                registers: Some(kernel.vgprs),
+                scalar_registers: Some(kernel.sgprs),
+                accumulation_registers: kernel.agprs,
+                shared: Some(kernel.shared.into()),
+                scratch: Some(kernel.scratch.into()),
+                spills: Some(u64::from(kernel.vgpr_spills) + u64::from(kernel.sgpr_spills)),
+                vector_spills: Some(kernel.vgpr_spills),
+                scalar_spills: Some(kernel.sgpr_spills),
+                ..Kernel::named(kernel.name)
+            }));
+        }
+    }
+    Ok(kernels)
+}
+
+fn nvidia(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
+    let usages = cubin::usage(file.data_of(cubin::INFO_SECTION)?)?;
+    let sizes = |prefix| -> HashMap<&str, u64> {
+        let sections = file.sections.iter();
+        sections.filter_map(|it| Some((file.name(it).strip_prefix(prefix)?, it.sh_size))).collect()
+    };
+    let (shared, local) = (sizes(".nv.shared."), sizes(".nv.local."));
+    let functions = functions(file)?.into_iter();
+    let kernels = functions.filter(|(_, _, symbol)| symbol.st_other & cubin::KERNEL_FLAG != 0);
+    let describe = |(index, name, symbol): (usize, &str, Sym)| {
+        let usage = usages.get(&index).unwrap_or(&cubin::Usage::UNSTATED);
+        let (stack, local) = (usage.stack.map(u64::from), local.get(name).copied().unwrap_or(0));
+        Kernel {
+            size: Some(symbol.st_size),
+            registers: usage.registers,
+            shared: Some(shared.get(name).copied().unwrap_or(0)),
+            scratch: stack.map(|stack| stack.saturating_add(local)),
+            stack,
+            local: Some(local),
+            ..Kernel::named(name)
+        }
+    };
+    Ok(kernels.map(describe).collect())
+}
+
+/// The functions that the file defines, each with its symbol's index and name.
+fn functions<'a>(file: &File<'a>) -> Result<Vec<(usize, &'a str, Sym)>, Error> {
+    let table = |kind| file.sections.iter().find(|section| section.sh_type == kind);
+    let Some(table) = table(SHT_SYMTAB).or(table(SHT_DYNSYM)) else { return Ok(Vec::new()) };
+    let (symbols, names) = file.symbols(table)?;
+    let defined = symbols.iter().enumerate().filter(|(_, it)| it.is_function() && it.st_shndx != 0);
+    Ok(defined.map(|(index, it)| (index, elf::string(names, it.st_name), it)).collect())
+}
+
+fn demangle(symbol: &str) -> Option<String> {
+    struct Bounded(String);
+    impl fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0.push_str(text);
+            if self.0.len() > MAX_NAME_SIZE { Err(fmt::Error) } else { Ok(()) }
+        }
+    }
+    // Without the prefix, a C kernel named `f` would be read as the type `float`.
+    symbol.strip_prefix("_Z")?;
+    let mut name = Bounded(String::new());
+    let parsed = cpp_demangle::Symbol::new(symbol).ok()?;
+    parsed.structured_demangle(&mut name, &cpp_demangle::DemangleOptions::new()).ok()?;
+    // SYCL names a kernel by the symbol of its type's name.
+    Some(name.0.strip_prefix("typeinfo name for ").unwrap_or(&name.0).into())
+}

@@ -1,0 +1,64 @@
+//! Shared bytes that remember where in their file they are.
+
+use std::ops::Deref;
+
+use bytes::Bytes;
+
+use crate::error::Error;
+
+#[derive(Clone)]
+pub(crate) struct Span {
+    bytes: Bytes,
+    offset: u64,
+    /// Decoded bytes are nowhere in the file, so all their parts have the offset of their source.
+    is_decoded: bool,
+}
+
+impl Span {
+    /// A whole file or member.
+    pub(crate) fn new(bytes: Bytes) -> Self {
+        Self { bytes, offset: 0, is_decoded: false }
+    }
+
+    /// What these bytes expand or decode to.
+    pub(crate) fn decoded(&self, bytes: Vec<u8>) -> Self {
+        Self { bytes: bytes.into(), offset: self.offset, is_decoded: true }
+    }
+
+    /// The same bytes as a file of their own.
+    pub(crate) fn into_file(self) -> Self {
+        Self::new(self.bytes)
+    }
+
+    pub(crate) fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.bytes.len() as u64
+    }
+
+    pub(crate) fn part(&self, offset: u64, size: u64) -> Result<Self, Error> {
+        slice(self, offset, size).map(|part| self.of(part))
+    }
+
+    /// `part` must be borrowed from this span.
+    pub(crate) fn of(&self, part: &[u8]) -> Self {
+        let start = if self.is_decoded { 0 } else { part.as_ptr().addr() - self.as_ptr().addr() };
+        Self { bytes: self.bytes.slice_ref(part), offset: self.offset + start as u64, ..*self }
+    }
+}
+
+impl Deref for Span {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+pub(crate) fn slice(bytes: &[u8], offset: u64, size: u64) -> Result<&[u8], Error> {
+    let available = (bytes.len() as u64).saturating_sub(offset);
+    let range = offset as usize..offset.saturating_add(size) as usize;
+    bytes.get(range).ok_or(Error::Truncated { offset, size, available })
+}

@@ -1,0 +1,54 @@
+//! Text for people: safe names, sizes and tables.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use console::style;
+
+/// Escapes the characters with which a name could steer a terminal or forge a line.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let escape = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(escape).collect::<String>().into()
+}
+
+/// `1 image` or `2 images`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Align {
+    Left,
+    Right,
+}
+
+/// Writes rows under a heading. The last column may be of any width, and is not padded.
+pub(crate) fn table<'a, const N: usize>(
+    out: &mut impl Write,
+    columns: [(&str, Align); N],
+    rows: impl Iterator<Item = [Cow<'a, str>; N]> + Clone,
+) -> io::Result<()> {
+    /// A longer cell shifts its own row, and not all others.
+    const MAX_WIDTH: usize = 100;
+    let mut widths = columns.map(|(title, _)| title.len());
+    for row in rows.clone() {
+        for (width, cell) in widths.iter_mut().zip(&row[..N - 1]) {
+            *width = printable(cell).chars().count().clamp(*width, MAX_WIDTH);
+        }
+    }
+    let line = |row: [Cow<'_, str>; N]| {
+        let cells = row.iter().map(|cell| printable(cell)).zip(widths).zip(columns);
+        let cells = cells.map(|((cell, width), (_, align))| match align {
+            Align::Left => format!("{cell:width$}  "),
+            Align::Right => format!("{cell:>width$}  "),
+        });
+        cells.collect::<String>()
+    };
+    writeln!(out, "{}", style(line(columns.map(|(title, _)| title.into())).trim_end()).bold())?;
+    rows.into_iter().try_for_each(|row| writeln!(out, "{}", line(row).trim_end()))
+}

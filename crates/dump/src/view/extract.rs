@@ -1,0 +1,123 @@
+//! Writes each image into a file of its own.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::View;
+use crate::error::Error;
+use crate::find;
+use crate::image::{self, Info, Kind, Unit};
+use crate::text::printable;
+
+/// The most characters that a name takes from one source, so that the whole fits any file system.
+const MAX_PART: usize = 100;
+
+#[derive(Serialize)]
+pub(crate) struct Extract {
+    extracted: Vec<Written>,
+    #[serde(skip)]
+    folder: PathBuf,
+    #[serde(skip)]
+    stems: HashSet<String>,
+}
+
+#[derive(Serialize)]
+struct Written {
+    file: String,
+    #[serde(flatten)]
+    info: Info,
+    path: String,
+}
+
+impl Extract {
+    pub(crate) fn new(folder: &Path) -> Self {
+        Self { extracted: Vec::new(), folder: folder.into(), stems: HashSet::new() }
+    }
+
+    /// The unit's own name, and a number if an earlier unit has that.
+    fn stem(&mut self, unit: &Unit) -> String {
+        let name = harmless(unit.name.rsplit('/').next().unwrap_or_default());
+        let mut stem = name.clone();
+        if self.stems.contains(&stem) {
+            stem = format!("{name}~{}", self.stems.len());
+        }
+        self.stems.insert(stem.clone());
+        stem
+    }
+}
+
+impl View for Extract {
+    const NAME: &str = "extract";
+
+    fn add(&mut self, unit: &Unit) -> Vec<Error> {
+        if unit.images.is_empty() {
+            return Vec::new();
+        }
+        if let Err(cause) = fs::create_dir_all(&self.folder) {
+            return vec![Error::Write { path: self.folder.clone(), cause }];
+        }
+        let stem = self.stem(unit);
+        let results = image::read_all(&Vec::from_iter(&unit.images), |info, data| {
+            let kind = info.label.kind;
+            let extension = extension(if kind == Kind::None { find::kind_of(&data) } else { kind });
+            let (index, processor) = (info.index, harmless(info.label.processor()));
+            let path = self.folder.join(format!("{stem}.{index}.{processor}.{extension}"));
+            // A fat binary ends and pads its PTX with NULs.
+            let padding = data.iter().rev().take_while(|&&byte| kind == Kind::Ptx && byte == 0);
+            match replace(&path, &data[..data.len() - padding.count()]) {
+                Ok(()) => Ok((info.clone(), path.display().to_string())),
+                Err(cause) => Err(Error::Write { path, cause }),
+            }
+        });
+        let mut errors = Vec::new();
+        for result in results {
+            match result {
+                Ok((info, path)) => {
+                    self.extracted.push(Written { file: unit.name.clone(), info, path });
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        errors
+    }
+
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        self.extracted.iter().try_for_each(|it| writeln!(out, "{}", printable(&it.path)))
+    }
+
+    fn succeeded(&self) -> bool {
+        !self.extracted.is_empty()
+    }
+}
+
+/// Never writes through a link that is already there.
+fn replace(path: &Path, data: &[u8]) -> io::Result<()> {
+    if path.symlink_metadata().is_ok() {
+        fs::remove_file(path)?;
+    }
+    File::create_new(path)?.write_all(data)
+}
+
+/// A part of a file name that cannot lead elsewhere, hide the file or be taken for an option.
+fn harmless(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c);
+    let text = text.trim_start_matches(['.', '-', '<']).trim_end_matches([')', '>']);
+    text.chars().take(MAX_PART).map(|c| if is_plain(c) { c } else { '_' }).collect()
+}
+
+fn extension(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Elf => "elf",
+        Kind::Bitcode => "bc",
+        Kind::Cubin => "cubin",
+        Kind::Fatbinary => "fatbin",
+        Kind::Ptx => "ptx",
+        Kind::SpirV => "spv",
+        Kind::LtoIr => "ltoir",
+        Kind::None | Kind::Other(_) => "bin",
+    }
+}

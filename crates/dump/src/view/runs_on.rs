@@ -1,0 +1,189 @@
+//! Whether the code runs on given GPUs. A runtime picks one image from each bundle, so every
+//! bundle needs one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::mem;
+
+use console::style;
+use serde::Serialize;
+use target::{Code, Gpu};
+
+use super::View;
+use super::summary::generation;
+use crate::error::Error;
+use crate::image::{Info, Kind, Label, Unit};
+use crate::text::{count, printable};
+
+/// How many bundles' numbers a line of text names.
+const MAX_NAMED: usize = 8;
+
+#[derive(Serialize)]
+pub(crate) struct RunsOn {
+    runs: bool,
+    bundles: usize,
+    gpus: Vec<Verdict>,
+    /// The images of the current input that are in no container. Libraries keep a file for each
+    /// processor and pick one by its name, so they are judged together.
+    #[serde(skip)]
+    loose: Vec<Label>,
+    #[serde(skip)]
+    is_damaged: bool,
+}
+
+#[derive(Serialize)]
+struct Verdict {
+    #[serde(skip)]
+    device: Gpu,
+    gpu: String,
+    runs: bool,
+    /// How many bundles each sort of image serves.
+    uses: BTreeMap<String, usize>,
+    lacking: Vec<Lack>,
+}
+
+#[derive(Serialize)]
+struct Lack {
+    file: String,
+    bundle: Option<usize>,
+    has: Vec<String>,
+}
+
+impl RunsOn {
+    pub(crate) fn new(gpus: &[Gpu]) -> Self {
+        let verdict = |gpu: &Gpu| Verdict {
+            device: gpu.clone(),
+            gpu: gpu.to_string(),
+            runs: false,
+            uses: BTreeMap::new(),
+            lacking: Vec::new(),
+        };
+        let gpus = gpus.iter().map(verdict).collect();
+        Self { runs: false, bundles: 0, gpus, loose: Vec::new(), is_damaged: false }
+    }
+
+    fn judge(&mut self, file: &str, bundle: Option<usize>, labels: &[Label]) {
+        self.bundles += 1;
+        for verdict in &mut self.gpus {
+            let runs = |label: &&Label| {
+                code(label).is_some_and(|it| verdict.device.runs(it, &label.triple, &label.arch))
+            };
+            // A runtime prefers machine code, and then the closest processor.
+            let best = labels.iter().filter(runs).max_by_key(|label| {
+                let is_exact = !label.arch.contains("generic");
+                (code(label) == Some(Code::Native), is_exact, generation(&label.arch))
+            });
+            if let Some(label) = best {
+                *verdict.uses.entry(describe(label)).or_default() += 1;
+            } else {
+                let mut has = Vec::from_iter(BTreeSet::from_iter(labels.iter().map(describe)));
+                has.sort_by(|a, b| generation(a).cmp(&generation(b)));
+                verdict.lacking.push(Lack { file: file.into(), bundle, has });
+            }
+        }
+    }
+}
+
+/// `None` for what no runtime loads.
+fn code(label: &Label) -> Option<Code> {
+    match label.kind {
+        Kind::LtoIr | Kind::Other(_) => None,
+        Kind::Ptx => Some(Code::Ptx),
+        _ if label.kind == Kind::SpirV || label.triple.starts_with("spirv") => Some(Code::SpirV),
+        _ => Some(Code::Native),
+    }
+}
+
+fn describe(label: &Label) -> String {
+    match label.kind {
+        Kind::Elf | Kind::Cubin | Kind::Fatbinary | Kind::None => label.processor().into(),
+        kind => format!("{} ({kind})", label.processor()),
+    }
+}
+
+impl View for RunsOn {
+    const NAME: &str = "runs-on";
+    const ERROR_STATUS: u8 = 2;
+
+    fn add(&mut self, unit: &Unit) -> Vec<Error> {
+        self.is_damaged |= !unit.errors.is_empty();
+        // A bundle that the filters emptied still needs an image.
+        let mut bundles = vec![Vec::new(); unit.bundles];
+        for Info { bundle, label, .. } in unit.images.iter().map(|image| &image.info) {
+            bundle.map_or(&mut self.loose, |number| &mut bundles[number]).push(label.clone());
+        }
+        for (number, labels) in bundles.iter().enumerate() {
+            self.judge(&unit.name, Some(number), labels);
+        }
+        Vec::new()
+    }
+
+    fn end_input(&mut self, name: &str, _size: u64) {
+        let loose = mem::take(&mut self.loose);
+        if !loose.is_empty() {
+            self.judge(name, None, &loose);
+        }
+    }
+
+    fn finish(&mut self) -> Option<String> {
+        for verdict in &mut self.gpus {
+            verdict.runs = self.bundles > 0 && verdict.lacking.is_empty() && !self.is_damaged;
+        }
+        self.runs = self.gpus.iter().all(|verdict| verdict.runs);
+        None
+    }
+
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let bundles = count(self.bundles, "bundle");
+        for Verdict { gpu, runs, uses, lacking, .. } in &self.gpus {
+            let no = style("no").red().bold();
+            if *runs {
+                writeln!(out, "{gpu}: {}", style("yes").green().bold())?;
+            } else if !lacking.is_empty() {
+                writeln!(out, "{gpu}: {no}, there is no image in {} of {bundles}", lacking.len())?;
+            } else if self.is_damaged {
+                writeln!(
+                    out,
+                    "{gpu}: {}, not all could be read",
+                    style("unknown").yellow().bold()
+                )?;
+            } else {
+                writeln!(out, "{gpu}: {no}, there is no device code")?;
+            }
+            for (image, number) in uses {
+                writeln!(out, "  uses {} in {number} of {bundles}", printable(image))?;
+            }
+            write_lacking(out, lacking)?;
+        }
+        Ok(())
+    }
+
+    fn succeeded(&self) -> bool {
+        self.runs
+    }
+}
+
+/// One line for the bundles of a file that have the same images.
+fn write_lacking(out: &mut impl Write, lacking: &[Lack]) -> io::Result<()> {
+    let mut groups = BTreeMap::<_, Vec<String>>::new();
+    for Lack { file, bundle, has } in lacking {
+        groups
+            .entry((file, bundle.is_none(), has))
+            .or_default()
+            .extend(bundle.map(|it| it.to_string()));
+    }
+    for ((file, _, has), numbers) in groups {
+        let subject = match numbers.len() {
+            0 => "the images outside containers are for".into(),
+            1 => format!("bundle {} has", numbers[0]),
+            2..=MAX_NAMED => format!("bundles {} have", numbers.join(", ")),
+            all => {
+                let (named, more) = (numbers[..MAX_NAMED].join(", "), all - MAX_NAMED);
+                format!("bundles {named} and {more} more have")
+            }
+        };
+        let has = if has.is_empty() { "no selected image".into() } else { has.join(", ") };
+        writeln!(out, "  {}: {subject} {}", printable(file), printable(&has))?;
+    }
+    Ok(())
+}
