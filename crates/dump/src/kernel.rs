@@ -109,20 +109,24 @@ fn amd(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
 
 fn nvidia(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
     let usages = cubin::usage(file.data_of(cubin::INFO_SECTION)?)?;
-    let sizes = |prefix| -> HashMap<&str, u64> {
-        let sections = file.sections.iter();
-        sections.filter_map(|it| Some((file.name(it).strip_prefix(prefix)?, it.sh_size))).collect()
+    let sections = |prefix| -> HashMap<_, _> {
+        file.sections
+            .iter()
+            .filter_map(|it| Some((file.name(it).strip_prefix(prefix)?, it)))
+            .collect()
     };
-    let (shared, local) = (sizes(".nv.shared."), sizes(".nv.local."));
+    let [text, shared, local] = [".text.", ".nv.shared.", ".nv.local."].map(sections);
     let functions = functions(file)?.into_iter();
     let kernels = functions.filter(|(_, _, symbol)| symbol.st_other & cubin::KERNEL_FLAG != 0);
     let describe = |(index, name, symbol): (usize, &str, Sym)| {
         let usage = usages.get(&index).unwrap_or(&cubin::Usage::UNSTATED);
-        let (stack, local) = (usage.stack.map(u64::from), local.get(name).copied().unwrap_or(0));
+        let [shared, local] = [&shared, &local].map(|it| it.get(name).map_or(0, |it| it.sh_size));
+        let stack = usage.stack.map(u64::from);
         Kernel {
             size: Some(symbol.st_size),
-            registers: usage.registers,
-            shared: Some(shared.get(name).copied().unwrap_or(0)),
+            // Hand-assembled kernels have no attribute, only the older field.
+            registers: usage.registers.or_else(|| text.get(name).map(|it| it.sh_info >> 24)),
+            shared: Some(shared),
             scratch: stack.map(|stack| stack.saturating_add(local)),
             stack,
             local: Some(local),

@@ -17,18 +17,20 @@ const SECTIONS: [&str; 5] = [
     fatbin::SECTION,
     fatbin::RELOCATABLE_SECTION,
 ];
-/// A program's section names are cut to this length.
+/// What HIP's runtime registers: a record for each bundle.
+const HIP_RECORDS: &str = ".hipFatBinSegment";
+/// A Windows program's section names are cut to this length.
 const PE_NAME_SIZE: usize = 8;
 
-/// Fails without an error for a file that has no section headers.
-pub(super) fn elf(
-    span: &Span,
-    unit: &mut Unit,
-    searched: &mut Vec<Span>,
-) -> Result<(), Option<Error>> {
+/// Returns the sections that it read, or `None` if the file has no section headers.
+pub(super) fn elf(span: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Error> {
     let file = File::parse(span)?;
     unit.format = Some(file.format());
     let is_indexed = file.sections.iter().any(|it| file.name(it) == sycl::INDEX_SECTION);
+    if file.data_of(HIP_RECORDS).is_ok_and(|records| records.starts_with(b"HIPK")) {
+        unit.errors.push(Error::Unsupported("libraries whose device code is in .kpack files"));
+    }
+    let mut searched = Vec::new();
     // Each entry of an object that is still to be linked has a section of its own.
     let mut entries = Bundle::new();
     for (number, section) in file.sections.iter().enumerate() {
@@ -53,7 +55,7 @@ pub(super) fn elf(
         searched.push(data);
     }
     unit.add_bundle(entries);
-    if file.sections.is_empty() { Err(None) } else { Ok(()) }
+    Ok((!file.sections.is_empty()).then_some(searched))
 }
 
 pub(super) fn is_pe(start: &[u8]) -> bool {
@@ -61,7 +63,8 @@ pub(super) fn is_pe(start: &[u8]) -> bool {
     start.starts_with(b"MZ") && signature().is_some_and(|bytes| bytes.starts_with(b"PE\0\0"))
 }
 
-pub(super) fn pe(span: &Span, unit: &mut Unit, searched: &mut Vec<Span>) -> Result<(), Error> {
+/// Returns the sections that it read.
+pub(super) fn pe(span: &Span, unit: &mut Unit) -> Result<Vec<Span>, Error> {
     const SIGNATURE_AND_HEADER_SIZE: usize = 24;
     let damaged = |cause| Error::damaged("PE file", cause);
     let Header { dos_header, coff_header, .. } = Header::parse(span).map_err(damaged)?;
@@ -74,6 +77,7 @@ pub(super) fn pe(span: &Span, unit: &mut Unit, searched: &mut Vec<Span>) -> Resu
     let mut table = dos_header.pe_pointer as usize
         + SIGNATURE_AND_HEADER_SIZE
         + usize::from(coff_header.size_of_optional_header);
+    let mut searched = Vec::new();
     for section in coff_header.sections(span, &mut table).map_err(damaged)? {
         let short = section.name().unwrap_or_default();
         let is_named = |name: &&str| *name == short || name[..PE_NAME_SIZE] == *short;
@@ -84,7 +88,7 @@ pub(super) fn pe(span: &Span, unit: &mut Unit, searched: &mut Vec<Span>) -> Resu
             searched.push(data);
         }
     }
-    Ok(())
+    Ok(searched)
 }
 
 /// A device's module is an image itself. The host's holds what its object would.

@@ -25,22 +25,20 @@ pub(crate) fn knows(start: &[u8]) -> bool {
 }
 
 /// With `scan`, also searches the bytes that no known structure accounts for.
-pub(crate) fn unit(file: &Span, mut scan: bool) -> Unit {
+pub(crate) fn unit(file: &Span, scan: bool) -> Unit {
     let mut unit = Unit::default();
-    let mut searched = Vec::new();
-    if let Err(error) = read(file, &mut unit, &mut searched) {
+    let searched = read(file, &mut unit).map_err(|error| unit.errors.push(error));
+    match searched {
+        Ok(Some(searched)) if scan => scan::between(file, searched, &mut unit),
+        Ok(Some(_)) => {}
         // Device code outlives the headers that lead to it.
-        scan |= file.starts_with(ELFMAG) || host::is_pe(file);
-        unit.errors.extend(error);
-    }
-    if scan {
-        scan::between(file, searched, &mut unit);
+        Ok(None) | Err(()) => scan::between(file, Vec::new(), &mut unit),
     }
     unit
 }
 
-/// Fails if the file's structure cannot be followed, with an error if that is due to damage.
-fn read(file: &Span, unit: &mut Unit, searched: &mut Vec<Span>) -> Result<(), Option<Error>> {
+/// Returns the parts that it read, or `None` if the file has no structure to follow.
+fn read(file: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Error> {
     if containers::is_container(file) {
         containers::all(file, false).into_iter().for_each(|bundle| unit.add_bundle(bundle));
     } else if bundle::is_text(file) {
@@ -50,12 +48,11 @@ fn read(file: &Span, unit: &mut Unit, searched: &mut Vec<Span>) -> Result<(), Op
     } else if bitcode::is_bitcode(file) {
         host::bitcode(file, unit)?;
     } else if file.starts_with(ELFMAG) {
-        return host::elf(file, unit, searched);
+        return host::elf(file, unit);
     } else if host::is_pe(file) {
-        return Ok(host::pe(file, unit, searched)?);
+        return host::pe(file, unit).map(Some);
     } else {
-        return Err(None);
+        return Ok(None);
     }
-    searched.push(file.clone());
-    Ok(())
+    Ok(Some(vec![file.clone()]))
 }

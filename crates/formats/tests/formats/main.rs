@@ -4,6 +4,7 @@
 mod bitcode;
 mod bundle;
 mod compressed_bundle;
+mod fatbin;
 mod offload_binary;
 mod sycl;
 

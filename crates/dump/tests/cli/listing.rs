@@ -1,54 +1,6 @@
-//! Runs `offload-dump` on files that are made here.
-#![cfg(test)]
+//! The default view, and the files that lead to it.
 
-use std::fs;
-use std::process::Command;
-
-use formats::bundle::{self, Entry};
-use formats::offload_binary::{self, Image, ImageKind, Producer};
-use object::write::Object;
-use object::{Architecture, BinaryFormat, Endianness, SectionKind};
-
-const DUMP: &str = env!("CARGO_BIN_EXE_offload-dump");
-
-/// The exit status, standard output and standard error. A file without contents is not created.
-fn dump(files: &[(&str, Option<&[u8]>)]) -> (i32, String, String) {
-    let folder = tempfile::tempdir().unwrap();
-    let mut command = Command::new(DUMP);
-    command.current_dir(&folder).arg("--offloading");
-    for (name, contents) in files {
-        if let Some(contents) = contents {
-            fs::write(folder.path().join(name), contents).unwrap();
-        }
-        command.arg(name);
-    }
-    let output = command.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
-}
-
-fn elf(sections: &[(&str, &[u8])]) -> Vec<u8> {
-    let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
-    for &(name, data) in sections {
-        let section = object.add_section(Vec::new(), name.into(), SectionKind::ReadOnlyData);
-        object.append_section_data(section, data, 8);
-    }
-    object.write().unwrap()
-}
-
-fn openmp(arch: &str) -> Vec<u8> {
-    let strings = vec![("arch", arch), ("triple", "amdgcn-amd-amdhsa")];
-    let (kind, producer) = (ImageKind::Bitcode, Producer::OpenMp);
-    offload_binary::write(&Image { kind, producer, flags: 0, strings, data: b"" }, 19)
-}
-
-fn hip() -> Vec<u8> {
-    let entries = [
-        Entry { id: "host-x86_64-unknown-linux--", data: b"" },
-        Entry { id: "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+", data: b"\x7fELF" },
-    ];
-    bundle::write(&entries, 4096)
-}
+use super::*;
 
 fn heading(name: &str) -> String {
     format!("\n{name}:\tfile format elf64-x86-64\n")
@@ -156,4 +108,71 @@ fn a_closed_pipe_ends_it_quietly() {
     drop(reader);
     let output = Command::new(DUMP).arg(file.path()).stdout(writer).output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn compressed_and_text_bundles_list_like_plain_ones() {
+    let expected = (0, block(0, "elf", "gfx90a:xnack+", "hip"), String::new());
+    for version in 1..=3 {
+        let compressed = bundle::compressed::write(&hip(), version, None).unwrap();
+        assert_eq!(dump(&[("a", Some(&compressed))]), expected);
+    }
+    let text = bundle::write_text(&bundle::read(&hip()).unwrap()[0], "//");
+    assert_eq!(dump(&[("a", Some(&text))]), expected);
+}
+
+#[test]
+fn a_damaged_container_hides_neither_its_other_entries_nor_its_neighbours() {
+    let mut first = bundle_of(&["gfx900", "gfx906"]);
+    // The top byte of the first entry's size.
+    first[47] = 1;
+    let folder = Folder::with(&[("a.o", &elf(&[(".hip_fatbin", &[first, hip()].concat())]))]);
+    let (status, report) = folder.json("a.o");
+    assert_eq!((status, arches(&report)), (1, vec!["gfx906", "gfx90a:xnack+"]));
+    assert_eq!(report["errors"].as_array().unwrap().len(), 1);
+    assert!(report["errors"][0]["message"].as_str().unwrap().contains("gfx900 (at offset 0x"));
+}
+
+#[test]
+fn images_outside_known_sections_are_found_by_scanning() {
+    let hidden = [&b"CCOB\x02\0"[..], &cuda("sm_80"), &zstd::bulk::compress(&cubin(), 1).unwrap()];
+    let object = elf(&[(".hip_fatbin", &hip()), (".ldata", &hidden.concat())]);
+    let folder = Folder::with(&[("a.o", &object), ("cut.o", &object[..object.len() - 1])]);
+    let all = ["gfx90a:xnack+", "sm_80", "sm_80", "sm_86"];
+    for (command, status, expected) in
+        [("a.o", 0, &all[..1]), ("--scan a.o", 0, &all), ("cut.o", 1, &all)]
+    {
+        let (actual, report) = folder.json(command);
+        assert_eq!((actual, &arches(&report)[..]), (status, expected), "{command}");
+    }
+}
+
+#[test]
+fn a_folder_shows_its_wheels_and_thin_archives_and_nothing_else() {
+    let thin = format!("!<thin>\n{:48}{:<10}`\n", "c.bin/", 0);
+    let folder = Folder::with(&[
+        ("a.whl", &zip(&[("README", b"text"), ("lib/x.so", &elf(&[(".hip_fatbin", &hip())]))])),
+        ("b.a", thin.as_bytes()),
+        ("c.bin", &cubin()),
+        ("host.o", &elf(&[])),
+        ("notes", b"text"),
+    ]);
+    let (status, report) = folder.json(".");
+    assert_eq!(column(&report["files"], "file"), ["./a.whl(lib/x.so)", "./b.a(c.bin)", "./c.bin"]);
+    assert_eq!((status, arches(&report)), (0, vec!["gfx90a:xnack+", "sm_86", "sm_86"]));
+}
+
+#[test]
+fn nesting_has_a_limit() {
+    let nested = |depth| (0..depth).fold(hip(), |inner, _| zip(&[("z", &inner)]));
+    assert_eq!(dump(&[("a", Some(&nested(4)))]).0, 0);
+    let (status, _, errors) = dump(&[("a", Some(&nested(5)))]);
+    assert!(status == 1 && errors.contains("nested more than 4 deep"), "{errors}");
+}
+
+#[test]
+fn unknown_names_are_kept_and_control_characters_escaped() {
+    let entry = Entry { id: "acc-amdgcn-amd-amdhsa--gfx\x1b[2J", data: b"?" };
+    let (_, out, _) = dump(&[("a", Some(&bundle::write(&[entry], 1)))]);
+    assert_eq!(out, block(0, "<none>", r"gfx\u{1b}[2J", "acc"));
 }
