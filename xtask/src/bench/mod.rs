@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: each speed goal, measured.
 
+mod inspector;
 mod scale;
 mod versus;
 
@@ -17,17 +18,24 @@ const FEW_RUNS: usize = 3;
 
 pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let rows: Vec<_> = versus::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
+    let dumps: Vec<_> = inspector::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let wants_scale = scale::NAME.contains(filter);
-    ensure!(wants_scale || !rows.is_empty(), "no row's name contains '{filter}'");
+    ensure!(
+        wants_scale || !rows.is_empty() || !dumps.is_empty(),
+        "no row's name contains '{filter}'"
+    );
 
     let cores = std::thread::available_parallelism()?;
-    println!("On {cores} cores: the median of {RUNS} runs ({FEW_RUNS} for SYCL), after a warm-up.");
+    println!("On {cores} cores: the median of {RUNS} runs ({FEW_RUNS} if slow), after a warm-up.");
     let bench = Bench { sdk, binaries };
     if !rows.is_empty() {
         versus::run(&bench, &rows)?;
     }
     if wants_scale {
         scale::run(&bench)?;
+    }
+    if !dumps.is_empty() {
+        inspector::run(&bench, &dumps)?;
     }
     Ok(())
 }
