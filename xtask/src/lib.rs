@@ -4,5 +4,5 @@ pub mod process;
 pub mod sdk;
 pub mod workspace;
 
-/// When this variable is set, an end-to-end case that lacks a kit fails instead of being skipped.
+/// When this variable is set, an end-to-end case fails where it would be skipped.
 pub const DENY_SKIPS: &str = "E2E_DENY_SKIPS";

@@ -11,6 +11,9 @@ use xtask::process::run;
 use xtask::sdk::{Sdk, libraries};
 use xtask::workspace::{build_release, cargo};
 
+/// The start of the names of the cases that need the large libraries.
+const LARGE_CASES: &str = "dump::large::";
+
 /// Set-up, demo, checks and benchmarks for offload-cc.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -66,7 +69,7 @@ fn main() -> Result<()> {
             run(&mut cargo("fmt --all --check"))?;
             run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
             run(&mut cargo("test --workspace"))?;
-            run(e2e()?.env(xtask::DENY_SKIPS, "1"))
+            run(e2e()?.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
         }
         Task::E2e { filter } => run(e2e()?.args(filter)),
         Task::Bench { filter } => {

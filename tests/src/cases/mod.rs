@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod discovery;
+mod dump;
 mod hip;
 mod linking;
 mod modes;
@@ -27,7 +28,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         tools::CASES,
     ];
     // The longest cases come first, so that no core is left with one at the end.
-    sycl::TOPICS.into_iter().chain(single_files).chain(linking::TOPICS).flatten()
+    sycl::TOPICS.into_iter().chain(single_files).chain(linking::TOPICS).chain(dump::TOPICS).flatten()
 }
 
 const AMD: &str = "amdgcn-amd-amdhsa";

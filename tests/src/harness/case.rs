@@ -3,6 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use libtest_mimic::{Completion, Failed, Trial};
+use xtask::sdk::libraries::{LARGE, Library};
 use xtask::sdk::{Kit, Sdk};
 
 use super::Scratch;
@@ -11,15 +12,19 @@ pub(crate) struct Case {
     pub(crate) path: &'static str,
     /// The kits that it needs. The first is the compiler.
     pub(crate) kits: &'static [&'static Kit],
+    /// The files of the corpus that it needs.
+    pub(crate) libraries: &'static [&'static Library],
     pub(crate) body: fn(&Scratch),
 }
 
 /// Defines a file's `CASES` from rows of `function: [KIT, ...] [KIT, ...];`, one case a list.
+/// A list may end in files of the corpus: `[KIT, ...; LIBRARY, ...]`.
 macro_rules! cases {
-    ($($body:ident: $([$($kit:ident),*])+;)*) => {
+    ($($body:ident: $([$($kit:ident),* $(; $($library:ident),+)?])+;)*) => {
         pub(super) const CASES: &[$crate::harness::Case] = &[$($($crate::harness::Case {
             path: concat!(module_path!(), "::", stringify!($body)),
             kits: &[$(&xtask::sdk::$kit),*],
+            libraries: &[$($(&xtask::sdk::libraries::$library),+)?],
             body: $body,
         },)+)*];
     };
@@ -29,23 +34,31 @@ pub(crate) use cases;
 impl Case {
     pub(crate) fn trial(&'static self, sdk: Sdk) -> Trial {
         let path = self.path.trim_start_matches("e2e::cases::");
-        let name = match self.kits.first() {
-            Some(compiler) => format!("{path}::{}", compiler.name),
-            None => path.to_owned(),
-        };
+        let compiler = self.kits.first().map(|kit| kit.name);
+        let library = self.libraries.first().map(|library| library.name);
+        let name =
+            [Some(path), compiler, library].into_iter().flatten().collect::<Vec<_>>().join("::");
         Trial::ignorable_test(name, move || self.run(sdk))
     }
 
-    fn run(&self, sdk: Sdk) -> Result<Completion, Failed> {
+    fn reason_to_skip(&self, sdk: &Sdk) -> Option<String> {
         if let Some(kit) = self.kits.iter().find(|kit| !sdk.has(kit)) {
-            let reason = format!("the {} kit is missing; `cargo xtask sdk` sets it up", kit.name);
+            return Some(format!("the {} kit is missing; `cargo xtask sdk` sets it up", kit.name));
+        }
+        let library = self.libraries.iter().find(|library| !sdk.library(library).exists())?;
+        let flag = if LARGE.contains(library) { " --large" } else { "" };
+        Some(format!("{} is missing; `cargo xtask corpus{flag}` fetches it", library.name))
+    }
+
+    fn run(&self, sdk: Sdk) -> Result<Completion, Failed> {
+        if let Some(reason) = self.reason_to_skip(&sdk) {
             return match std::env::var_os(xtask::DENY_SKIPS) {
                 Some(_) => Err(reason.into()),
                 None => Ok(Completion::ignored_with(reason)),
             };
         }
 
-        let scratch = Scratch::new(sdk, self.kits)?;
+        let scratch = Scratch::new(sdk, self.kits, self.libraries)?;
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
             (self.body)(&scratch);
             scratch.assert_no_temporaries();

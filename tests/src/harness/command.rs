@@ -49,6 +49,13 @@ impl<'a> Cmd<'a> {
         self
     }
 
+    /// Gives it a pipe that nobody reads as its standard output.
+    pub(crate) fn into_closed_pipe(mut self) -> Self {
+        let (_, writer) = std::io::pipe().unwrap();
+        self.command.stdout(writer);
+        self
+    }
+
     /// Runs it in a folder below the case's own.
     pub(crate) fn inside(mut self, folder: &str) -> Self {
         self.command.current_dir(self.scratch.path(folder));
@@ -56,7 +63,7 @@ impl<'a> Cmd<'a> {
     }
 
     /// Makes this command the last arguments of `wrapper`, keeping its variables.
-    pub(super) fn under(self, wrapper: Cmd<'a>) -> Self {
+    pub(crate) fn under(self, wrapper: Cmd<'a>) -> Self {
         let mut wrapper = wrapper.arg(self.command.get_program()).extend(self.command.get_args());
         wrapper
             .command
@@ -105,7 +112,7 @@ impl<'a> Cmd<'a> {
     }
 
     #[track_caller]
-    fn exits_with(self, code: i32) -> Output {
+    pub(crate) fn exits_with(self, code: i32) -> Output {
         let (status, output) = self.finish();
         assert!(status.code() == Some(code), "expected exit status: {code}, but got {status}");
         output

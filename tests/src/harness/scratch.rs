@@ -3,26 +3,34 @@
 use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 use tempfile::TempDir;
+use walkdir::WalkDir;
+use xtask::sdk::libraries::Library;
 use xtask::sdk::{DPCPP, HIP, Kit, Sdk, TOOLS, joined};
 use xtask::workspace::{copy_sources, release_dir};
 
 use super::Cmd;
 
-/// Starts out with a copy of `tests/samples` and `tests/sources`.
+/// Starts out with a copy of `tests/samples` and `tests/sources`, and links to its libraries.
 pub(crate) struct Scratch {
     pub(crate) sdk: Sdk,
     kits: &'static [&'static Kit],
+    libraries: &'static [&'static Library],
     root: TempDir,
     transcript: RefCell<String>,
 }
 
 impl Scratch {
-    pub(super) fn new(sdk: Sdk, kits: &'static [&'static Kit]) -> Result<Self> {
+    pub(super) fn new(
+        sdk: Sdk,
+        kits: &'static [&'static Kit],
+        libraries: &'static [&'static Library],
+    ) -> Result<Self> {
         let root = tempfile::tempdir()?;
         for folder in ["work", "tmp", "home"] {
             fs::create_dir(root.path().join(folder))?;
@@ -30,7 +38,10 @@ impl Scratch {
         for folder in ["samples", "sources"] {
             copy_sources(folder, &root.path().join("work"))?;
         }
-        Ok(Self { sdk, kits, root, transcript: RefCell::default() })
+        for library in libraries {
+            symlink(sdk.library(library), root.path().join("work").join(library.name))?;
+        }
+        Ok(Self { sdk, kits, libraries, root, transcript: RefCell::default() })
     }
 
     /// `offload-cc`, driving the case's compiler. It finds the other kits by itself.
@@ -82,6 +93,11 @@ impl Scratch {
         ["-L", "-Wl,-rpath,"].map(|flag| joined(flag, &self.sdk.lib_dir(runtime))).into()
     }
 
+    /// The first of the case's files of the corpus.
+    pub(crate) fn library(&self) -> &'static Library {
+        self.libraries[0]
+    }
+
     pub(crate) fn compiler_dir(&self) -> PathBuf {
         self.sdk.bin_dir(self.kits[0])
     }
@@ -107,6 +123,16 @@ impl Scratch {
 
     pub(crate) fn text(&self, name: &str) -> String {
         String::from_utf8_lossy(&self.read(name)).into_owned()
+    }
+
+    /// The paths of the files at any depth below a folder, sorted.
+    pub(crate) fn files_below(&self, folder: &str) -> Vec<String> {
+        let entries =
+            WalkDir::new(self.path(folder)).sort_by_file_name().into_iter().map(Result::unwrap);
+        let files = entries.filter(|entry| !entry.file_type().is_dir());
+        files
+            .map(|file| file.path().strip_prefix(self.path("")).unwrap().display().to_string())
+            .collect()
     }
 
     /// The names of the files that `action` adds to the folder, sorted.
