@@ -46,14 +46,29 @@ pub fn embed_bundle_sections(
 /// Clang embeds nothing in a unit without kernels or device variables. Such an object comes back
 /// unchanged.
 pub fn replace_hip_fatbin(host: &[u8], fatbin: &[u8]) -> Result<Vec<u8>, Error> {
+    replace_placeholder(host, &[bundle::HIP_SECTION], ".hipFatBinSegment", fatbin)
+}
+
+/// Like [`replace_hip_fatbin`], for a CUDA object that was compiled with the same placeholder.
+pub fn replace_cuda_fatbin(host: &[u8], fatbin: &[u8]) -> Result<Vec<u8>, Error> {
+    replace_placeholder(host, &[".nv_fatbin", "__nv_relfatbin"], ".nvFatBinSegment", fatbin)
+}
+
+fn replace_placeholder(
+    host: &[u8],
+    names: &[&str],
+    wrappers: &str,
+    fatbin: &[u8],
+) -> Result<Vec<u8>, Error> {
     let mut editor = Editor::new(host)?;
-    let section = match editor.find(bundle::HIP_SECTION)[..] {
+    let sections: Vec<_> = names.iter().flat_map(|name| editor.find(name)).collect();
+    let section = match sections[..] {
         [section] => section,
-        [] if editor.find(".hipFatBinSegment").is_empty() => return Ok(host.to_vec()),
+        [] if editor.find(wrappers).is_empty() => return Ok(host.to_vec()),
         _ => return Err(Error::NoPlaceholder),
     };
     let (offset, contents) = editor.contents(section)?;
-    if contents != HIP_FATBIN_PLACEHOLDER {
+    if contents.strip_suffix(b"\0").unwrap_or(contents) != HIP_FATBIN_PLACEHOLDER {
         return Err(Error::NotPlaceholder { offset, size: contents.len() as u64 });
     }
     editor.replace(section, fatbin)?;

@@ -10,7 +10,8 @@ use crate::error::{Error, damaged};
 
 pub(crate) const OPENMP_SECTION: &str = "omp_offloading_entries";
 pub(crate) const HIP_SECTION: &str = "hip_offloading_entries";
-/// Takes the place of both from LLVM 21.
+pub(crate) const CUDA_SECTION: &str = "cuda_offloading_entries";
+/// Takes the place of all three from LLVM 21.
 pub(crate) const SHARED_SECTION: &str = "llvm_offload_entries";
 /// An entry's symbol is this and the name in the entry.
 pub(crate) const SYMBOL_PREFIX: &str = ".offloading.entry.";

@@ -34,11 +34,11 @@ pub enum Error {
     )]
     Merged { section: String },
     #[error(
-        "section .hip_fatbin (at file offset {offset:#x}) holds {size} bytes that are not the \
+        "the fat binary (at file offset {offset:#x}) holds {size} bytes that are not the \
          placeholder for the device code"
     )]
     NotPlaceholder { offset: u64, size: u64 },
-    #[error("the object registers HIP device code, but has no single .hip_fatbin section for it")]
+    #[error("the object registers device code, but has no single section for it")]
     NoPlaceholder,
     #[error("the device image for {triple} is damaged: {cause}")]
     DamagedImage { triple: String, cause: String },

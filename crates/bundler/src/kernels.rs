@@ -22,6 +22,17 @@ pub fn hip_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
     Ok(kernels.into_iter().collect())
 }
 
+/// The kernels that a CUDA object of the new driver can launch, as the device names them.
+pub fn cuda_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
+    let symbols = symbols(host)?;
+    let stubbed: HashSet<String> =
+        symbols.iter().flat_map(|symbol| readings(symbol.name)).collect();
+    let entries = symbols.iter().filter_map(|symbol| symbol.name.strip_prefix(SYMBOL_PREFIX));
+    let is_kernel =
+        |name: &&str| name.split("__intern__").next().is_some_and(|it| stubbed.contains(it));
+    Ok(entries.filter(is_kernel).map(String::from).collect())
+}
+
 /// The OpenMP kernels that a host object or host bitcode can launch.
 pub fn openmp_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
     let entries = symbols(host)?.into_iter().filter_map(|it| it.name.strip_prefix(SYMBOL_PREFIX));

@@ -12,16 +12,19 @@ mod sections;
 mod symbols;
 
 pub use embed::{
-    HIP_FATBIN_PLACEHOLDER, embed_bundle_sections, embed_offload_binaries, replace_hip_fatbin,
+    HIP_FATBIN_PLACEHOLDER, embed_bundle_sections, embed_offload_binaries, replace_cuda_fatbin,
+    replace_hip_fatbin,
 };
 pub use entries::{Entry, has_foreign_entries, openmp_entries};
 pub use error::Error;
 pub use formats::bitcode::Symbol;
-pub use kernels::{hip_kernels, openmp_kernels, registers_anything, without_unit_postfix};
+pub use kernels::{
+    cuda_kernels, hip_kernels, openmp_kernels, registers_anything, without_unit_postfix,
+};
 pub use read::{DeviceCode, HostObject, Language, read_object};
 pub use register::{
-    Machine, SyclImage, SyclTarget, register_hip, register_openmp, register_openmp_relocatable,
-    register_sycl,
+    Machine, SyclImage, SyclTarget, register_cuda, register_hip, register_openmp,
+    register_openmp_relocatable, register_sycl,
 };
 pub use seal::{seal, without_device_code};
 pub use sections::{bundle_sections, offload_binaries, without_bundle_sections};

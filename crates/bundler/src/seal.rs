@@ -35,7 +35,13 @@ pub fn seal(relocatable: &[u8], tag: &str) -> Result<Vec<u8>, Error> {
         return Err(Error::Write(format!("the tag '{tag}' is not part of a C identifier")));
     }
     let is_table = |name: &str| {
-        [entries::OPENMP_SECTION, entries::HIP_SECTION, entries::SHARED_SECTION].contains(&name)
+        [
+            entries::OPENMP_SECTION,
+            entries::HIP_SECTION,
+            entries::CUDA_SECTION,
+            entries::SHARED_SECTION,
+        ]
+        .contains(&name)
     };
     let stripped = without_device_code(relocatable)?;
     let mut editor = Editor::new(&stripped)?;

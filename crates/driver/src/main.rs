@@ -2,27 +2,29 @@
 
 mod checks;
 mod console;
+mod diagnostics;
+mod invocation;
+mod progress;
 mod runner;
+mod timeline;
 
-use std::io::Read;
+use std::ffi::OsString;
+use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use exec::Executor;
 use graph::Graph;
-use link::Scanner;
-use options::{Goal, Opt, Personality, Report, Request};
-use target::Model;
-use toolchain::{Build, Compiler, Environment};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use options::{Goal, Opt, Report, Request};
+use toolchain::{Build, Environment};
 
+use invocation::{Invocation, Words};
 use runner::Runner;
+use timeline::Timeline;
 
 fn main() -> ExitCode {
-    let Err(error) = run() else { return ExitCode::SUCCESS };
+    let Err(error) = run(&Environment::current()) else { return ExitCode::SUCCESS };
     if let Some(toolchain::Error::Job(job)) = error.downcast_ref()
         && let Some(signal) = job.signal()
     {
@@ -32,83 +34,80 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn run() -> Result<()> {
-    let environment = Environment::current();
-    start_log(&environment)?;
-    let mut words = std::env::args_os();
-    let name = words.next().unwrap_or_default();
-    let is_cxx = Path::new(&name).file_name().is_some_and(|it| it.to_string_lossy().contains("++"));
-    let mut request =
-        options::parse(if is_cxx { Personality::Cxx } else { Personality::C }, words)?;
+fn run(environment: &Environment) -> Result<()> {
+    let words = Words::of_process(environment);
+    if let Some(launched) = &words.launched
+        && !toolchain::Compiler::can_drive(launched, environment)
+    {
+        return become_program([launched.clone()].into_iter().chain(words.words).collect());
+    }
+    let invocation = Invocation::new(&words, environment)?;
+    let request = &invocation.request;
+    if request.has(Opt::Help) && words.launched.is_none() {
+        return print(include_str!("help.txt"));
+    }
+    if request.has(Opt::Doctor) {
+        return print(&toolchain::diagnose(request, environment));
+    }
 
-    let mut scanner = Scanner::default();
-    let mut models: Vec<Model> = request.models().collect();
-    let mut offloads = !models.is_empty() || request.has(Opt::OffloadLink);
-    if !offloads && request.goal == Goal::Link && !request.is_probe() {
-        let survey = toolchain::survey_request(&request, &environment, &mut scanner)?;
-        // A configuration file may add libraries, which only clang's own link command shows.
-        offloads = survey.has_device_code() || request.has(Opt::ConfigFile);
-        models.extend(survey.models());
-    }
-    let is_sycl = models.contains(&Model::Sycl);
-    // The phases need no compiler, so that there is none is an error only later.
-    let compiler = Compiler::find(&request, &environment, is_sycl);
-    if is_sycl && compiler.as_ref().is_ok_and(|compiler| !compiler.is_dpcpp()) {
-        request.use_upstream_sycl()?;
-    }
     let shows_graph = request.report == Some(Report::Phases) || request.has(Opt::GraphFile);
-    if request.is_probe() || !(offloads || shows_graph) {
-        return hand_over(&compiler?, &request);
+    if invocation.offloads || (shows_graph && !request.is_probe()) {
+        request.warnings.iter().for_each(console::warning);
+        checks::inputs(request)?;
+        let graph = Graph::build(request)?;
+        if let Some(path) = request.path(Opt::GraphFile) {
+            std::fs::write(path, graph.dot())
+                .with_context(|| format!("cannot write '{}'", path.display()))?;
+        }
+        if request.report == Some(Report::Phases) {
+            console::write(graph.phases().as_bytes());
+            return Ok(());
+        }
+        if invocation.offloads {
+            return build(invocation, &graph, environment);
+        }
     }
+    become_program(invocation.compiler?.plain_command(request, environment))
+}
 
-    request.warnings.iter().for_each(console::warning);
-    checks::inputs(&request)?;
-    let graph = Graph::build(&request)?;
-    if let Some(path) = request.path(Opt::GraphFile) {
-        std::fs::write(path, graph.dot())
-            .with_context(|| format!("cannot write '{}'", path.display()))?;
-    }
-    if request.report == Some(Report::Phases) {
-        console::write(graph.phases().as_bytes());
-        return Ok(());
-    }
-    let compiler = compiler?;
-    if !offloads {
-        return hand_over(&compiler, &request);
-    }
-
+fn build(invocation: Invocation, graph: &Graph, environment: &Environment) -> Result<()> {
+    let Invocation { request, compiler, mut scanner, .. } = invocation;
+    let (request, compiler) = (&request, &compiler?);
     let mut stdin = Vec::new();
     if request.report.is_none() && request.sources().any(|source| source.is_stdin()) {
         std::io::stdin().read_to_end(&mut stdin).context("cannot read standard input")?;
     }
-    let mut runner = Runner::new(executor(&request, &environment)?, &request);
+    let mut runner = Runner::new(executor(request, environment)?, request);
+    let timeline = Timeline::start(environment)?;
+    // Preprocessed text may be on its way to the same terminal.
+    let progress = (console::is_terminal() && request.goal > Goal::Preprocess)
+        .then(|| progress::show(&timeline));
+
     let build = Build {
-        request: &request,
-        graph: &graph,
-        compiler: &compiler,
-        environment: &environment,
+        request,
+        graph,
+        compiler,
+        environment,
         stdin: &stdin,
+        has_colours: console::has_colours(),
     };
     let result = build.run(&mut scanner, &mut runner);
-    let lacks_header = || {
-        [&b"fatal error: 'sycl/"[..], b"fatal error: 'CL/sycl"]
-            .iter()
-            .any(|it| runner.last_said(it))
-    };
-    if result.is_err() && request.is_upstream_sycl && lacks_header() {
-        bail!(
-            "upstream clang has no SYCL headers or runtime; this program needs DPC++, named with '--offload-clang=' or OFFLOAD_CLANG"
-        );
+    drop(progress);
+    if let Some(path) = request.path(Opt::TraceFile) {
+        std::fs::write(path, timeline.trace())
+            .with_context(|| format!("cannot write '{}'", path.display()))?;
     }
-    result?;
-    runner.finish()
+    runner.finish(result)
 }
 
-/// Becomes clang, for a command with no offloading in it.
-fn hand_over(compiler: &Compiler, request: &Request) -> Result<()> {
-    let words = compiler.command(request);
-    let error = Command::new(&words[0]).args(&words[1..]).args(&request.plain_words).exec();
+/// Replaces this process, for a command with no offloading in it.
+fn become_program(words: Vec<OsString>) -> Result<()> {
+    let error = Command::new(&words[0]).args(&words[1..]).exec();
     Err(error).with_context(|| format!("cannot run '{}'", words[0].display()))
+}
+
+fn print(text: &str) -> Result<()> {
+    std::io::stdout().write_all(text.as_bytes()).context("cannot write to standard output")
 }
 
 fn executor(request: &Request, environment: &Environment) -> Result<Executor> {
@@ -123,16 +122,4 @@ fn executor(request: &Request, environment: &Environment) -> Result<Executor> {
         (None, None) => return Ok(Executor::on_all_cores()?),
     };
     Ok(Executor::new(limit)?)
-}
-
-fn start_log(environment: &Environment) -> Result<()> {
-    if let Some(filter) = environment.variable("OFFLOAD_LOG") {
-        let filter: Targets =
-            filter.to_string_lossy().parse().context("invalid filter in OFFLOAD_LOG")?;
-        let lines = tracing_subscriber::fmt::layer()
-            .with_writer(std::io::stderr)
-            .with_timer(tracing_subscriber::fmt::time::uptime());
-        tracing_subscriber::registry().with(lines).with(filter).init();
-    }
-    Ok(())
 }

@@ -5,44 +5,49 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use exec::{Executor, FileId, Finished, Job, Work};
 use options::{Opt, Report, Request};
 use target::Triple;
 use toolchain::{Jobs, Task};
 
 use crate::console;
+use crate::diagnostics::Messages;
 
 pub(crate) struct Runner {
     executor: Executor,
     report: Option<Report>,
     is_verbose: bool,
-    /// How many jobs a dry run has printed.
-    printed: usize,
+    is_upstream_sycl: bool,
+    /// How many jobs have been reported, or printed by a dry run.
+    shown: usize,
     /// How passing on the jobs' standard output has gone.
     stdout: io::Result<()>,
-    /// The messages of the job that ended last.
-    last_messages: Vec<u8>,
+    lacks_sycl_headers: bool,
 }
 
 impl Runner {
     pub(crate) fn new(executor: Executor, request: &Request) -> Self {
-        let is_verbose = request.has(Opt::Verbose);
         Self {
             executor,
             report: request.report,
-            is_verbose,
-            printed: 0,
+            is_verbose: request.has(Opt::Verbose),
+            is_upstream_sycl: request.is_upstream_sycl,
+            shown: 0,
             stdout: Ok(()),
-            last_messages: Vec::new(),
+            lacks_sycl_headers: false,
         }
     }
 
-    pub(crate) fn last_said(&self, text: &[u8]) -> bool {
-        self.last_messages.windows(text.len()).any(|window| window == text)
-    }
-
-    pub(crate) fn finish(self) -> Result<()> {
+    /// Removes the temporaries, and adds what the jobs' messages tell about the build's `result`.
+    pub(crate) fn finish(self, result: Result<(), toolchain::Error>) -> Result<()> {
+        if result.is_err() && self.is_upstream_sycl && self.lacks_sycl_headers {
+            bail!(
+                "upstream clang has no SYCL headers or runtime; \
+                 this program needs DPC++, named with '--offload-clang=' or OFFLOAD_CLANG"
+            );
+        }
+        result?;
         self.stdout.and_then(|()| io::stdout().flush()).context("cannot write to standard output")
     }
 
@@ -111,29 +116,47 @@ impl toolchain::Runner for Runner {
     }
 
     fn run(&mut self, jobs: &Jobs) -> Result<(), exec::Error> {
+        let mut bindings = jobs.bindings().skip(self.shown);
+        self.shown = jobs.plan().jobs().len();
         if let Some(report) = self.report {
-            for (triple, job) in jobs.bindings().skip(self.printed) {
+            for (purpose, job) in bindings {
                 console::write(&match report {
-                    Report::Bindings => self.binding(jobs, triple, job),
+                    Report::Bindings => self.binding(jobs, &purpose.triple, job),
                     _ => console::dry_line(&self.words(jobs, job)),
                 });
             }
-            self.printed = jobs.plan().jobs().len();
             return Ok(());
         }
-        self.executor.run(jobs.plan(), &mut |finished: Finished<'_, Task>| {
+
+        // A source's messages wait until all its sides have spoken.
+        let (mut unit, mut messages) = (None, Messages::default());
+        let result = self.executor.run(jobs.plan(), &mut |finished: Finished<'_, Task>| {
+            let Some((purpose, _)) = bindings.next() else { return };
+            if std::mem::replace(&mut unit, purpose.unit) != unit {
+                console::write(&std::mem::take(&mut messages).merged(true));
+            }
             if self.is_verbose && !finished.words.is_empty() {
                 console::write(&console::verbose_line(finished.words));
             }
             if self.stdout.is_ok() {
                 self.stdout = io::stdout().write_all(finished.stdout);
             }
-            console::write(finished.stderr);
-            finished.stderr.clone_into(&mut self.last_messages);
-        })
+            match purpose.side.as_ref().filter(|_| !self.is_verbose) {
+                Some(side) => messages.add(side, finished.stderr),
+                None => console::write(finished.stderr),
+            }
+            self.lacks_sycl_headers = self.is_upstream_sycl && lacks_sycl_headers(finished.stderr);
+        });
+        console::write(&messages.merged(result.is_ok()));
+        result
     }
 
     fn is_dry(&self) -> bool {
         self.report.is_some()
     }
+}
+
+fn lacks_sycl_headers(messages: &[u8]) -> bool {
+    let text = toolchain::without_colours(&String::from_utf8_lossy(messages));
+    text.contains("fatal error: 'sycl/") || text.contains("fatal error: 'CL/sycl")
 }

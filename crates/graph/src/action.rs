@@ -45,7 +45,7 @@ pub enum Kind {
     Join,
     /// Packs device images as OffloadBinaries.
     Package,
-    /// Packs code objects as a HIP fat binary.
+    /// Packs code objects, or cubins and their PTX, as a fat binary.
     FatBinary,
     /// Packs the outputs of several sides as an offload bundle.
     Bundle,
@@ -76,6 +76,8 @@ pub enum FileType {
     Image,
     /// A HIP fat binary.
     HipFatbin,
+    /// An NVIDIA fat binary.
+    CudaFatbin,
 }
 
 impl FileType {
@@ -91,6 +93,7 @@ impl FileType {
             Self::Object => "object",
             Self::Image => "image",
             Self::HipFatbin => "hip-fatbin",
+            Self::CudaFatbin => "cuda-fatbin",
         }
     }
 }

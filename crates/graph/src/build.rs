@@ -27,7 +27,7 @@ impl Graph {
                     results.extend(unit.build());
                 }
                 _ if request.goal == Goal::Link => {
-                    let side = Side::Host(link_model.filter(|&model| model != Model::Hip));
+                    let side = Side::Host(link_model.filter(|&model| !model.is_language()));
                     if let Some(name) = linker_input(item) {
                         let input = linking(Kind::Input(name), FileType::Object, side.clone());
                         results.push(graph.add(input, &[]));
@@ -84,7 +84,10 @@ impl<'a> Unit<'a> {
     /// Returns the unit's results.
     fn build(&mut self) -> Vec<ActionId> {
         match (self.source.model, self.request.sides) {
-            (None, _) | (Some(Model::OpenMp | Model::Hip), Sides::HostOnly) => vec![self.host()],
+            _ if self.source.language == Language::Header => vec![self.host()],
+            (None, _) | (Some(Model::OpenMp | Model::Hip | Model::Cuda), Sides::HostOnly) => {
+                vec![self.host()]
+            }
             (Some(Model::Sycl), Sides::HostOnly) if self.request.is_upstream_sycl => {
                 vec![self.host()]
             }
@@ -93,6 +96,7 @@ impl<'a> Unit<'a> {
             }
             (Some(model @ Model::OpenMp), _) => vec![self.packaged(model)],
             (Some(Model::Hip), _) => self.hip(),
+            (Some(Model::Cuda), _) => self.cuda(),
             (Some(Model::Sycl), _) => self.sycl(),
         }
     }
@@ -167,9 +171,7 @@ impl<'a> Unit<'a> {
             };
             return self.hand_over(&[packed]);
         }
-        let is_packaged = is_relocatable
-            && self.request.goal >= Goal::Object
-            && self.request.switch(Opt::NewDriver) == Some(true);
+        let is_packaged = self.request.packages_rdc(model) && self.request.goal >= Goal::Object;
         if is_finished || is_packaged {
             let packed = match is_finished {
                 true => {
@@ -186,6 +188,30 @@ impl<'a> Unit<'a> {
             return parts;
         }
         vec![self.bundle(parts, host)]
+    }
+
+    /// Short of an object, each side's output stands alone.
+    fn cuda(&mut self) -> Vec<ActionId> {
+        let model = Model::Cuda;
+        let mut devices = Vec::new();
+        for target in self.targets() {
+            let front = self.front_end(Side::Device(model, target.clone()));
+            devices.push(self.back_end(front, self.emits_llvm().then_some(FileType::Ir)));
+        }
+        let mut parts = self.hand_over(&devices);
+        if self.request.sides == Sides::DeviceOnly {
+            return parts;
+        }
+        if self.request.goal < Goal::Object || self.emits_llvm() {
+            parts.insert(0, self.host());
+            return parts;
+        }
+        let packed = match self.request.packages_rdc(model) {
+            true => self.add(Kind::Package, FileType::Image, Side::Devices(model), &parts),
+            false => self.add(Kind::FatBinary, FileType::CudaFatbin, Side::Devices(model), &parts),
+        };
+        let host = self.front_end(self.host_side());
+        vec![self.finish_host(host, packed)]
     }
 
     /// The host compile reads the integration header and footer that a device compile writes.
@@ -230,7 +256,7 @@ impl<'a> Unit<'a> {
             || !request.host.is_linux()
             || request.has(Opt::Host32Bit)
             || request.has(Opt::SaveTemps)
-            || (request.has(Opt::Sanitize) && self.source.model == Some(Model::Hip));
+            || (request.has(Opt::Sanitize) && self.source.model.is_some_and(Model::is_language));
         if compiler_embeds {
             let fed = self.add(Kind::Feed, FileType::Ir, self.host_side(), &[host, packed]);
             return self.back_end(fed, self.host_bitcode());

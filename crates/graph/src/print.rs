@@ -70,6 +70,7 @@ impl Graph {
                 let no_processor = if self.is_device_only { ":" } else { "" };
                 format!("device-hip (amdgcn-amd-amdhsa{no_processor})")
             }
+            Side::Devices(Model::Cuda) => "device-cuda (nvptx64-nvidia-cuda)".into(),
             Side::Devices(model) => format!("device-{} ({})", model.id(), self.host),
         }
     }

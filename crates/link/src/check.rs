@@ -38,12 +38,15 @@ pub fn check_openmp(
     Err(Error::MissingKernel { kernel, target, origin })
 }
 
-/// Checks the HIP `images` against the kernels that `objects` register.
-pub fn check_hip(objects: &[Object], images: &[(&Target, Bytes)]) -> Result<(), Error> {
+/// Checks the HIP or CUDA `images` against the kernels that `objects` register.
+pub fn check_registered(
+    model: Model,
+    objects: &[Object],
+    images: &[(&Target, Bytes)],
+) -> Result<(), Error> {
     let mut launched: Vec<(&Origin, String)> = Vec::new();
     for object in objects {
-        launched
-            .extend(object.kernels(Model::Hip)?.into_iter().map(|kernel| (&object.origin, kernel)));
+        launched.extend(object.kernels(model)?.into_iter().map(|kernel| (&object.origin, kernel)));
     }
     for &(target, ref image) in images {
         let mut names = definitions(image)?;

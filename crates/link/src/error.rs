@@ -42,7 +42,7 @@ pub enum Error {
     )]
     MissingKernel { kernel: String, target: Option<Box<Target>>, origin: Option<Origin> },
     #[error(
-        "the OpenMP runtime would crash, because HIP kernels come before its own in their shared \
+        "the OpenMP runtime would crash, because HIP or CUDA kernels come before its own in their shared \
          table; name the OpenMP objects first, or compile HIP with '--no-offload-new-driver'"
     )]
     SharedTable,

@@ -18,7 +18,7 @@ mod survey;
 mod trial;
 
 pub use bytes::Bytes;
-pub use check::{check_hip, check_openmp};
+pub use check::{check_openmp, check_registered};
 pub use error::Error;
 pub use group::{DeviceLink, group};
 pub use object::{Code, Object, Origin, Part, Taken};

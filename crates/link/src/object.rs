@@ -89,7 +89,7 @@ impl Part {
             Language::OpenMp => Model::OpenMp,
             Language::Hip => Model::Hip,
             Language::Sycl => Model::Sycl,
-            Language::Cuda => return Err("relocatable CUDA code is not supported".into()),
+            Language::Cuda => Model::Cuda,
         };
         let target =
             Target::labelled(&code.triple, &code.processor).map_err(|it| it.to_string())?;
@@ -165,6 +165,7 @@ impl Object {
             _ if self.host.is_empty() => Ok(Vec::new()),
             Model::OpenMp => bundler::openmp_kernels(&self.host),
             Model::Hip => bundler::hip_kernels(&self.host),
+            Model::Cuda => bundler::cuda_kernels(&self.host),
             // They are named after a type, and device code has no other use for such names.
             Model::Sycl => {
                 let symbols = self

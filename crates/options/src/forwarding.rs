@@ -126,13 +126,36 @@ pub(crate) fn for_arch(option: &Matched<'_>) -> Result<Forwarded, Error> {
         value: option.value().into(),
         scope: Scope::Everywhere,
     };
-    let processor = name.parse::<Processor>().map(|processor| processor.id().to_owned());
-    if processor.is_ok() || Triple::new(&name).isa() != Isa::Cpu {
+    if let scope @ Scope::Arch(_) = scope_of_arch(&name) {
         // Each clang command is for one target, so there the flag is simply for "the device".
         flag.words[0] = "-Xarch_device".into();
-        flag.scope = Scope::Arch(processor.unwrap_or_else(|_| name.into_owned()));
+        flag.scope = scope;
     }
     Ok(Forwarded { choices: Vec::new(), flag: Some(flag) })
+}
+
+/// Reads `-Xarch_NAME OPTION -Xarch_NAME VALUE`, which clang refuses. The questions that it applies
+/// to get the two words as they are.
+pub(crate) fn for_arch_in_two_words(
+    second: &Matched<'_>,
+    option: OsString,
+) -> Result<Forwarded, Error> {
+    let words = vec![option, second.value().into()];
+    let opt = lexer::option(&words)?.opt;
+    let scope = scope_of_arch(&second.joined.to_string_lossy());
+    Ok(Forwarded {
+        choices: Vec::new(),
+        flag: Some(Flag { opt, words, value: second.value().into(), scope }),
+    })
+}
+
+fn scope_of_arch(name: &str) -> Scope {
+    match name.parse::<Processor>() {
+        Ok(processor) => Scope::Arch(processor.id().into()),
+        Err(_) if name == "device" => Scope::Devices,
+        Err(_) if Triple::new(name).isa() == Isa::Cpu => Scope::Host,
+        Err(_) => Scope::Arch(name.into()),
+    }
 }
 
 fn choice(word: &OsString, triple: &Triple) -> Option<Choice> {

@@ -14,6 +14,8 @@ pub enum Language {
     Cxx,
     /// HIP.
     Hip,
+    /// CUDA.
+    Cuda,
     /// Preprocessed C.
     PreprocessedC,
     /// Preprocessed C++.
@@ -42,8 +44,8 @@ const LANGUAGES: &[(Language, &str, &[&str])] = &[
     (Language::AssemblyWithCpp, "assembler-with-cpp", &["S"]),
     (Language::Assembly, "assembler", &["s", "asm"]),
     (Language::Ir, "ir", &["ll", "bc"]),
-    (Language::Foreign("CUDA"), "cuda", &["cu"]),
-    (Language::Foreign("CUDA"), "cu", &[]),
+    (Language::Cuda, "cuda", &["cu"]),
+    (Language::Cuda, "cu", &[]),
     (Language::Foreign("preprocessed CUDA"), "cuda-cpp-output", &["cui"]),
     (Language::Foreign("preprocessed HIP"), "hip-cpp-output", &["hipi"]),
     (Language::Header, "c++-header", &["hh", "hpp", "hxx", "H"]),
@@ -86,6 +88,7 @@ impl Language {
             Self::C => Some(Self::PreprocessedC.name()),
             Self::Cxx | Self::Header | Self::Other => Some(Self::PreprocessedCxx.name()),
             Self::Hip => Some("hip-cpp-output"),
+            Self::Cuda => Some("cuda-cpp-output"),
             Self::AssemblyWithCpp => Some(Self::Assembly.name()),
             _ => None,
         }

@@ -3,12 +3,22 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use crate::Error;
-use crate::table::{OPTIONS, Opt, Shape};
+use crate::table::{OPTIONS, Shape};
+use crate::{Error, Opt};
 
 pub(crate) enum Token<'a> {
     Input(&'a OsStr),
     Option(Matched<'a>),
+}
+
+impl Token<'_> {
+    /// The words that say the same to clang.
+    pub(crate) fn words(&self) -> Vec<OsString> {
+        match self {
+            Self::Input(path) => vec![crate::line::unmistakable(path).into()],
+            Self::Option(option) => option.words.to_vec(),
+        }
+    }
 }
 
 /// One option as it was typed.
@@ -50,6 +60,11 @@ pub(crate) fn tokens(mut words: &[OsString]) -> Result<Vec<Token<'_>>, Error> {
         }
     }
     Ok(tokens)
+}
+
+/// How many words an option takes up, its value included, for holding the table against a clang.
+pub fn word_count(spelling: &str) -> usize {
+    option(&[spelling.into(), OsString::new()]).map_or(1, |option| option.words.len())
 }
 
 /// Matches the option that `words` begins with.

@@ -4,11 +4,14 @@
 //! processor is bound to its triple. Whatever we do not act on is kept, in order, for clang.
 //! This crate knows nothing of the action graph or of any tool.
 
+mod config;
 mod declared;
+mod facts;
 mod forwarding;
 mod input;
 mod lexer;
 mod line;
+mod opt;
 mod reader;
 mod request;
 mod response_file;
@@ -20,11 +23,14 @@ use std::path::PathBuf;
 
 use target::{Processor, Triple};
 
+pub use config::inline as inline_config_files;
+pub use facts::Facts;
 pub use input::{Language, Source};
-pub use reader::{Personality, parse};
+pub use lexer::word_count;
+pub use opt::Opt;
+pub use reader::{Personality, outline, parse, parse_with};
 pub use request::{Flag, Goal, Item, Report, Request, Scope, Sides};
 pub use response_file::expand as expand_response_files;
-pub use table::Opt;
 
 /// A command line that cannot be carried out.
 #[derive(Debug, thiserror::Error)]
@@ -50,8 +56,16 @@ pub enum Error {
     SyclWithOpenMp,
     #[error("{model} cannot offload to '{triple}'")]
     WrongModel { model: target::Model, triple: Triple },
-    #[error("'{processor}' is not a processor for HIP, which needs an AMD one such as 'gfx90a'")]
-    NotForHip { processor: Processor },
+    #[error("'{processor}' is not a processor for {model}, which needs one such as '{example}'")]
+    NotForModel { processor: Processor, model: target::Model, example: &'static str },
+    #[error("HIP and CUDA sources cannot be compiled in one command")]
+    HipWithCuda,
+    #[error(
+        "'native' found no GPU to compile for; name one, as in '--offload-arch=gfx90a' or '--offload-arch=sm_80'"
+    )]
+    NoGpu,
+    #[error("'{0}' needs code object version 6; pass '-mcode-object-version=6'")]
+    OldCodeObject(Processor),
     #[error(
         "'{processor}' is not a processor of any of the targets; add '{}' to '{option}'",
         processor.triple()

@@ -14,7 +14,7 @@ use crate::{Error, Goal, Language, Opt, Report, Sides, Source, selection};
 pub(crate) struct Line<'a>(pub(crate) &'a [Token<'a>]);
 
 impl<'a> Line<'a> {
-    fn options(&self) -> impl DoubleEndedIterator<Item = &'a Matched<'a>> + use<'a> {
+    pub(crate) fn options(&self) -> impl DoubleEndedIterator<Item = &'a Matched<'a>> + use<'a> {
         self.0.iter().filter_map(|token| match token {
             Token::Option(option) => Some(option),
             Token::Input(_) => None,
@@ -31,16 +31,19 @@ impl<'a> Line<'a> {
         (last.opt == opt(true)).then(|| last.value())
     }
 
-    pub(crate) fn plain_words(&self) -> Vec<OsString> {
-        let mut words = Vec::new();
-        for token in self.0 {
-            match token {
-                Token::Input(path) => words.push(unmistakable(path).into()),
-                Token::Option(Matched { opt: Opt::Clang | Opt::Jobs | Opt::GraphFile, .. }) => {}
-                Token::Option(option) => words.extend_from_slice(option.words),
-            }
-        }
-        words
+    /// The words of the tokens that `keep` does not turn down, without our own options.
+    pub(crate) fn words(&self, keep: impl Fn(Option<Opt>) -> bool) -> Vec<OsString> {
+        let opt = |token: &Token<'_>| match token {
+            Token::Option(option) => Some(option.opt),
+            Token::Input(_) => None,
+        };
+        let is_ours =
+            |opt| matches!(opt, Some(Opt::Clang | Opt::Jobs | Opt::GraphFile | Opt::TraceFile));
+        self.0
+            .iter()
+            .filter(|token| !is_ours(opt(token)) && keep(opt(token)))
+            .flat_map(Token::words)
+            .collect()
     }
 
     pub(crate) fn goal(&self, sides: Sides) -> Goal {
@@ -142,11 +145,19 @@ impl<'a> Line<'a> {
         let openmp_triples = self.declared_triples(Opt::OpenMpTargets)?;
         let sycl_triples = self.declared_triples(Opt::SyclTargets)?;
         let has_openmp = self.enabled(Opt::OpenMp).is_some_and(|runtime| runtime != "libgomp");
-        let is_hip = self.last(Opt::HipLink).is_some()
-            || sources.iter().flatten().any(|source| source.language == Language::Hip);
-        // Beside HIP or SYCL, `--offload-arch` is theirs and `-fopenmp` is for the host.
+        let has = |language| sources.iter().flatten().any(|source| source.language == language);
+        let language =
+            match (has(Language::Hip) || self.last(Opt::HipLink).is_some(), has(Language::Cuda)) {
+                (true, true) => return Err(Error::HipWithCuda),
+                (true, false) => Some(Model::Hip),
+                (false, is_cuda) => is_cuda.then_some(Model::Cuda),
+            };
+        // Beside HIP, CUDA or SYCL, `--offload-arch` is theirs and `-fopenmp` is for the host.
         let is_openmp = !openmp_triples.is_empty()
-            || (has_openmp && self.last(Opt::OffloadArch).is_some() && !is_hip && !self.is_sycl());
+            || (has_openmp
+                && self.last(Opt::OffloadArch).is_some()
+                && language.is_none()
+                && !self.is_sycl());
 
         let c_family = match (is_openmp, self.is_sycl()) {
             (true, _) if !has_openmp => return Err(Error::TargetsWithoutOpenMp),
@@ -158,7 +169,9 @@ impl<'a> Line<'a> {
         };
         for source in sources.iter_mut().flatten() {
             source.model = match source.language {
-                Language::Hip => Some(Model::Hip),
+                Language::Hip | Language::Cuda => language,
+                // A precompiled header has to agree with its users on the targets.
+                Language::Header if is_openmp => Some(Model::OpenMp),
                 Language::Foreign(name) => {
                     return Err(Error::Unsupported(format!(
                         "{name} ('{}')",
@@ -173,7 +186,7 @@ impl<'a> Line<'a> {
                 _ => None,
             };
         }
-        Ok(c_family.into_iter().chain(is_hip.then_some((Model::Hip, Vec::new()))).collect())
+        Ok(c_family.into_iter().chain(language.map(|model| (model, Vec::new()))).collect())
     }
 
     /// The triples that a forwarding option may name when none were declared.

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 
-use target::{Model, Triple};
+use target::{Model, Target, Triple};
 
 use crate::declared::Declared;
 use crate::forwarding::{self, Forwarded};
 use crate::lexer::{self, Matched, Token};
 use crate::line::{Line, unmistakable};
 use crate::selection::{self, Choice};
-use crate::{Error, Flag, Goal, Item, Language, Opt, Request, Scope, Source};
+use crate::{Error, Facts, Flag, Goal, Item, Language, Opt, Request, Scope, Source};
 
 /// The compiler that we stand in for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,34 +22,75 @@ pub enum Personality {
     Cxx,
 }
 
-/// Parses a command line, without the program's name.
+/// Parses a command line, without the program's name, knowing nothing of the machine.
 pub fn parse(
     personality: Personality,
     words: impl IntoIterator<Item = OsString>,
 ) -> Result<Request, Error> {
-    let words = crate::response_file::expand(words)?;
-    let tokens = lexer::tokens(&words)?;
-    let line = Line(&tokens);
+    parse_with(personality, &crate::response_file::expand(words)?, Facts::default())
+}
 
-    let is_cxx =
-        line.last(Opt::DriverMode).map_or(personality == Personality::Cxx, |it| it == "g++");
+/// Only the options of a command line, which is enough to find the compiler, and so the [`Facts`].
+pub fn outline(personality: Personality, words: &[OsString]) -> Result<Request, Error> {
+    let tokens = lexer::tokens(words)?;
+    let line = Line(&tokens);
+    Ok(Request {
+        consumed: line.options().map(flag).collect(),
+        ..empty_request(personality, &line)?
+    })
+}
+
+fn empty_request(personality: Personality, line: &Line<'_>) -> Result<Request, Error> {
+    let is_of_one_compile = |opt: Option<Opt>| {
+        opt.is_some_and(|opt| {
+            !matches!(
+                opt,
+                Opt::Output | Opt::Language | Opt::Database | Opt::Depfile | Opt::DepfileName
+            )
+        })
+    };
     let sides = line.sides();
-    let mut request = Request {
+    Ok(Request {
         items: Vec::new(),
-        plain_words: line.plain_words(),
+        plain_words: line.words(|_| true),
+        recorded_words: line.words(is_of_one_compile),
         goal: line.goal(sides),
         sides,
         report: line.report(),
         consumed: Vec::new(),
         host: line.host(),
-        is_cxx,
+        is_cxx: line
+            .last(Opt::DriverMode)
+            .map_or(personality == Personality::Cxx, |it| it == "g++"),
         jobs: line.last(Opt::Jobs).map(jobs).transpose()?.flatten(),
         warnings: Vec::new(),
         models: BTreeMap::new(),
         is_upstream_sycl: false,
+        llvm_major: None,
         targets: BTreeMap::new(),
-    };
-    let mut sources = line.sources(is_cxx)?;
+    })
+}
+
+fn flag(option: &Matched<'_>) -> Flag {
+    Flag {
+        opt: option.opt,
+        words: option.words.to_vec(),
+        value: option.value().into(),
+        scope: Scope::Everywhere,
+    }
+}
+
+/// Parses a command line whose response files have been expanded.
+pub fn parse_with(
+    personality: Personality,
+    words: &[OsString],
+    facts: Facts<'_>,
+) -> Result<Request, Error> {
+    let tokens = lexer::tokens(words)?;
+    let line = Line(&tokens);
+    let mut request =
+        Request { llvm_major: facts.llvm_major, ..empty_request(personality, &line)? };
+    let mut sources = line.sources(request.is_cxx)?;
     let is_header =
         |it: &Option<Source>| it.as_ref().is_some_and(|it| it.language == Language::Header);
     if !sources.is_empty() && sources.iter().all(is_header) {
@@ -63,9 +104,13 @@ pub fn parse(
         return Err(Error::EmitLlvmWhenLinking);
     }
 
-    let mut reader = Reader { request: &mut request, models, choices: Vec::new() };
+    let mut reader =
+        Reader { request: &mut request, models, choices: Vec::new(), unfinished: None };
     reader.read(&line, sources)?;
-    reader.bind_targets()?;
+    reader.bind_targets(facts)?;
+    if facts.is_upstream && request.models().any(|model| model == Model::Sycl) {
+        request.use_upstream_sycl()?;
+    }
     Ok(request)
 }
 
@@ -79,12 +124,32 @@ fn jobs(value: &OsStr) -> Result<Option<NonZeroUsize>, Error> {
     })
 }
 
+/// LLVM's back end would only crash on a generic processor in an old code object.
+fn check_code_objects(request: &Request, targets: &[Target]) -> Result<(), Error> {
+    let is_old = match request.value(Opt::CodeObjectVersion) {
+        Some(version) => version == "4" || version == "5",
+        None => {
+            request.llvm_major.is_some_and(|major| major < 20) && request.sources().next().is_some()
+        }
+    };
+    match targets
+        .iter()
+        .filter_map(Target::processor)
+        .find(|it| is_old && it.name().ends_with("-generic"))
+    {
+        Some(processor) => Err(Error::OldCodeObject(processor.clone())),
+        None => Ok(()),
+    }
+}
+
 /// Reads the tokens in order.
 struct Reader<'a> {
     request: &'a mut Request,
     models: BTreeMap<Model, Vec<Declared>>,
     /// Each choice of processors, with the model that it is confined to.
     choices: Vec<(Option<Model>, Choice)>,
+    /// An `-Xarch_` whose option still lacks its value, which the next one may carry.
+    unfinished: Option<[OsString; 2]>,
 }
 
 impl Reader<'_> {
@@ -99,16 +164,14 @@ impl Reader<'_> {
                 Token::Option(option) => self.read_option(line, option)?,
             }
         }
-        Ok(())
+        match self.unfinished.take() {
+            Some([_, option]) => Err(Error::MissingValue(option.to_string_lossy().into_owned())),
+            None => Ok(()),
+        }
     }
 
     fn read_option(&mut self, line: &Line<'_>, option: &Matched<'_>) -> Result<(), Error> {
-        let flag = Flag {
-            opt: option.opt,
-            words: option.words.to_vec(),
-            value: option.value().into(),
-            scope: Scope::Everywhere,
-        };
+        let flag = flag(option);
         match option.opt {
             Opt::Unsupported if !self.models.is_empty() => {
                 return Err(Error::Unsupported(format!("'{}' with offloading", option.name())));
@@ -125,7 +188,18 @@ impl Reader<'_> {
                 let declared = self.models.get(&Model::Sycl).map_or(&[][..], Vec::as_slice);
                 self.take(Some(Model::Sycl), forwarding::for_backends(option, declared)?);
             }
-            Opt::ForArch => self.take(None, forwarding::for_arch(option)?),
+            Opt::ForArch => match self.unfinished.take() {
+                Some([first, name]) if first == option.words[0] => {
+                    self.take(None, forwarding::for_arch_in_two_words(option, name)?);
+                }
+                Some([_, name]) => {
+                    return Err(Error::MissingValue(name.to_string_lossy().into_owned()));
+                }
+                None if lexer::option(&option.words[1..]).is_err() => {
+                    self.unfinished = Some([option.words[0].clone(), option.words[1].clone()]);
+                }
+                None => self.take(None, forwarding::for_arch(option)?),
+            },
             Opt::DeviceLinkerWord if !option.joined.is_empty() => {
                 let triple =
                     Triple::device(option.joined.to_string_lossy().trim_start_matches('-'))?;
@@ -161,11 +235,11 @@ impl Reader<'_> {
         self.request.items.extend(forwarded.flag.map(Item::Flag));
     }
 
-    fn bind_targets(self) -> Result<(), Error> {
-        let has_hip = self.models.contains_key(&Model::Hip);
+    fn bind_targets(self, facts: Facts<'_>) -> Result<(), Error> {
+        let has_language = self.models.keys().any(|model| model.is_language());
         for (&model, declared) in &self.models {
-            // Next to declared triples of another model, a bare `--offload-arch` is HIP's alone.
-            let takes_bare = model == Model::Hip || !has_hip || declared.is_empty();
+            // Next to declared triples of another model, a bare `--offload-arch` is the language's alone.
+            let takes_bare = model.is_language() || !has_language || declared.is_empty();
             let is_own = |confined: Option<Model>| confined.map_or(takes_bare, |it| it == model);
             let choices: Vec<Choice> = (self.choices.iter())
                 .filter(|(confined, _)| is_own(*confined))
@@ -173,7 +247,8 @@ impl Reader<'_> {
                 .collect();
             let compiles = self.request.sources().any(|source| source.model == Some(model));
             let warnings = &mut self.request.warnings;
-            let targets = selection::select(model, declared, &choices, compiles, warnings)?;
+            let targets = selection::select(model, declared, &choices, compiles, facts, warnings)?;
+            check_code_objects(self.request, &targets)?;
             self.request.targets.insert(model, targets);
             self.request
                 .models
@@ -183,7 +258,14 @@ impl Reader<'_> {
         // If it has not, they are clang's to judge.
         if self.models.is_empty() {
             let choices: Vec<Choice> = self.choices.into_iter().map(|(_, choice)| choice).collect();
-            let targets = selection::select(Model::Hip, &[], &choices, false, &mut Vec::new());
+            let targets = selection::select(
+                Model::Hip,
+                &[],
+                &choices,
+                false,
+                Facts::default(),
+                &mut Vec::new(),
+            );
             self.request.targets.insert(Model::Hip, targets.unwrap_or_default());
         }
         Ok(())

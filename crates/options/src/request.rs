@@ -54,6 +54,10 @@ pub enum Report {
 pub enum Scope {
     /// All of them, or as clang decides.
     Everywhere,
+    /// The host's.
+    Host,
+    /// Those for any device.
+    Devices,
     /// Those for one triple.
     Triple(Triple),
     /// Those for the targets with this processor name, target ID or architecture.
@@ -64,7 +68,8 @@ impl Scope {
     /// Whether the flag applies to `target`.
     pub fn covers(&self, target: &Target) -> bool {
         match self {
-            Self::Everywhere => true,
+            Self::Everywhere | Self::Devices => true,
+            Self::Host => false,
             Self::Triple(triple) => target.triple() == triple,
             Self::Arch(name) => {
                 target.triple().arch() == name
@@ -125,6 +130,8 @@ pub struct Request {
     pub items: Vec<Item>,
     /// The whole command line without our own options, for when there is nothing to offload.
     pub plain_words: Vec<OsString>,
+    /// The options that a compilation database records for each source.
+    pub recorded_words: Vec<OsString>,
     /// How far to go.
     pub goal: Goal,
     /// Which halves to compile.
@@ -143,6 +150,7 @@ pub struct Request {
     pub warnings: Vec<String>,
     /// Whether SYCL goes through upstream clang, and not through DPC++.
     pub is_upstream_sycl: bool,
+    pub(crate) llvm_major: Option<u32>,
     /// The models in use, each with the triples that were declared for it.
     pub(crate) models: BTreeMap<Model, Vec<Triple>>,
     pub(crate) targets: BTreeMap<Model, Vec<Target>>,
@@ -214,6 +222,14 @@ impl Request {
         [Opt::DeviceLto, Opt::DeviceJit].iter().any(|&opt| self.switch(opt) == Some(true))
     }
 
+    /// Whether a language's relocatable device code goes into `.llvm.offloading`, as with clang's
+    /// new driver. For CUDA that is the default from LLVM 20, and the only kind that can be linked.
+    pub fn packages_rdc(&self, model: Model) -> bool {
+        let by_default = model == Model::Cuda
+            && (self.goal == Goal::Link || self.llvm_major.is_some_and(|major| major >= 20));
+        self.switch(Opt::Rdc) == Some(true) && self.switch(Opt::NewDriver).unwrap_or(by_default)
+    }
+
     /// The models that the command line asks for.
     pub fn models(&self) -> impl Iterator<Item = Model> {
         self.models.keys().copied()
@@ -225,7 +241,7 @@ impl Request {
     }
 
     /// Makes SYCL's target that of upstream clang, which has only one.
-    pub fn use_upstream_sycl(&mut self) -> Result<(), Error> {
+    pub(crate) fn use_upstream_sycl(&mut self) -> Result<(), Error> {
         let spirv = Triple::new("spirv64");
         if let Some(other) = self.triples(Model::Sycl).iter().find(|&triple| *triple != spirv) {
             return Err(Error::NotUpstream(other.clone()));
@@ -250,6 +266,6 @@ impl Request {
             Item::Flag(flag) => flag.is_linker_input(),
             Item::Source(_) | Item::LinkerFile(_) => true,
         };
-        self.has(Opt::Probe) || !self.items.iter().any(is_input)
+        self.has(Opt::Probe) || self.has(Opt::Help) || !self.items.iter().any(is_input)
     }
 }

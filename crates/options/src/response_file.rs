@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::Error;
 
-const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 64;
 
 /// Replaces each `@file` by the words in that file. As in clang, a word that names no file stays.
 pub fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>, Error> {
@@ -40,7 +40,7 @@ fn expand_word(word: OsString, depth: usize, out: &mut Vec<OsString>) -> Result<
 }
 
 /// Clang reads UTF-8 and marked UTF-16, which is what PowerShell and MSBuild write.
-fn without_byte_order_mark(bytes: Vec<u8>) -> Vec<u8> {
+pub(crate) fn without_byte_order_mark(bytes: Vec<u8>) -> Vec<u8> {
     let utf16 = |text: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = text.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
         String::from_utf16_lossy(&units).into_bytes()

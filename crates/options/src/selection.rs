@@ -7,9 +7,11 @@ use std::collections::BTreeSet;
 
 use target::{Isa, Model, Processor, Target, Triple};
 
-use crate::Error;
 use crate::declared::Declared;
+use crate::{Error, Facts};
 
+const NATIVE: &str = "native";
+const DEFAULT_CUDA_PROCESSOR: &str = "sm_52";
 const DEFAULT_HIP_PROCESSOR: &str = "gfx906";
 pub(crate) const DEFAULT_SYCL_TRIPLE: &str = "spir64";
 const DEFAULT_SYCL_NVPTX_PROCESSOR: &str = "sm_50";
@@ -45,9 +47,10 @@ pub(crate) fn select(
     declared: &[Declared],
     choices: &[Choice],
     compiles: bool,
+    facts: Facts<'_>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Target>, Error> {
-    let selector = Selector { model, declared };
+    let selector = Selector { model, declared, facts };
     let aliased = declared.iter().filter_map(|declared| match declared {
         Declared::Target(target) => Some(target.clone()),
         Declared::Triple(_) => None,
@@ -59,6 +62,20 @@ pub(crate) fn select(
     selector.apply_overrides(choices, &mut chosen, warnings)?;
     check_conflicts(&chosen)?;
 
+    let asks_native = |choice: &Choice| {
+        choice.verb != Verb::Remove && choice.list.split(',').any(|it| it == NATIVE)
+    };
+    if compiles
+        && choices
+            .iter()
+            .any(|choice| asks_native(choice) && selector.native(choice.triple.as_ref()).is_empty())
+    {
+        if chosen.is_empty() {
+            return Err(Error::NoGpu);
+        }
+        warnings.push("'native' found no GPU, so only the other processors are built".into());
+    }
+
     let mut targets: Vec<Target> = chosen.into_iter().collect();
     if compiles {
         selector.add_defaults(&mut targets)?;
@@ -68,7 +85,7 @@ pub(crate) fn select(
     }
     targets.sort();
     match model {
-        Model::OpenMp => {}
+        Model::OpenMp | Model::Cuda => {}
         Model::Hip => targets.sort_by(|a, b| a.processor().cmp(&b.processor())),
         // DPC++ keeps the triples in the user's order.
         Model::Sycl => targets
@@ -80,6 +97,7 @@ pub(crate) fn select(
 struct Selector<'a> {
     model: Model,
     declared: &'a [Declared],
+    facts: Facts<'a>,
 }
 
 impl Selector<'_> {
@@ -92,6 +110,12 @@ impl Selector<'_> {
             return Ok(());
         }
         for name in choice.list.split(',').map(str::trim) {
+            if name == NATIVE {
+                let native = self.native(choice.triple.as_ref());
+                chosen.retain(|target| !native.contains(target));
+                chosen.extend(native.into_iter().filter(|_| choice.verb == Verb::Add));
+                continue;
+            }
             if choice.verb == Verb::Add {
                 chosen.insert(self.bind(name, choice.triple.as_ref())?);
                 continue;
@@ -116,7 +140,12 @@ impl Selector<'_> {
             if choice.list.contains(',') {
                 return Err(Error::MarchList(choice.list.clone()));
             }
-            let target = self.bind(&choice.list, choice.triple.as_ref())?;
+            let target = match &*choice.list {
+                NATIVE => {
+                    self.native(choice.triple.as_ref()).into_iter().next().ok_or(Error::NoGpu)?
+                }
+                name => self.bind(name, choice.triple.as_ref())?,
+            };
             winners.retain(|earlier| earlier.triple() != target.triple());
             winners.push(target.clone());
             chosen.insert(target);
@@ -137,13 +166,21 @@ impl Selector<'_> {
         Ok(())
     }
 
+    /// The machine's own GPUs, as far as they fit the model and its triples.
+    fn native(&self, confined_to: Option<&Triple>) -> Vec<Target> {
+        self.facts.gpus().iter().filter_map(|gpu| self.bind(gpu.id(), confined_to).ok()).collect()
+    }
+
     fn bind(&self, name: &str, confined_to: Option<&Triple>) -> Result<Target, Error> {
-        if name == "native" {
-            return Err(Error::Unsupported("the processor 'native'".into()));
-        }
         let processor: Processor = name.parse()?;
-        if self.model == Model::Hip && processor.triple().isa() == Isa::Nvptx {
-            return Err(Error::NotForHip { processor });
+        match (self.model, processor.triple().isa() == Isa::Nvptx) {
+            (model @ Model::Hip, true) => {
+                return Err(Error::NotForModel { processor, model, example: "gfx90a" });
+            }
+            (model @ Model::Cuda, false) => {
+                return Err(Error::NotForModel { processor, model, example: "sm_80" });
+            }
+            _ => {}
         }
         let own =
             self.declared.iter().map(Declared::triple).find(|triple| processor.belongs_to(triple));
@@ -160,7 +197,15 @@ impl Selector<'_> {
     fn add_defaults(&self, targets: &mut Vec<Target>) -> Result<(), Error> {
         for declared in self.declared {
             let Declared::Triple(triple) = declared else { continue };
-            if targets.iter().all(|target| target.dpcpp_name() != triple.as_str()) {
+            let is_open =
+                |targets: &[Target]| targets.iter().all(|it| it.dpcpp_name() != triple.as_str());
+            if self.model == Model::OpenMp
+                && matches!(triple.isa(), Isa::Amdgcn | Isa::Nvptx)
+                && is_open(targets)
+            {
+                targets.extend(self.native(Some(triple)).into_iter().take(1));
+            }
+            if is_open(targets) {
                 let processor = (self.model == Model::Sycl && triple.isa() == Isa::Nvptx)
                     .then(|| DEFAULT_SYCL_NVPTX_PROCESSOR.parse())
                     .transpose()?;
@@ -170,6 +215,7 @@ impl Selector<'_> {
         if targets.is_empty() {
             targets.push(match self.model {
                 Model::Hip => self.bind(DEFAULT_HIP_PROCESSOR, None)?,
+                Model::Cuda => self.bind(DEFAULT_CUDA_PROCESSOR, None)?,
                 Model::Sycl => Target::new(Triple::new(DEFAULT_SYCL_TRIPLE), None)?,
                 Model::OpenMp => return Err(Error::NothingLeft),
             });

@@ -1,6 +1,10 @@
 //! The options that we must recognize: those we act on, and those whose value is a separate word
 //! and would otherwise be taken for an input. Every other option goes to clang as it is.
 
+use Shape::*;
+
+use crate::Opt::{self, *};
+
 /// How an option and its value are spelled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Shape {
@@ -15,142 +19,6 @@ pub(crate) enum Shape {
     /// `-Xarch_gfx90a VALUE`
     Both,
 }
-
-/// What an option means to the driver. Aliases share a value.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "the table gives each one's spellings")]
-pub enum Opt {
-    // What to make.
-    Preprocess,
-    Dependencies,
-    SyntaxOnly,
-    Assembly,
-    Object,
-    EmitLlvm,
-    Output,
-    Language,
-    DeviceOnly,
-    HostOnly,
-    HostAndDevice,
-    BundleOutput(bool),
-    SaveTemps,
-    DumpDir,
-    DepfileName,
-
-    // What to make it for.
-    HostTriple,
-    OpenMp(bool),
-    OpenMpTargets,
-    Sycl(bool),
-    SyclTargets,
-    OffloadArch,
-    NoOffloadArch,
-    ForOpenMpTarget,
-    ForSyclBackend,
-    ForSyclBackends,
-    ForSyclTarget,
-    ForArch,
-
-    // How.
-    DriverMode,
-    ConfigFile,
-    Host32Bit,
-    Optimize,
-    Debug,
-    Llvm,
-    Ptxas,
-    /// Chooses the linker or the system's libraries.
-    Toolchain,
-    Lto(bool),
-    DeviceLto(bool),
-    DeviceJit(bool),
-    Sanitize,
-    SyclHostCompiler,
-    UnitId,
-    UnitIdMethod,
-    NewDriver(bool),
-    Rdc(bool),
-    DeviceLibraries(bool),
-
-    // Where the kits are.
-    RocmPath,
-    HipPath,
-    RocmDeviceLibPath,
-    CudaPath,
-    CudaIgnoreEnvironment,
-    NvptxRuntimePath,
-
-    // Linking.
-    Library,
-    LibraryPath,
-    Script,
-    Static,
-    LinkerList,
-    LinkerWord,
-    DeviceLinkerWord,
-    HipLink,
-    OffloadLink,
-    SyclDeviceLink,
-    NoHipRuntime,
-    NoDefaultLibraries,
-    Relocatable,
-    StaticLibrary,
-    RuntimeRpath(bool),
-
-    // The driver itself.
-    Clang,
-    Jobs,
-    GraphFile,
-    PrintPhases,
-    PrintBindings,
-    DryRun,
-    Verbose,
-    /// A question about the compiler, which clang answers without compiling.
-    Probe,
-    /// Refused by name in a command that offloads.
-    Unsupported,
-
-    /// For clang, and without effect on what the source means.
-    Bookkeeping,
-    /// For clang.
-    Other,
-}
-
-impl Opt {
-    /// Whether the option stops here: it is ours, or each command to clang states it anew.
-    pub(crate) fn is_consumed(self) -> bool {
-        matches!(
-            self,
-            Output
-                | Language
-                | DeviceOnly
-                | HostOnly
-                | HostAndDevice
-                | OpenMpTargets
-                | Sycl(_)
-                | SyclTargets
-                | DriverMode
-                | UnitId
-                | UnitIdMethod
-                | NewDriver(_)
-                | CudaPath
-                | DeviceLinkerWord
-                | HipLink
-                | OffloadLink
-                | SyclDeviceLink
-                | NoHipRuntime
-                | Clang
-                | Jobs
-                | GraphFile
-                | PrintPhases
-                | PrintBindings
-                | DryRun
-        )
-    }
-}
-
-use Opt::*;
-use Shape::*;
 
 #[rustfmt::skip]
 pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
@@ -174,6 +42,9 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (SaveTemps, Alone, &["-save-temps", "--save-temps"]),
     (SaveTemps, Joined, &["-save-temps=", "--save-temps="]),
     (DumpDir, Separate, &["-dumpdir"]),
+    (Database, Either, &["-MJ"]),
+    (Depfile, Alone, &["-MD", "-MMD", "-MP", "-MG", "--write-dependencies"]),
+    (Depfile, Either, &["-MT", "-MQ"]),
     (DepfileName, Either, &["-MF"]),
 
     (HostTriple, Joined, &["--target="]),
@@ -204,6 +75,19 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (DriverMode, Joined, &["--driver-mode="]),
     (ConfigFile, Separate, &["--config"]),
     (ConfigFile, Joined, &["--config="]),
+    (ConfigSearch, Alone, &["--no-default-config"]),
+    (ConfigSearch, Joined, &["--config-user-dir=", "--config-system-dir="]),
+    (PrefixMap, Joined, &["-ffile-prefix-map=", "-fdebug-prefix-map=", "-fmacro-prefix-map="]),
+    (CodeObjectVersion, Joined, &["-mcode-object-version="]),
+    (HostCodegen, Alone, &[
+        "--coverage", "-coverage", "-fprofile-arcs", "-ftest-coverage", "-fxray-instrument",
+    ]),
+    (HostCodegen, Joined, &[
+        "-fcf-protection", "-mbranch-protection=", "-mtls-dialect=", "-mfpmath=",
+        "-fzero-call-used-regs=", "-fpatchable-function-entry=",
+    ]),
+    (Colours, Alone, &["-fcolor-diagnostics", "-fno-color-diagnostics", "-fno-diagnostics-color"]),
+    (Colours, Joined, &["-fdiagnostics-color", "-fdiagnostics-color="]),
     (Host32Bit, Alone, &["-m32", "-mx32"]),
     (Optimize, Joined, &["-O"]),
     (Debug, Alone, &["-g"]),
@@ -241,6 +125,8 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (CudaPath, Joined, &["--cuda-path="]),
     (CudaIgnoreEnvironment, Alone, &["--cuda-path-ignore-env"]),
     (NvptxRuntimePath, Joined, &["--libomptarget-nvptx-bc-path="]),
+    (AmdgpuRuntimePath, Joined, &["--libomptarget-amdgpu-bc-path=", "--libomptarget-amdgcn-bc-path="]),
+    (ArchTool, Joined, &["--offload-arch-tool=", "--amdgpu-arch-tool=", "--nvptx-arch-tool="]),
 
     (Library, Either, &["-l"]),
     (LibraryPath, Either, &["-L"]),
@@ -265,12 +151,15 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (Clang, Joined, &["--offload-clang="]),
     (Jobs, Joined, &["--offload-jobs=", "-parallel-jobs="]),
     (GraphFile, Joined, &["--offload-graph="]),
+    (TraceFile, Joined, &["--offload-trace="]),
+    (Doctor, Alone, &["--offload-doctor"]),
+    (Help, Alone, &["--help", "-help"]),
     (PrintPhases, Alone, &["-ccc-print-phases"]),
     (PrintBindings, Alone, &["-ccc-print-bindings"]),
     (DryRun, Alone, &["-###"]),
     (Verbose, Alone, &["-v", "--verbose"]),
     (Probe, Alone, &[
-        "--version", "--help", "-help", "--help-hidden", "-dumpversion", "-dumpmachine",
+        "--version", "--help-hidden", "-dumpversion", "-dumpmachine",
     ]),
     (Probe, Joined, &[
         "--autocomplete=", "-print-file-name=", "--print-file-name=", "-print-prog-name=",
@@ -284,17 +173,19 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     ]),
     (Unsupported, Alone, &[
         "--hipstdpar", "-foffload-via-llvm", "-fhip-emit-relocatable",
-        "--precompile", "-emit-ast", "--analyze", "--sycl-link",
+        "--precompile", "-emit-ast", "--analyze", "--sycl-link", "-fhip-dump-offload-linker-script",
     ]),
     (Unsupported, Joined, &["--offload=", "-fsycl-link="]),
-    (Unsupported, Either, &["-MJ"]),
+    (Unsupported, Separate, &["-Xcuda-fatbinary", "-filelist"]),
     (Unsupported, Separate, &["-working-directory"]),
     (Unsupported, Joined, &["-working-directory="]),
 
     (Bookkeeping, Separate, &["--serialize-diagnostics", "-serialize-diagnostics"]),
-    (Bookkeeping, Alone, &["-MD", "-MMD", "-MP", "-w", "-pipe"]),
-    (Bookkeeping, Either, &["-MT", "-MQ"]),
-    (Bookkeeping, Joined, &["-fdiagnostics-", "-fcolor-diagnostics", "-fno-color-diagnostics"]),
+    (Bookkeeping, Alone, &["-w", "-pipe", "--start-no-unused-arguments", "--end-no-unused-arguments"]),
+    (Bookkeeping, Joined, &[
+        "-fdiagnostics-", "-ftime-trace", "-fmessage-length=", "--cuda-include-ptx=",
+        "--no-cuda-include-ptx=",
+    ]),
 
     // These begin like an option above, and are another.
     (Other, Joined, &["-objcmt-", "-object", "-ObjC"]),
@@ -309,14 +200,17 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "--include-directory-after", "--include-prefix", "--include-with-prefix", "--param",
         "--prefix", "--std", "--system-header-prefix",
         "--no-system-header-prefix", "--undefine-macro", "--vfsoverlay", "-A", "-Xanalyzer",
-        "-Xassembler", "-Xclang", "-Xclangas", "-Xcuda-fatbinary",
+        "-Xassembler", "-Xclang", "-Xclangas",
         "-Xpreprocessor", "-Xspirv-to-ir-wrapper", "-arch", "-b", "-ccc-gcc-name",
         "-ccc-install-dir", "-dependency-dot", "-dependency-file", "-e", "-fdebug-compilation-dir",
         "-fmodules-user-build-path", "-framework", "-fsycl-default-sub-group-size",
         "-gen-cdb-fragment-path", "-iapinotes-modules", "-iframeworkwithsysroot", "-include-pch",
         "-isystem-after", "-iwithprefixbefore", "-meabi", "-mmlir",
         "-module-dependency-dir", "-mthread-model", "-resource-dir", "-rpath",
-        "-stdlib++-isystem", "-u", "-vfsoverlay", "-z",
+        "-arcmt-migrate-report-output", "-ccc-arcmt-migrate", "-ccc-objcmt-migrate",
+        "-darwin-target-variant", "-darwin-target-variant-triple", "-dsym-dir",
+        "-fexperimental-openacc-macro-override", "-ftrapv-handler", "-hlsl-entry", "-imultilib",
+        "-undefined", "-validator-version", "-stdlib++-isystem", "-u", "-vfsoverlay", "-z",
     ]),
 ];
 

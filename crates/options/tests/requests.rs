@@ -81,6 +81,8 @@ fn processors_are_chosen() {
             "spir64_x86_64-unknown-unknown",
         ),
         ("a.hip --offload-arch=gfx90a,amdgcnspirv", "amdgcnspirv gfx90a"),
+        ("a.cu", "sm_52"),
+        ("a.cu b.c -fopenmp --cuda-gpu-arch=sm_90a,sm_80", "sm_80 sm_90a"),
         ("a.o --hip-link", ""),
         ("a.o -fopenmp -fopenmp-targets=$A", ""),
     ] {
@@ -134,6 +136,10 @@ fn mistakes_are_named() {
             "'pvc' is not a processor of 'spir64-",
         ),
         ("a.cpp -fsycl -fsycl-targets=nvidia_gpu_gfx908", "not a processor of 'nvptx64"),
+        ("a.cu --offload-arch=gfx90a", "not a processor for CUDA"),
+        ("a.hip --offload-arch=native", "found no GPU"),
+        ("a.hip --offload-arch=gfx12-generic -mcode-object-version=5", "code object version 6"),
+        ("a.hip -Xarch_device -mllvm -Xarch_host -x", "argument to '-mllvm' is missing"),
         ("a.hip --offload-jobs=0", "positive number"),
         ("a.hip -o", "argument to '-o' is missing"),
         ("a.hip -emit-llvm", "when linking"),
@@ -160,6 +166,24 @@ fn a_flag_for_one_processor_covers_its_target_ids() {
     assert_eq!(flag.scope, Scope::Arch("gfx90a".into()));
     let covered = request.targets(Model::Hip).iter().map(|target| flag.scope.covers(target));
     assert!(covered.eq([false, true]));
+}
+
+#[test]
+fn native_is_the_machines_gpus_that_fit() {
+    let gpus = || ["gfx90a", "sm_89", "gfx90a"].map(|name| name.parse().unwrap()).to_vec();
+    for (line, expected) in [
+        ("a.hip --offload-arch=native,gfx908", "gfx908 gfx90a"),
+        ("a.cu --offload-arch=native", "sm_89"),
+        ("a.c -fopenmp --offload-arch=native", "gfx90a sm_89"),
+        ("a.c -fopenmp -fopenmp-targets=nvptx64", "sm_89"),
+    ] {
+        let words: Vec<_> = line.split(' ').map(Into::into).collect();
+        let facts = options::Facts { gpus: Some(&gpus), ..Default::default() };
+        let request = options::parse_with(Personality::C, &words, facts).unwrap();
+        let all = request.models().flat_map(|model| request.targets(model));
+        assert_eq!(all.map(|it| it.short_name()).collect::<Vec<_>>().join(" "), expected);
+    }
+    assert!(request("a.hip --offload-arch=native,gfx908").warnings[0].contains("no GPU"));
 }
 
 #[test]

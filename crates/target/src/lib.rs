@@ -21,16 +21,24 @@ pub enum Model {
     OpenMp,
     /// AMD's HIP.
     Hip,
+    /// NVIDIA's CUDA.
+    Cuda,
     /// SYCL, through DPC++.
     Sycl,
 }
 
 impl Model {
+    /// Whether it is a language of its own, whose sources always offload.
+    pub fn is_language(self) -> bool {
+        matches!(self, Self::Hip | Self::Cuda)
+    }
+
     /// The name that clang uses in phases and containers.
     pub fn id(self) -> &'static str {
         match self {
             Self::OpenMp => "openmp",
             Self::Hip => "hip",
+            Self::Cuda => "cuda",
             Self::Sycl => "sycl",
         }
     }
@@ -41,6 +49,7 @@ impl fmt::Display for Model {
         f.write_str(match self {
             Self::OpenMp => "OpenMP",
             Self::Hip => "HIP",
+            Self::Cuda => "CUDA",
             Self::Sycl => "SYCL",
         })
     }

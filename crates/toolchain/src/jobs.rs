@@ -9,20 +9,31 @@ use target::Triple;
 use crate::task::Step;
 use crate::{Error, Runner, Task};
 
-/// A plan, with the triple that each of its jobs works for.
+/// A plan, with what each of its jobs is for.
 #[derive(Debug, Default)]
 pub struct Jobs {
     plan: Plan<Task>,
-    triples: Vec<Triple>,
+    purposes: Vec<Purpose>,
     checked: usize,
 }
 
 /// What a job is for.
 #[derive(Debug, Clone)]
-pub(crate) struct Purpose {
+pub struct Purpose {
     /// Such as "compiling a.c for gfx90a".
     pub(crate) label: String,
-    pub(crate) triple: Triple,
+    /// The triple that it works for.
+    pub triple: Triple,
+    /// The source that it belongs to, counted among the request's.
+    pub unit: Option<usize>,
+    /// What messages call the side that it compiles, if it compiles one.
+    pub side: Option<String>,
+}
+
+impl Purpose {
+    pub(crate) fn new(label: String, triple: &Triple) -> Self {
+        Self { label, triple: triple.clone(), unit: None, side: None }
+    }
 }
 
 impl Jobs {
@@ -31,9 +42,9 @@ impl Jobs {
         &self.plan
     }
 
-    /// Each job with its triple.
-    pub fn bindings(&self) -> impl Iterator<Item = (&Triple, &Job<Task>)> {
-        self.triples.iter().zip(self.plan.jobs())
+    /// Each job with its purpose.
+    pub fn bindings(&self) -> impl Iterator<Item = (&Purpose, &Job<Task>)> {
+        self.purposes.iter().zip(self.plan.jobs())
     }
 
     pub(crate) fn file(&mut self, file: File) -> FileId {
@@ -69,7 +80,7 @@ impl Jobs {
     ) {
         let is_long = matches!(&work, Work::Command(it) if it.args.first() == Some(&"-cc1".into()));
         self.plan.push(Job { label: purpose.label.clone(), work, is_long, inputs, outputs });
-        self.triples.push(purpose.triple.clone());
+        self.purposes.push(purpose.clone());
     }
 
     /// Runs the new jobs, but none of them if a tool is missing.

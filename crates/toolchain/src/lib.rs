@@ -23,9 +23,10 @@ use graph::Graph;
 use link::Scanner;
 use options::{Goal, Request};
 
+pub use clang::without_colours;
 pub use error::Error;
-pub use install::{Compiler, Environment};
-pub use jobs::Jobs;
+pub use install::{Compiler, Environment, diagnose};
+pub use jobs::{Jobs, Purpose};
 pub use linking::survey_request;
 pub use task::Task;
 
@@ -64,6 +65,8 @@ pub struct Build<'a> {
     pub environment: &'a Environment,
     /// Standard input, if it is a source.
     pub stdin: &'a [u8],
+    /// Whether messages end up on a terminal that shows colours.
+    pub has_colours: bool,
 }
 
 impl Build<'_> {

@@ -1,4 +1,4 @@
-//! Registration of HIP's relocatable device code (`-fgpu-rdc`).
+//! Registration of HIP's and CUDA's relocatable device code (`-fgpu-rdc`).
 //!
 //! An object of the bundle model registers its own kernels, and needs only a fat binary and a
 //! handle to be defined. One of the new driver leaves a table of entries, which we must walk.
@@ -22,8 +22,43 @@ pub(crate) const FATBIN_SYMBOL: &str = "__hip_fatbin";
 pub(crate) const HANDLE_SYMBOL: &str = "__hip_gpubin_handle";
 
 const FATBIN_ALIGN: u64 = 4096;
-const WRAPPER_MAGIC: u32 = u32::from_be_bytes(*b"HIPF");
 const WRAPPER_VERSION: u32 = 1;
+
+/// What differs between two runtimes whose interfaces are alike.
+struct Runtime {
+    /// Its functions begin with `__` and this.
+    name: &'static str,
+    magic: u32,
+    wrappers: &'static str,
+    /// The section of its entries, before LLVM 21.
+    entries: &'static str,
+    /// Its number in an entry, before LLVM 21 and since.
+    producer: [i16; 2],
+    last_call: Option<&'static str>,
+    /// Whether there are managed variables, surfaces and textures to register. Clang's CUDA has
+    /// no managed variables, and CUDA 12's runtime has no functions for the other two.
+    has_special_variables: bool,
+}
+
+const HIP: Runtime = Runtime {
+    name: "hip",
+    magic: u32::from_be_bytes(*b"HIPF"),
+    wrappers: ".hipFatBinSegment",
+    entries: entries::HIP_SECTION,
+    producer: [3, 4],
+    last_call: None,
+    has_special_variables: true,
+};
+
+const CUDA: Runtime = Runtime {
+    name: "cuda",
+    magic: 0x4662_43b1,
+    wrappers: ".nvFatBinSegment",
+    entries: entries::CUDA_SECTION,
+    producer: [2, 2],
+    last_call: Some("RegisterFatBinaryEnd"),
+    has_special_variables: false,
+};
 
 const ZERO: Value = Number(0);
 const NO_THREAD_LIMIT: Value = Number(-1);
@@ -62,17 +97,31 @@ pub fn register_hip(
     }
 
     if has_entries {
-        let mut registration = Registration { builder: &mut builder, handle };
-        let destructor = Code::function(machine, &[registration.unregister_fatbin()]);
-        let destructor = registration.builder.function("hip.unregister", destructor);
-        let constructor = [
-            registration.register_fatbin(fatbin),
-            registration.register_entries(llvm_major, &hosts)?,
-            registration.call("atexit", &[Value::Address(destructor)]),
-        ];
-        let constructor = builder.function("hip.register", Code::function(machine, &constructor));
-        builder.at_start(PRIORITY, &[constructor]);
+        Registration { builder: &mut builder, handle, runtime: &HIP }
+            .add(machine, llvm_major, fatbin, &hosts)?;
     }
+    builder.finish()
+}
+
+/// Like [`register_hip`], for CUDA objects of the new driver.
+pub fn register_cuda(
+    machine: Machine,
+    llvm_major: u32,
+    fatbin: &[u8],
+    hosts: &[&[u8]],
+) -> Result<Vec<u8>, Error> {
+    if llvm_major >= 21
+        && hosts.iter().any(|host| entries::has_section(host, entries::CUDA_SECTION))
+    {
+        return Err(Error::OlderEntries(llvm_major));
+    }
+    let hosts: Vec<_> = hosts.iter().map(|host| symbols(host)).collect::<Result<_, _>>()?;
+    let mut builder = Builder::new(machine);
+    let section = builder.section(".nv_fatbin", SHT_PROGBITS, SHF_ALLOC);
+    let fatbin = builder.bytes_in(section, fatbin, 8);
+    let handle = builder.record(&[Null]);
+    Registration { builder: &mut builder, handle, runtime: &CUDA }
+        .add(machine, llvm_major, fatbin, &hosts)?;
     builder.finish()
 }
 
@@ -80,20 +129,43 @@ struct Registration<'a> {
     builder: &'a mut Builder,
     /// Null unless the fat binary is registered. Objects of the bundle model keep the same rule.
     handle: Address,
+    runtime: &'a Runtime,
 }
 
 impl Registration<'_> {
+    fn add(
+        &mut self,
+        machine: Machine,
+        llvm_major: u32,
+        fatbin: Address,
+        hosts: &[Vec<Symbol<'_>>],
+    ) -> Result<(), Error> {
+        let name = self.runtime.name;
+        let destructor = Code::function(machine, &[self.unregister_fatbin()]);
+        let destructor = self.builder.function(&format!("{name}.unregister"), destructor);
+        let mut constructor =
+            vec![self.register_fatbin(fatbin), self.register_entries(llvm_major, hosts)?];
+        constructor
+            .extend(self.runtime.last_call.map(|function| self.call_with_handle(function, &[])));
+        constructor.push(Call(self.builder.symbol("atexit"), vec![Value::Address(destructor)]));
+        let constructor = self
+            .builder
+            .function(&format!("{name}.register"), Code::function(machine, &constructor));
+        self.builder.at_start(PRIORITY, &[constructor]);
+        Ok(())
+    }
+
     fn register_fatbin(&mut self, fatbin: Address) -> Statement {
         let section =
-            self.builder.section(".hipFatBinSegment", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
-        let fields = [U32(WRAPPER_MAGIC), U32(WRAPPER_VERSION), Pointer(fatbin), Null];
+            self.builder.section(self.runtime.wrappers, SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
+        let fields = [U32(self.runtime.magic), U32(WRAPPER_VERSION), Pointer(fatbin), Null];
         let wrapper = self.builder.record_in(section, &fields);
-        let register = self.call("__hipRegisterFatBinary", &[Value::Address(wrapper)]);
+        let register = self.call("RegisterFatBinary", &[Value::Address(wrapper)]);
         IfEqual(Variable(self.handle), ZERO, vec![register, Store(self.handle, Value::Result)])
     }
 
     fn unregister_fatbin(&mut self) -> Statement {
-        let unregister = self.call_with_handle("__hipUnregisterFatBinary", &[]);
+        let unregister = self.call_with_handle("UnregisterFatBinary", &[]);
         IfDifferent(Variable(self.handle), ZERO, vec![unregister, Store(self.handle, ZERO)])
     }
 
@@ -103,9 +175,10 @@ impl Registration<'_> {
         hosts: &[Vec<Symbol<'_>>],
     ) -> Result<Statement, Error> {
         let layout = if llvm_major < 20 { &Layout::PLAIN } else { &Layout::VERSIONED };
-        let (section, hip) = match llvm_major {
-            ..21 => (entries::HIP_SECTION, Number(3)),
-            21.. => (entries::SHARED_SECTION, Number(4)),
+        let [before_21, from_21] = self.runtime.producer;
+        let (section, own) = match llvm_major {
+            ..21 => (self.runtime.entries, Number(before_21)),
+            21.. => (entries::SHARED_SECTION, Number(from_21)),
         };
         let names = hosts.iter().flatten().map(|symbol| symbol.name);
         let names = names.filter_map(|name| name.strip_prefix(entries::SYMBOL_PREFIX));
@@ -113,7 +186,7 @@ impl Registration<'_> {
 
         let mut body = self.register_entry(layout, hosts)?;
         if let Some(producer) = layout.producer {
-            body = vec![IfEqual(Field(producer), hip, body)];
+            body = vec![IfEqual(Field(producer), own, body)];
         }
         Ok(ForEach { start, end, step: layout.entry_size, body })
     }
@@ -129,25 +202,26 @@ impl Registration<'_> {
         let [is_extern, is_constant, is_normalized] =
             [3, 4, 5].map(|bit| Field(layout.flags.part(bit, 1)));
 
+        let has_special_variables = self.runtime.has_special_variables;
         let mut register = |function, details: &[Value]| {
             vec![self.call_with_handle(function, &[&[address, name, name], details].concat())]
         };
-        let kernel =
-            register("__hipRegisterFunction", &[NO_THREAD_LIMIT, ZERO, ZERO, ZERO, ZERO, ZERO]);
-        let variable = register("__hipRegisterVar", &[is_extern, size, is_constant, ZERO]);
-        let surface = register("__hipRegisterSurface", &[data, is_extern]);
-        let texture = register("__hipRegisterTexture", &[data, is_normalized, is_extern]);
-        let managed = match layout.second_address {
-            Some(pointer) => vec![self.register_managed(layout, Field(pointer), data)],
-            None => self.register_managed_by_symbol(layout, hosts)?,
-        };
-
-        let by_kind = vec![
-            IfEqual(kind, KIND_VARIABLE, variable),
-            IfEqual(kind, KIND_MANAGED, managed),
-            IfEqual(kind, KIND_SURFACE, surface),
-            IfEqual(kind, KIND_TEXTURE, texture),
-        ];
+        let kernel = register("RegisterFunction", &[NO_THREAD_LIMIT, ZERO, ZERO, ZERO, ZERO, ZERO]);
+        let variable = register("RegisterVar", &[is_extern, size, is_constant, ZERO]);
+        let mut by_kind = vec![IfEqual(kind, KIND_VARIABLE, variable)];
+        if has_special_variables {
+            let surface = register("RegisterSurface", &[data, is_extern]);
+            let texture = register("RegisterTexture", &[data, is_normalized, is_extern]);
+            let managed = match layout.second_address {
+                Some(pointer) => vec![self.register_managed(layout, Field(pointer), data)],
+                None => self.register_managed_by_symbol(layout, hosts)?,
+            };
+            by_kind.extend([
+                IfEqual(kind, KIND_MANAGED, managed),
+                IfEqual(kind, KIND_SURFACE, surface),
+                IfEqual(kind, KIND_TEXTURE, texture),
+            ]);
+        }
         Ok(vec![IfEqual(size, ZERO, kernel), IfDifferent(size, ZERO, by_kind)])
     }
 
@@ -155,7 +229,7 @@ impl Registration<'_> {
     /// entry's address is that of the initial value.
     fn register_managed(&mut self, layout: &Layout, pointer: Value, align: Value) -> Statement {
         let [initial, name, size] = [layout.address, layout.name, layout.size].map(Field);
-        self.call_with_handle("__hipRegisterManagedVar", &[pointer, initial, name, size, align])
+        self.call_with_handle("RegisterManagedVar", &[pointer, initial, name, size, align])
     }
 
     /// LLVM 19's entries lack the pointer and the alignment, so those come from the symbols.
@@ -190,7 +264,7 @@ impl Registration<'_> {
     }
 
     fn call(&mut self, function: &str, arguments: &[Value]) -> Statement {
-        Call(self.builder.symbol(function), arguments.to_vec())
+        Call(self.builder.symbol(&format!("__{}{function}", self.runtime.name)), arguments.to_vec())
     }
 }
 

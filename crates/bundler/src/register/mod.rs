@@ -7,8 +7,8 @@ mod machine;
 mod openmp;
 mod sycl;
 
-pub use hip::register_hip;
 pub(crate) use hip::{FATBIN_SYMBOL, HANDLE_SYMBOL};
+pub use hip::{register_cuda, register_hip};
 pub use machine::Machine;
 pub use openmp::{register_openmp, register_openmp_relocatable};
 pub use sycl::{SyclImage, SyclTarget, register_sycl};

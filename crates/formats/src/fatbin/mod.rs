@@ -19,26 +19,37 @@ const FLAGS_64_BIT_LINUX: u64 = 0x11;
 const FLAG_SUFFIX_A: u64 = 0x10_0000;
 const FLAG_SUFFIX_F: u64 = 0x20_0000;
 
-/// Writes a container with the PTX and the cubin for one processor, such as `sm_90a`. Returns
-/// nothing if that is not a processor's name, or if the code does not state its version.
-pub fn write(processor: &str, ptx: &[u8], cubin: &[u8]) -> Option<Vec<u8>> {
-    let name = processor.strip_prefix("sm_")?;
-    let sm = name.trim_end_matches(['a', 'f']).parse().ok()?;
-    let flags = FLAGS_64_BIT_LINUX
-        | match name.as_bytes() {
-            [.., b'a'] => FLAG_SUFFIX_A,
-            [.., b'f'] => FLAG_SUFFIX_F,
-            _ => 0,
-        };
-    let abi_version = (1, (*cubin.get(8)?).into());
-    let entries = [
-        entry(KIND_PTX, ptx_version(ptx)?, sm, flags, &[ptx, b"\0"].concat()),
-        entry(KIND_CUBIN, abi_version, sm, flags, cubin),
-    ];
-    let size = entries.iter().map(Vec::len).sum::<usize>() as u64;
-    let header =
-        [&MAGIC[..], &1_u16.to_le_bytes(), &HEADER_SIZE.to_le_bytes(), &size.to_le_bytes()];
-    Some([header.concat(), entries.concat()].concat())
+/// Writes a container of `images`: each a processor such as `sm_90a`, and a cubin or PTX for it.
+/// Returns nothing if that is not a processor's name, or if the code does not state its version.
+pub fn write(images: &[(&str, &[u8])]) -> Option<Vec<u8>> {
+    let mut entries = Vec::new();
+    for &(processor, code) in images {
+        let name = processor.strip_prefix("sm_")?;
+        let sm = name.trim_end_matches(['a', 'f']).parse().ok()?;
+        let flags = FLAGS_64_BIT_LINUX
+            | match name.as_bytes() {
+                [.., b'a'] => FLAG_SUFFIX_A,
+                [.., b'f'] => FLAG_SUFFIX_F,
+                _ => 0,
+            };
+        entries.extend(match code {
+            [0x7f, b'E', b'L', b'F', _, _, _, _, abi, ..] => {
+                entry(KIND_CUBIN, (1, (*abi).into()), sm, flags, code)
+            }
+            _ => entry(KIND_PTX, ptx_version(code)?, sm, flags, &[code, b"\0"].concat()),
+        });
+    }
+    let size = entries.len() as u64;
+    Some(
+        [
+            &MAGIC[..],
+            &1_u16.to_le_bytes(),
+            &HEADER_SIZE.to_le_bytes(),
+            &size.to_le_bytes(),
+            &entries,
+        ]
+        .concat(),
+    )
 }
 
 fn ptx_version(ptx: &[u8]) -> Option<(u16, u16)> {

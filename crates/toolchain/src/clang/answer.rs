@@ -34,7 +34,8 @@ impl Message {
     }
 }
 
-fn without_colours(text: &str) -> String {
+/// A message without its terminal escapes.
+pub fn without_colours(text: &str) -> String {
     let mut pieces = text.split("\x1b[");
     let first = pieces.next().unwrap_or_default();
     pieces.fold(first.into(), |plain, piece| plain + piece.split_once('m').map_or(piece, |it| it.1))

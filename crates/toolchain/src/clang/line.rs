@@ -37,7 +37,9 @@ impl Line {
 
     /// Whether it is one of the packing tools whose work we do ourselves.
     pub(crate) fn packs(&self) -> bool {
-        ["offload-bundler", "offload-packager", "offload-binary"].iter().any(|name| self.runs(name))
+        ["offload-bundler", "offload-packager", "offload-binary", "fatbinary"]
+            .iter()
+            .any(|name| self.runs(name))
     }
 
     pub(crate) fn has(&self, flag: &str) -> bool {
@@ -58,7 +60,9 @@ impl Line {
 
     /// The file that the command writes.
     pub(crate) fn output(&self) -> Option<&OsStr> {
-        ["-o", "--output-file", "-output=", "-o="].iter().find_map(|flag| self.value(flag))
+        ["-o", "--output-file", "-output=", "-o=", "--create"]
+            .iter()
+            .find_map(|flag| self.value(flag))
     }
 
     /// `word` with `file` in place of `name`, if it is `name` or an option like `-o=name`.

@@ -6,6 +6,7 @@ mod question;
 
 use std::ffi::{OsStr, OsString};
 
+pub use answer::without_colours;
 pub(crate) use answer::{Answer, Answers};
 pub(crate) use line::Line;
 pub(crate) use question::{Question, QuestionId, Questions};

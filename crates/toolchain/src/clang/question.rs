@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use options::{Flag, Scope};
+use options::{Flag, Opt, Scope};
 use target::{Isa, Model, Target};
 
 use crate::install::Kits;
@@ -19,6 +19,9 @@ impl Question {
     pub(crate) fn new(build: &Build<'_>) -> Self {
         let mut words = build.compiler.command(build.request);
         words.push("-###".into());
+        // Clang would decide by its own standard error, which is our pipe.
+        let is_automatic = build.request.value(Opt::Colours).is_none_or(|when| when == "auto");
+        words.extend((build.has_colours && is_automatic).then(|| "-fcolor-diagnostics".into()));
         Self { words, targets: Vec::new() }
     }
 
@@ -53,6 +56,7 @@ impl Question {
                 .collect(),
             Model::Sycl if build.request.is_upstream_sycl => vec!["-fsycl".into()],
             Model::Sycl => vec!["-fsycl".into(), format!("-fsycl-targets={names}").into()],
+            Model::Cuda => Vec::new(),
             Model::Hip => kits.rocm.hip_flag().into_iter().collect(),
         };
         for target in targets {
@@ -65,12 +69,16 @@ impl Question {
 
     /// Adds one of the user's flags, if it applies to `subject`: one target, or else the host.
     pub(crate) fn add_flag(&mut self, flag: &Flag, subject: Option<&Target>) {
-        let applies = match subject {
-            Some(target) => flag.scope.covers(target),
-            None => flag.scope == Scope::Everywhere,
-        };
-        if applies {
-            self.add(&flag.words);
+        let has_gpus = self.targets.iter().any(|target| target.triple().isa() != Isa::Cpu);
+        match subject {
+            _ if flag.opt == Opt::Colours && flag.value == "auto" => {}
+            Some(target) if !flag.scope.covers(target) => {}
+            None if !matches!(flag.scope, Scope::Everywhere | Scope::Host) => {}
+            // A GPU's toolchain would refuse it, even in a question about the host.
+            _ if flag.opt == Opt::HostCodegen && has_gpus => {
+                self.add([OsString::from("-Xarch_host"), flag.words[0].clone()])
+            }
+            _ => self.add(&flag.words),
         }
     }
 }
@@ -80,7 +88,7 @@ fn naming_of_processor(model: Model, target: &Target) -> Vec<String> {
     let Some(processor) = target.processor() else { return Vec::new() };
     let arch = format!("--offload-arch={processor}");
     match model {
-        Model::Hip => vec![arch],
+        Model::Hip | Model::Cuda => vec![arch],
         Model::OpenMp => vec![format!("-Xopenmp-target={triple}"), arch],
         Model::Sycl if processor.is_device_list() => {
             vec![format!("-Xsycl-target-backend={triple}"), format!("-device {processor}")]

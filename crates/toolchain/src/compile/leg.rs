@@ -109,6 +109,16 @@ impl Leg {
         self.pending.iter().find_map(|line| line.value(flag)).map(Into::into)
     }
 
+    pub(super) fn last_value(&self, flag: &str) -> Option<OsString> {
+        self.pending.iter().rev().find_map(|line| line.value(flag)).map(Into::into)
+    }
+
+    /// The file that the commands so far have written in place of clang's with this extension.
+    pub(super) fn written(&self, extension: &str) -> Option<(&OsStr, FileId)> {
+        let mut files = self.files.iter().rev().map(|(name, file)| (name.as_os_str(), *file));
+        files.find(|(name, _)| Path::new(name).extension().is_some_and(|it| it == extension))
+    }
+
     /// Makes `file` the value of `flag`. Returns whether any command has that flag.
     pub(super) fn tie(&mut self, flag: &str, file: FileId) -> bool {
         self.value(flag).map(|name| self.substitute(&name, file)).is_some()
@@ -127,7 +137,7 @@ impl Leg {
     }
 
     /// Changes the arguments of the commands to come.
-    pub(super) fn edit(&mut self, edit: impl Fn(&mut Vec<OsString>)) {
+    pub(super) fn edit(&mut self, mut edit: impl FnMut(&mut Vec<OsString>)) {
         self.pending.iter_mut().for_each(|line| edit(&mut line.args));
     }
 

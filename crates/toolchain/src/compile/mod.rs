@@ -1,14 +1,17 @@
 //! The jobs that compile sources.
 
+mod database;
 mod leg;
 mod lower;
 mod pack;
+mod reports;
+mod ties;
 mod unit_id;
 
 use std::ffi::OsString;
 
 use graph::Side;
-use options::{Goal, Item, Opt, Request, Sides, Source};
+use options::{Goal, Item, Language, Opt, Request, Sides, Source};
 use target::{Isa, Model, Target};
 
 pub(crate) use lower::lower;
@@ -22,6 +25,7 @@ use crate::{Build, Error};
 pub(crate) struct Asked<'a>(Vec<Unit<'a>>);
 
 struct Unit<'a> {
+    index: usize,
     source: &'a Source,
     id: String,
     /// The question about the host, and about each target that the graph compiles for.
@@ -35,8 +39,9 @@ impl<'a> Asked<'a> {
         questions: &mut Questions,
     ) -> Result<Self, Error> {
         let mut units = Vec::new();
-        for source in build.request.sources() {
-            let mut unit = Unit { source, id: unit_id::of(build, source)?, questions: Vec::new() };
+        for (index, source) in build.request.sources().enumerate() {
+            let mut unit =
+                Unit { index, source, id: unit_id::of(build, source)?, questions: Vec::new() };
             unit.questions.push((None, questions.add(unit.question(build, kits, None))));
             units.push(unit);
         }
@@ -90,12 +95,11 @@ impl Unit<'_> {
 
     fn model_flags(&self, request: &Request, model: Model) -> Vec<OsString> {
         let mut flags = Vec::new();
-        if model == Model::Hip {
+        if model.is_language() {
             flags.extend(
                 request.occurrences(Opt::DeviceLinkerWord).flat_map(|flag| flag.words.clone()),
             );
-            let is_packaged =
-                [Opt::Rdc, Opt::NewDriver].iter().all(|&opt| request.switch(opt) == Some(true));
+            let is_packaged = request.packages_rdc(model);
             flags.push(
                 if is_packaged { "--offload-new-driver" } else { "--no-offload-new-driver" }.into(),
             );
@@ -107,6 +111,7 @@ impl Unit<'_> {
             });
         }
         flags.extend(match (request.sides, model) {
+            _ if self.source.language == Language::Header => Some("--offload-host-only".into()),
             (Sides::DeviceOnly, Model::Sycl) => Some("-fsycl-device-only".into()),
             (Sides::DeviceOnly, _) => Some("--offload-device-only".into()),
             (Sides::HostOnly, _) if model != Model::Sycl || request.is_upstream_sycl => {
@@ -131,8 +136,9 @@ fn stated_targets<'a>(
 ) -> &'a [Target] {
     let all = request.targets(model);
     match (model, subject) {
-        // DPC++ defines macros for what all the devices have, and an OpenMP host lists its triples.
-        (Model::Sycl, _) | (Model::OpenMp, None) => all,
+        // DPC++ defines macros for what all the devices have, CUDA has `__CUDA_ARCH_LIST__`, and an
+        // OpenMP host lists its triples.
+        (Model::Sycl | Model::Cuda, _) | (Model::OpenMp, None) => all,
         // Beside a real processor, HIP's SPIR-V is compiled and labelled by AMD's toolchain.
         (Model::Hip, Some(target)) if target.triple().isa() == Isa::Spir => all,
         // HIP's host takes its auxiliary triple from a real processor, if there is one.

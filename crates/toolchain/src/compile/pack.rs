@@ -23,13 +23,41 @@ impl<'a> Lowering<'a> {
         for &input in inputs {
             let Side::Device(model, target) = &self.build.graph[input].side else { continue };
             let file = self.produce_part(input)?;
-            let described =
-                self.packer(Some(target))?.value("--image=").and_then(|it| image(it, *model, file));
+            let described = self
+                .packer(Some(target))?
+                .values("--image=")
+                .filter_map(|it| image(it, *model, file))
+                .find(|image| {
+                    target.processor().is_none()
+                        || image.strings.contains(&("arch", target.label().into()))
+                });
             images.push(described.ok_or_else(|| self.surprise("it describes no image"))?);
         }
         let to = self.packed_file(None, Fate::Intermediate)?;
         let task = Step::Package { llvm_major: self.build.compiler.major, images, to };
         self.jobs.task(&self.purpose("packing the device code of", None), task);
+        Ok(to)
+    }
+
+    /// Each cubin, followed by its PTX if clang would include that.
+    pub(super) fn cuda_fatbin(&mut self, inputs: &[ActionId]) -> Result<FileId, Error> {
+        let mut images = Vec::new();
+        for &input in inputs {
+            let Some(target) = self.build.graph[input].side.target() else { continue };
+            images.push((target.label().to_owned(), self.produce_part(input)?));
+            let packer = self.packer(Some(target))?;
+            let is_included = |name: &OsStr| {
+                packer
+                    .args
+                    .iter()
+                    .any(|arg| arg.as_encoded_bytes().ends_with(name.as_encoded_bytes()))
+            };
+            let ptx = self.legs[&Some(target)].written("s").filter(|(name, _)| is_included(name));
+            images.extend(ptx.map(|(_, file)| (target.label().to_owned(), file)));
+        }
+        let to = self.packed_file(None, Fate::Intermediate)?;
+        self.jobs
+            .task(&self.purpose("packing the device code of", None), Step::Fatbin { images, to });
         Ok(to)
     }
 
@@ -83,8 +111,9 @@ impl<'a> Lowering<'a> {
     ) -> Result<FileId, Error> {
         let code = self.produce_part(packed)?;
         let host = self.produce_part(object)?;
-        let container = match self.build.graph[packed].kind {
-            Kind::FatBinary => Container::HipFatbin,
+        let container = match self.build.graph[packed].output {
+            FileType::HipFatbin => Container::HipFatbin,
+            FileType::CudaFatbin => Container::CudaFatbin,
             _ => Container::OffloadBinaries,
         };
         let name = self.answer(None).lines.last().and_then(Line::output);
@@ -143,6 +172,7 @@ fn image(description: &OsStr, model: Model, file: FileId) -> Option<PackedImage>
     let producer = match model {
         Model::OpenMp => Producer::OpenMp,
         Model::Hip => Producer::Hip,
+        Model::Cuda => Producer::Cuda,
         Model::Sycl => Producer::Sycl,
     };
     Some(PackedImage { file, kind, producer, strings })
@@ -160,9 +190,10 @@ fn entry_id(bundler: &Line, subject: Option<&Target>, is_dpcpp: bool) -> Option<
     if is_dpcpp {
         return Some(id.into());
     }
-    // Upstream's bundler fills the kind and the triple out to five fields.
+    // Upstream's bundler fills the kind and the triple out to five fields. AMD's has no environment.
     let mut fields: Vec<&str> =
         id.strip_suffix(processor)?.trim_end_matches('-').split('-').collect();
+    fields.truncate(if subject.is_some() { 4 } else { 5 });
     fields.resize(5, "");
     fields.push(processor);
     Some(fields.join("-"))
@@ -222,7 +253,7 @@ mod tests {
             (
                 "host-x86_64-pc-linux-gnu,hip-amdgcn-amd-amdhsa-unknown-",
                 "host-x86_64-pc-linux-gnu-",
-                "hip-amdgcn-amd-amdhsa-unknown-",
+                "hip-amdgcn-amd-amdhsa--",
             ),
         ] {
             let line = Line {

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
 
-use options::{Flag, Opt, Source};
+use options::{Flag, Opt, Request, Scope, Source};
 
 use crate::{Build, Error};
 
@@ -18,32 +18,54 @@ pub(super) fn of(build: &Build<'_>, source: &Source) -> Result<String, Error> {
         return Ok(format!("{:016x}", RandomState::new().hash_one(&source.path)));
     }
 
-    let path = std::path::absolute(&source.path).map_err(Error::io("locate", &source.path))?;
-    let stdin = source.is_stdin().then_some(build.stdin);
-    let words = request.flags().filter(|flag| changes_meaning(flag)).flat_map(|flag| &flag.words);
     let mut hasher = blake3::Hasher::new();
-    for field in
-        [path.as_os_str().as_bytes()].into_iter().chain(stdin).chain(words.map(|it| it.as_bytes()))
-    {
+    let mut add = |field: &[u8]| {
         hasher.update(&field.len().to_le_bytes()).update(field);
+    };
+    let folder = build.environment.current_folder().map_err(Error::io("locate", &source.path))?;
+    let path = folder.join(&source.path).components().collect::<std::path::PathBuf>();
+    match mapped(request, path.as_os_str().as_bytes()) {
+        _ if source.is_stdin() => add(&[path.as_os_str().as_bytes(), build.stdin].concat()),
+        // Other folders may be mapped to the same prefix, so the path alone tells nothing apart.
+        Some(path) => {
+            add(&path);
+            add(&std::fs::read(&source.path).map_err(Error::io("read", &source.path))?);
+        }
+        None => add(path.as_os_str().as_bytes()),
+    }
+    for word in request.flags().filter(|flag| changes_meaning(flag)).flat_map(|flag| &flag.words) {
+        // A path may follow an option's name, as in `-I/checkout/include`.
+        let word = word.as_bytes();
+        let (name, path) = word.split_at(word.iter().position(|&byte| byte == b'/').unwrap_or(0));
+        add(&[name, &mapped(request, path).unwrap_or(path.into())].concat());
     }
     Ok(hasher.finalize().to_hex()[..16].into())
 }
 
+/// `path` after the last prefix map that applies to it, if any does.
+fn mapped(request: &Request, path: &[u8]) -> Option<Vec<u8>> {
+    let apply = |map: &std::ffi::OsStr| {
+        let (old, new) =
+            map.as_bytes().split_at(map.as_bytes().iter().position(|&byte| byte == b'=')?);
+        Some([&new[1..], path.strip_prefix(old)?].concat())
+    };
+    request.values(Opt::PrefixMap).filter_map(apply).last()
+}
+
 fn changes_meaning(flag: &Flag) -> bool {
-    match flag.opt {
-        Opt::Other => {
-            !flag.words[0].as_bytes().starts_with(b"-W")
-                || flag.words[0].as_bytes().starts_with(b"-Wp,")
+    let name = flag.words[0].as_bytes();
+    let is_for_some_targets = matches!(flag.scope, Scope::Arch(_) | Scope::Triple(_));
+    !is_for_some_targets
+        && match flag.opt {
+            Opt::Other => {
+                !name.starts_with(b"-W")
+                    || name.starts_with(b"-Wp,-D")
+                    || name.starts_with(b"-Wp,-U")
+            }
+            Opt::Optimize | Opt::HostTriple | Opt::Host32Bit | Opt::ForArch | Opt::Toolchain => {
+                true
+            }
+            Opt::Sanitize | Opt::OpenMp(_) | Opt::HostCodegen => true,
+            _ => false,
         }
-        Opt::ConfigFile
-        | Opt::Optimize
-        | Opt::Toolchain
-        | Opt::HostTriple
-        | Opt::ForArch
-        | Opt::ForSyclTarget
-        | Opt::Sanitize
-        | Opt::OpenMp(_) => true,
-        _ => false,
-    }
 }

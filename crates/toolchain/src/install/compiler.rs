@@ -1,6 +1,6 @@
 //! The clang that we drive.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,7 +15,7 @@ const RELEASES: std::ops::RangeInclusive<u32> = 19..=30;
 /// An installed clang or DPC++.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Compiler {
-    program: PathBuf,
+    pub(super) program: PathBuf,
     /// The folder that its `bin` and `lib` are in.
     pub(crate) prefix: PathBuf,
     pub(crate) major: u32,
@@ -49,6 +49,28 @@ impl Compiler {
         Ok(compiler)
     }
 
+    /// Whether `name` is a clang that is new enough.
+    pub fn can_drive(name: &OsStr, environment: &Environment) -> bool {
+        Self::first(environment.program(name).filter(|it| !environment.is_ourselves(it)).take(1))
+            .is_some()
+    }
+
+    /// Its release.
+    pub fn major(&self) -> u32 {
+        self.major
+    }
+
+    /// The user's own command, for when there is nothing to offload.
+    pub fn plain_command(&self, request: &Request, environment: &Environment) -> Vec<OsString> {
+        let mut words = self.command(request);
+        // CMake asks this way where HIP is.
+        if request.is_probe() && request.has(Opt::Verbose) && request.has(Opt::Probe) {
+            words.extend(super::Rocm::find(request, self, environment).hip_flag());
+        }
+        words.extend_from_slice(&request.plain_words);
+        words
+    }
+
     fn first(candidates: impl Iterator<Item = PathBuf>) -> Option<Self> {
         candidates.filter_map(Self::at).find(|compiler| compiler.major >= *RELEASES.start())
     }
@@ -56,7 +78,11 @@ impl Compiler {
     fn at(program: PathBuf) -> Option<Self> {
         // Starting clang takes 40 ms, so it is asked only if it hides behind a wrapper.
         let resources = resources_beside(&program.canonicalize().ok()?).or_else(|| {
-            let output = Command::new(&program).arg("-print-resource-dir").output().ok()?;
+            let output = Command::new(&program)
+                .arg("-print-resource-dir")
+                .output()
+                .ok()
+                .filter(|it| it.status.success())?;
             PathBuf::from(OsString::from_vec(output.stdout.trim_ascii_end().to_vec()))
                 .canonicalize()
                 .ok()
@@ -66,7 +92,7 @@ impl Compiler {
     }
 
     /// The program and the first arguments of any command for it.
-    pub fn command(&self, request: &Request) -> Vec<OsString> {
+    pub(crate) fn command(&self, request: &Request) -> Vec<OsString> {
         // SYCL is C++, whichever of our names it is compiled under.
         let is_cxx = request.is_cxx || request.models().any(|model| model == target::Model::Sycl);
         let mode = is_cxx.then(|| "--driver-mode=g++".into());
@@ -99,6 +125,16 @@ impl Compiler {
 }
 
 impl Environment {
+    /// Whether `name` is a program, by its path or on PATH.
+    pub fn has_program(&self, name: &OsStr) -> bool {
+        self.program(name).next().is_some()
+    }
+
+    /// Like [`Self::has_program`], without counting our own.
+    pub fn has_other_program(&self, name: &OsStr) -> bool {
+        self.program(name).any(|program| !self.is_ourselves(&program))
+    }
+
     fn is_ourselves(&self, program: &Path) -> bool {
         program.canonicalize().ok().is_some_and(|real| Some(real) == self.ourselves)
     }

@@ -80,6 +80,16 @@ impl Cuda {
         Some(joined("--cuda-path=", self.view.as_ref().or(self.root.as_ref())?))
     }
 
+    /// The toolkit's shared runtime.
+    pub(crate) fn runtime(&self) -> Option<PathBuf> {
+        let folders = self
+            .conda_target
+            .iter()
+            .map(|it| it.join("lib"))
+            .chain(self.root.iter().map(|it| it.join("lib64")));
+        folders.map(|folder| folder.join("libcudart.so")).find(|library| library.exists())
+    }
+
     /// One of the toolkit's programs, or its bare name if the toolkit lacks it.
     pub(crate) fn tool(&self, name: &str) -> PathBuf {
         let own = self.root.as_ref().map(|root| root.join("bin").join(name));

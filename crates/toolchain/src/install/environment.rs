@@ -34,6 +34,15 @@ impl Environment {
         self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|it| !it.is_empty())
     }
 
+    /// The current folder as the user knows it, which prefix maps are written for.
+    pub(crate) fn current_folder(&self) -> std::io::Result<PathBuf> {
+        let real = std::env::current_dir()?;
+        let is_current = |named: &PathBuf| {
+            named.is_absolute() && named.canonicalize().is_ok_and(|it| it == real)
+        };
+        Ok(self.folder("PWD").filter(is_current).unwrap_or(real.clone()))
+    }
+
     pub(super) fn folder(&self, variable: &str) -> Option<PathBuf> {
         self.variable(variable).map(PathBuf::from)
     }

@@ -5,14 +5,17 @@
 
 mod compiler;
 mod cuda;
+mod doctor;
 mod environment;
 mod openmp;
+mod probe;
 mod rocm;
 
 use std::path::{Path, PathBuf};
 
 pub use compiler::Compiler;
 pub(crate) use cuda::Cuda;
+pub use doctor::diagnose;
 pub use environment::Environment;
 pub(crate) use openmp::OpenMp;
 pub(crate) use rocm::Rocm;
@@ -40,9 +43,7 @@ impl Kits {
             rocm: Rocm::find(request, compiler, environment),
             cuda,
             openmp: OpenMp::find(request, compiler, environment),
-            ocloc: (environment.program("ocloc").chain(environment.kit("ocloc/usr/bin/ocloc")))
-                .find(|path| path.exists())
-                .unwrap_or("ocloc".into()),
+            ocloc: ocloc(environment),
             spirv_libraries: compiler.prefix.join("lib/clc"),
         })
     }
@@ -58,6 +59,11 @@ impl Kits {
         }
         self.cuda.real_path(path)
     }
+}
+
+fn ocloc(environment: &Environment) -> PathBuf {
+    let mut candidates = environment.program("ocloc").chain(environment.kit("ocloc/usr/bin/ocloc"));
+    candidates.find(|path| path.exists()).unwrap_or("ocloc".into())
 }
 
 #[cfg(test)]

@@ -39,6 +39,10 @@ impl OpenMp {
         Self { folders: folders.filter(|it| !is_other_release(it)).collect(), headers }
     }
 
+    pub(crate) fn only_in(folder: &Path) -> Self {
+        Self { folders: vec![folder.into()], headers: None }
+    }
+
     /// One of the runtimes' files.
     pub(crate) fn file(&self, name: &str) -> Option<PathBuf> {
         self.folders.iter().map(|folder| folder.join(name)).find(|path| path.exists())

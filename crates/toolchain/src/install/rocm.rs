@@ -64,6 +64,10 @@ impl Rocm {
         }
     }
 
+    pub(super) fn device_libraries(&self) -> Option<&PathBuf> {
+        self.device_libraries.as_ref()
+    }
+
     /// Tells clang where HIP is.
     pub(crate) fn hip_flag(&self) -> Option<OsString> {
         Some(joined("--rocm-path=", self.hip.as_ref()?))

@@ -203,9 +203,6 @@ impl HostLink {
     }
 
     pub(super) fn purpose(&self, verb: &str) -> Purpose {
-        Purpose {
-            label: format!("{verb} '{}'", self.output.display()),
-            triple: self.triple.clone(),
-        }
+        Purpose::new(format!("{verb} '{}'", self.output.display()), &self.triple)
     }
 }

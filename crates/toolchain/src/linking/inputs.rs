@@ -171,12 +171,13 @@ impl Linker<'_> {
     /// What the sources' objects will hold, for a dry run, in which they are never made.
     fn objects_to_come(&self) -> Vec<Object> {
         let request = self.build.request;
-        let is_linked_later = |model| model != Model::Hip || request.switch(Opt::Rdc) == Some(true);
+        let is_linked_later =
+            |model: Model| !model.is_language() || request.switch(Opt::Rdc) == Some(true);
         let objects = request.sources().filter_map(|source| {
             let model = source
                 .model
                 .filter(|&model| is_linked_later(model) && request.sides == Sides::Both)?;
-            let is_bundled = model != Model::OpenMp && request.switch(Opt::NewDriver) != Some(true);
+            let is_bundled = model != Model::OpenMp && !request.packages_rdc(model);
             let part = |target: &Target| Part {
                 model,
                 target: target.clone(),

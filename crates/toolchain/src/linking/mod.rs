@@ -19,7 +19,7 @@ pub use inputs::survey_request;
 
 use crate::clang::{Answer, Answers, Questions};
 use crate::install::Kits;
-use crate::task::{Check, Step};
+use crate::task::{Check, Registered, Step};
 use crate::vendor::{self, Device, Linked};
 use crate::{Build, Error, Jobs, Runner};
 
@@ -139,10 +139,15 @@ impl Linker<'_> {
             let own = linked.iter().filter(|(link, _)| link.model == model);
             own.filter_map(|(link, linked)| Some((link.target.clone(), linked.file()?))).collect()
         };
+        let registered =
+            |model| Registered { model, images: images(model), objects: objects_of(taken, model) };
         Check {
             openmp: images(Model::OpenMp),
-            hip: images(Model::Hip),
-            objects: objects_of(taken, Model::Hip),
+            languages: [Model::Hip, Model::Cuda]
+                .map(registered)
+                .into_iter()
+                .filter(|it| !it.images.is_empty())
+                .collect(),
             inputs: survey.inputs().into(),
         }
     }
@@ -164,7 +169,7 @@ impl Linker<'_> {
             && (!check.openmp.is_empty()
                 || (request.sides == Sides::Both
                     && request.models().any(|it| it == Model::OpenMp)));
-        if has_table || !check.hip.is_empty() {
+        if has_table || !check.languages.is_empty() {
             let purpose = self.host.purpose("checking the kernels of");
             self.jobs.task(&purpose, Step::Check { program: linked, has_table, check });
         }

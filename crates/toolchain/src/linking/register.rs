@@ -18,9 +18,12 @@ impl Linker<'_> {
         taken: &Taken,
     ) -> Result<Vec<FileId>, Error> {
         let (mut openmp, mut hip, mut sycl) = (Vec::new(), Vec::new(), Vec::new());
-        let mut compression = None;
+        let (mut cuda, mut compression) = (Vec::new(), None);
         for (link, linked) in linked {
             match linked {
+                Linked::Image(file) if link.model == Model::Cuda => {
+                    cuda.push((link.target.label().into(), file))
+                }
                 Linked::Image(file) => {
                     openmp.push(openmp_image(&link.target, ImageKind::Object, file))
                 }
@@ -67,6 +70,17 @@ impl Linker<'_> {
             let hosts = objects_of(taken, Model::Hip);
             objects.push(
                 self.registration(Model::Hip, Registration::Hip { llvm_major, fatbin, hosts })?,
+            );
+        }
+        if !cuda.is_empty() {
+            let fatbin = self.jobs.temporary("linked.fatbin");
+            self.jobs.task(
+                &self.host.purpose("packing the CUDA images of"),
+                Step::Fatbin { images: cuda, to: fatbin },
+            );
+            let hosts = objects_of(taken, Model::Cuda);
+            objects.push(
+                self.registration(Model::Cuda, Registration::Cuda { llvm_major, fatbin, hosts })?,
             );
         }
         if !sycl.is_empty() {

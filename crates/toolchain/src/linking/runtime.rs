@@ -24,14 +24,15 @@ impl Linker<'_> {
         }
         let mut searched = self.build.environment.loader_folders(request);
         for &model in models {
-            let is_stated = request.models().any(|stated| stated == model);
+            // Clang leaves it to CUDA's users to name a runtime, and many name the static one.
+            let is_stated = model != Model::Cuda && request.models().any(|stated| stated == model);
             let is_declined = model == Model::Hip && request.has(Opt::NoHipRuntime);
             if is_declined || (!is_stated && request.has(Opt::Static)) {
                 continue;
             }
             let libraries = match self.runtime_of(model) {
                 Ok(libraries) => libraries,
-                Err(_) if !is_stated && model == Model::Hip => continue,
+                Err(_) if !is_stated && model.is_language() => continue,
                 Err(missing) => return Err(missing),
             };
 
@@ -78,6 +79,7 @@ impl Linker<'_> {
                 vec![("libamdhip64.so", kits.rocm.runtime.clone())],
                 "install HIP (Debian: 'libamdhip64-dev'), name it with '--rocm-path=', or pass '-no-hip-rt'".into(),
             ),
+            Model::Cuda => (vec![("libcudart.so", kits.cuda.runtime())], "install CUDA".into()),
             Model::Sycl => (
                 ["libsycl.so", "libsycl-devicelib-host.a"].map(|name| (name, of_dpcpp(name))).to_vec(),
                 "install DPC++ whole".into(),

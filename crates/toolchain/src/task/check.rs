@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use exec::{FileId, Paths};
 use link::{Bytes, Object};
-use target::Target;
+use target::{Model, Target};
 
 use super::run::{Failure, read};
 use crate::Error;
@@ -12,16 +12,25 @@ use crate::Error;
 #[derive(Debug, Clone)]
 pub(crate) struct Check {
     pub(crate) openmp: Vec<(Target, FileId)>,
-    pub(crate) hip: Vec<(Target, FileId)>,
-    /// The objects whose HIP kernels are registered.
-    pub(crate) objects: Vec<Object>,
+    pub(crate) languages: Vec<Registered>,
     /// The link's inputs, to find the one that a missing kernel belongs to.
     pub(crate) inputs: Vec<PathBuf>,
 }
 
+/// The images of HIP or of CUDA, and the objects whose kernels are registered with them.
+#[derive(Debug, Clone)]
+pub(crate) struct Registered {
+    pub(crate) model: Model,
+    pub(crate) images: Vec<(Target, FileId)>,
+    pub(crate) objects: Vec<Object>,
+}
+
 impl Check {
     pub(super) fn images(&self) -> impl Iterator<Item = FileId> {
-        self.openmp.iter().chain(&self.hip).map(|(_, file)| *file)
+        self.openmp
+            .iter()
+            .chain(self.languages.iter().flat_map(|it| &it.images))
+            .map(|(_, file)| *file)
     }
 
     /// `program` has OpenMP's table of kernels.
@@ -34,7 +43,10 @@ impl Check {
                 &self.inputs,
             )?;
         }
-        Ok(link::check_hip(&self.objects, &contents(&self.hip, paths)?)?)
+        for Registered { model, images, objects } in &self.languages {
+            link::check_registered(*model, objects, &contents(images, paths)?)?;
+        }
+        Ok(())
     }
 }
 

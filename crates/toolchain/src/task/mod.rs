@@ -12,7 +12,7 @@ use exec::FileId;
 use formats::offload_binary::{ImageKind, Producer};
 use link::Bytes;
 
-pub(crate) use check::Check;
+pub(crate) use check::{Check, Registered};
 pub(crate) use register::{Registration, SyclImage, SyclTarget};
 pub(crate) use run::presumed;
 
@@ -30,8 +30,8 @@ pub(crate) enum Step {
     Strip { files: Vec<(Bytes, FileId)> },
     /// Copies a SYCL source, which messages call `name`, and puts its integration footer after it.
     AppendFooter { source: FileId, name: PathBuf, footer: FileId, to: FileId },
-    /// Packs one processor's PTX and cubin as an NVIDIA fat binary.
-    Fatbin { processor: String, ptx: FileId, cubin: FileId, to: FileId },
+    /// Packs cubins and PTX, each with its processor, as an NVIDIA fat binary.
+    Fatbin { images: Vec<(String, FileId)>, to: FileId },
     /// Packs images as OffloadBinaries, end to end.
     Package { llvm_major: u32, images: Vec<PackedImage>, to: FileId },
     /// Packs entries as an offload bundle. One without a file is empty.
@@ -87,6 +87,7 @@ pub(crate) struct Compression {
 pub(crate) enum Container {
     OffloadBinaries,
     HipFatbin,
+    CudaFatbin,
 }
 
 impl Task {
@@ -152,7 +153,7 @@ impl Step {
             }
             Self::Archive { to, .. } => (Vec::new(), vec![*to]),
             Self::AppendFooter { source, footer, to, .. } => (vec![*source, *footer], vec![*to]),
-            Self::Fatbin { ptx, cubin, to, .. } => (vec![*ptx, *cubin], vec![*to]),
+            Self::Fatbin { images, to } => (images.iter().map(|it| it.1).collect(), vec![*to]),
             Self::Seal { partial, to } => (vec![*partial], vec![*to]),
         }
     }

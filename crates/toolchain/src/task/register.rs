@@ -15,6 +15,7 @@ const SMALLEST_COMPRESSED: usize = 512;
 pub(crate) enum Registration {
     OpenMp { llvm_major: u32, images: Vec<PackedImage>, has_entries: bool, is_partial: bool },
     Hip { llvm_major: u32, fatbin: FileId, hosts: Vec<Object> },
+    Cuda { llvm_major: u32, fatbin: FileId, hosts: Vec<Object> },
     Sycl { targets: Vec<SyclTarget> },
 }
 
@@ -46,7 +47,7 @@ impl Registration {
     pub(super) fn inputs(&self) -> Vec<FileId> {
         match self {
             Self::OpenMp { images, .. } => images.iter().map(|image| image.file).collect(),
-            Self::Hip { fatbin, .. } => vec![*fatbin],
+            Self::Hip { fatbin, .. } | Self::Cuda { fatbin, .. } => vec![*fatbin],
             Self::Sycl { targets } => {
                 targets.iter().flat_map(|it| &it.images).flat_map(SyclImage::files).collect()
             }
@@ -77,6 +78,10 @@ impl Registration {
                     &hosts,
                     has_entries,
                 )?)
+            }
+            Self::Cuda { llvm_major, fatbin, hosts } => {
+                let hosts: Vec<&[u8]> = hosts.iter().map(|object| &*object.host).collect();
+                Ok(bundler::register_cuda(machine, *llvm_major, &read(paths, *fatbin)?, &hosts)?)
             }
             Self::Sycl { targets } => sycl(machine, targets, paths),
         }

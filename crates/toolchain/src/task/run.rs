@@ -48,9 +48,14 @@ impl exec::Task for Task {
                     (presumed(name, &read(paths, *source)?), read(paths, *footer)?);
                 ([&source, &footer[..]].join(&b'\n'), to)
             }
-            Step::Fatbin { processor, ptx, cubin, to } => {
-                let fatbin =
-                    formats::fatbin::write(processor, &read(paths, *ptx)?, &read(paths, *cubin)?);
+            Step::Fatbin { images, to } => {
+                let contents = read_all(paths, images.iter().map(|(_, file)| *file))?;
+                let images: Vec<_> = images
+                    .iter()
+                    .zip(&contents)
+                    .map(|((name, _), code)| (&**name, &**code))
+                    .collect();
+                let fatbin = formats::fatbin::write(&images);
                 (fatbin.ok_or("the PTX or the cubin has no version")?, to)
             }
             Step::Package { llvm_major, images, to } => {
@@ -75,6 +80,7 @@ impl exec::Task for Task {
                 let embed = match container {
                     Container::OffloadBinaries => bundler::embed_offload_binaries,
                     Container::HipFatbin => bundler::replace_hip_fatbin,
+                    Container::CudaFatbin => bundler::replace_cuda_fatbin,
                 };
                 (embed(&read(paths, *host)?, &read(paths, *code)?)?, to)
             }

@@ -1,0 +1,151 @@
+//! What the options mean.
+
+/// What an option means to the driver. Aliases share a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the table gives each one's spellings")]
+pub enum Opt {
+    // What to make.
+    Preprocess,
+    Dependencies,
+    SyntaxOnly,
+    Assembly,
+    Object,
+    EmitLlvm,
+    Output,
+    Language,
+    DeviceOnly,
+    HostOnly,
+    HostAndDevice,
+    BundleOutput(bool),
+    SaveTemps,
+    DumpDir,
+    Depfile,
+    DepfileName,
+    Database,
+
+    // What to make it for.
+    HostTriple,
+    OpenMp(bool),
+    OpenMpTargets,
+    Sycl(bool),
+    SyclTargets,
+    OffloadArch,
+    NoOffloadArch,
+    ForOpenMpTarget,
+    ForSyclBackend,
+    ForSyclBackends,
+    ForSyclTarget,
+    ForArch,
+
+    // How.
+    DriverMode,
+    ConfigFile,
+    ConfigSearch,
+    PrefixMap,
+    CodeObjectVersion,
+    /// Hardens or instruments code in a way that only a CPU can.
+    HostCodegen,
+    Colours,
+    Host32Bit,
+    Optimize,
+    Debug,
+    Llvm,
+    Ptxas,
+    /// Chooses the linker or the system's libraries.
+    Toolchain,
+    Lto(bool),
+    DeviceLto(bool),
+    DeviceJit(bool),
+    Sanitize,
+    SyclHostCompiler,
+    UnitId,
+    UnitIdMethod,
+    NewDriver(bool),
+    Rdc(bool),
+    DeviceLibraries(bool),
+
+    // Where the kits are.
+    RocmPath,
+    HipPath,
+    RocmDeviceLibPath,
+    CudaPath,
+    CudaIgnoreEnvironment,
+    NvptxRuntimePath,
+    AmdgpuRuntimePath,
+    ArchTool,
+
+    // Linking.
+    Library,
+    LibraryPath,
+    Script,
+    Static,
+    LinkerList,
+    LinkerWord,
+    DeviceLinkerWord,
+    HipLink,
+    OffloadLink,
+    SyclDeviceLink,
+    NoHipRuntime,
+    NoDefaultLibraries,
+    Relocatable,
+    StaticLibrary,
+    RuntimeRpath(bool),
+
+    // The driver itself.
+    Clang,
+    Jobs,
+    GraphFile,
+    TraceFile,
+    Doctor,
+    Help,
+    PrintPhases,
+    PrintBindings,
+    DryRun,
+    Verbose,
+    /// A question about the compiler, which clang answers without compiling.
+    Probe,
+    /// Refused by name in a command that offloads.
+    Unsupported,
+
+    /// For clang, and without effect on what the source means.
+    Bookkeeping,
+    /// For clang.
+    Other,
+}
+
+impl Opt {
+    /// Whether the option stops here: it is ours, or each command to clang states it anew.
+    pub(crate) fn is_consumed(self) -> bool {
+        use Opt::*;
+        matches!(
+            self,
+            Output
+                | Language
+                | DeviceOnly
+                | HostOnly
+                | HostAndDevice
+                | OpenMpTargets
+                | Sycl(_)
+                | SyclTargets
+                | DriverMode
+                | UnitId
+                | UnitIdMethod
+                | NewDriver(_)
+                | CudaPath
+                | DeviceLinkerWord
+                | HipLink
+                | OffloadLink
+                | SyclDeviceLink
+                | NoHipRuntime
+                | Clang
+                | Jobs
+                | GraphFile
+                | TraceFile
+                | Database
+                | ArchTool
+                | PrintPhases
+                | PrintBindings
+                | DryRun
+        )
+    }
+}

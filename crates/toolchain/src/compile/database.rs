@@ -1,0 +1,48 @@
+//! `-MJ`: a fragment of a compilation database, with one entry for each source.
+
+use std::ffi::OsStr;
+
+use exec::{File, FileId};
+use link::Bytes;
+use options::{Opt, Source};
+
+use crate::jobs::Purpose;
+use crate::task::Step;
+use crate::{Build, Error, Jobs};
+
+/// Each entry is the user's command for that source alone, whatever jobs it becomes.
+pub(super) fn write(
+    build: &Build<'_>,
+    entries: &[(&Source, Option<FileId>)],
+    jobs: &mut Jobs,
+) -> Result<(), Error> {
+    let Some(path) = build.request.path(Opt::Database) else { return Ok(()) };
+    let directory = std::env::current_dir().map_err(Error::io("locate", "."))?;
+    let command = build.compiler.command(build.request);
+    let mut text = String::new();
+    for (source, output) in entries {
+        let output = output.and_then(|file| match &jobs.plan()[file] {
+            File::Output(path) => Some(path),
+            _ => None,
+        });
+        let language = source.stated_language.iter().flat_map(|name| ["-x", name]).map(OsStr::new);
+        let arguments =
+            (command.iter().chain(&build.request.recorded_words).map(|word| word.as_os_str()))
+                .chain(language)
+                .chain([source.path.as_os_str()])
+                .chain(output.iter().flat_map(|path| ["-o".as_ref(), path.as_os_str()]));
+        let mut entry = serde_json::json!({
+            "directory": directory.to_string_lossy(),
+            "file": source.path.to_string_lossy(),
+            "arguments": arguments.map(OsStr::to_string_lossy).collect::<Vec<_>>(),
+        });
+        if let Some(output) = output {
+            entry["output"] = output.to_string_lossy().into();
+        }
+        text += &format!("{entry},\n");
+    }
+    let to = jobs.file(File::Output(path.into()));
+    let purpose = Purpose::new(format!("writing '{}'", path.display()), &build.request.host);
+    jobs.task(&purpose, Step::Write { files: vec![(Bytes::new(text), to)] });
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! `--offload-doctor`: what is installed, what that makes possible, and what to install for more.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use options::Request;
+use target::{Target, Triple};
+
+use super::{Cuda, OpenMp, Rocm, ocloc};
+use crate::{Compiler, Environment};
+
+/// Something that a model needs.
+#[derive(Clone)]
+struct Need {
+    name: &'static str,
+    found: Option<PathBuf>,
+    advice: String,
+}
+
+fn need(name: &'static str, found: Option<impl Into<PathBuf>>, advice: impl Into<String>) -> Need {
+    Need { name, found: found.map(Into::into), advice: advice.into() }
+}
+
+fn program(path: impl AsRef<Path>) -> Option<PathBuf> {
+    which::which(path.as_ref()).ok()
+}
+
+/// The report.
+pub fn diagnose(request: &Request, environment: &Environment) -> String {
+    let clang = Compiler::find(request, environment, false);
+    let dpcpp = Compiler::find(request, environment, true).ok().filter(Compiler::is_dpcpp);
+    let major = clang.as_ref().map_or(19, |clang| clang.major);
+    let clang = clang.ok();
+    let openmp = clang.as_ref().map(|clang| OpenMp::find(request, clang, environment));
+    let rocm = clang.as_ref().or(dpcpp.as_ref()).map(|it| Rocm::find(request, it, environment));
+    let cuda = Cuda::find(request, environment);
+    let runtime_for = |processor: &str| {
+        let target = Target::labelled(
+            Triple::new(if processor.starts_with("sm") { "nvptx64" } else { "amdgcn" }).as_str(),
+            processor,
+        );
+        openmp.as_ref()?.device_runtime(&target.ok()?)
+    };
+    let of_llvm = |package: &str| format!("apt install {package}-{major}");
+    let libomp = format!("apt install libomp-{major}-dev");
+
+    let cc = need("clang", clang.as_ref().map(|it| &it.program), of_llvm("clang"));
+    let lld = need("lld", clang.as_ref().and_then(|it| program(it.tool("ld.lld"))), of_llvm("lld"));
+    let opt = need(
+        "LLVM's tools",
+        clang.as_ref().and_then(|it| program(it.tool("opt"))),
+        of_llvm("llvm"),
+    );
+    let omp =
+        need("OpenMP runtime", openmp.as_ref().and_then(|it| it.file("libomptarget.so")), &libomp);
+    let omp_amd =
+        need("OpenMP runtime for AMD", runtime_for("gfx90a"), "apt install clang-19 libomp-19-dev");
+    let omp_nvidia = need(
+        "OpenMP runtime for NVIDIA",
+        runtime_for("sm_80"),
+        "apt install clang-19 libomp-19-dev",
+    );
+    let hip = need(
+        "HIP runtime",
+        rocm.as_ref().and_then(|it| it.runtime.as_ref()),
+        "apt install libamdhip64-dev",
+    );
+    let amd = need(
+        "AMD device libraries",
+        rocm.as_ref().and_then(Rocm::device_libraries),
+        "apt install rocm-device-libs",
+    );
+    let ptxas = need("CUDA toolkit", program(cuda.tool("ptxas")), "install CUDA, or set CUDA_PATH");
+    let sycl = need(
+        "DPC++",
+        dpcpp.as_ref().map(|it| &it.program),
+        "install Intel's DPC++ and put icpx on PATH",
+    );
+    let ocloc = need("ocloc", program(ocloc(environment)), "apt install intel-opencl-icd");
+    let uses = [
+        ("OpenMP on the CPU", vec![&cc, &omp]),
+        ("OpenMP for AMD", vec![&cc, &omp, &lld, &omp_amd, &amd]),
+        ("OpenMP for NVIDIA", vec![&cc, &omp, &opt, &omp_nvidia, &ptxas]),
+        ("HIP", vec![&cc, &lld, &hip, &amd]),
+        ("CUDA", vec![&cc, &ptxas]),
+        ("SYCL on the CPU", vec![&sycl]),
+        ("SYCL for Intel GPUs", vec![&sycl, &ocloc]),
+        ("SYCL for AMD", vec![&sycl, &amd]),
+        ("SYCL for NVIDIA", vec![&sycl, &ptxas]),
+    ];
+
+    let mut report = String::from("Found\n");
+    for Need { name, found, .. } in
+        [&cc, &lld, &opt, &omp, &omp_amd, &omp_nvidia, &hip, &amd, &ptxas, &sycl, &ocloc]
+    {
+        let _ =
+            writeln!(report, "  {name:<27}{}", found.as_deref().unwrap_or("-".as_ref()).display());
+    }
+    let gpus: Vec<String> =
+        clang.iter().flat_map(|it| it.gpus(request)).map(|it| it.to_string()).collect();
+    let _ = writeln!(
+        report,
+        "  {:<27}{}\n\nBuilds",
+        "GPUs",
+        if gpus.is_empty() { "none".into() } else { gpus.join(", ") }
+    );
+    for (name, needs) in uses {
+        let verdict = match needs.iter().find(|need| need.found.is_none()) {
+            Some(missing) => format!("no: lacks {} ({})", missing.name, missing.advice),
+            None => "yes".into(),
+        };
+        let _ = writeln!(report, "  {name:<27}{verdict}");
+    }
+    report
+}
