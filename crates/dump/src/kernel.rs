@@ -156,8 +156,10 @@ fn demangle(symbol: &str) -> Option<String> {
     // Without the prefix, a C kernel named `f` would be read as the type `float`.
     symbol.strip_prefix("_Z")?;
     let mut name = Bounded(String::new());
-    let parsed = cpp_demangle::Symbol::new(symbol).ok()?;
+    // DPC++ appends `_with_offset` to a finished symbol.
+    let (parsed, suffix) = cpp_demangle::Symbol::with_tail(symbol.as_bytes()).ok()?;
     parsed.structured_demangle(&mut name, &cpp_demangle::DemangleOptions::new()).ok()?;
     // SYCL names a kernel by the symbol of its type's name.
-    Some(name.0.strip_prefix("typeinfo name for ").unwrap_or(&name.0).into())
+    let name = name.0.strip_prefix("typeinfo name for ").unwrap_or(&name.0);
+    Some([name, str::from_utf8(suffix).ok()?].concat())
 }

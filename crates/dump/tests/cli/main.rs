@@ -92,7 +92,7 @@ fn bundle_of(processors: &[&str]) -> Vec<u8> {
 const PTX: &[u8] = b".version 8.4\n.target sm_80\n";
 
 fn cuda(processor: &str) -> Vec<u8> {
-    formats::fatbin::write(processor, PTX, &cubin()).unwrap()
+    formats::fatbin::write(&[(processor, &cubin()), (processor, PTX)]).unwrap()
 }
 
 /// A device's ELF file whose first symbol is a kernel of 32 bytes.
