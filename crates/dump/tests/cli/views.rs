@@ -87,12 +87,12 @@ fn extraction_expands_and_stays_in_its_folder() {
     let folder = Folder::with(&[("a", &compressed), ("b", &cuda("sm_80")), ("kept", b"kept")]);
     let path = |name| folder.0.path().join(name);
     fs::create_dir(path("out")).unwrap();
-    std::os::unix::fs::symlink("../kept", path("out/b.0.sm_80.ptx")).unwrap();
+    std::os::unix::fs::symlink("../kept", path("out/b.1.sm_80.ptx")).unwrap();
 
     let (status, out, _) = folder.run("--extract out --kind ptx,unknown a b a");
     let expected: [(_, &[u8]); 3] = [
         ("out/a.0._.._.._x.bin", b"/../../x"),
-        ("out/b.0.sm_80.ptx", PTX),
+        ("out/b.1.sm_80.ptx", PTX),
         ("out/a~2.0._.._.._x.bin", b"/../../x"),
     ];
     assert_eq!((status, Vec::from_iter(out.lines())), (0, expected.map(|it| it.0).to_vec()));

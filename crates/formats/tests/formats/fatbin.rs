@@ -4,6 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 const PTX: &[u8] = b".version 8.4\n";
+const CUBIN: &[u8] = b"\x7fELF\x02\x01\x01\x33\x07";
 
 fn entries(bytes: &[u8]) -> Vec<Entry<'_>> {
     fatbin::read(bytes).unwrap().entries.into_iter().map(Result::unwrap).collect()
@@ -28,10 +29,10 @@ proptest! {
     fn what_is_written_is_read(
         processor in "sm_[1-9][0-9]{1,2}[af]?",
         text in "[ -~]{0,99}",
-        cubin in vec(any::<u8>(), 9..200),
+        code in vec(any::<u8>(), 0..200),
     ) {
-        let ptx = [PTX, text.as_bytes()].concat();
-        let bytes = fatbin::write(&processor, &ptx, &cubin).unwrap();
+        let (ptx, cubin) = ([PTX, text.as_bytes()].concat(), [CUBIN, &code].concat());
+        let bytes = fatbin::write(&[(&processor, &ptx), (&processor, &cubin)]).unwrap();
         prop_assert_eq!(fatbin::read(&[&bytes[..], b"next"].concat()).unwrap().size, bytes.len());
 
         let expected = [(Kind::Ptx, [&ptx[..], b"\0"].concat()), (Kind::Cubin, cubin)];
@@ -46,7 +47,7 @@ proptest! {
 
     #[test]
     fn a_cut_is_always_reported(cut in any::<prop::sample::Index>()) {
-        let bytes = fatbin::write("sm_80", PTX, &[7; 16]).unwrap();
+        let bytes = fatbin::write(&[("sm_80", PTX), ("sm_80", CUBIN)]).unwrap();
         if let Ok(container) = fatbin::read(&bytes[..cut.index(bytes.len())]) {
             prop_assert!(container.entries.last().is_some_and(Result::is_err));
         }
@@ -54,7 +55,7 @@ proptest! {
 
     #[test]
     fn damage_leads_nowhere_outside(changes in vec(any::<(prop::sample::Index, u8)>(), 1..6)) {
-        let mut bytes = fatbin::write("sm_80", PTX, &[7; 16]).unwrap();
+        let mut bytes = fatbin::write(&[("sm_80", PTX), ("sm_80", CUBIN)]).unwrap();
         changes.into_iter().for_each(|(place, byte)| *place.get_mut(&mut bytes) = byte);
         if let Ok(container) = fatbin::read(&bytes) {
             prop_assert!(container.size <= bytes.len());
