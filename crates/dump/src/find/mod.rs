@@ -19,6 +19,7 @@ pub(crate) fn knows(start: &[u8]) -> bool {
     start.starts_with(ELFMAG)
         || bitcode::is_bitcode(start)
         || host::is_pe(start)
+        || host::is_coff(start)
         || bundle::is_text(start)
         || containers::is_container(start)
         || bare::is_device_code(start)
@@ -49,8 +50,8 @@ fn read(file: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Error> {
         host::bitcode(file, unit)?;
     } else if file.starts_with(ELFMAG) {
         return host::elf(file, unit);
-    } else if host::is_pe(file) {
-        return host::pe(file, unit).map(Some);
+    } else if host::is_pe(file) || host::is_coff(file) {
+        return host::windows(file, unit).map(Some);
     } else {
         return Ok(None);
     }

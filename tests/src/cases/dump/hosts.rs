@@ -52,7 +52,10 @@ fn dlls(t: &Scratch) {
 fn coff_objects_and_their_archives(t: &Scratch) {
     coff_object(t);
     t.llvm("llvm-ar rcs kernel.lib kernel.obj").ok();
-    for file in ["kernel.lib", "kernel.obj"] {
+    t.clang(BARE_TWO)
+        .args("--target=x86_64-pc-windows-msvc -O2 -fgpu-rdc -c kernel.hip -o rdc.obj")
+        .ok();
+    for file in ["kernel.lib", "kernel.obj", "rdc.obj"] {
         assert_eq!(arches(t, file), TWO);
     }
 }
