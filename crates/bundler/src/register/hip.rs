@@ -119,7 +119,8 @@ pub fn register_cuda(
     let mut builder = Builder::new(machine);
     let section = builder.section(".nv_fatbin", SHT_PROGBITS, SHF_ALLOC);
     let fatbin = builder.bytes_in(section, fatbin, 8);
-    let handle = builder.record(&[Null]);
+    let section = builder.section(".data.cuda_handle", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
+    let handle = builder.record_in(section, &[Null]);
     Registration { builder: &mut builder, handle, runtime: &CUDA }
         .add(machine, llvm_major, fatbin, &hosts)?;
     builder.finish()
