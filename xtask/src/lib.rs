@@ -6,3 +6,6 @@ pub mod workspace;
 
 /// When this variable is set, an end-to-end case fails where it would be skipped.
 pub const DENY_SKIPS: &str = "E2E_DENY_SKIPS";
+
+/// When this variable is set, the comparisons with clang take every line, not a sample.
+pub const WHOLE_MATRIX: &str = "E2E_WHOLE_MATRIX";

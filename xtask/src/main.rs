@@ -35,6 +35,8 @@ enum Task {
         /// Run only the cases whose names contain this
         filter: Option<String>,
     },
+    /// Compare device images with clang's for every combination of flags, of which `ci` takes a few
+    Matrix,
     /// Set up, then measure offload-cc against its speed goals
     Bench {
         /// Run only the rows whose names contain this
@@ -72,6 +74,7 @@ fn main() -> Result<()> {
             run(e2e()?.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
         }
         Task::E2e { filter } => run(e2e()?.args(filter)),
+        Task::Matrix => run(e2e()?.arg("builds::matrix::").env(xtask::WHOLE_MATRIX, "1")),
         Task::Bench { filter } => {
             sdk.set_up()?;
             bench::run(&sdk, &build_release()?, &filter.unwrap_or_default())

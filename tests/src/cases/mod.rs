@@ -1,6 +1,7 @@
 //! The cases, by topic, and the flags that many of them use.
 
 mod bad_input;
+mod builds;
 mod discovery;
 mod dump;
 mod hip;
@@ -28,7 +29,13 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         tools::CASES,
     ];
     // The longest cases come first, so that no core is left with one at the end.
-    sycl::TOPICS.into_iter().chain(single_files).chain(linking::TOPICS).chain(dump::TOPICS).flatten()
+    sycl::TOPICS
+        .into_iter()
+        .chain(builds::TOPICS)
+        .chain(single_files)
+        .chain(linking::TOPICS)
+        .chain(dump::TOPICS)
+        .flatten()
 }
 
 const AMD: &str = "amdgcn-amd-amdhsa";

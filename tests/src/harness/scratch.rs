@@ -87,6 +87,11 @@ impl Scratch {
         self.command_in(&folder, line)
     }
 
+    /// What clang needs, to find the case's kits.
+    pub(crate) fn kit_flags(&self) -> Vec<OsString> {
+        self.kits.iter().flat_map(|kit| self.sdk.clang_flags(kit)).collect()
+    }
+
     /// What a link that is not ours needs, to find the kits' runtimes then and at run time.
     pub(crate) fn runtime_flags(&self) -> Vec<OsString> {
         let runtime = if self.kits.contains(&&HIP) { &HIP } else { self.kits[0] };
@@ -167,7 +172,7 @@ impl Scratch {
             // Debian's clang finds its OpenMP device runtimes in no other way.
             clang = clang.env("LIBRARY_PATH", self.sdk.lib_dir(self.kits[0]));
         }
-        clang.extend(self.kits.iter().flat_map(|kit| self.sdk.clang_flags(kit)))
+        clang.extend(self.kit_flags())
     }
 
     fn command_in(&self, folder: &Path, line: &str) -> Cmd<'_> {

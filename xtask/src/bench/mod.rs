@@ -1,14 +1,16 @@
 //! `cargo xtask bench`: each speed goal, measured.
 
 mod inspector;
+mod overhead;
 mod scale;
 mod versus;
 
 use std::path::Path;
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use xtask::process::JOBSERVER_VARIABLES;
+use xtask::process::{JOBSERVER_VARIABLES, read};
 use xtask::sdk::{Kit, Sdk, joined};
 
 const RUNS: usize = 5;
@@ -20,8 +22,9 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let rows: Vec<_> = versus::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let dumps: Vec<_> = inspector::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let wants_scale = scale::NAME.contains(filter);
+    let wants_overhead = overhead::NAME.contains(filter);
     ensure!(
-        wants_scale || !rows.is_empty() || !dumps.is_empty(),
+        wants_scale || wants_overhead || !rows.is_empty() || !dumps.is_empty(),
         "no row's name contains '{filter}'"
     );
 
@@ -30,6 +33,9 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let bench = Bench { sdk, binaries };
     if !rows.is_empty() {
         versus::run(&bench, &rows)?;
+    }
+    if wants_overhead {
+        overhead::run(&bench)?;
     }
     if wants_scale {
         scale::run(&bench)?;
@@ -70,6 +76,19 @@ fn command(program: &Path, dir: &Path) -> Command {
         command.env_remove(variable);
     }
     command
+}
+
+/// Runs two commands in turn. Returns the median seconds of each.
+fn race(commands: [Command; 2], runs: usize) -> Result<[f64; 2]> {
+    let mut sides = commands.map(|command| (command, Vec::new()));
+    for _ in 0..=runs {
+        for (command, seconds) in &mut sides {
+            let start = Instant::now();
+            read(command)?;
+            seconds.push(start.elapsed().as_secs_f64());
+        }
+    }
+    Ok(sides.map(|(_, seconds)| median(seconds)))
 }
 
 /// The median of all runs but the first.

@@ -1,13 +1,11 @@
 //! The same command through offload-cc and through clang, in turn.
 
-use std::time::Instant;
-
 use anyhow::Result;
 use xtask::process::read;
 use xtask::sdk::{CUDA, DPCPP, HIP, Kit, LLVM_19, ROCM_DEVICE_LIBS};
 use xtask::workspace::copy_sources;
 
-use super::{Bench, FEW_RUNS, RUNS, median, verdict};
+use super::{Bench, FEW_RUNS, RUNS, race, verdict};
 
 pub(super) struct Row {
     pub(super) name: &'static str,
@@ -101,17 +99,10 @@ impl Row {
         }
 
         let sides = [bench.clang(self.compiler, dir), bench.ours(self.compiler, dir)];
-        let mut sides = sides.map(|mut command| {
+        let sides = sides.map(|mut command| {
             command.args(&kits).args(self.args.split(' '));
-            (command, Vec::new())
+            command
         });
-        for _ in 0..=self.runs {
-            for (command, seconds) in &mut sides {
-                let start = Instant::now();
-                read(command)?;
-                seconds.push(start.elapsed().as_secs_f64());
-            }
-        }
-        Ok(sides.map(|(_, seconds)| median(seconds)))
+        race(sides, self.runs)
     }
 }

@@ -70,6 +70,13 @@ pub const TOOLS: Kit = Kit {
     packages: &["make", "mold", "ninja-build", "spirv-tools", "strace"],
 };
 
+/// CMake. Debian's is too old to find Debian's HIP.
+pub const CMAKE: Kit = Kit {
+    name: "cmake",
+    source: Source::Conda { licence: "the BSD 3-clause licence", dependencies: true },
+    packages: &["cmake=4.1"],
+};
+
 /// What clang and lld need to build C for AArch64, and an emulator to run it.
 pub const AARCH64: Kit = Kit {
     name: "aarch64",
@@ -118,7 +125,7 @@ pub const DPCPP: Kit = Kit {
     packages: &["dpcpp_impl_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"],
 };
 
-pub(super) const KITS: [&Kit; 10] = [
+pub(super) const KITS: [&Kit; 11] = [
     &LLVM_19,
     &LLVM_22,
     &HIP,
@@ -126,6 +133,7 @@ pub(super) const KITS: [&Kit; 10] = [
     &TOOLS,
     &AARCH64,
     &ROCM_DEVICE_LIBS,
+    &CMAKE,
     &CUDA,
     &CUDA_13,
     &DPCPP,

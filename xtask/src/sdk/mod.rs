@@ -17,7 +17,8 @@ use anyhow::{Context, Result};
 
 use apt::Apt;
 pub use kits::{
-    AARCH64, CUDA, CUDA_13, DPCPP, HIP, Kit, LLVM_19, LLVM_22, OCLOC, ROCM_DEVICE_LIBS, TOOLS,
+    AARCH64, CMAKE, CUDA, CUDA_13, DPCPP, HIP, Kit, LLVM_19, LLVM_22, OCLOC, ROCM_DEVICE_LIBS,
+    TOOLS,
 };
 use kits::{KITS, Source};
 
@@ -152,10 +153,12 @@ impl Sdk {
     fn link_cuda_toolkit(&self) -> Result<()> {
         let toolkit = self.cuda_toolkit();
         remove_tree(&toolkit)?;
-        fs::create_dir(&toolkit)?;
+        fs::create_dir_all(toolkit.join("targets"))?;
         for (name, original) in [
             ("bin", "../cuda/bin"),
             ("nvvm", "../cuda/nvvm"),
+            // CMake asks nvcc for the toolkit, and nvcc names this folder.
+            ("targets/x86_64-linux", ".."),
             ("include", "../cuda/targets/x86_64-linux/include"),
             ("lib64", "../cuda/targets/x86_64-linux/lib"),
         ] {
@@ -164,7 +167,8 @@ impl Sdk {
         Ok(())
     }
 
-    fn cuda_toolkit(&self) -> PathBuf {
+    /// The CUDA kit, laid out as a toolkit.
+    pub fn cuda_toolkit(&self) -> PathBuf {
         self.root.join("cuda-toolkit")
     }
 

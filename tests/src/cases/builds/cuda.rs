@@ -1,0 +1,89 @@
+//! CUDA, as `cuobjdump` sees it.
+
+use std::collections::BTreeMap;
+
+use xtask::sdk::CUDA;
+
+use crate::harness::images::{self, Images};
+use crate::harness::{Scratch, assert_has, assert_lacks, cases};
+
+cases! {
+    cubins_and_ptx_equal_clangs: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    ptx_is_included_as_asked: [LLVM_19, CUDA];
+    a_program_links_and_starts: [LLVM_19, CUDA];
+    calls_cross_files_and_archives: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    ptxas_gets_its_flags: [LLVM_19, CUDA];
+}
+
+const TWO: &str = "--offload-arch=sm_80,sm_90a";
+
+/// The cubins and the PTX in a file, by the end of the names that `cuobjdump` gives them.
+pub(super) fn extracted(t: &Scratch, file: &str) -> Images {
+    let names = t.files_made_by(|| t.tool(&CUDA, "cuobjdump -xelf all -xptx all").arg(file).ok());
+    let take = |name: &String| {
+        let code = t.read(name);
+        t.remove(name);
+        (name[name.rfind("sm_").unwrap()..].to_owned(), code)
+    };
+    BTreeMap::from_iter(names.iter().map(take))
+}
+
+fn cubins_and_ptx_equal_clangs(t: &Scratch) {
+    let args = format!("{TWO} -O2 -cuid=unit --cuda-include-ptx=all -c scale.cu");
+    let [clangs, ours] = [t.clangxx(&args), t.cxx(&args)].map(|compile| {
+        compile.ok();
+        let mut images = extracted(t, "scale.o");
+        // NVIDIA's packer strips the comments and the indentation of PTX.
+        assert!(images.remove("sm_80.ptx").and(images.remove("sm_90a.ptx")).is_some());
+        images
+    });
+    assert_eq!(images::names(&ours), ["sm_80.cubin", "sm_90a.cubin"]);
+    images::assert_same(&ours, &clangs);
+}
+
+fn ptx_is_included_as_asked(t: &Scratch) {
+    for flags in
+        ["", "--no-cuda-include-ptx=all", "--no-cuda-include-ptx=all --cuda-include-ptx=sm_80"]
+    {
+        let args = format!("{TWO} {flags} -c scale.cu");
+        let [clangs, ours] = [t.clangxx(&args), t.cxx(&args)].map(|compile| {
+            compile.ok();
+            extracted(t, "scale.o")
+        });
+        assert_eq!(images::names(&ours), images::names(&clangs));
+    }
+}
+
+fn a_program_links_and_starts(t: &Scratch) {
+    t.write("start.cpp", "int launch(float *); int main() { launch(nullptr); }");
+    t.cxx(TWO).args("start.cpp -x cuda scale.cu").ok();
+    assert_has(
+        &t.tool(&CUDA, "cuobjdump -res-usage a.out").ok().stdout,
+        &["sm_90a", "_Z5scalePfi"],
+    );
+    t.run("./a.out").ok();
+}
+
+fn calls_cross_files_and_archives(t: &Scratch) {
+    t.write("twice.cu", "__device__ int twice(int x) { return 2 * x; }");
+    t.write(
+        "call.cu",
+        "__device__ int twice(int);
+        extern \"C\" __global__ void call(int *value) { *value = twice(*value); }
+        int main() { call<<<1, 1>>>(nullptr); }",
+    );
+    t.cxx(TWO).args("-fgpu-rdc --offload-new-driver -c twice.cu call.cu").ok();
+    assert_has(&t.cxx("call.o").fails().stderr, &["twice"]);
+
+    t.run("ar rc libtwice.a twice.o").ok();
+    t.cxx("call.o -L. -ltwice").ok();
+    let symbols = t.tool(&CUDA, "cuobjdump -symbols a.out").ok().stdout;
+    assert_has(&symbols, &["sm_80", "sm_90a", "call", "_Z5twicei"]);
+    assert_lacks(&symbols, &["U _Z5twicei"]);
+    t.run("./a.out").ok();
+}
+
+fn ptxas_gets_its_flags(t: &Scratch) {
+    let said = t.cxx(TWO).args("-Xcuda-ptxas -v -c scale.cu").ok().stderr;
+    assert_has(&said, &["ptxas info", "'sm_80'", "'sm_90a'"]);
+}

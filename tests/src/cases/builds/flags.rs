@@ -1,0 +1,133 @@
+//! Each flag reaches the sides that it is for, or is refused by name.
+
+use std::collections::BTreeSet;
+
+use crate::cases::{AMD, BARE, BARE_TWO, NVIDIA};
+use crate::harness::{Scratch, assert_has, cases, images};
+
+cases! {
+    the_table_knows_every_separate_value: [LLVM_19] [LLVM_22];
+    each_processor_goes_to_its_triple: [LLVM_22, CUDA];
+    xarch_matches_a_processor_with_features: [LLVM_19] [LLVM_22];
+    xarch_joins_an_option_and_its_value: [LLVM_19] [LLVM_22];
+    distributions_flags_stay_with_the_host: [LLVM_19] [LLVM_22];
+    generic_processors_need_version_6: [LLVM_22];
+    native_asks_the_tool: [LLVM_19] [LLVM_22];
+    native_without_a_gpu: [LLVM_19] [LLVM_22];
+    job_limits_are_never_unused: [LLVM_22];
+    an_object_is_not_a_source: [LLVM_19];
+    configuration_files_name_targets: [LLVM_19] [LLVM_22];
+    unsupported_options_are_named: [LLVM_22];
+}
+
+fn processors(t: &Scratch) -> Vec<String> {
+    images::hip(&t.read("kernel.o")).into_keys().collect()
+}
+
+/// Clang gets each of its options with a missing file behind it. A file that it does not miss was
+/// taken as a value.
+fn the_table_knows_every_separate_value(t: &Scratch) {
+    let listed = t.llvm("clang --autocomplete=-").ok().stdout;
+    let ends_the_command = |name: &str| {
+        ["print", "dump", "help", "-version", "-cc1"].iter().any(|part| name.contains(part))
+            || ["-###", "--", "--config", "-working-directory"].contains(&name)
+    };
+    let names: BTreeSet<_> = listed
+        .lines()
+        .filter_map(|line| line.split('\t').next())
+        .filter(|name| name.starts_with('-') && !name.starts_with("-W") && !name.ends_with('='))
+        .filter(|name| !ends_the_command(name))
+        .collect();
+    let file = |name: &str| format!("missing{name}.c");
+    let words = names.iter().flat_map(|name| [name.to_string(), file(name)]);
+    let said = t.llvm("clang -###").extend(words).fails().stderr;
+    let is_missed = |name: &str| said.contains(&format!("directory: '{}'", file(name)));
+
+    let with_value: Vec<_> = names.into_iter().filter(|name| !is_missed(name)).collect();
+    assert!(with_value.contains(&"-mllvm") && !with_value.contains(&"-c"));
+    let unknown = with_value.into_iter().filter(|name| options::word_count(name) < 2);
+    assert_eq!(unknown.collect::<Vec<_>>(), [""; 0]);
+}
+
+fn each_processor_goes_to_its_triple(t: &Scratch) {
+    t.cc(format!("-fopenmp -fopenmp-targets={AMD},{NVIDIA} --offload-arch=gfx90a,sm_80"))
+        .args("-nogpulib -c squares.c")
+        .ok();
+    let found = images::openmp(&t.read("squares.o"));
+    assert_eq!(images::names(&found), [format!("{AMD} gfx90a"), format!("{NVIDIA} sm_80")]);
+}
+
+fn xarch_matches_a_processor_with_features(t: &Scratch) {
+    t.write("only.hip", "#if defined(__gfx90a__) != defined(MARK)\n#error\n#endif\n");
+    t.cc(BARE).args("--offload-arch=gfx90a:xnack+,gfx906 -Xarch_gfx90a -DMARK -c only.hip").ok();
+}
+
+fn xarch_joins_an_option_and_its_value(t: &Scratch) {
+    let args = "-Xarch_device -mllvm -Xarch_device -amdgpu-early-inline-all=true -c kernel.hip";
+    let plan = t.cc(BARE).args(args).args("-###").ok().stderr;
+    for line in plan.lines().filter(|line| line.contains("\"-cc1\"")) {
+        let has_it = line.contains("\"-mllvm\" \"-amdgpu-early-inline-all=true\"");
+        assert_eq!(has_it, line.contains("-fcuda-is-device"), "{line}");
+    }
+    t.cc(BARE).args(args).ok();
+}
+
+fn distributions_flags_stay_with_the_host(t: &Scratch) {
+    let flags = "-O2 -g -pipe -Wall -Werror -Wformat -Werror=format-security -Wdate-time \
+        -D_FORTIFY_SOURCE=3 -fstack-protector-strong -fstack-clash-protection -fcf-protection=full \
+        -fexceptions -fasynchronous-unwind-tables -fno-omit-frame-pointer \
+        -mno-omit-leaf-frame-pointer -m64 -march=x86-64 -mtune=generic -mtls-dialect=gnu2";
+    t.cc(flags).args(BARE_TWO).args("-c kernel.hip").ok();
+    assert_has(&t.llvm("llvm-objdump -d kernel.o").ok().stdout, &["endbr64"]);
+    t.cc(flags).args("-fopenmp -nogpulib --offload-arch=gfx90a -c squares.c").ok();
+    assert_has(&t.llvm("llvm-objdump -d squares.o").ok().stdout, &["endbr64"]);
+}
+
+fn generic_processors_need_version_6(t: &Scratch) {
+    t.cc(BARE)
+        .args("--offload-arch=gfx12-generic -mcode-object-version=5 -c kernel.hip")
+        .refused(&["gfx12-generic", "-mcode-object-version=6"]);
+}
+
+/// Builds a stand-in for the tool that lists the machine's GPUs.
+fn arch_tool(t: &Scratch, printed: &str) -> &'static str {
+    t.write("tool.c", &format!("int puts(const char *); int main() {{ puts(\"{printed}\"); }}"));
+    t.run("gcc tool.c -o tool").ok();
+    "--amdgpu-arch-tool=./tool"
+}
+
+fn native_asks_the_tool(t: &Scratch) {
+    let tool = arch_tool(t, "gfx1100\\ngfx908\\ngfx908");
+    t.cc(BARE).arg(tool).args("--offload-arch=native -c kernel.hip").ok();
+    assert_eq!(processors(t), ["gfx1100", "gfx908"]);
+}
+
+fn native_without_a_gpu(t: &Scratch) {
+    let compile = format!("{BARE} {} --offload-arch=native -c kernel.hip", arch_tool(t, ""));
+    t.cc(&compile).refused(&["native", "--offload-arch=gfx90a"]);
+    assert_has(&t.cc(&compile).args("--offload-arch=gfx90a").ok().stderr, &["warning", "native"]);
+    assert_eq!(processors(t), ["gfx90a"]);
+}
+
+fn job_limits_are_never_unused(t: &Scratch) {
+    for limit in ["--offload-jobs=2", "-parallel-jobs=2"] {
+        assert_eq!(t.cc(BARE).arg(limit).args("-Werror -c kernel.hip").ok().stderr, "");
+    }
+}
+
+fn an_object_is_not_a_source(t: &Scratch) {
+    t.run("gcc -c ask.c").ok();
+    t.cc(BARE).args("-x hip kernel.hip ask.o").refused(&["ask.o", "-x none"]);
+}
+
+fn configuration_files_name_targets(t: &Scratch) {
+    t.write("gpus.cfg", &format!("# The lab's machines\r\n{BARE}\r\n--offload-arch=gfx908\r\n"));
+    t.cc("--config=./gpus.cfg --offload-arch=gfx1030 -c kernel.hip").ok();
+    assert_eq!(processors(t), ["gfx1030", "gfx908"]);
+}
+
+fn unsupported_options_are_named(t: &Scratch) {
+    for option in ["--hipstdpar", "-foffload-via-llvm", "-fhip-emit-relocatable"] {
+        t.cc(BARE).arg(option).args("-c kernel.hip").refused(&[option]);
+    }
+}

@@ -1,0 +1,78 @@
+//! Device images against clang's, byte for byte, over languages, processors and flags.
+
+use xtask::WHOLE_MATRIX;
+
+use super::cuda;
+use crate::cases::BARE;
+use crate::harness::images::{self, Images};
+use crate::harness::{Scratch, cases};
+
+cases! {
+    hip: [LLVM_19] [LLVM_22];
+    openmp_for_amd: [LLVM_19] [LLVM_22];
+    openmp_for_nvidia: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    openmp_for_the_cpu: [LLVM_19] [LLVM_22];
+    cuda: [LLVM_19, CUDA] [LLVM_22, CUDA];
+}
+
+/// One of each axis makes a command line.
+type Axis = &'static [&'static str];
+
+const OPTIMIZE: Axis = &["-O0", "-O2", "-O3 -ffast-math"];
+const DEBUG: Axis = &["", "-g"];
+const HOST: Axis = &["", "-fPIC", "-Xarch_host -fsanitize=address", "-Xarch_device -fno-inline"];
+const AMD: Axis = &[
+    "--offload-arch=gfx90a:xnack+,gfx906",
+    "--offload-arch=gfx1030 -mwavefrontsize64",
+    "--offload-arch=gfx803 -mcode-object-version=4",
+    "--offload-arch=gfx908,gfx1100 -Xarch_gfx1100 -fno-unroll-loops",
+];
+const NVIDIA: Axis =
+    &["--offload-arch=sm_70", "--offload-arch=sm_80,sm_90a -Xarch_sm_80 -fno-builtin"];
+
+const SAMPLE_SIZE: usize = 4;
+const SEED: u64 = 19;
+
+fn hip(t: &Scratch) {
+    compare(t, &format!("kernel.hip {BARE}"), AMD, |t| images::hip(&t.read("out.o")));
+}
+
+fn openmp_for_amd(t: &Scratch) {
+    compare(t, "squares.c -fopenmp -nogpulib", AMD, openmp);
+}
+
+fn openmp_for_nvidia(t: &Scratch) {
+    compare(t, "squares.c -fopenmp -nogpulib", NVIDIA, openmp);
+}
+
+fn openmp_for_the_cpu(t: &Scratch) {
+    compare(t, "squares.c -fopenmp", &["-fopenmp-targets=x86_64-pc-linux-gnu"], openmp);
+}
+
+fn cuda(t: &Scratch) {
+    compare(t, "scale.cu --no-cuda-include-ptx=all", NVIDIA, |t| cuda::extracted(t, "out.o"));
+}
+
+fn openmp(t: &Scratch) -> Images {
+    images::openmp(&t.read("out.o"))
+}
+
+fn compare(t: &Scratch, source: &str, targets: Axis, read: fn(&Scratch) -> Images) {
+    let mut lines = vec![format!("{source} -cuid=unit -c -o out.o")];
+    for axis in [targets, OPTIMIZE, DEBUG, HOST] {
+        let longer = |line| axis.iter().map(move |flags| format!("{line} {flags}"));
+        lines = lines.iter().flat_map(longer).collect();
+    }
+    if std::env::var_os(WHOLE_MATRIX).is_none() {
+        lines = fastrand::Rng::with_seed(SEED).choose_multiple(lines, SAMPLE_SIZE);
+    }
+    for line in lines {
+        let [clangs, ours] = [t.clang(&line), t.cc(&line).extend(t.kit_flags())].map(|compile| {
+            compile.ok();
+            let images = read(t);
+            t.remove("out.o");
+            images
+        });
+        images::assert_same(&ours, &clangs);
+    }
+}

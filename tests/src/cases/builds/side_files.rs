@@ -1,0 +1,92 @@
+//! The files that a compile writes beside its object, and the unit's ID.
+
+use serde_json::Value;
+
+use crate::cases::{BARE, BARE_TWO, OMP_CPU, run_on_device};
+use crate::harness::{Scratch, assert_has, assert_lacks, cases};
+
+cases! {
+    each_job_has_a_time_trace: [LLVM_19] [LLVM_22];
+    the_database_has_one_entry: [LLVM_19] [LLVM_22];
+    reports_have_clangs_names: [LLVM_19] [LLVM_22];
+    a_compressed_build_has_a_plain_depfile: [LLVM_22];
+    openmp_uses_a_precompiled_header: [LLVM_19];
+    the_unit_id_outlasts_what_does_not_matter: [LLVM_19];
+    two_checkouts_give_one_object: [LLVM_19] [LLVM_22];
+    a_prefix_map_does_not_merge_units: [LLVM_19];
+}
+
+fn each_job_has_a_time_trace(t: &Scratch) {
+    let made = t.files_made_by(|| t.cc(BARE_TWO).args("-ftime-trace -c kernel.hip").ok());
+    assert_eq!(made, ["kernel-gfx906.json", "kernel-gfx90a.json", "kernel.json", "kernel.o"]);
+    for trace in &made[..3] {
+        assert_has(&t.text(trace), &["traceEvents"]);
+    }
+}
+
+fn the_database_has_one_entry(t: &Scratch) {
+    t.cc(BARE_TWO).args("-MJ entry.json -c kernel.hip").ok();
+    let entry: Value =
+        serde_json::from_str(t.text("entry.json").trim_end_matches([',', '\n'])).unwrap();
+    assert_eq!([&entry["file"], &entry["output"]], ["kernel.hip", "kernel.o"]);
+    assert_has(&entry["arguments"].to_string(), &["--offload-arch=gfx906,gfx90a"]);
+}
+
+fn reports_have_clangs_names(t: &Scratch) {
+    for (flags, file) in [
+        ("-g -gsplit-dwarf", "kernel.dwo"),
+        ("--serialize-diagnostics kernel.dia", "kernel.dia"),
+        ("--coverage", "kernel.gcno"),
+    ] {
+        let made = t.files_made_by(|| t.cc(BARE_TWO).args(flags).args("-c kernel.hip").ok());
+        assert!(made.iter().any(|name| name == file), "{flags} made {made:?}");
+    }
+}
+
+fn a_compressed_build_has_a_plain_depfile(t: &Scratch) {
+    let rule = t.cc(BARE_TWO).args("--offload-compress -M caller.hip").ok().stdout;
+    assert!(rule.starts_with("caller.o: caller.hip"), "{rule}");
+    assert_has(&rule, &["bare_hip.h"]);
+}
+
+fn openmp_uses_a_precompiled_header(t: &Scratch) {
+    t.write("common.h", "#include <stdio.h>\n");
+    t.cc(OMP_CPU).args("-x c-header common.h -o common.pch").ok();
+    t.cc(OMP_CPU).args("-Xarch_host -include-pch -Xarch_host common.pch main.c squares.c").ok();
+    assert_eq!(run_on_device(t), "device 385\n");
+}
+
+fn unit_id(t: &Scratch, folder: &str, args: &str) -> String {
+    let plan = t.cc(BARE).args(args).args("-c -###").inside(folder).ok().stderr;
+    plan.split_once("\"-cuid=").unwrap().1.split('"').next().unwrap().to_owned()
+}
+
+fn the_unit_id_outlasts_what_does_not_matter(t: &Scratch) {
+    let first = unit_id(t, ".", "kernel.hip");
+    t.write("kernel.hip", "// Edited.\n");
+    assert_eq!(unit_id(t, ".", "./kernel.hip -o other.o --offload-arch=gfx908,gfx90a"), first);
+    assert_ne!(unit_id(t, ".", "kernel.hip -DWIDE"), first);
+    assert_ne!(unit_id(t, ".", "callee.hip"), first);
+}
+
+fn without_folder(t: &Scratch, folder: &str) -> String {
+    format!("-ffile-prefix-map={}=.", t.path(folder).display())
+}
+
+fn two_checkouts_give_one_object(t: &Scratch) {
+    let [first, second] = ["first", "second"].map(|folder| {
+        t.write(&format!("{folder}/kernel.hip"), &t.read("kernel.hip"));
+        t.cc(BARE_TWO).arg(without_folder(t, folder)).args("-g -c kernel.hip").inside(folder).ok();
+        t.read(&format!("{folder}/kernel.o"))
+    });
+    assert!(first == second, "the objects differ");
+    assert_lacks(&String::from_utf8_lossy(&first), &["/first"]);
+}
+
+fn a_prefix_map_does_not_merge_units(t: &Scratch) {
+    let [first, second] = ["first", "second"].map(|folder| {
+        t.write(&format!("{folder}/k.hip"), &format!("int {folder};\n"));
+        unit_id(t, folder, &format!("k.hip {}", without_folder(t, folder)))
+    });
+    assert_ne!(first, second);
+}
