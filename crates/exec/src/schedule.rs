@@ -150,7 +150,8 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
         }
     }
 
-    /// The first job whose inputs exist, if there is a slot for it.
+    /// The next job whose inputs exist, if there is a slot for it. Short jobs go first, so that the
+    /// long ones behind them are ready when the last round is shared out.
     fn admit_next(&mut self) -> Option<usize> {
         let is_ready = |&index: &usize| {
             let mut earlier =
@@ -160,7 +161,8 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
         };
         let waiting =
             (self.retired..self.cutoff).filter(|&it| matches!(self.states[it], State::Waiting));
-        let first = waiting.clone().find(is_ready)?;
+        let mut ready = waiting.clone().filter(is_ready);
+        let first = ready.clone().find(|&index| !self.batch.is_long(index)).or(ready.next())?;
         // Sharing the cores now would only delay a long job that is yet to become ready.
         let wanted = waiting.filter(|index| self.batch.is_long(*index) || is_ready(index));
         self.slots.admit(self.running, wanted).then_some(first)

@@ -75,8 +75,8 @@ impl Slots {
         (self.limit, self.overlap) = (serial.jobs.get(), serial.overlap);
     }
 
-    /// Whether a job may start beside `running` others, when it and the rest of `wanted` need a slot. If only a token is
-    /// missing, asks for one.
+    /// Whether a job may start beside `running` others, when it and the rest of `wanted` need a slot.
+    /// If only a token is missing, asks for one.
     pub(crate) fn admit(&mut self, running: usize, wanted: impl Iterator) -> bool {
         let room = (self.limit + self.overlap).saturating_sub(running);
         if running >= self.limit && wanted.take(room + 1).count() > room {
