@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use link::Scanner;
 use options::{Facts, Goal, Opt, Personality, Request};
 use target::Model;
@@ -31,6 +31,29 @@ impl Words {
         let launched = launched.filter(|name| environment.has_other_program(name));
         Self { personality, launched, words: words.collect() }
     }
+
+    /// A compiler that we cannot drive would drop such code from a link without a word.
+    pub(crate) fn refuse_unlinked_device_code(
+        &self,
+        compiler: &OsStr,
+        environment: &Environment,
+    ) -> Result<()> {
+        // Whatever we cannot make sense of is that compiler's to judge.
+        let Ok(request) = options::parse(self.personality, self.words.clone()) else {
+            return Ok(());
+        };
+        if request.goal != Goal::Link || request.is_probe() || request.has(Opt::Relocatable) {
+            return Ok(());
+        }
+        let survey = toolchain::survey_request(&request, environment, &mut Scanner::default());
+        if let Some(model) = survey.ok().and_then(|survey| survey.models().pop_first()) {
+            bail!(
+                "the inputs have {model} device code that '{}' cannot link; use clang for this link",
+                compiler.display()
+            );
+        }
+        Ok(())
+    }
 }
 
 fn file_name(path: &OsStr) -> String {
@@ -42,7 +65,9 @@ fn is_compiler_name(word: &OsStr) -> bool {
     let name = file_name(word);
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
     !name.contains('.')
-        && ["clang", "cc", "++", "icx", "icpx"].iter().any(|end| name.ends_with(end))
+        && ["clang", "clang-cl", "cc", "++", "icx", "icpx", "fortran", "flang"]
+            .iter()
+            .any(|end| name.ends_with(end))
 }
 
 /// A command that has been understood.

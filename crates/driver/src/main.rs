@@ -39,6 +39,7 @@ fn run(environment: &Environment) -> Result<()> {
     if let Some(launched) = &words.launched
         && !toolchain::Compiler::can_drive(launched, environment)
     {
+        words.refuse_unlinked_device_code(launched, environment)?;
         return become_program([launched.clone()].into_iter().chain(words.words).collect());
     }
     let invocation = Invocation::new(&words, environment)?;

@@ -190,13 +190,21 @@ impl<'a> Unit<'a> {
         vec![self.bundle(parts, host)]
     }
 
-    /// Short of an object, each side's output stands alone.
+    /// Short of an object, each side's output stands alone. The new driver's `-E` shows the host's.
     fn cuda(&mut self) -> Vec<ActionId> {
         let model = Model::Cuda;
         let mut devices = Vec::new();
         for target in self.targets() {
             let front = self.front_end(Side::Device(model, target.clone()));
             devices.push(self.back_end(front, self.emits_llvm().then_some(FileType::Ir)));
+        }
+        if self.request.sides == Sides::Both
+            && self.request.goal == Goal::Preprocess
+            && self.request.is_new_cuda()
+        {
+            let host = self.host();
+            devices.insert(0, host);
+            return vec![self.add(Kind::Join, self.graph[host].output, self.host_side(), &devices)];
         }
         let mut parts = self.hand_over(&devices);
         if self.request.sides == Sides::DeviceOnly {

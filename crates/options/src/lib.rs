@@ -48,7 +48,9 @@ pub enum Error {
     ResponseFileDepth { path: PathBuf, limit: usize },
     #[error("{0} is not supported by offload-cc; use clang itself for this command")]
     Unsupported(String),
-    #[error("'-fopenmp-targets' must be used together with '-fopenmp' or '-fopenmp=libomp'")]
+    #[error(
+        "'-fopenmp-targets' (or '--offload-targets') must be used together with '-fopenmp' or '-fopenmp=libomp'"
+    )]
     TargetsWithoutOpenMp,
     #[error("'-fsycl-targets' must be used together with '-fsycl'")]
     TargetsWithoutSycl,

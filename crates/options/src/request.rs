@@ -225,9 +225,13 @@ impl Request {
     /// Whether a language's relocatable device code goes into `.llvm.offloading`, as with clang's
     /// new driver. For CUDA that is the default from LLVM 20, and the only kind that can be linked.
     pub fn packages_rdc(&self, model: Model) -> bool {
-        let by_default = model == Model::Cuda
-            && (self.goal == Goal::Link || self.llvm_major.is_some_and(|major| major >= 20));
+        let by_default = model == Model::Cuda && (self.goal == Goal::Link || self.is_new_cuda());
         self.switch(Opt::Rdc) == Some(true) && self.switch(Opt::NewDriver).unwrap_or(by_default)
+    }
+
+    /// Whether clang would compile CUDA with its new driver.
+    pub fn is_new_cuda(&self) -> bool {
+        self.switch(Opt::NewDriver).unwrap_or(self.llvm_major.is_some_and(|major| major >= 20))
     }
 
     /// The models that the command line asks for.

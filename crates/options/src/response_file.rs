@@ -1,4 +1,4 @@
-//! `@file` arguments, with the GNU quoting that clang and the linkers share.
+//! `@file` arguments, with the quoting that clang and the linkers share.
 
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
@@ -9,16 +9,39 @@ use crate::Error;
 
 pub(crate) const MAX_DEPTH: usize = 64;
 
+const QUOTING: &[u8] = b"--rsp-quoting=";
+
+type Splitter = fn(&[u8]) -> Vec<OsString>;
+
 /// Replaces each `@file` by the words in that file. As in clang, a word that names no file stays.
+/// `--rsp-quoting=` is used up, since it must not apply to the files that we write.
 pub fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>, Error> {
+    let (quotings, words): (Vec<_>, Vec<_>) =
+        words.into_iter().partition(|word| word.as_bytes().starts_with(QUOTING));
+    let split: Splitter = match quotings.last().map(|word| &word.as_bytes()[QUOTING.len()..]) {
+        None | Some(b"posix") => split,
+        Some(b"windows") => split_as_windows,
+        Some(other) => {
+            return Err(Error::BadValue {
+                option: "--rsp-quoting=".into(),
+                value: String::from_utf8_lossy(other).into(),
+                expected: "'posix' or 'windows'",
+            });
+        }
+    };
     let mut expanded = Vec::new();
     for word in words {
-        expand_word(word, 0, &mut expanded)?;
+        expand_word(word, split, 0, &mut expanded)?;
     }
     Ok(expanded)
 }
 
-fn expand_word(word: OsString, depth: usize, out: &mut Vec<OsString>) -> Result<(), Error> {
+fn expand_word(
+    word: OsString,
+    split: Splitter,
+    depth: usize,
+    out: &mut Vec<OsString>,
+) -> Result<(), Error> {
     let Some(name) = word.as_bytes().strip_prefix(b"@") else {
         out.push(word);
         return Ok(());
@@ -30,7 +53,7 @@ fn expand_word(word: OsString, depth: usize, out: &mut Vec<OsString>) -> Result<
     match std::fs::read(path) {
         Ok(bytes) => {
             for inner in split(&without_byte_order_mark(bytes)) {
-                expand_word(inner, depth + 1, out)?;
+                expand_word(inner, split, depth + 1, out)?;
             }
         }
         Err(cause) if cause.kind() == ErrorKind::NotFound => out.push(word),
@@ -69,6 +92,47 @@ pub(crate) fn split(text: &[u8]) -> Vec<OsString> {
             }
             _ => word.push(byte),
         }
+    }
+    words.push(OsString::from_vec(word));
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+/// Only double quotes join words, and backslashes are special only in front of one.
+fn split_as_windows(text: &[u8]) -> Vec<OsString> {
+    let mut words = Vec::new();
+    let mut word = Vec::new();
+    let mut is_quoted = false;
+    let mut rest = text;
+    while let [byte, after @ ..] = rest {
+        let slashes = rest.iter().take_while(|&&byte| byte == b'\\').count();
+        rest = match (byte, after) {
+            (b'\\', _) if rest.get(slashes) == Some(&b'"') => {
+                word.extend(&rest[..slashes / 2]);
+                word.extend((slashes % 2 == 1).then_some(b'"'));
+                &rest[slashes + slashes % 2..]
+            }
+            (b'\\', _) => {
+                word.extend(&rest[..slashes]);
+                &rest[slashes..]
+            }
+            (b'"', [b'"', after @ ..]) if is_quoted => {
+                word.push(b'"');
+                after
+            }
+            (b'"', _) => {
+                is_quoted = !is_quoted;
+                after
+            }
+            _ if !is_quoted && byte.is_ascii_whitespace() => {
+                words.push(OsString::from_vec(std::mem::take(&mut word)));
+                after
+            }
+            _ => {
+                word.push(*byte);
+                after
+            }
+        };
     }
     words.push(OsString::from_vec(word));
     words.retain(|word| !word.is_empty());

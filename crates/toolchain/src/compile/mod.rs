@@ -99,10 +99,16 @@ impl Unit<'_> {
             flags.extend(
                 request.occurrences(Opt::DeviceLinkerWord).flat_map(|flag| flag.words.clone()),
             );
-            let is_packaged = request.packages_rdc(model);
+            let is_new_cuda = model == Model::Cuda && request.is_new_cuda();
+            let is_new =
+                request.packages_rdc(model) || (is_new_cuda && request.goal == Goal::Preprocess);
             flags.push(
-                if is_packaged { "--offload-new-driver" } else { "--no-offload-new-driver" }.into(),
+                if is_new { "--offload-new-driver" } else { "--no-offload-new-driver" }.into(),
             );
+            if is_new_cuda && !is_new {
+                // The new driver includes PTX only on demand. The user's flags come later, and win.
+                flags.push("--no-cuda-include-ptx=all".into());
+            }
             flags.push(match request.value(Opt::UnitIdMethod) {
                 Some(method) if method == "none" && !request.has(Opt::UnitId) => {
                     "-fuse-cuid=none".into()

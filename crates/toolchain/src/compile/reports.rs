@@ -63,8 +63,11 @@ impl Lowering<'_> {
                 self.answer(None).lines.iter().rev().find_map(|line| line.value("-dependency-file"))
             }
         };
-        if let Some(name) = request.value(Opt::DepfileName).or(stated).filter(|_| !from.is_empty())
-        {
+        // Clang names no file when the host is not compiled.
+        let source = Path::new(self.unit.source.path.file_name().unwrap_or_default());
+        let implied = request.path(Opt::Output).unwrap_or(source).with_extension("d");
+        let name = request.value(Opt::DepfileName).or(stated).unwrap_or(implied.as_os_str());
+        if !from.is_empty() {
             let to = self.jobs.file(File::Output(name.into()));
             let purpose = self.purpose("listing the headers of", None);
             self.jobs.task(&purpose, Step::MergeDepfiles { from, target: None, to });

@@ -9,7 +9,8 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
     cubins_and_ptx_equal_clangs: [LLVM_19, CUDA] [LLVM_22, CUDA];
-    ptx_is_included_as_asked: [LLVM_19, CUDA];
+    ptx_is_included_as_asked: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    preprocessed_text_equals_clangs: [LLVM_22, CUDA];
     a_program_links_and_starts: [LLVM_19, CUDA];
     calls_cross_files_and_archives: [LLVM_19, CUDA] [LLVM_22, CUDA];
     ptxas_gets_its_flags: [LLVM_19, CUDA];
@@ -42,9 +43,12 @@ fn cubins_and_ptx_equal_clangs(t: &Scratch) {
 }
 
 fn ptx_is_included_as_asked(t: &Scratch) {
-    for flags in
-        ["", "--no-cuda-include-ptx=all", "--no-cuda-include-ptx=all --cuda-include-ptx=sm_80"]
-    {
+    for flags in [
+        "",
+        "--cuda-include-ptx=sm_90a",
+        "--no-cuda-include-ptx=all",
+        "--no-cuda-include-ptx=all --cuda-include-ptx=sm_80",
+    ] {
         let args = format!("{TWO} {flags} -c scale.cu");
         let [clangs, ours] = [t.clangxx(&args), t.cxx(&args)].map(|compile| {
             compile.ok();
@@ -52,6 +56,12 @@ fn ptx_is_included_as_asked(t: &Scratch) {
         });
         assert_eq!(images::names(&ours), images::names(&clangs));
     }
+}
+
+fn preprocessed_text_equals_clangs(t: &Scratch) {
+    t.clangxx(TWO).args("-E scale.cu -o clangs.i").ok();
+    t.cxx(TWO).extend(t.kit_flags()).args("-E scale.cu -o ours.i").ok();
+    assert!(t.read("ours.i") == t.read("clangs.i"), "the texts differ");
 }
 
 fn a_program_links_and_starts(t: &Scratch) {

@@ -10,6 +10,7 @@ cases! {
     the_database_has_one_entry: [LLVM_19] [LLVM_22];
     reports_have_clangs_names: [LLVM_19] [LLVM_22];
     a_compressed_build_has_a_plain_depfile: [LLVM_22];
+    a_device_alone_has_a_depfile: [LLVM_19] [LLVM_22];
     openmp_uses_a_precompiled_header: [LLVM_19];
     the_unit_id_outlasts_what_does_not_matter: [LLVM_19];
     two_checkouts_give_one_object: [LLVM_19] [LLVM_22];
@@ -47,6 +48,11 @@ fn a_compressed_build_has_a_plain_depfile(t: &Scratch) {
     let rule = t.cc(BARE_TWO).args("--offload-compress -M caller.hip").ok().stdout;
     assert!(rule.starts_with("caller.o: caller.hip"), "{rule}");
     assert_has(&rule, &["bare_hip.h"]);
+}
+
+fn a_device_alone_has_a_depfile(t: &Scratch) {
+    t.cc(BARE_TWO).args("--offload-device-only -MD -c callee.hip -o code.co").ok();
+    assert_has(&t.text("code.d"), &["code.co: ", "bare_hip.h"]);
 }
 
 fn openmp_uses_a_precompiled_header(t: &Scratch) {

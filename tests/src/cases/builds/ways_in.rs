@@ -4,12 +4,14 @@ use std::os::unix::fs::symlink;
 
 use xtask::workspace::release_dir;
 
-use crate::cases::BARE_TWO;
-use crate::harness::{Scratch, cases, images};
+use crate::cases::{BARE_TWO, OMP_CPU};
+use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
     a_launcher_builds_the_same_object: [LLVM_19] [LLVM_22];
     a_link_named_clang_never_calls_itself: [LLVM_19];
+    gcc_is_launched_unless_it_would_lose_kernels: [LLVM_19];
+    windows_response_files_are_read_as_by_clang: [LLVM_19];
     probes_get_clangs_answers: [LLVM_19] [LLVM_22];
 }
 
@@ -28,6 +30,21 @@ fn a_link_named_clang_never_calls_itself(t: &Scratch) {
     // Clang itself would refuse the job limit.
     t.run("./clang++ -parallel-jobs=2 -c kernel.hip").args(BARE_TWO).env("PATH", path).ok();
     assert_eq!(images::names(&images::hip(&t.read("kernel.o"))), ["gfx906", "gfx90a"]);
+}
+
+fn gcc_is_launched_unless_it_would_lose_kernels(t: &Scratch) {
+    t.ours("offload-cc gcc -fPIC -shared answer.c -o plain.so").ok();
+    assert!(t.read("plain.so").starts_with(b"\x7fELF"));
+    t.cc(OMP_CPU).args("-fPIC -c answer.c").ok();
+    t.ours("offload-cc gcc -shared answer.o -o lost.so").refused(&["OpenMP", "gcc"]);
+}
+
+fn windows_response_files_are_read_as_by_clang(t: &Scratch) {
+    t.write("flags.rsp", r#"-DA="\"C:\new\t\"" -DB=a\b -DC="x y\\"z -DD="say ""it""" -DE='e'"#);
+    let args = "--rsp-quoting=windows @flags.rsp -dM -E -x c /dev/null";
+    let macros = t.cc(args).ok().stdout;
+    assert_has(&macros, &[r#"#define A "C:\new\t""#]);
+    assert_eq!(macros, t.clang(args).ok().stdout);
 }
 
 fn probes_get_clangs_answers(t: &Scratch) {
