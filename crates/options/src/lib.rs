@@ -17,6 +17,7 @@ mod request;
 mod response_file;
 mod selection;
 mod table;
+mod unused;
 
 use std::io;
 use std::path::PathBuf;

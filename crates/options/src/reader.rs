@@ -108,6 +108,7 @@ pub fn parse_with(
         Reader { request: &mut request, models, choices: Vec::new(), unfinished: None };
     reader.read(&line, sources)?;
     reader.bind_targets(facts)?;
+    request.warnings.extend(crate::unused::warnings(&request, &line));
     if facts.is_upstream && request.models().any(|model| model == Model::Sycl) {
         request.use_upstream_sycl()?;
     }

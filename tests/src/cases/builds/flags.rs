@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::cases::{AMD, BARE, BARE_TWO, NVIDIA};
+use crate::cases::{AMD, BARE, BARE_TWO, NVIDIA, OMP_CPU};
 use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
@@ -17,6 +17,7 @@ cases! {
     job_limits_are_never_unused: [LLVM_22];
     an_object_is_not_a_source: [LLVM_19];
     configuration_files_name_targets: [LLVM_19] [LLVM_22];
+    a_flag_for_no_target_is_named: [LLVM_19];
     unsupported_options_are_named: [LLVM_22];
 }
 
@@ -124,6 +125,20 @@ fn configuration_files_name_targets(t: &Scratch) {
     t.write("gpus.cfg", &format!("# The lab's machines\r\n{BARE}\r\n--offload-arch=gfx908\r\n"));
     t.cc("--config=./gpus.cfg --offload-arch=gfx1030 -c kernel.hip").ok();
     assert_eq!(processors(t), ["gfx1030", "gfx908"]);
+}
+
+fn a_flag_for_no_target_is_named(t: &Scratch) {
+    let hip = format!("{BARE_TWO} kernel.hip");
+    let openmp = format!("{OMP_CPU} answer.c");
+    for (source, flags, name) in [
+        (&hip, "-Xarch_gfx90b -DX", "'-Xarch_gfx90b' is unused"),
+        (&hip, "-Xopenmp-target -DX", "'-Xopenmp-target' is unused"),
+        (&openmp, "-Xoffload-linker -v", "'-Xoffload-linker' is unused"),
+    ] {
+        let compile = || t.cc(source).args(flags).arg("-c");
+        assert_has(&compile().ok().stderr, &[name]);
+        assert_eq!(compile().arg("-Qunused-arguments").ok().stderr, "");
+    }
 }
 
 fn unsupported_options_are_named(t: &Scratch) {

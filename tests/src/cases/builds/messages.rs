@@ -1,5 +1,8 @@
 //! What the driver tells its user.
 
+use std::time::Duration;
+use std::{fs, thread};
+
 use serde_json::Value;
 
 use crate::cases::{BARE, BARE_TWO};
@@ -8,6 +11,7 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 cases! {
     a_diagnostic_is_shown_once: [LLVM_19] [LLVM_22];
     a_terminal_gets_colours: [LLVM_19];
+    a_long_build_shows_its_jobs: [LLVM_19];
     help_is_ours: [];
     the_doctor_says_what_to_install: [LLVM_19, HIP, CUDA];
     the_trace_has_every_job: [LLVM_19];
@@ -34,6 +38,25 @@ fn a_terminal_gets_colours(t: &Scratch) {
     let compile = t.cc(BARE_TWO).args("-Wall -c unused.hip").quoted();
     let said = t.run("script -qe /dev/null -c").arg(compile).env("TERM", "xterm").ok().stdout;
     assert_eq!(said.matches("\x1b[0;1;35mwarning: ").count(), 2, "{said:?}");
+}
+
+/// The compile waits on a pipe, which gets its writer when the terminal has shown the job.
+fn a_long_build_shows_its_jobs(t: &Scratch) {
+    const SHOWN: &str = "[1 running] compiling 'waits.hip' for gfx906";
+    t.write("waits.hip", "#include \"pipe.h\"\n");
+    t.run("mkfifo pipe.h").ok();
+    let compile = t.cc(BARE).args("--offload-device-only -S waits.hip").quoted();
+    let [terminal, pipe] = ["terminal", "pipe.h"].map(|name| t.path(name));
+    let writer = thread::spawn(move || {
+        let is_shown = || fs::read_to_string(&terminal).is_ok_and(|text| text.contains(SHOWN));
+        (0..600)
+            .take_while(|_| !is_shown())
+            .for_each(|_| thread::sleep(Duration::from_millis(100)));
+        fs::write(pipe, "\n")
+    });
+    let said = t.run("script -qef terminal -c").arg(compile).env("TERM", "xterm").ok().stdout;
+    writer.join().unwrap().unwrap();
+    assert_has(&said, &[SHOWN]);
 }
 
 fn help_is_ours(t: &Scratch) {

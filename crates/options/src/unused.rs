@@ -1,0 +1,43 @@
+//! Flags that reach no compile, which clang therefore never sees and cannot warn of.
+
+use target::Model;
+
+use crate::line::Line;
+use crate::{Goal, Opt, Request, Scope};
+
+const SILENCERS: [&str; 4] = [
+    "-w",
+    "-Qunused-arguments",
+    "-Wno-unused-command-line-argument",
+    "--start-no-unused-arguments",
+];
+
+pub(crate) fn warnings(request: &Request, line: &Line<'_>) -> Vec<String> {
+    // Which flags a link uses depends on its objects.
+    if request.goal == Goal::Link
+        || request.flags().any(|flag| SILENCERS.iter().any(|name| flag.words[0] == *name))
+    {
+        return Vec::new();
+    }
+    let has = |model| request.models().any(|it| it == model);
+    let targets = || request.models().flat_map(|model| request.targets(model));
+
+    let mut warnings = Vec::new();
+    for flag in request.flags() {
+        if let Scope::Arch(name) = &flag.scope
+            && !targets().any(|target| flag.scope.covers(target))
+        {
+            warnings.push(format!("'-Xarch_{name}' is unused, since no target is '{name}'"));
+        }
+    }
+    for option in line.options() {
+        let reason = match option.opt {
+            Opt::ForOpenMpTarget if !has(Model::OpenMp) => "OpenMP has no targets",
+            Opt::DeviceLinkerWord if !has(Model::Hip) => "nothing is linked",
+            _ => continue,
+        };
+        warnings.push(format!("'{}' is unused, since {reason}", option.name()));
+    }
+    warnings.dedup();
+    warnings
+}
