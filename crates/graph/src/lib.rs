@@ -6,6 +6,7 @@
 mod action;
 mod build;
 mod print;
+mod unit;
 
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
