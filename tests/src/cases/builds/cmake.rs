@@ -205,6 +205,7 @@ impl Model {
                     )
                     .arg(joined("-DCMAKE_HIP_COMPILER_ROCM_ROOT=", &root))
                     .arg(joined("-DCMAKE_PREFIX_PATH=", &root))
+                    .env("LIBRARY_PATH", t.sdk.lib_dir(&HIP))
             }
             "CUDA" => configure.arg(joined("-DCUDAToolkit_ROOT=", &t.sdk.cuda_toolkit())),
             _ => configure,

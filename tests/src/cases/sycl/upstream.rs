@@ -6,7 +6,7 @@ use crate::harness::{Scratch, assert_has, cases, images, symbols};
 
 cases! {
     sycl_device_code: [LLVM_22, TOOLS];
-    hip_spirv_beside_native_processors: [LLVM_22, TOOLS];
+    hip_spirv_beside_native_processors: [LLVM_22, HIP, TOOLS];
     openmp_for_intel_gpus: [LLVM_22, TOOLS];
     a_sycl_link_needs_dpcpp: [LLVM_22];
     sycl_headers_need_dpcpp: [LLVM_22];
