@@ -86,11 +86,18 @@ impl Layout {
     }
 }
 
-/// Whether a host object has OpenMP entries where the runtime of that release never looks.
-pub fn has_foreign_entries(host: &[u8], llvm_major: u32) -> bool {
-    let foreign =
-        if section_of(llvm_major) == SHARED_SECTION { OPENMP_SECTION } else { SHARED_SECTION };
-    has_section(host, foreign)
+/// Which of the sections for OpenMP's entries a host object has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct EntryTables {
+    pub(crate) has_own: bool,
+    pub(crate) has_shared: bool,
+}
+
+impl EntryTables {
+    /// Whether there are entries where the runtime of that release never looks.
+    pub fn are_foreign_to(self, llvm_major: u32) -> bool {
+        if section_of(llvm_major) == SHARED_SECTION { self.has_own } else { self.has_shared }
+    }
 }
 
 pub(crate) fn has_section(host: &[u8], name: &str) -> bool {

@@ -15,7 +15,7 @@ pub use embed::{
     HIP_FATBIN_PLACEHOLDER, embed_bundle_sections, embed_offload_binaries, replace_cuda_fatbin,
     replace_hip_fatbin,
 };
-pub use entries::{Entry, has_foreign_entries, openmp_entries};
+pub use entries::{Entry, EntryTables, openmp_entries};
 pub use error::Error;
 pub use formats::bitcode::Symbol;
 pub use kernels::{

@@ -10,7 +10,7 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, FileKind};
 
 use crate::error::{Error, damaged};
-use crate::{Machine, entries};
+use crate::{EntryTables, Machine, entries};
 
 const HIP_REGISTRATION: [&str; 3] =
     [".hipFatBinSegment", entries::HIP_SECTION, entries::SHARED_SECTION];
@@ -57,6 +57,8 @@ pub struct HostObject<'a> {
     pub has_openmp_images: bool,
     /// Whether its sections suggest host code that has HIP kernels registered.
     pub may_register_hip: bool,
+    /// Where its OpenMP entries are.
+    pub tables: EntryTables,
     /// What the host code is for. `None` for any other host.
     pub machine: Option<Machine>,
     /// If the file is a bare bundle, the entry that the linker must be given in its place.
@@ -100,6 +102,8 @@ fn read_elf<Elf: FileHeader>(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
         object.has_hip_fatbin |= name == bundle::HIP_SECTION.as_bytes();
         object.has_openmp_images |= name == offload_binary::RELOCATABLE_SECTION.as_bytes();
         object.may_register_hip |= HIP_REGISTRATION.iter().any(|it| name == it.as_bytes());
+        object.tables.has_own |= name == entries::OPENMP_SECTION.as_bytes();
+        object.tables.has_shared |= name == entries::SHARED_SECTION.as_bytes();
         // Device code that the program loads has been linked already.
         if section.sh_flags(endian).contains(elf::SHF_ALLOC) {
             continue;
@@ -145,12 +149,16 @@ fn read_bitcode(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
             device_code.push(from_image(&image).ok_or_else(unknown)?.into_owned());
         }
     }
+    let has = |section| bitcode::has_data_in(bytes, section) == Ok(true);
     Ok(HostObject {
         device_code,
+        tables: EntryTables {
+            has_own: has(entries::OPENMP_SECTION),
+            has_shared: has(entries::SHARED_SECTION),
+        },
         has_hip_fatbin: bitcode::has_data_in(bytes, bundle::HIP_SECTION).map_err(Error::Bitcode)?,
         has_openmp_images: false,
-        may_register_hip: (HIP_REGISTRATION.iter())
-            .any(|it| bitcode::has_data_in(bytes, it) == Ok(true)),
+        may_register_hip: HIP_REGISTRATION.into_iter().any(has),
         machine: Machine::of_triple(&bitcode::triple(bytes).map_err(Error::Bitcode)?),
         host: None,
     })
@@ -219,6 +227,7 @@ impl HostObject<'_> {
             has_hip_fatbin: self.has_hip_fatbin,
             has_openmp_images: self.has_openmp_images,
             may_register_hip: self.may_register_hip,
+            tables: self.tables,
             machine: self.machine,
             host: self.host.map(|host| Cow::Owned(host.into_owned())),
         }

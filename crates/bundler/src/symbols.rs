@@ -27,12 +27,14 @@ fn elf_symbols<Elf: FileHeader>(code: &[u8]) -> object::Result<Vec<Symbol<'_>>> 
         table = sections.symbols(endian, code, elf::SHT_DYNSYM)?;
     }
 
-    let mut symbols = Vec::new();
+    let mut symbols = Vec::with_capacity(table.len());
     for (index, symbol) in table.enumerate() {
-        let name = str::from_utf8(table.symbol_name(endian, symbol)?).unwrap_or_default();
         let is_label = symbol.is_local() && symbol.st_type() == elf::STT_NOTYPE;
-        let is_place = is_label || matches!(symbol.st_type(), elf::STT_SECTION | elf::STT_FILE);
-        if name.is_empty() || is_place {
+        if is_label || matches!(symbol.st_type(), elf::STT_SECTION | elf::STT_FILE) {
+            continue;
+        }
+        let name = str::from_utf8(table.symbol_name(endian, symbol)?).unwrap_or_default();
+        if name.is_empty() {
             continue;
         }
         let section = table.symbol_section(endian, symbol, index)?;

@@ -93,6 +93,8 @@ fn build(invocation: Invocation, graph: &Graph, environment: &Environment) -> Re
         has_colours: console::has_colours(),
     };
     let result = build.run(&mut scanner, &mut runner);
+    // Exiting unmaps the inputs all at once, which is cheaper.
+    std::mem::forget(scanner);
     drop(progress);
     if let Some(path) = request.path(Opt::TraceFile) {
         std::fs::write(path, timeline.trace())

@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, ChildStdout, Command, Output, Stdio};
-use std::thread;
 
-use rustix::io::retry_on_intr;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, read, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use crate::error::Failure;
@@ -75,15 +76,11 @@ impl Process {
 impl Watcher {
     /// Blocks until the child has exited, and leaves it to be reaped.
     pub(crate) fn wait(self) -> io::Result<Streams> {
-        let streams = thread::scope(|scope| {
-            let stdout = thread::Builder::new().spawn_scoped(scope, || read_all(self.stdout))?;
-            let stderr = read_all(self.stderr)?;
-            let stdout = stdout.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into()))?;
-            io::Result::Ok((stdout, stderr))
-        })?;
+        let [stdout, stderr] =
+            read_all([self.stdout.map(Into::into), self.stderr.map(Into::into)])?;
         let exited = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
         retry_on_intr(|| waitid(WaitId::Pid(self.pid), exited))?;
-        Ok(streams)
+        Ok((stdout, stderr))
     }
 }
 
@@ -108,10 +105,35 @@ fn spawn(
         .map_err(|cause| Failure::Start(program.to_owned(), cause))
 }
 
-fn read_all(pipe: Option<impl Read>) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if let Some(mut pipe) = pipe {
-        pipe.read_to_end(&mut bytes)?;
+/// Reads each pipe to its end.
+fn read_all(mut pipes: [Option<OwnedFd>; 2]) -> io::Result<[Vec<u8>; 2]> {
+    const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
+    let (mut texts, mut buffer) = ([Vec::new(), Vec::new()], [0; 8192]);
+    let mut is_trickling = false;
+    while pipes.iter().any(Option::is_some) {
+        // A tool that writes line by line would wake us for each. Only its end cuts this short.
+        if is_trickling {
+            wait_for(&pipes, PollFlags::empty(), Some(&PAUSE))?;
+        }
+        let index = wait_for(&pipes, PollFlags::IN, None)?.unwrap_or_default();
+        let Some(pipe) = &pipes[index] else { continue };
+        let count = retry_on_intr(|| read(pipe, &mut buffer))?;
+        texts[index].extend(&buffer[..count]);
+        is_trickling = (1..buffer.len()).contains(&count);
+        pipes[index].take_if(|_| count == 0);
     }
-    Ok(bytes)
+    Ok(texts)
+}
+
+/// The first of the open pipes that has `events`, or has ended.
+fn wait_for(
+    pipes: &[Option<OwnedFd>],
+    events: PollFlags,
+    timeout: Option<&Timespec>,
+) -> Result<Option<usize>, Errno> {
+    let open = pipes.iter().enumerate().filter_map(|(index, pipe)| Some((index, pipe.as_ref()?)));
+    let (indices, mut polled): (Vec<_>, Vec<_>) =
+        open.map(|(index, pipe)| (index, PollFd::new(pipe, events))).unzip();
+    retry_on_intr(|| poll(&mut polled, timeout))?;
+    Ok(polled.iter().position(|pipe| !pipe.revents().is_empty()).map(|found| indices[found]))
 }

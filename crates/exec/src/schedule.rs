@@ -69,6 +69,9 @@ pub(crate) fn run<'a>(
     interrupts: &Interrupts,
     scratch: &Path,
 ) -> Result<(), Error> {
+    if graph.node_count() == 0 {
+        return interrupts.check();
+    }
     let (events, inbox) = mpsc::channel();
     let (signals, tokens) = (events.clone(), events.clone());
     let _subscription = interrupts.subscribe(move |_| post(&signals, Event::Signal))?;

@@ -213,11 +213,13 @@ fn read_strings<'a>(
 
 /// Writes a version 1 binary, as the packager of that LLVM release does.
 pub fn write(image: &Image<'_>, llvm_major: u32) -> Vec<u8> {
-    write_and_locate(image, llvm_major).0
+    let mut binary = Vec::new();
+    append(&mut binary, image, llvm_major);
+    binary
 }
 
-/// Like [`write()`], and also returns the offset of the image's data in the binary.
-pub fn write_and_locate(image: &Image<'_>, llvm_major: u32) -> (Vec<u8>, usize) {
+/// Like [`write()`], at the end of `out`. Returns the offset of the image's data in there.
+pub fn append(out: &mut Vec<u8>, image: &Image<'_>, llvm_major: u32) -> usize {
     let strings = || image.strings.iter().flat_map(|&(key, value)| [key, value]);
     let table = StringTable::new(strings());
     let map_offset = HEADER_SIZE + ENTRY_SIZE;
@@ -226,7 +228,8 @@ pub fn write_and_locate(image: &Image<'_>, llvm_major: u32) -> (Vec<u8>, usize) 
     let size = (data_offset + image.data.len()).next_multiple_of(ALIGN);
     let word = |value: usize| (value as u64).to_le_bytes();
 
-    let mut out = Vec::with_capacity(size);
+    let start = out.len();
+    out.reserve(size);
     out.extend(MAGIC);
     out.extend(1u32.to_le_bytes());
     out.extend([size, HEADER_SIZE, ENTRY_SIZE].map(word).as_flattened());
@@ -239,8 +242,8 @@ pub fn write_and_locate(image: &Image<'_>, llvm_major: u32) -> (Vec<u8>, usize) 
 
     out.extend(strings().flat_map(|string| word(table_offset + table.offset(string))));
     out.extend(&table.bytes);
-    out.resize(data_offset, 0);
+    out.resize(start + data_offset, 0);
     out.extend(image.data);
-    out.resize(size, 0);
-    (out, data_offset)
+    out.resize(start + size, 0);
+    start + data_offset
 }

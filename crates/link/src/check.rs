@@ -1,8 +1,8 @@
 //! Checks, on the results of a link, that every kernel is in every image.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
+use foldhash::{HashMap, HashMapExt};
 use target::{Model, Target};
 
 use crate::{Bytes, Error, Object, Origin, scan};
@@ -74,7 +74,7 @@ enum Copies {
 /// The symbols that a runtime can look up.
 fn definitions(image: &[u8]) -> Result<HashMap<&str, Copies>, Error> {
     let symbols = bundler::symbols(image).map_err(|cause| Error::Unchecked(cause.to_string()))?;
-    let mut names = HashMap::new();
+    let mut names = HashMap::with_capacity(symbols.len());
     for symbol in symbols.into_iter().filter(|symbol| symbol.is_defined && !symbol.is_local) {
         let name = bundler::without_unit_postfix(symbol.name);
         match names.entry(name).or_insert(Copies::OnePerUnit(0)) {

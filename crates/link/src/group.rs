@@ -170,6 +170,7 @@ mod tests {
             host: Bytes::new([]),
             is_bare_bundle: false,
             machine: None,
+            tables: Default::default(),
             parts: (targets(list).into_iter())
                 .map(|target| Part { model, target, code: Bytes::new([]), is_bundled: true })
                 .collect(),

@@ -5,7 +5,7 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use bundler::{DeviceCode, HostObject, Language, Machine};
+use bundler::{DeviceCode, EntryTables, HostObject, Language, Machine};
 use target::{Model, Target};
 
 use crate::{Bytes, Error};
@@ -112,6 +112,8 @@ pub struct Object {
     pub is_bare_bundle: bool,
     /// What the host code is for, if it is a host that we link for.
     pub machine: Option<Machine>,
+    /// Where its OpenMP entries are.
+    pub tables: EntryTables,
     /// Its device code. After `ld -r` there may be several parts for one target.
     pub parts: Vec<Part>,
 }
@@ -127,6 +129,7 @@ impl Object {
             host: file.share(found.host.as_deref().unwrap_or(file)),
             is_bare_bundle: found.host.is_some(),
             machine: found.machine,
+            tables: found.tables,
             parts: found
                 .device_code
                 .iter()
@@ -209,9 +212,7 @@ impl Object {
         {
             bundler::symbols(&part.code).map_err(|cause| self.origin.damaged(cause))?;
         }
-        if self.targets(Model::OpenMp).next().is_some()
-            && bundler::has_foreign_entries(&self.host, llvm_major)
-        {
+        if self.targets(Model::OpenMp).next().is_some() && self.tables.are_foreign_to(llvm_major) {
             return Err(Error::OtherRuntime { origin: origin(), linker: llvm_major });
         }
         Ok(())

@@ -1,11 +1,12 @@
 //! Finds the device code in one file: an object, or each member of an archive.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use object::read::archive::ArchiveFile;
 use target::Model;
 
@@ -125,7 +126,7 @@ impl Contents {
             return;
         }
 
-        let mut by_name = HashMap::<_, Vec<usize>>::new();
+        let mut by_name = HashMap::<_, Vec<usize>>::default();
         for (index, member) in members.iter().enumerate().filter(|(_, it)| it.own_file.is_none()) {
             by_name.entry(member.origin.short_member()).or_default().push(index);
         }

@@ -3,9 +3,10 @@
 //! `--trace` names them, with two exceptions: members of one archive may share a name, and mold
 //! names every member that it looks at. For those we also trace symbols that tell them apart.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::line::os;
 use crate::scan::{Candidate, Identity, identity};
@@ -56,10 +57,11 @@ impl<'a> Trial<'a> {
         let thin =
             self.suspects.iter().filter(|it| it.candidate.own_file.is_some()).map(|it| it.file);
         let mut trace = Trace { thin: thin.collect(), ..Trace::default() };
+        trace.seen.reserve(self.suspects.len());
         printed.split(|&byte| byte == b'\n').for_each(|line| trace.read(line));
 
         let mut taken = Taken::default();
-        let mut places = HashSet::new();
+        let mut places = HashSet::default();
         for Suspect { file, candidate, probes } in &self.suspects {
             let place = match (candidate.own_file, &candidate.origin.member) {
                 (Some(own_file), _) => (own_file, None),
@@ -121,7 +123,7 @@ impl<'a> Trace<'a> {
     /// A line is a place, or `[PROGRAM: ]PLACE: definition of SYMBOL`.
     fn read(&mut self, line: &'a [u8]) {
         const DEFINITION: &[u8] = b": definition of ";
-        let Some(at) = line.windows(DEFINITION.len()).rposition(|it| it == DEFINITION) else {
+        let Some(at) = memchr::memmem::rfind(line, DEFINITION) else {
             return self.add(line, None);
         };
         let (place, symbol) = (&line[..at], Some(&line[at + DEFINITION.len()..]));
@@ -135,12 +137,11 @@ impl<'a> Trace<'a> {
     /// parentheses themselves, so each reading is tried against the file system.
     fn add(&mut self, place: &'a [u8], symbol: Option<&'a [u8]>) {
         let mut is_member = false;
-        for (index, &byte) in place.iter().enumerate() {
+        for index in memchr::memchr2_iter(b'(', b')', place) {
             let (before, after) = (&place[..index], &place[index + 1..]);
-            let reading = match byte {
+            let reading = match place[index] {
                 b')' => before.strip_prefix(b"(").zip(Some(after)),
-                b'(' => Some(before).zip(after.strip_suffix(b")")),
-                _ => None,
+                _ => Some(before).zip(after.strip_suffix(b")")),
             };
             let Some((archive, member)) = reading else { continue };
             let (path, member) = (Path::new(os(archive)), os(member));

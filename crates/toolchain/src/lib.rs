@@ -73,7 +73,7 @@ impl Build<'_> {
     /// Plans the jobs and hands them to `runner`, in as many stages as it takes: what a link needs
     /// is known only once its objects exist.
     pub fn run(&self, scanner: &mut Scanner, runner: &mut dyn Runner) -> Result<(), Error> {
-        let kits = install::Kits::find(self, runner.scratch())?;
+        let kits = install::Kits::find(self, runner.scratch());
         if self.request.goal == Goal::Link && !runner.is_dry() {
             vendor::check_sycl_tools(self, &kits, self.request.targets(target::Model::Sycl))?;
         }

@@ -82,13 +82,17 @@ fn command(program: &Path, dir: &Path) -> Command {
 fn race(commands: [Command; 2], runs: usize) -> Result<[f64; 2]> {
     let mut sides = commands.map(|command| (command, Vec::new()));
     for _ in 0..=runs {
-        for (command, seconds) in &mut sides {
-            let start = Instant::now();
-            read(command)?;
-            seconds.push(start.elapsed().as_secs_f64());
+        for (command, times) in &mut sides {
+            times.push(seconds(command)?);
         }
     }
     Ok(sides.map(|(_, seconds)| median(seconds)))
+}
+
+fn seconds(command: &mut Command) -> Result<f64> {
+    let start = Instant::now();
+    read(command)?;
+    Ok(start.elapsed().as_secs_f64())
 }
 
 /// The median of all runs but the first.

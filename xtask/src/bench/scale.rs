@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+use anyhow::{Result, ensure};
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::time::clock_getcpuclockid;
+use nix::unistd::Pid;
 use xtask::process::{read, show};
 use xtask::sdk::LLVM_19;
 
@@ -14,46 +16,44 @@ use super::{Bench, RUNS, median, verdict};
 
 pub(super) const NAME: &str = "link of many objects";
 
-const OBJECTS: [usize; 2] = [2_000, 20_000];
+const USUAL: usize = 2_000;
+const ROWS: [(usize, &str); 3] = [(USUAL, "bfd"), (USUAL, "lld"), (10 * USUAL, "lld")];
 const OBJECTS_PER_ARCHIVE: usize = 40;
 
 /// The most that our own work may be of the smaller link, in percent.
 const SHARE_GOAL: f64 = 10.0;
 
-/// Ten times the objects should take ten times the work. The rest allows for the clock's ticks.
+/// Ten times the objects should take ten times the work. The rest allows for noise.
 const GROWTH_GOAL: f64 = 12.0;
 
 const OPENMP: [&str; 3] = ["-O2", "-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"];
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
-    println!(
-        "\n{:<32}{:>10}{:>12}{:>8}{:>7}",
-        "A link of many objects, lld", "wall", "our CPU", "share", "goal"
-    );
+    println!("\n{:<32}{:>10}{:>12}{:>8}{:>7}", NAME, "wall", "our CPU", "share", "goal");
     let mut work = Vec::new();
-    for objects in OBJECTS {
-        let (wall, own) = measure(bench, objects)?;
-        let name = format!("{objects} objects, {} archives", objects / OBJECTS_PER_ARCHIVE);
+    for (objects, linker) in ROWS {
+        let (wall, own) = measure(bench, objects, linker)?;
+        let name = format!("{objects} objects, -fuse-ld={linker}");
         let share = 100.0 * own / wall;
-        print!("{name:<32}{wall:>8.2} s{own:>10.2} s{share:>7.1}%");
-        if objects == OBJECTS[0] {
+        print!("{name:<32}{wall:>8.2} s{own:>10.3} s{share:>7.1}%");
+        if objects == USUAL {
             print!("{SHARE_GOAL:>6}%  {}", verdict(share < SHARE_GOAL));
         }
         println!();
         work.push(own);
     }
-    let growth = work[1] / work[0];
+    let growth = work[2] / work[1];
     let verdict = verdict(growth <= GROWTH_GOAL);
     println!("{:<54}{growth:>7.1}x{GROWTH_GOAL:>6}x  {verdict}", "growth of our CPU time");
     Ok(())
 }
 
 /// The median seconds of the link, and of the driver's own CPU time.
-fn measure(bench: &Bench, objects: usize) -> Result<(f64, f64)> {
+fn measure(bench: &Bench, objects: usize, linker: &str) -> Result<(f64, f64)> {
     let dir = tempfile::tempdir()?;
     let inputs = make_inputs(bench, dir.path(), objects)?;
     let mut link = bench.ours(&LLVM_19, dir.path());
-    link.args(OPENMP).arg("-fuse-ld=lld").args(inputs);
+    link.args(OPENMP).arg(format!("-fuse-ld={linker}")).args(inputs);
     let runs = (0..=RUNS).map(|_| time(&mut link));
     let (wall, own) = runs.collect::<Result<(Vec<_>, Vec<_>)>>()?;
 
@@ -117,15 +117,12 @@ fn make_inputs(bench: &Bench, dir: &Path, objects: usize) -> Result<Vec<String>>
 fn time(command: &mut Command) -> Result<(f64, f64)> {
     let start = Instant::now();
     let mut child = command.spawn()?;
-    // Reaping would add the children's time to its own, so look at the process before that.
-    waitid(WaitId::Pid(Pid::from_child(&child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)?;
+    let pid = Pid::from_raw(child.id().try_into()?);
+    // A process's clock goes when it is reaped.
+    waitid(Id::Pid(pid), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT)?;
     let wall = start.elapsed().as_secs_f64();
-    let stat = fs::read_to_string(format!("/proc/{}/stat", child.id()))?;
+    let own = clock_getcpuclockid(pid)?.now()?;
     let status = child.wait()?;
     ensure!(status.success(), "`{}` failed ({status})", show(command));
-
-    // After the program's name, the 12th and 13th fields are the user and the system time.
-    let (_, fields) = stat.rsplit_once(") ").context("cannot read the process's status")?;
-    let ticks: Result<f64, _> = fields.split(' ').skip(11).take(2).map(str::parse::<f64>).sum();
-    Ok((wall, ticks? / rustix::param::clock_ticks_per_second() as f64))
+    Ok((wall, Duration::from(own).as_secs_f64()))
 }

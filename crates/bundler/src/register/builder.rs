@@ -1,7 +1,6 @@
 //! Builds an object of constant C data, and of calls that run at start-up and exit.
 
-use std::collections::BTreeSet;
-
+use foldhash::HashSet;
 use object::elf::{self, RelocationType, SHF_ALLOC, SHF_WRITE, SectionType};
 use object::write::{
     Object, Relocation, SectionId, StandardSection, Symbol, SymbolId, SymbolSection,
@@ -73,6 +72,12 @@ impl Builder {
         Address { symbol: self.object.section_symbol(section), offset }
     }
 
+    /// Makes `bytes` all of an empty section, without a copy.
+    pub(super) fn fill(&mut self, section: SectionId, bytes: Vec<u8>, align: u64) -> Address {
+        self.object.set_section_data(section, bytes, align);
+        Address { symbol: self.object.section_symbol(section), offset: 0 }
+    }
+
     pub(super) fn bytes(&mut self, bytes: &[u8], align: u64) -> Address {
         let section = self.object.section_id(StandardSection::ReadOnlyData);
         self.bytes_in(section, bytes, align)
@@ -118,7 +123,11 @@ impl Builder {
 
     /// The bounds of a table of kernels and variables, which the linker gathers from host objects.
     /// `names` are those of the entries that it may have.
-    pub(super) fn entry_table(&mut self, section: &str, names: BTreeSet<&[u8]>) -> [Address; 2] {
+    pub(super) fn entry_table<'a>(
+        &mut self,
+        section: &str,
+        names: impl IntoIterator<Item = &'a [u8]>,
+    ) -> [Address; 2] {
         // The linker defines the bounds only if the section exists.
         let table = self.section(section, elf::SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
         let no_entries = self.record_in(table, &[]);
@@ -126,7 +135,8 @@ impl Builder {
 
         // Under `-z start-stop-gc`, lld's default, the bounds do not keep the host objects' entries
         // alive, and clang emits no other reference.
-        for name in names {
+        let mut seen = HashSet::default();
+        for name in names.into_iter().filter(|name| seen.insert(*name)) {
             let entry =
                 self.hidden_symbol(&[entries::SYMBOL_PREFIX.as_bytes(), name].concat(), true);
             self.keep(entry);

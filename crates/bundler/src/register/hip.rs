@@ -183,7 +183,7 @@ impl Registration<'_> {
         };
         let names = hosts.iter().flatten().map(|symbol| symbol.name);
         let names = names.filter_map(|name| name.strip_prefix(entries::SYMBOL_PREFIX));
-        let [start, end] = self.builder.entry_table(section, names.map(str::as_bytes).collect());
+        let [start, end] = self.builder.entry_table(section, names.map(str::as_bytes));
 
         let mut body = self.register_entry(layout, hosts)?;
         if let Some(producer) = layout.producer {

@@ -1,7 +1,5 @@
 //! Registration with libomptarget.
 
-use std::collections::BTreeSet;
-
 use formats::offload_binary::{self, Image};
 use object::elf::{ELFMAG, SHF_ALLOC, SHT_PROGBITS, SectionType};
 use object::{Object, ObjectSymbol};
@@ -60,13 +58,14 @@ fn register_in(
 
     // The runtime is given the bare images; the binaries around them are for inspection tools.
     let section = builder.section(section_name, section_type, SHF_ALLOC);
-    let mut records = Vec::new();
+    let (mut binaries, mut places) = (Vec::new(), Vec::new());
     for image in images {
-        let (binary, offset) = offload_binary::write_and_locate(image, llvm_major);
-        let start = builder.bytes_in(section, &binary, offload_binary::ALIGN as u64).plus(offset);
-        let end = start.plus(image.data.len());
-        records.push([Pointer(start), Pointer(end), entries_start, entries_end]);
+        places.push((offload_binary::append(&mut binaries, image, llvm_major), image.data.len()));
     }
+    let first = builder.fill(section, binaries, offload_binary::ALIGN as u64);
+    let records = Vec::from_iter(places.into_iter().map(|(start, size)| {
+        [Pointer(first.plus(start)), Pointer(first.plus(start + size)), entries_start, entries_end]
+    }));
     let [records, _] = builder.array(&records);
     let descriptor =
         builder.record(&[U32(images.len() as u32), records, entries_start, entries_end]);
@@ -79,17 +78,19 @@ fn register_in(
     builder.finish()
 }
 
-fn exported_symbols<'a>(images: &[Image<'a>]) -> Result<BTreeSet<&'a [u8]>, Error> {
-    let mut names = BTreeSet::new();
+fn exported_symbols<'a>(images: &[Image<'a>]) -> Result<Vec<&'a [u8]>, Error> {
+    let mut names = Vec::new();
     for image in images.iter().filter(|image| image.data.starts_with(&ELFMAG)) {
         let damaged = |error: object::Error| Error::DamagedImage {
             triple: image.triple().to_owned(),
             cause: error.to_string(),
         };
         let file = object::File::parse(image.data).map_err(damaged)?;
-        for symbol in file.dynamic_symbols().chain(file.symbols()) {
+        // A cubin has no dynamic symbols.
+        let has_dynamic = file.dynamic_symbol_table().is_some();
+        for symbol in if has_dynamic { file.dynamic_symbols() } else { file.symbols() } {
             if symbol.is_global() && !symbol.is_undefined() {
-                names.insert(symbol.name_bytes().map_err(damaged)?);
+                names.push(symbol.name_bytes().map_err(damaged)?);
             }
         }
     }

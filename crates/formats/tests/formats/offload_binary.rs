@@ -1,4 +1,4 @@
-use formats::offload_binary::{Image, ImageKind, MAGIC, Producer, read, write, write_and_locate};
+use formats::offload_binary::{Image, ImageKind, MAGIC, Producer, append, read, write};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -26,7 +26,8 @@ fn layout_is_the_packagers() {
         b"\0x86_64-pc-linux-gnu\0arch\0triple\0\0\0\0\0\0\0\0",
         b"hello\n\0\0",
     ];
-    assert_eq!(write_and_locate(&sample(), 19), (expected.concat(), 0x90));
+    assert_eq!(write(&sample(), 19), expected.concat());
+    assert_eq!(append(&mut vec![0; 8], &sample(), 19), 0x98);
 }
 
 #[test]

@@ -180,7 +180,7 @@ impl Answers {
         runner: &mut dyn Runner,
     ) -> Result<Self, Error> {
         let commands: Vec<_> = questions.0.iter().map(|question| question.words.clone()).collect();
-
+        commands.iter().try_for_each(|words| kits.cuda.present_to_clang(words))?;
         let outputs = runner.ask(&commands)?;
         let answers = questions
             .0

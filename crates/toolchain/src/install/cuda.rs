@@ -37,13 +37,18 @@ impl Cuda {
         Self { root, conda_target, view: None }
     }
 
-    /// Makes a conda prefix acceptable as `--cuda-path`.
-    pub(super) fn present_to_clang(&mut self, scratch: &Path) -> Result<(), Error> {
-        if self.conda_target.is_none() {
+    /// Chooses where a conda prefix is to be made acceptable as `--cuda-path`.
+    pub(super) fn place_view(&mut self, scratch: &Path) {
+        self.view = self.conda_target.as_ref().map(|_| scratch.join("cuda"));
+    }
+
+    /// Makes the view, if one of `words` names it.
+    pub(crate) fn present_to_clang(&self, words: &[OsString]) -> Result<(), Error> {
+        let is_named = self.flag().is_some_and(|flag| words.contains(&flag));
+        let Some(view) = self.view.as_ref().filter(|view| is_named && !view.exists()) else {
             return Ok(());
-        }
-        let view = self.view.insert(scratch.join("cuda")).clone();
-        std::fs::create_dir(&view).map_err(Error::io("create", &view))?;
+        };
+        std::fs::create_dir(view).map_err(Error::io("create", view))?;
         for (link, real) in self.links() {
             std::os::unix::fs::symlink(real, &link).map_err(Error::io("create", link))?;
         }

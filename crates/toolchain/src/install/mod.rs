@@ -20,7 +20,7 @@ pub use environment::Environment;
 pub(crate) use openmp::OpenMp;
 pub(crate) use rocm::Rocm;
 
-use crate::{Build, Error};
+use crate::Build;
 
 /// What is installed besides the compiler.
 #[derive(Debug)]
@@ -35,17 +35,17 @@ pub(crate) struct Kits {
 }
 
 impl Kits {
-    pub(crate) fn find(build: &Build<'_>, scratch: &Path) -> Result<Self, Error> {
+    pub(crate) fn find(build: &Build<'_>, scratch: &Path) -> Self {
         let Build { request, compiler, environment, .. } = build;
         let mut cuda = Cuda::find(request, environment);
-        cuda.present_to_clang(scratch)?;
-        Ok(Self {
+        cuda.place_view(scratch);
+        Self {
             rocm: Rocm::find(request, compiler, environment),
             cuda,
             openmp: OpenMp::find(request, compiler, environment),
             ocloc: ocloc(environment),
             spirv_libraries: compiler.prefix.join("lib/clc"),
-        })
+        }
     }
 
     /// What to put in place of a word in clang's answer, if it is not a path that will do.

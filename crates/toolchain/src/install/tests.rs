@@ -141,7 +141,8 @@ fn a_conda_prefix_is_shown_to_clang_as_a_toolkit() {
         "env/targets/x86_64-linux/include/cuda.h",
     ]);
     let mut cuda = Cuda::find(&machine.request("--cuda-path=@/env"), &machine.environment);
-    cuda.present_to_clang(machine.root.path()).unwrap();
+    cuda.place_view(machine.root.path());
+    cuda.present_to_clang(cuda.flag().as_slice()).unwrap();
     assert_eq!(cuda.flag(), machine.flag("--cuda-path=", "cuda"));
     for file in ["cuda/include/cuda.h", "cuda/bin/ptxas", "cuda/nvvm/libdevice"] {
         assert!(machine.path(file).exists(), "{file}");

@@ -189,6 +189,7 @@ impl Linker<'_> {
                 host: Bytes::new([]),
                 is_bare_bundle: false,
                 machine: None,
+                tables: Default::default(),
                 parts: request.targets(model).iter().map(part).collect(),
             })
         });

@@ -50,8 +50,8 @@ impl Linker<'_> {
             }
             // Clang's order.
             openmp.reverse();
-            let hosts = objects_of(taken, Model::OpenMp);
-            let has_entries = hosts.iter().any(|host| host.registers_anything().unwrap_or(true));
+            let mut hosts = taken.objects.iter().filter(|object| object.is_for(Model::OpenMp));
+            let has_entries = hosts.any(|host| host.registers_anything().unwrap_or(true));
             let is_partial = self.build.request.has(Opt::Relocatable);
             objects.push(self.registration(
                 Model::OpenMp,

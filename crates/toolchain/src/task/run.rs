@@ -31,7 +31,7 @@ impl exec::Task for Task {
                 let members: Vec<_> =
                     members.iter().map(|(name, data)| (name.as_encoded_bytes(), &**data)).collect();
                 let written = File::create(&paths[*to]).and_then(|file| {
-                    formats::archive::write(BufWriter::with_capacity(1 << 20, file), &members)
+                    formats::archive::write(BufWriter::with_capacity(1 << 16, file), &members)
                 });
                 return Ok(written.map_err(Error::io("write", &paths[*to]))?);
             }
