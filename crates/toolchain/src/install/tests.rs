@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use options::{Personality, Request};
 
 use super::*;
+use crate::Error;
 
 struct Machine {
     root: tempfile::TempDir,
