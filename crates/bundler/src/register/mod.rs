@@ -2,13 +2,13 @@
 
 mod builder;
 mod code;
-mod hip;
+mod hip_cuda;
 mod machine;
 mod openmp;
 mod sycl;
 
-pub(crate) use hip::{FATBIN_SYMBOL, HANDLE_SYMBOL};
-pub use hip::{register_cuda, register_hip};
+pub(crate) use hip_cuda::{FATBIN_SYMBOL, HANDLE_SYMBOL};
+pub use hip_cuda::{register_cuda, register_hip};
 pub use machine::Machine;
 pub use openmp::{register_openmp, register_openmp_relocatable};
 pub use sycl::{SyclImage, SyclTarget, register_sycl};
