@@ -12,6 +12,22 @@ fn the_limit_is_reached_and_never_passed() {
 }
 
 #[test]
+fn short_jobs_start_before_long_ones() {
+    let started = Mutex::new(Vec::new());
+    let mut plan = Plan::default();
+    for name in ["long 1", "short 1", "long 2", "short 2"] {
+        let started = &started;
+        let job = task(name, move |_| {
+            started.lock().unwrap().push(name);
+            Ok(())
+        });
+        plan.push(Job { is_long: name.starts_with("long"), ..job });
+    }
+    assert_eq!(succeed(&mut executor(1), &plan), ["long 1:", "short 1:", "long 2:", "short 2:"]);
+    assert_eq!(*started.lock().unwrap(), ["short 1", "short 2", "long 1", "long 2"]);
+}
+
+#[test]
 fn reports_come_in_plan_order_when_jobs_end_in_reverse() {
     let folder = Folder::new();
     let fifo = folder.fifo("gate");
