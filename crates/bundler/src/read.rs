@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use formats::bitcode;
 use formats::bundle::{self, Id};
 use formats::offload_binary::{self, Image, Producer};
+use formats::{bitcode, fatbin};
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, FileKind};
@@ -53,6 +53,8 @@ pub struct HostObject<'a> {
     pub device_code: Vec<DeviceCode<'a>>,
     /// Whether there is finished HIP code, which needs only the runtime.
     pub has_hip_fatbin: bool,
+    /// Whether there is CUDA code that only NVIDIA's kind of device link can take.
+    pub has_relocatable_fatbin: bool,
     /// Whether there are OpenMP images from a partial link, which need only the runtime.
     pub has_openmp_images: bool,
     /// Whether its sections suggest host code that has HIP kernels registered.
@@ -100,6 +102,7 @@ fn read_elf<Elf: FileHeader>(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
     for section in sections.iter() {
         let name = sections.section_name(endian, section).map_err(damaged)?;
         object.has_hip_fatbin |= name == bundle::HIP_SECTION.as_bytes();
+        object.has_relocatable_fatbin |= name == fatbin::RELOCATABLE_SECTION.as_bytes();
         object.has_openmp_images |= name == offload_binary::RELOCATABLE_SECTION.as_bytes();
         object.may_register_hip |= HIP_REGISTRATION.iter().any(|it| name == it.as_bytes());
         object.tables.has_own |= name == entries::OPENMP_SECTION.as_bytes();
@@ -157,6 +160,7 @@ fn read_bitcode(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
             has_shared: has(entries::SHARED_SECTION),
         },
         has_hip_fatbin: bitcode::has_data_in(bytes, bundle::HIP_SECTION).map_err(Error::Bitcode)?,
+        has_relocatable_fatbin: has(fatbin::RELOCATABLE_SECTION),
         has_openmp_images: false,
         may_register_hip: HIP_REGISTRATION.into_iter().any(has),
         machine: Machine::of_triple(&bitcode::triple(bytes).map_err(Error::Bitcode)?),
@@ -225,6 +229,7 @@ impl HostObject<'_> {
         HostObject {
             device_code: self.device_code.into_iter().map(DeviceCode::into_owned).collect(),
             has_hip_fatbin: self.has_hip_fatbin,
+            has_relocatable_fatbin: self.has_relocatable_fatbin,
             has_openmp_images: self.has_openmp_images,
             may_register_hip: self.may_register_hip,
             tables: self.tables,

@@ -28,6 +28,11 @@ pub enum Error {
     )]
     OtherRuntime { origin: Origin, linker: u32 },
     #[error(
+        "'{origin}' holds relocatable CUDA code from clang's old driver, and no input has its device \
+         link; compile it with '--offload-new-driver' as well as '-fgpu-rdc'"
+    )]
+    OldCuda { origin: Origin },
+    #[error(
         "the image for '{}' would lack {} of '{origin}', which has code only for {}; \
          compile every object for the same targets, or name the ones to link with '--offload-arch='",
         target.short_name(),

@@ -14,6 +14,9 @@ use crate::line::os;
 use crate::script::Script;
 use crate::{Bytes, Error, Object, Origin};
 
+/// A unit's hash follows. The names from `nvcc`, as in `libcudadevrt.a`, have no `__nv`.
+const CUDA_REGISTRAR: &str = "__cudaRegisterLinkedBinary__nv_";
+
 /// The same file has the same identity under every name.
 pub(crate) type Identity = (u64, u64);
 
@@ -28,14 +31,33 @@ pub(crate) struct Candidate {
     /// The file that holds it, if it is a member of a thin archive.
     pub(crate) own_file: Option<Identity>,
     bytes: Bytes,
-    object: Result<Object, String>,
+    object: Result<Object, Flaw>,
     /// The members of its archive that have its name, and its own place among them.
     namesakes: Option<(Rc<[Bytes]>, usize)>,
 }
 
+/// Why we cannot link an object's device code.
+#[derive(Debug, Clone)]
+enum Flaw {
+    Damaged(String),
+    /// CUDA from clang's old driver, with the functions that a separate device link must define.
+    AwaitsDeviceLink(Vec<String>),
+}
+
 impl Candidate {
     pub(crate) fn object(&self) -> Result<Object, Error> {
-        self.object.clone().map_err(|cause| self.origin.damaged(cause))
+        self.object.clone().map_err(|flaw| match flaw {
+            Flaw::Damaged(cause) => self.origin.damaged(cause),
+            Flaw::AwaitsDeviceLink(_) => Error::OldCuda { origin: self.origin.clone() },
+        })
+    }
+
+    /// The functions that it expects from a separate device link.
+    pub(crate) fn awaited(&self) -> &[String] {
+        match &self.object {
+            Err(Flaw::AwaitsDeviceLink(names)) => names,
+            _ => &[],
+        }
     }
 
     pub(crate) fn readable(&self) -> Option<&Object> {
@@ -102,17 +124,24 @@ impl Contents {
                     self.finished.extend(host.has_hip_fatbin.then_some(Model::Hip));
                     self.finished.extend(host.has_openmp_images.then_some(Model::OpenMp));
                     let is_orphan = host.may_register_hip && !host.has_hip_fatbin;
-                    if host.device_code.is_empty() && !is_orphan {
+                    if !host.device_code.is_empty() || is_orphan {
+                        Object::new(member.origin.clone(), &host, &member.bytes)
+                            .map_err(Flaw::Damaged)
+                    } else if host.has_relocatable_fatbin
+                        && let names = cuda_registrars(&member.bytes, false)
+                        && !names.is_empty()
+                    {
+                        Err(Flaw::AwaitsDeviceLink(names))
+                    } else {
                         continue;
                     }
-                    Object::new(member.origin.clone(), &host, &member.bytes)
                 }
                 Err(bundler::Error::NotElf) => continue,
                 Err(bundler::Error::NotRelocatable) => {
                     self.is_library = true;
                     continue;
                 }
-                Err(error) => Err(error.to_string()),
+                Err(error) => Err(Flaw::Damaged(error.to_string())),
             };
             found.push((index, object));
         }
@@ -142,6 +171,19 @@ impl Contents {
             self.candidates.push(Candidate { origin, own_file, bytes, object, namesakes });
         }
     }
+}
+
+/// The functions for registering clang's CUDA units that `object` defines, or else calls.
+fn cuda_registrars(object: &[u8], is_defined: bool) -> Vec<String> {
+    let mut symbols = bundler::symbols(object).unwrap_or_default();
+    symbols.retain(|it| it.is_defined == is_defined && it.name.starts_with(CUDA_REGISTRAR));
+    symbols.iter().map(|symbol| symbol.name.into()).collect()
+}
+
+/// What a file, or any member of it, defines of the functions that a [`Candidate`] may await.
+pub(crate) fn supplied_by(path: &Path) -> Result<Vec<String>, Error> {
+    let members = members(path, &map(&open(path)?.0, path)?)?;
+    Ok(members.iter().flat_map(|member| cuda_registrars(&member.bytes, true)).collect())
 }
 
 /// The first object in a file that `is_wanted`, whether or not it has device code.

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use target::Model;
 
 use crate::line::{Line, Mode, Name};
-use crate::scan::{Candidate, Contents, Identity};
+use crate::scan::{self, Candidate, Contents, Identity};
 use crate::{Error, Object, Scanner, Taken};
 
 /// The inputs of a link that hold device code, in the order of the command line.
@@ -20,6 +20,8 @@ pub struct Survey {
     libraries: Vec<Library>,
     finished: BTreeSet<Model>,
     has_hip_parts: bool,
+    /// What objects await from a separate device link, and no input defines.
+    unsupplied: HashSet<String>,
 }
 
 /// An archive or shared library among the inputs.
@@ -53,6 +55,22 @@ impl Survey {
         }
         walk.survey.has_hip_parts = walk.survey.models().contains(&Model::Hip);
         Ok(walk.survey)
+    }
+
+    /// Makes it an error to take a CUDA object of clang's old driver, unless the result of its
+    /// device link is among the inputs, as it is with CMake.
+    pub fn require_device_links(&mut self) -> Result<(), Error> {
+        let candidates = self.files.iter().flat_map(|(file, _)| &file.candidates);
+        self.unsupplied = candidates.flat_map(Candidate::awaited).cloned().collect();
+        for path in &self.inputs {
+            if self.unsupplied.is_empty() {
+                break;
+            }
+            for name in scan::supplied_by(path)? {
+                self.unsupplied.remove(&name);
+            }
+        }
+        Ok(())
     }
 
     /// Whether any input holds device code, linked already or not.
@@ -120,7 +138,10 @@ impl Survey {
 
     /// HIP's host code without device code matters only if we make images that it would use.
     fn counts(&self, candidate: &Candidate) -> bool {
-        self.has_hip_parts || candidate.has_device_code()
+        match candidate.awaited() {
+            [] => self.has_hip_parts || candidate.has_device_code(),
+            names => names.iter().any(|name| self.unsupplied.contains(name)),
+        }
     }
 }
 

@@ -49,7 +49,11 @@ fn survey(
     let folders =
         [environment.library_folders(request), environment.system_library_folders(request)]
             .concat();
-    Ok(Survey::new(scanner, &words, objects, &folders)?)
+    let mut survey = Survey::new(scanner, &words, objects, &folders)?;
+    if !request.has(Opt::Relocatable) && !request.has(Opt::StaticLibrary) {
+        survey.require_device_links()?;
+    }
+    Ok(survey)
 }
 
 impl Linker<'_> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use xtask::sdk::CUDA;
+use xtask::sdk::{CUDA, joined};
 
 use crate::harness::images::{self, Images};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
@@ -13,6 +13,7 @@ cases! {
     preprocessed_text_equals_clangs: [LLVM_22, CUDA];
     a_program_links_and_starts: [LLVM_19, CUDA];
     calls_cross_files_and_archives: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    the_old_drivers_objects_need_their_device_link: [LLVM_19, CUDA];
     ptxas_gets_its_flags: [LLVM_19, CUDA];
 }
 
@@ -91,6 +92,24 @@ fn calls_cross_files_and_archives(t: &Scratch) {
     assert_has(&symbols, &["sm_80", "sm_90a", "call", "_Z5twicei"]);
     assert_lacks(&symbols, &["U _Z5twicei"]);
     t.run("./a.out").ok();
+}
+
+fn the_old_drivers_objects_need_their_device_link(t: &Scratch) {
+    t.write("start.cpp", "int launch(float *); int main() { launch(nullptr); }");
+    t.write("idle.cpp", "int main() {}");
+    t.cxx("--offload-arch=sm_80 -fgpu-rdc -c scale.cu").ok();
+    t.run("ar rc libscale.a scale.o").ok();
+    t.cxx("start.cpp scale.o").refused(&["'scale.o'", "--offload-new-driver"]);
+    t.cxx("start.cpp libscale.a").refused(&["'libscale.a(scale.o)'", "--offload-new-driver"]);
+    t.cxx("idle.cpp libscale.a").ok();
+    t.cxx("-r scale.o -o partial.o").ok();
+
+    let symbols = t.run("nm -u scale.o").ok().stdout;
+    let awaited = symbols.split_whitespace().find(|name| name.contains("LinkedBinary")).unwrap();
+    t.write("linked.c", &format!("void {awaited}(void) {{}}"));
+    t.cc("-c linked.c").ok();
+    let runtime = joined("-L", &t.sdk.cuda_toolkit().join("lib64"));
+    t.cxx("start.cpp scale.o linked.o -lcudart").arg(runtime).ok();
 }
 
 fn ptxas_gets_its_flags(t: &Scratch) {
