@@ -122,7 +122,8 @@ impl<'a> Unit<'a> {
         vec![self.bundle(parts, host)]
     }
 
-    /// Short of an object, each side's output stands alone. The new driver's `-E` shows the host's.
+    /// Short of an object, each side's output stands alone. The new driver's `-E` shows the host's,
+    /// and its `-M` gives one rule.
     fn cuda(&mut self) -> Vec<ActionId> {
         let model = Model::Cuda;
         let mut devices = Vec::new();
@@ -131,7 +132,7 @@ impl<'a> Unit<'a> {
             devices.push(self.back_end(front, self.emits_llvm().then_some(FileType::Ir)));
         }
         if self.request.sides == Sides::Both
-            && self.request.goal == Goal::Preprocess
+            && self.request.goal <= Goal::Preprocess
             && self.request.is_new_cuda()
         {
             let host = self.host();

@@ -101,7 +101,7 @@ impl Unit<'_> {
             );
             let is_new_cuda = model == Model::Cuda && request.is_new_cuda();
             let is_new =
-                request.packages_rdc(model) || (is_new_cuda && request.goal == Goal::Preprocess);
+                request.packages_rdc(model) || (is_new_cuda && request.goal <= Goal::Preprocess);
             flags.push(
                 if is_new { "--offload-new-driver" } else { "--no-offload-new-driver" }.into(),
             );

@@ -10,6 +10,7 @@ cases! {
     the_database_has_one_entry: [LLVM_19] [LLVM_22];
     reports_have_clangs_names: [LLVM_19] [LLVM_22];
     a_compressed_build_has_a_plain_depfile: [LLVM_22];
+    every_form_of_depfile_has_both_sides: [LLVM_19, CUDA] [LLVM_22, CUDA];
     a_device_alone_has_a_depfile: [LLVM_19] [LLVM_22];
     openmp_uses_a_precompiled_header: [LLVM_19];
     the_unit_id_outlasts_what_does_not_matter: [LLVM_19];
@@ -48,6 +49,30 @@ fn a_compressed_build_has_a_plain_depfile(t: &Scratch) {
     let rule = t.cc(BARE_TWO).args("--offload-compress -M caller.hip").ok().stdout;
     assert!(rule.starts_with("caller.o: caller.hip"), "{rule}");
     assert_has(&rule, &["bare_hip.h"]);
+}
+
+fn every_form_of_depfile_has_both_sides(t: &Scratch) {
+    t.write("host.h", "");
+    t.write("device.h", "");
+    let source = "#if __gfx90a__ || __CUDA_ARCH__\n#include \"device.h\"\n#else\n#include \"host.h\"\n#endif\n";
+    t.write("sides.c", source);
+    let cuda = "-x cuda -nocudainc --offload-arch=sm_80 sides.c";
+    let check = |command: &str, form: &str| {
+        t.cc(command).args(form).ok();
+        assert_has(&t.text("rule.d"), &["sides.c", "host.h", "device.h"]);
+        t.remove("rule.d");
+    };
+    for command in [
+        &format!("{BARE} -x hip --offload-arch=gfx90a sides.c"),
+        "-fopenmp -nogpulib --offload-arch=gfx90a sides.c",
+        cuda,
+    ] {
+        for mode in ["-MM", "-MMD -MP -c", "-MMD -S", "-MMD -E", "-MMD -fsyntax-only"] {
+            check(command, &format!("{mode} -MF rule.d"));
+        }
+        check(command, "-Wp,-MMD,rule.d -c");
+    }
+    check(cuda, "--offload-new-driver -MM -o rule.d");
 }
 
 fn a_device_alone_has_a_depfile(t: &Scratch) {
