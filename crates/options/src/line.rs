@@ -124,9 +124,9 @@ impl<'a> Line<'a> {
         Ok(sources)
     }
 
-    fn declared_triples(&self, opt: Opt) -> Result<Vec<Declared>, Error> {
+    fn declared_triples(&self, opts: &[Opt]) -> Result<Vec<Declared>, Error> {
         let mut triples = Vec::new();
-        for option in self.options().filter(|option| option.opt == opt) {
+        for option in self.options().filter(|option| opts.contains(&option.opt)) {
             for name in option.value().to_string_lossy().split(',') {
                 let triple = Declared::parse(name.trim())?;
                 if !triples.contains(&triple) {
@@ -142,8 +142,7 @@ impl<'a> Line<'a> {
         &self,
         sources: &mut [Option<Source>],
     ) -> Result<BTreeMap<Model, Vec<Declared>>, Error> {
-        let openmp_triples = self.declared_triples(Opt::OpenMpTargets)?;
-        let sycl_triples = self.declared_triples(Opt::SyclTargets)?;
+        let sycl_triples = self.declared_triples(&[Opt::SyclTargets])?;
         let has_openmp = self.enabled(Opt::OpenMp).is_some_and(|runtime| runtime != "libgomp");
         let has = |language| sources.iter().flatten().any(|source| source.language == language);
         let language =
@@ -152,6 +151,14 @@ impl<'a> Line<'a> {
                 (true, false) => Some(Model::Hip),
                 (false, is_cuda) => is_cuda.then_some(Model::Cuda),
             };
+        let (openmp_triples, language_triples) = if language.is_some() && !has_openmp {
+            (
+                self.declared_triples(&[Opt::OpenMpTargets])?,
+                self.declared_triples(&[Opt::OffloadTargets])?,
+            )
+        } else {
+            (self.declared_triples(&[Opt::OpenMpTargets, Opt::OffloadTargets])?, Vec::new())
+        };
         // Beside HIP, CUDA or SYCL, `--offload-arch` is theirs and `-fopenmp` is for the host.
         let is_openmp = !openmp_triples.is_empty()
             || (has_openmp
@@ -186,7 +193,7 @@ impl<'a> Line<'a> {
                 _ => None,
             };
         }
-        Ok(c_family.into_iter().chain(language.map(|model| (model, Vec::new()))).collect())
+        Ok(c_family.into_iter().chain(language.map(|model| (model, language_triples))).collect())
     }
 
     /// The triples that a forwarding option may name when none were declared.

@@ -27,6 +27,8 @@ pub enum Opt {
     HostTriple,
     OpenMp(bool),
     OpenMpTargets,
+    /// OpenMP's triples with `-fopenmp`, and else HIP's or CUDA's.
+    OffloadTargets,
     Sycl(bool),
     SyclTargets,
     OffloadArch,
@@ -51,6 +53,8 @@ pub enum Opt {
     Debug,
     Llvm,
     Ptxas,
+    /// `-Xcuda-fatbinary`, whose other values are refused.
+    CompressFatbin,
     /// Chooses the linker or the system's libraries.
     Toolchain,
     Lto(bool),
@@ -104,6 +108,8 @@ pub enum Opt {
     Verbose,
     /// A question about the compiler, which clang answers without compiling.
     Probe,
+    /// States the default, but clang 22 takes it for its opposite.
+    Redundant,
     /// Refused by name in a command that offloads.
     Unsupported,
 
@@ -125,6 +131,7 @@ impl Opt {
                 | HostOnly
                 | HostAndDevice
                 | OpenMpTargets
+                | OffloadTargets
                 | Sycl(_)
                 | SyclTargets
                 | DriverMode
@@ -146,6 +153,7 @@ impl Opt {
                 | PrintPhases
                 | PrintBindings
                 | DryRun
+                | Redundant
         )
     }
 }

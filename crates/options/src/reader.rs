@@ -125,6 +125,10 @@ fn jobs(value: &OsStr) -> Result<Option<NonZeroUsize>, Error> {
     })
 }
 
+fn is_compress_all(word: &OsStr) -> bool {
+    word == "--compress-all" || word == "-compress-all"
+}
+
 /// LLVM's back end would only crash on a generic processor in an old code object.
 fn check_code_objects(request: &Request, targets: &[Target]) -> Result<(), Error> {
     let is_old = match request.value(Opt::CodeObjectVersion) {
@@ -176,6 +180,12 @@ impl Reader<'_> {
         match option.opt {
             Opt::Unsupported if !self.models.is_empty() => {
                 return Err(Error::Unsupported(format!("'{}' with offloading", option.name())));
+            }
+            Opt::CompressFatbin if !self.models.is_empty() && !is_compress_all(&flag.value) => {
+                return Err(Error::Unsupported(format!(
+                    "'-Xcuda-fatbinary {}'",
+                    flag.value.display()
+                )));
             }
             Opt::OffloadArch | Opt::NoOffloadArch => {
                 let choice = forwarding::offload_arch(&option.words[0], None);

@@ -13,6 +13,7 @@ use crate::{Error, Facts};
 const NATIVE: &str = "native";
 const DEFAULT_CUDA_PROCESSOR: &str = "sm_52";
 const DEFAULT_HIP_PROCESSOR: &str = "gfx906";
+const HIP_SPIRV_PROCESSOR: &str = "amdgcnspirv";
 pub(crate) const DEFAULT_SYCL_TRIPLE: &str = "spir64";
 const DEFAULT_SYCL_NVPTX_PROCESSOR: &str = "sm_50";
 
@@ -37,7 +38,11 @@ pub(crate) enum Verb {
 }
 
 pub(crate) fn triples_option(model: Model) -> &'static str {
-    if model == Model::Sycl { "-fsycl-targets=" } else { "-fopenmp-targets=" }
+    match model {
+        Model::OpenMp => "-fopenmp-targets=",
+        Model::Sycl => "-fsycl-targets=",
+        Model::Hip | Model::Cuda => "--offload-targets=",
+    }
 }
 
 /// The targets of `model`, given the triples that were declared for it (perhaps none).
@@ -206,9 +211,14 @@ impl Selector<'_> {
                 targets.extend(self.native(Some(triple)).into_iter().take(1));
             }
             if is_open(targets) {
-                let processor = (self.model == Model::Sycl && triple.isa() == Isa::Nvptx)
-                    .then(|| DEFAULT_SYCL_NVPTX_PROCESSOR.parse())
-                    .transpose()?;
+                let name = match (self.model, triple.isa()) {
+                    (Model::Sycl, Isa::Nvptx) => Some(DEFAULT_SYCL_NVPTX_PROCESSOR),
+                    (Model::Hip | Model::Cuda, Isa::Nvptx) => Some(DEFAULT_CUDA_PROCESSOR),
+                    (Model::Hip | Model::Cuda, Isa::Amdgcn) => Some(DEFAULT_HIP_PROCESSOR),
+                    (Model::Hip, Isa::Spir) => Some(HIP_SPIRV_PROCESSOR),
+                    _ => None,
+                };
+                let processor = name.map(str::parse).transpose()?;
                 targets.push(Target::new(triple.clone(), processor)?);
             }
         }
@@ -227,8 +237,9 @@ impl Selector<'_> {
 fn can_offload(model: Model, target: &Target) -> bool {
     let triple = target.triple();
     match triple.isa() {
-        Isa::Amdgcn => true,
+        Isa::Amdgcn => model != Model::Cuda,
         Isa::Nvptx => model != Model::Hip,
+        Isa::Spir if model == Model::Cuda => false,
         Isa::Spir if triple.arch() != "spirv64" => model == Model::Sycl,
         Isa::Spir => (model == Model::Hip) == target.processor().is_some(),
         Isa::Cpu => model == Model::OpenMp,

@@ -34,6 +34,9 @@ pub(crate) fn warnings(request: &Request, line: &Line<'_>) -> Vec<String> {
         let reason = match option.opt {
             Opt::ForOpenMpTarget if !has(Model::OpenMp) => "OpenMP has no targets",
             Opt::DeviceLinkerWord if !has(Model::Hip) => "nothing is linked",
+            Opt::UnitId | Opt::UnitIdMethod if request.models().eq([Model::OpenMp]) => {
+                "OpenMP has no unit IDs"
+            }
             _ => continue,
         };
         warnings.push(format!("'{}' is unused, since {reason}", option.name()));

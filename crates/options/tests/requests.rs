@@ -37,6 +37,10 @@ fn processors_are_chosen() {
             "gfx1030 gfx90a sm_89",
         ),
         ("a.c -fopenmp -fopenmp-targets=$A,$N --offload-arch=sm_80,gfx90a", "gfx90a sm_80"),
+        ("a.c -fopenmp --offload-targets=$A --offload-arch=gfx90a", "gfx90a"),
+        ("k.hip --offload-targets=$A", "gfx906"),
+        ("k.hip --offload-targets=spirv64-amd-amdhsa", "amdgcnspirv"),
+        ("k.cu --offload-targets=$N --offload-arch=sm_80", "sm_80"),
         ("a.c -fopenmp -fopenmp-targets=nvptx64 -Xopenmp-target -march=sm_70", "sm_70"),
         (
             "a.c -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -Xopenmp-target -march=haswell",

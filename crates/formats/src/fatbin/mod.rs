@@ -16,17 +16,27 @@ const ENTRY_SIZE: u32 = 64;
 const KIND_PTX: u16 = 1;
 const KIND_CUBIN: u16 = 2;
 const FLAGS_64_BIT_LINUX: u64 = 0x11;
+const FLAG_LZ4: u64 = 0x2000;
 const FLAG_SUFFIX_A: u64 = 0x10_0000;
 const FLAG_SUFFIX_F: u64 = 0x20_0000;
 
 /// Writes a container of `images`: each a processor such as `sm_90a`, and a cubin or PTX for it.
 /// Returns nothing if that is not a processor's name, or if the code does not state its version.
 pub fn write(images: &[(&str, &[u8])]) -> Option<Vec<u8>> {
+    container(images, FLAGS_64_BIT_LINUX)
+}
+
+/// As [`write()`], with each image compressed by LZ4.
+pub fn write_compressed(images: &[(&str, &[u8])]) -> Option<Vec<u8>> {
+    container(images, FLAGS_64_BIT_LINUX | FLAG_LZ4)
+}
+
+fn container(images: &[(&str, &[u8])], common_flags: u64) -> Option<Vec<u8>> {
     let mut entries = Vec::new();
     for &(processor, code) in images {
         let name = processor.strip_prefix("sm_")?;
         let sm = name.trim_end_matches(['a', 'f']).parse().ok()?;
-        let flags = FLAGS_64_BIT_LINUX
+        let flags = common_flags
             | match name.as_bytes() {
                 [.., b'a'] => FLAG_SUFFIX_A,
                 [.., b'f'] => FLAG_SUFFIX_F,
@@ -66,8 +76,13 @@ fn entry(kind: u16, (major, minor): (u16, u16), sm: u32, flags: u64, data: &[u8]
         _ => (0, Vec::new()),
     };
     let header_size = ENTRY_SIZE + options.len() as u32;
+    let block = (flags & FLAG_LZ4 != 0).then(|| lz4_flex::block::compress(data));
+    let (data, compressed_size, expanded_size) = match &block {
+        Some(block) => (&block[..], block.len() as u32, data.len() as u64),
+        None => (data, 0, 0),
+    };
     let padded_size = data.len().next_multiple_of(8);
-    let (compressed_size, identifier, reserved, expanded_size) = (0_u32, 0_u64, 0_u64, 0_u64);
+    let (identifier, reserved) = (0_u64, 0_u64);
     let fields: [&[u8]; 15] = [
         &kind.to_le_bytes(),
         &[1, 1],

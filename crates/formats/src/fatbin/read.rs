@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use super::{ENTRY_SIZE, FLAG_SUFFIX_A, FLAG_SUFFIX_F, HEADER_SIZE, KIND_CUBIN, KIND_PTX, MAGIC};
+use super::{
+    ENTRY_SIZE, FLAG_LZ4, FLAG_SUFFIX_A, FLAG_SUFFIX_F, HEADER_SIZE, KIND_CUBIN, KIND_PTX, MAGIC,
+};
 use crate::Error;
 use crate::expand::Codec;
 use crate::reader::Reader;
 
 const KIND_LTO_IR: u16 = 8;
 const KIND_GROUP: u16 = 0x100;
-const FLAG_LZ4: u64 = 0x2000;
 const FLAG_ZSTD: u64 = 0x8000;
 /// The payload is encoded in a way that only NVIDIA's tools know.
 const FLAG_OPAQUE: u64 = 0x1_0000;

@@ -46,6 +46,14 @@ proptest! {
     }
 
     #[test]
+    fn what_is_compressed_expands(code in vec(0..3_u8, 0..200)) {
+        let cubin = [CUBIN, &code].concat();
+        let bytes = fatbin::write_compressed(&[("sm_80", &cubin)]).unwrap();
+        let payload = entries(&bytes)[0].payload;
+        prop_assert_eq!(payload.codec.unwrap().expand(payload.stored, payload.size), Ok(cubin));
+    }
+
+    #[test]
     fn a_cut_is_always_reported(cut in any::<prop::sample::Index>()) {
         let bytes = fatbin::write(&[("sm_80", PTX), ("sm_80", CUBIN)]).unwrap();
         if let Ok(container) = fatbin::read(&bytes[..cut.index(bytes.len())]) {

@@ -9,6 +9,7 @@ use exec::FileId;
 use formats::bundle::{self, Id};
 use formats::offload_binary::{ImageKind, Producer};
 use graph::{ActionId, FileType, Kind, Side};
+use options::Opt;
 use target::{Model, Target};
 
 use super::leg::Fate;
@@ -56,8 +57,9 @@ impl<'a> Lowering<'a> {
             images.extend(ptx.map(|(_, file)| (target.label().to_owned(), file)));
         }
         let to = self.packed_file(None, Fate::Intermediate)?;
-        self.jobs
-            .task(&self.purpose("packing the device code of", None), Step::Fatbin { images, to });
+        let is_compressed = self.build.request.has(Opt::CompressFatbin);
+        let step = Step::Fatbin { images, is_compressed, to };
+        self.jobs.task(&self.purpose("packing the device code of", None), step);
         Ok(to)
     }
 

@@ -76,7 +76,7 @@ impl Linker<'_> {
             let fatbin = self.jobs.temporary("linked.fatbin");
             self.jobs.task(
                 &self.host.purpose("packing the CUDA images of"),
-                Step::Fatbin { images: cuda, to: fatbin },
+                Step::Fatbin { images: cuda, is_compressed: false, to: fatbin },
             );
             let hosts = objects_of(taken, Model::Cuda);
             objects.push(

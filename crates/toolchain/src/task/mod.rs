@@ -31,7 +31,7 @@ pub(crate) enum Step {
     /// Copies a SYCL source, which messages call `name`, and puts its integration footer after it.
     AppendFooter { source: FileId, name: PathBuf, footer: FileId, to: FileId },
     /// Packs cubins and PTX, each with its processor, as an NVIDIA fat binary.
-    Fatbin { images: Vec<(String, FileId)>, to: FileId },
+    Fatbin { images: Vec<(String, FileId)>, is_compressed: bool, to: FileId },
     /// Packs images as OffloadBinaries, end to end.
     Package { llvm_major: u32, images: Vec<PackedImage>, to: FileId },
     /// Packs entries as an offload bundle. One without a file is empty.
@@ -153,7 +153,7 @@ impl Step {
             }
             Self::Archive { to, .. } => (Vec::new(), vec![*to]),
             Self::AppendFooter { source, footer, to, .. } => (vec![*source, *footer], vec![*to]),
-            Self::Fatbin { images, to } => (images.iter().map(|it| it.1).collect(), vec![*to]),
+            Self::Fatbin { images, to, .. } => (images.iter().map(|it| it.1).collect(), vec![*to]),
             Self::Seal { partial, to } => (vec![*partial], vec![*to]),
         }
     }

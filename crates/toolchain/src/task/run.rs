@@ -6,6 +6,7 @@ use std::path::Path;
 
 use exec::{FileId, Paths};
 use formats::bundle::{self, Entry};
+use formats::fatbin;
 use formats::offload_binary::{self, Image};
 use link::Bytes;
 
@@ -48,15 +49,15 @@ impl exec::Task for Task {
                     (presumed(name, &read(paths, *source)?), read(paths, *footer)?);
                 ([&source, &footer[..]].join(&b'\n'), to)
             }
-            Step::Fatbin { images, to } => {
+            Step::Fatbin { images, is_compressed, to } => {
                 let contents = read_all(paths, images.iter().map(|(_, file)| *file))?;
                 let images: Vec<_> = images
                     .iter()
                     .zip(&contents)
                     .map(|((name, _), code)| (&**name, &**code))
                     .collect();
-                let fatbin = formats::fatbin::write(&images);
-                (fatbin.ok_or("the PTX or the cubin has no version")?, to)
+                let pack = if *is_compressed { fatbin::write_compressed } else { fatbin::write };
+                (pack(&images).ok_or("the PTX or the cubin has no version")?, to)
             }
             Step::Package { llvm_major, images, to } => {
                 let pack = |image: &PackedImage| {

@@ -15,6 +15,7 @@ cases! {
     calls_cross_files_and_archives: [LLVM_19, CUDA] [LLVM_22, CUDA];
     the_old_drivers_objects_need_their_device_link: [LLVM_19, CUDA];
     ptxas_gets_its_flags: [LLVM_19, CUDA];
+    compression_is_as_clangs: [LLVM_19, CUDA] [LLVM_22, CUDA];
 }
 
 const TWO: &str = "--offload-arch=sm_80,sm_90a";
@@ -110,6 +111,17 @@ fn the_old_drivers_objects_need_their_device_link(t: &Scratch) {
     t.cc("-c linked.c").ok();
     let runtime = joined("-L", &t.sdk.cuda_toolkit().join("lib64"));
     t.cxx("start.cpp scale.o linked.o -lcudart").arg(runtime).ok();
+}
+
+fn compression_is_as_clangs(t: &Scratch) {
+    let compile = format!("{TWO} -cuid=unit --cuda-include-ptx=all -c scale.cu");
+    let said = t.cxx(&compile).args("--offload-compress -o plain.o").ok().stderr;
+    assert_has(&said, &["unused during compilation: '--offload-compress'"]);
+
+    t.cxx(&compile).args("-Xcuda-fatbinary --compress-all").ok();
+    images::assert_same(&extracted(t, "scale.o"), &extracted(t, "plain.o"));
+    assert!(t.read("scale.o").len() < t.read("plain.o").len() / 2);
+    t.cxx(&compile).args("-Xcuda-fatbinary --cicc").refused(&["-Xcuda-fatbinary --cicc"]);
 }
 
 fn ptxas_gets_its_flags(t: &Scratch) {

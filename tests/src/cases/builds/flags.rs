@@ -8,6 +8,7 @@ use crate::harness::{Scratch, assert_has, cases, images};
 cases! {
     the_table_knows_every_separate_value: [LLVM_19] [LLVM_22];
     each_processor_goes_to_its_triple: [LLVM_22, CUDA];
+    offload_targets_names_hips_triple: [LLVM_22];
     xarch_matches_a_processor_with_features: [LLVM_19] [LLVM_22];
     xarch_joins_an_option_and_its_value: [LLVM_19] [LLVM_22];
     distributions_flags_stay_with_the_host: [LLVM_19] [LLVM_22];
@@ -56,6 +57,19 @@ fn each_processor_goes_to_its_triple(t: &Scratch) {
         .ok();
     let found = images::openmp(&t.read("squares.o"));
     assert_eq!(images::names(&found), [format!("{AMD} gfx90a"), format!("{NVIDIA} sm_80")]);
+}
+
+fn offload_targets_names_hips_triple(t: &Scratch) {
+    for arch in ["", "--offload-arch=gfx90a,gfx1030"] {
+        let args = format!("{BARE} --offload-targets={AMD} {arch} -cuid=unit -c kernel.hip");
+        let [clangs, ours] = [t.clang(&args), t.cc(&args)].map(|compile| {
+            compile.ok();
+            images::hip(&t.read("kernel.o"))
+        });
+        images::assert_same(&ours, &clangs);
+    }
+    t.cc(format!("{BARE} --offload-targets={NVIDIA} -c kernel.hip")).refused(&["HIP", NVIDIA]);
+    t.cc(format!("--offload-targets={AMD} -c squares.c")).refused(&["--offload-targets"]);
 }
 
 fn xarch_matches_a_processor_with_features(t: &Scratch) {
@@ -125,6 +139,13 @@ fn configuration_files_name_targets(t: &Scratch) {
     t.write("gpus.cfg", &format!("# The lab's machines\r\n{BARE}\r\n--offload-arch=gfx908\r\n"));
     t.cc("--config=./gpus.cfg --offload-arch=gfx1030 -c kernel.hip").ok();
     assert_eq!(processors(t), ["gfx1030", "gfx908"]);
+
+    t.write("defaults/clang.cfg", "--offload-arch=gfx90a\n");
+    let compile = || t.cc(BARE).args("--config-user-dir=defaults -c kernel.hip");
+    compile().ok();
+    assert_eq!(processors(t), ["gfx90a"]);
+    compile().arg("--no-default-config").ok();
+    assert_eq!(processors(t), ["gfx906"]);
 }
 
 fn a_flag_for_no_target_is_named(t: &Scratch) {
@@ -134,6 +155,7 @@ fn a_flag_for_no_target_is_named(t: &Scratch) {
         (&hip, "-Xarch_gfx90b -DX", "'-Xarch_gfx90b' is unused"),
         (&hip, "-Xopenmp-target -DX", "'-Xopenmp-target' is unused"),
         (&openmp, "-Xoffload-linker -v", "'-Xoffload-linker' is unused"),
+        (&openmp, "-cuid=unit", "'-cuid=unit' is unused"),
     ] {
         let compile = || t.cc(source).args(flags).arg("-c");
         assert_has(&compile().ok().stderr, &[name]);
@@ -142,7 +164,11 @@ fn a_flag_for_no_target_is_named(t: &Scratch) {
 }
 
 fn unsupported_options_are_named(t: &Scratch) {
-    for option in ["--hipstdpar", "-foffload-via-llvm", "-fhip-emit-relocatable"] {
+    for option in
+        ["--hipstdpar", "-foffload-via-llvm", "-fhip-emit-relocatable", "--print-rocm-search-dirs"]
+    {
         t.cc(BARE).arg(option).args("-c kernel.hip").refused(&[option]);
     }
+    t.cc(BARE).args("-fno-offload-via-llvm -c kernel.hip").ok();
+    assert_eq!(processors(t), ["gfx906"]);
 }
