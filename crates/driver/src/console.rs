@@ -46,6 +46,10 @@ pub(crate) fn warning(message: impl Display) {
     say("warning", "1;35", message);
 }
 
+pub(crate) fn note(message: impl Display) {
+    say("note", "1;36", message);
+}
+
 fn say(level: &str, colour: &str, message: impl Display) {
     let level =
         if has_colours() { format!("\x1b[{colour}m{level}:\x1b[0m") } else { format!("{level}:") };

@@ -11,10 +11,12 @@ use options::{Opt, Report, Request};
 use target::Triple;
 use toolchain::{Jobs, Task};
 
+use crate::caching::Caching;
 use crate::console;
 use crate::diagnostics::Messages;
 
 pub(crate) struct Runner {
+    caching: Caching,
     executor: Executor,
     report: Option<Report>,
     is_verbose: bool,
@@ -27,8 +29,9 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    pub(crate) fn new(executor: Executor, request: &Request) -> Self {
-        Self {
+    pub(crate) fn new(mut executor: Executor, request: &Request) -> Result<Self> {
+        Ok(Self {
+            caching: Caching::start(request, &mut executor)?,
             executor,
             report: request.report,
             is_verbose: request.has(Opt::Verbose),
@@ -36,7 +39,7 @@ impl Runner {
             shown: 0,
             stdout: Ok(()),
             lacks_sycl_headers: false,
-        }
+        })
     }
 
     /// Removes the temporaries, and adds what the jobs' messages tell about the build's `result`.
@@ -105,7 +108,9 @@ impl toolchain::Runner for Runner {
                 String::from_utf8_lossy(&console::verbose_line(words)).trim_end()
             );
         }
-        self.executor.capture(commands)
+        let outputs = self.executor.capture(commands)?;
+        commands.iter().for_each(|words| self.caching.explain("asking", words));
+        Ok(outputs)
     }
 
     fn announce(&mut self, banner: &[u8], warnings: &[String]) {
@@ -135,6 +140,7 @@ impl toolchain::Runner for Runner {
             if std::mem::replace(&mut unit, purpose.unit) != unit {
                 console::write(&std::mem::take(&mut messages).merged(true));
             }
+            self.caching.explain(&finished.job.label, finished.words);
             if self.is_verbose && !finished.words.is_empty() {
                 console::write(&console::verbose_line(finished.words));
             }

@@ -4,26 +4,27 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Output;
+use std::sync::Arc;
 
 use crate::edges::{self, JobGraph};
-use crate::error::{Failure, Kind};
-use crate::schedule::{self, Batch, Launch, Outcome};
+use crate::error::Kind;
+use crate::schedule::{self, Batch, Launch, Outcome, Setting};
 use crate::scratch::Scratch;
 use crate::signals::Interrupts;
 use crate::slots::Limits;
 use crate::stage::Stage;
-use crate::{Command, Error, File, FileId, Finished, Plan, Task};
+use crate::{Call, Command, Error, File, FileId, Finished, Plan, Shortcut, Task};
 
 /// Runs one [`Plan`], which may grow between calls. Dropping it removes the temporaries.
 ///
 /// While it lives, SIGINT, SIGTERM and SIGHUP do not end the process. They stop all children, and
 /// the current or next call returns an error with [`Error::signal`], for [`die_by`](crate::die_by).
-#[derive(Debug)]
 pub struct Executor {
     limits: Limits,
     // Dropped before `interrupts`, so that no signal cuts its removal short.
     scratch: Scratch,
     interrupts: Interrupts,
+    shortcut: Option<Arc<dyn Shortcut>>,
     completed: usize,
 }
 
@@ -44,7 +45,12 @@ impl Executor {
 
     pub(crate) fn within(limits: Limits) -> Result<Self, Error> {
         let interrupts = Interrupts::install()?;
-        Ok(Self { limits, scratch: Scratch::new()?, interrupts, completed: 0 })
+        Ok(Self { limits, scratch: Scratch::new()?, interrupts, shortcut: None, completed: 0 })
+    }
+
+    /// Offers every command to `shortcut` first.
+    pub fn use_shortcut(&mut self, shortcut: Arc<dyn Shortcut>) {
+        self.shortcut = Some(shortcut);
     }
 
     /// The private folder for temporaries, which is also the children's `TMPDIR`.
@@ -91,7 +97,9 @@ impl Executor {
     }
 
     fn schedule<'a>(&self, batch: &mut impl Batch<'a>, graph: &JobGraph) -> Result<(), Error> {
-        schedule::run(batch, graph, &self.limits, &self.interrupts, self.scratch())
+        let (limits, interrupts) = (&self.limits, &self.interrupts);
+        let (scratch, shortcut) = (self.scratch(), self.shortcut.as_deref());
+        schedule::run(batch, graph, Setting { limits, interrupts, scratch, shortcut })
     }
 }
 
@@ -105,12 +113,13 @@ impl<'a> Batch<'a> for Capture<'a> {
     const STOPS_ON_STATUS: bool = false;
 
     fn label(&self, index: usize) -> String {
-        let program = self.commands[index].first().cloned().unwrap_or_default();
-        format!("asking {}", program.display())
+        let program = self.commands[index].first().and_then(|word| Path::new(word).file_name());
+        format!("asking {}", program.unwrap_or_default().display())
     }
 
-    fn launch(&mut self, index: usize) -> Result<Launch<'a>, Failure> {
-        Ok(Launch::Program { words: self.commands[index].clone(), stdout: None })
+    fn launch(&mut self, index: usize) -> Launch<'a> {
+        let words = self.commands[index].clone();
+        Launch::Program(Call { label: self.label(index), words, ..Call::default() })
     }
 
     fn retire(&mut self, _: usize, outcome: Outcome) -> Result<(), Error> {

@@ -1,9 +1,9 @@
 //! The loop that owns the state of every job. Workers only run a job and report back.
 
-use std::ffi::OsString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{ExitStatus, Output};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
@@ -16,13 +16,15 @@ use tracing::Span;
 
 use crate::edges::JobGraph;
 use crate::error::Failure;
-use crate::process::{Process, Streams};
 use crate::signals::Interrupts;
 use crate::slots::{Limits, Slots};
-use crate::{Error, Paths, Task};
+use crate::{Call, Error, Leash, Paths, Shortcut, Task};
 
 /// How long a cancelled child has to remove its partial files before it is killed.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// How many jobs a shortcut is asked about at once.
+const MOST_RECALLS: usize = 32;
 
 /// The jobs of one run, known by their indices.
 pub(crate) trait Batch<'a> {
@@ -34,56 +36,74 @@ pub(crate) trait Batch<'a> {
     fn is_long(&self, _index: usize) -> bool {
         false
     }
-    fn launch(&mut self, index: usize) -> Result<Launch<'a>, Failure>;
+
+    fn launch(&mut self, index: usize) -> Launch<'a>;
+
     /// Takes the outcomes in order. An error ends the run.
     fn retire(&mut self, index: usize, outcome: Outcome) -> Result<(), Error>;
 }
 
 /// A job whose paths are known.
 pub(crate) enum Launch<'a> {
-    Program { words: Vec<OsString>, stdout: Option<PathBuf> },
+    Program(Call),
     Task(&'a dyn Task, Paths),
 }
 
 pub(crate) type Outcome = Result<Output, Failure>;
 
-enum State {
-    Waiting,
-    Running { process: Option<Process>, span: Span, since: Instant },
+enum State<'r> {
+    /// For its inputs, or for a slot.
+    Waiting {
+        may_be_recalled: bool,
+    },
+    Recalling,
+    Running {
+        leash: Arc<Leash<'r>>,
+        span: Span,
+        since: Instant,
+    },
     Finished(Outcome),
     Retired,
 }
 
 enum Event {
-    Exited(usize, io::Result<Streams>),
-    TaskEnded(usize, Result<(), Failure>),
+    Recalled(usize, Option<Output>),
+    Ended(usize, Outcome),
     Token(io::Result<jobserver::Acquired>),
     Signal,
+}
+
+/// What the runs of one executor have in common.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'r> {
+    pub(crate) limits: &'r Limits,
+    pub(crate) interrupts: &'r Interrupts,
+    pub(crate) scratch: &'r Path,
+    pub(crate) shortcut: Option<&'r dyn Shortcut>,
 }
 
 /// Runs `batch` in the order that `graph` allows. No child outlives the call.
 pub(crate) fn run<'a>(
     batch: &mut impl Batch<'a>,
     graph: &JobGraph,
-    limits: &Limits,
-    interrupts: &Interrupts,
-    scratch: &Path,
+    setting: Setting<'_>,
 ) -> Result<(), Error> {
     if graph.node_count() == 0 {
-        return interrupts.check();
+        return setting.interrupts.check();
     }
     let (events, inbox) = mpsc::channel();
     let (signals, tokens) = (events.clone(), events.clone());
-    let _subscription = interrupts.subscribe(move |_| post(&signals, Event::Signal))?;
+    let _subscription = setting.interrupts.subscribe(move |_| post(&signals, Event::Signal))?;
+    let may_be_recalled = setting.shortcut.is_some();
     let scheduler = Scheduler {
         batch,
         graph,
-        interrupts,
-        scratch,
-        slots: Slots::new(limits, move |token| post(&tokens, Event::Token(token))),
+        setting,
+        slots: Slots::new(setting.limits, move |token| post(&tokens, Event::Token(token))),
         events,
-        states: graph.node_indices().map(|_| State::Waiting).collect(),
+        states: graph.node_indices().map(|_| State::Waiting { may_be_recalled }).collect(),
         running: 0,
+        recalling: 0,
         retired: 0,
         cutoff: graph.node_count(),
         kill_at: None,
@@ -99,12 +119,12 @@ fn post(events: &Sender<Event>, event: Event) {
 struct Scheduler<'r, B> {
     batch: &'r mut B,
     graph: &'r JobGraph,
-    interrupts: &'r Interrupts,
-    scratch: &'r Path,
+    setting: Setting<'r>,
     slots: Slots,
     events: Sender<Event>,
-    states: Vec<State>,
+    states: Vec<State<'r>>,
     running: usize,
+    recalling: usize,
     /// The jobs before this index have retired.
     retired: usize,
     /// The jobs from this index on are cancelled: a serial run would not have reached them.
@@ -113,14 +133,14 @@ struct Scheduler<'r, B> {
     kill_at: Option<Instant>,
 }
 
-impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
+impl<'s, 'r: 's, 'a: 's, B: Batch<'a>> Scheduler<'r, B> {
     fn run(mut self, scope: &'s Scope<'s, '_>, inbox: &Receiver<Event>) -> Result<(), Error> {
         let result = self.run_until_error(scope, inbox);
         self.cancel_from(0);
         while self.running > 0 {
             self.wait(inbox);
         }
-        self.interrupts.check().and(result)
+        self.setting.interrupts.check().and(result)
     }
 
     fn run_until_error(
@@ -129,10 +149,12 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
         inbox: &Receiver<Event>,
     ) -> Result<(), Error> {
         while self.retired < self.states.len() {
-            self.interrupts.check()?;
+            self.setting.interrupts.check()?;
             if let Some(outcome) = self.take_next_outcome() {
                 self.batch.retire(self.retired, outcome)?;
                 self.retired += 1;
+            } else if let Some(index) = self.next_to_recall() {
+                self.recall(index, scope);
             } else if let Some(index) = self.admit_next() {
                 self.start(index, scope);
             } else {
@@ -153,59 +175,72 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
         }
     }
 
+    fn is_ready(&self, index: usize) -> bool {
+        let mut earlier = self.graph.neighbors_directed(NodeIndex::new(index), Direction::Incoming);
+        earlier.all(|job| matches!(self.states[job.index()], State::Finished(_) | State::Retired))
+    }
+
+    fn next_to_recall(&self) -> Option<usize> {
+        self.setting.shortcut.filter(|_| self.recalling < MOST_RECALLS)?;
+        (self.retired..self.cutoff).find(|&index| {
+            matches!(self.states[index], State::Waiting { may_be_recalled: true })
+                && self.is_ready(index)
+        })
+    }
+
+    fn recall(&mut self, index: usize, scope: &'s Scope<'s, '_>) {
+        self.states[index] = State::Waiting { may_be_recalled: false };
+        let (Some(shortcut), Launch::Program(call)) =
+            (self.setting.shortcut, self.batch.launch(index))
+        else {
+            return;
+        };
+        let events = self.events.clone();
+        let work = move || {
+            let recalled = catch_unwind(AssertUnwindSafe(|| shortcut.recall(&call)));
+            post(&events, Event::Recalled(index, recalled.unwrap_or_default()));
+        };
+        if thread::Builder::new().spawn_scoped(scope, work).is_ok() {
+            self.states[index] = State::Recalling;
+            self.recalling += 1;
+        }
+    }
+
     /// The next job whose inputs exist, if there is a slot for it. Short jobs go first, so that the
     /// long ones behind them are ready when the last round is shared out.
     fn admit_next(&mut self) -> Option<usize> {
-        let is_ready = |&index: &usize| {
-            let mut earlier =
-                self.graph.neighbors_directed(NodeIndex::new(index), Direction::Incoming);
-            earlier
-                .all(|job| matches!(self.states[job.index()], State::Finished(_) | State::Retired))
-        };
-        let waiting =
-            (self.retired..self.cutoff).filter(|&it| matches!(self.states[it], State::Waiting));
-        let mut ready = waiting.clone().filter(is_ready);
+        // Jobs start in the same order however fast a shortcut has answered.
+        if self.recalling > 0 {
+            return None;
+        }
+        let waiting = (self.retired..self.cutoff)
+            .filter(|&index| matches!(self.states[index], State::Waiting { .. }));
+        let mut ready = waiting.clone().filter(|&index| self.is_ready(index));
         let first = ready.clone().find(|&index| !self.batch.is_long(index)).or(ready.next())?;
         // Sharing the cores now would only delay a long job that is yet to become ready.
-        let wanted = waiting.filter(|index| self.batch.is_long(*index) || is_ready(index));
+        let wanted = waiting.filter(|&index| self.batch.is_long(index) || self.is_ready(index));
+        let wanted = wanted.take(self.slots.most() + 1).count();
         self.slots.admit(self.running, wanted).then_some(first)
     }
 
     fn start(&mut self, index: usize, scope: &'s Scope<'s, '_>) {
         let span = tracing::info_span!("job", label = %self.batch.label(index));
         tracing::debug!(parent: &span, "started");
-        let since = Instant::now();
-        match self.launch(index, &span, scope) {
-            Ok(process) => {
-                self.states[index] = State::Running { process, span, since };
+        let (launch, shortcut) = (self.batch.launch(index), self.setting.shortcut);
+        let leash = Arc::new(Leash::new(self.setting.scratch));
+        let (events, own_span, own_leash) = (self.events.clone(), span.clone(), Arc::clone(&leash));
+        let work = move || {
+            let outcome = own_span.in_scope(|| perform(&launch, shortcut, &own_leash));
+            // The span ends with the job, not with this thread.
+            drop(own_span);
+            post(&events, Event::Ended(index, outcome));
+        };
+        match thread::Builder::new().spawn_scoped(scope, work) {
+            Ok(_) => {
+                self.states[index] = State::Running { leash, span, since: Instant::now() };
                 self.running += 1;
             }
-            Err(failure) => self.finish(index, Err(failure)),
-        }
-    }
-
-    /// Only this thread spawns, so no child can inherit the pipes of one that is being started.
-    fn launch(
-        &mut self,
-        index: usize,
-        span: &Span,
-        scope: &'s Scope<'s, '_>,
-    ) -> Result<Option<Process>, Failure> {
-        let (events, span, worker) = (self.events.clone(), span.clone(), thread::Builder::new());
-        match self.batch.launch(index)? {
-            Launch::Program { words, stdout } => {
-                let (process, watcher) = Process::start(&words, stdout.as_deref(), self.scratch)?;
-                let watch = move || Event::Exited(index, span.in_scope(|| watcher.wait()));
-                if let Err(cause) = worker.spawn_scoped(scope, move || post(&events, watch())) {
-                    post(&self.events, Event::Exited(index, Err(cause)));
-                }
-                Ok(Some(process))
-            }
-            Launch::Task(task, paths) => {
-                let work = move || Event::TaskEnded(index, span.in_scope(|| perform(task, &paths)));
-                let spawned = worker.spawn_scoped(scope, move || post(&events, work()));
-                spawned.map(|_| None).map_err(Failure::Thread)
-            }
+            Err(cause) => self.finish(index, Err(Failure::Thread(cause))),
         }
     }
 
@@ -217,15 +252,19 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
             None => inbox.recv().ok(),
         };
         match event {
-            Some(Event::Exited(index, streams)) => {
-                let process = self.stop_running(index).expect("only a process exits");
-                self.finish(index, process.reap(streams));
+            Some(Event::Recalled(index, output)) => {
+                self.recalling -= 1;
+                self.states[index] = State::Waiting { may_be_recalled: false };
+                if let Some(output) = output {
+                    self.finish(index, Ok(output));
+                }
             }
-            Some(Event::TaskEnded(index, result)) => {
-                self.stop_running(index);
-                let silent =
-                    Output { status: ExitStatus::default(), stdout: vec![], stderr: vec![] };
-                self.finish(index, result.map(|()| silent));
+            Some(Event::Ended(index, outcome)) => {
+                if let State::Running { span, since, .. } = &self.states[index] {
+                    tracing::debug!(parent: span, duration = ?since.elapsed(), "ended");
+                }
+                self.running -= 1;
+                self.finish(index, outcome);
             }
             Some(Event::Token(answer)) => self.slots.receive(answer),
             Some(Event::Signal) => {}
@@ -234,16 +273,6 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
                 signal_all(&self.states[self.cutoff..], Signal::KILL);
             }
         }
-    }
-
-    fn stop_running(&mut self, index: usize) -> Option<Process> {
-        let state = mem::replace(&mut self.states[index], State::Waiting);
-        let State::Running { process, span, since } = state else {
-            unreachable!("only a running job has a worker");
-        };
-        tracing::debug!(parent: &span, duration = ?since.elapsed(), "ended");
-        self.running -= 1;
-        process
     }
 
     fn finish(&mut self, index: usize, outcome: Outcome) {
@@ -263,16 +292,25 @@ impl<'s, 'a: 's, B: Batch<'a>> Scheduler<'_, B> {
 }
 
 /// Tasks cannot be stopped, and run to their end.
-fn signal_all(states: &[State], signal: Signal) {
+fn signal_all(states: &[State<'_>], signal: Signal) {
     for state in states {
-        if let State::Running { process: Some(process), .. } = state {
-            process.signal(signal);
+        if let State::Running { leash, .. } = state {
+            leash.cancel(signal);
         }
     }
 }
 
 /// A panic becomes a failure, or the loop would wait for this job for ever.
-fn perform(task: &dyn Task, paths: &Paths) -> Result<(), Failure> {
-    let result = catch_unwind(AssertUnwindSafe(|| task.run(paths))).map_err(|_| Failure::Panic)?;
-    result.map_err(Failure::Task)
+fn perform(launch: &Launch<'_>, shortcut: Option<&dyn Shortcut>, leash: &Leash<'_>) -> Outcome {
+    let work = || match launch {
+        Launch::Program(call) => match shortcut.and_then(|it| it.perform(call, leash)) {
+            Some(output) => Ok(output),
+            None => leash.run_into(&call.words, call.stdout.as_deref()),
+        },
+        Launch::Task(task, paths) => {
+            task.run(paths).map_err(Failure::Task)?;
+            Ok(Output { status: ExitStatus::default(), stdout: vec![], stderr: vec![] })
+        }
+    };
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Failure::Panic))
 }

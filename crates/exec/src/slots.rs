@@ -75,11 +75,15 @@ impl Slots {
         (self.limit, self.overlap) = (serial.jobs.get(), serial.overlap);
     }
 
-    /// Whether a job may start beside `running` others, when it and the rest of `wanted` need a slot.
+    /// How many jobs may ever run at once.
+    pub(crate) fn most(&self) -> usize {
+        self.limit + self.overlap
+    }
+
+    /// Whether a job may start beside `running` others, when `wanted` jobs with it need a slot.
     /// If only a token is missing, asks for one.
-    pub(crate) fn admit(&mut self, running: usize, wanted: impl Iterator) -> bool {
-        let room = (self.limit + self.overlap).saturating_sub(running);
-        if running >= self.limit && wanted.take(room + 1).count() > room {
+    pub(crate) fn admit(&mut self, running: usize, wanted: usize) -> bool {
+        if running >= self.limit && running + wanted > self.most() {
             return false;
         }
         let Some(helper) = &self.helper else { return true };
@@ -117,7 +121,7 @@ mod tests {
         let mut slots = Slots::new(&limits, drop);
         let cases = [(1, 9), (2, 2), (2, 1), (3, 1)];
         assert_eq!(
-            cases.map(|(running, ready)| slots.admit(running, 0..ready)),
+            cases.map(|(running, ready)| slots.admit(running, ready)),
             [true, false, true, false]
         );
     }

@@ -13,7 +13,7 @@ use crate::output::{self, Destination, Draft};
 use crate::schedule::{Batch, Launch, Outcome};
 use crate::scratch::Scratch;
 use crate::signals::Interrupts;
-use crate::{Error, File, FileId, Job, Paths, Plan, Task, Work};
+use crate::{Call, Error, File, FileId, Job, Paths, Plan, Task, Work};
 
 /// A job that has ended, well or not, and what it printed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -113,22 +113,26 @@ impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
         self.jobs[index].is_long
     }
 
-    fn launch(&mut self, index: usize) -> Result<Launch<'a>, Failure> {
+    fn launch(&mut self, index: usize) -> Launch<'a> {
         let job = &self.jobs[index];
         let files = job.inputs.iter().copied().chain(job.written());
         let staged = files.filter_map(|file| Some((file, self.drafts.get(&file)?.0.path.clone())));
         let paths = Paths { settled: Arc::clone(&self.settled), staged: staged.collect() };
-        Ok(match &job.work {
+        match &job.work {
             Work::Command(command) => {
                 let locate = |file| paths[file].to_owned();
                 self.words[index] = command.words(locate);
-                Launch::Program {
+                let is_made = |&file: &FileId| !matches!(self.plan[file], File::Existing(_));
+                Launch::Program(Call {
+                    label: job.label.clone(),
                     words: self.words[index].clone(),
+                    inputs: job.inputs.iter().copied().filter(is_made).map(locate).collect(),
+                    outputs: job.written().into_iter().map(locate).collect(),
                     stdout: command.stdout.map(locate),
-                }
+                })
             }
             Work::Task(task) => Launch::Task(task, paths),
-        })
+        }
     }
 
     fn retire(&mut self, index: usize, outcome: Outcome) -> Result<(), Error> {

@@ -7,6 +7,7 @@ pub mod archive;
 pub mod bitcode;
 pub mod bundle;
 pub mod cubin;
+pub mod depfile;
 mod error;
 pub mod expand;
 pub mod fatbin;

@@ -101,6 +101,8 @@ pub enum Opt {
     GraphFile,
     TraceFile,
     Doctor,
+    Cache(bool),
+    Explain,
     Help,
     PrintPhases,
     PrintBindings,
@@ -148,6 +150,8 @@ impl Opt {
                 | Jobs
                 | GraphFile
                 | TraceFile
+                | Cache(_)
+                | Explain
                 | Database
                 | ArchTool
                 | PrintPhases

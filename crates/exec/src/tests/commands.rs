@@ -82,7 +82,7 @@ fn a_missing_temporary_folder_is_named() {
     if if_alone().is_none() {
         return assert_passes(&mut alone(&["TMPDIR=/no/tmp"], Path::new("")));
     }
-    let error = Executor::new(jobs(1)).unwrap_err().to_string();
+    let error = Executor::new(jobs(1)).err().unwrap().to_string();
     assert!(error.starts_with("cannot make a temporary folder in '/no/tmp': no such"), "{error}");
 }
 

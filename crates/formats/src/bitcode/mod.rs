@@ -3,12 +3,14 @@
 mod contents;
 mod module;
 mod stream;
+mod text;
 
 use std::collections::HashSet;
 
 pub use self::contents::section_contents;
 use self::module::Module;
 use self::stream::Block;
+pub use self::text::any_text;
 use crate::reader::Reader;
 use crate::{Error, offload_binary};
 

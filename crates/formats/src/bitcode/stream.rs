@@ -63,7 +63,7 @@ pub(super) struct Block<'a> {
     id_width: u32,
     abbreviations: Vec<Abbreviation>,
     /// What each kind of nested block starts with.
-    inherited: HashMap<u64, Vec<Abbreviation>>,
+    inherited: Rc<HashMap<u64, Vec<Abbreviation>>>,
 }
 
 impl<'a> Block<'a> {
@@ -83,7 +83,7 @@ impl<'a> Block<'a> {
         bits.align();
         let words = bits.fixed(32)?;
         let bits = Bits { input: bits.bytes("a bitcode block", words * 4)?, position: 0 };
-        Ok(Self { kind, bits, id_width, abbreviations: Vec::new(), inherited: HashMap::new() })
+        Ok(Self { kind, bits, id_width, abbreviations: Vec::new(), inherited: Rc::default() })
     }
 
     pub(super) fn expected(&self, what: &'static str) -> Error {
@@ -96,10 +96,13 @@ impl<'a> Block<'a> {
             match self.bits.fixed(self.id_width)? {
                 END_BLOCK => return Ok(None),
                 ENTER_BLOCK => match Self::enter(&mut self.bits)? {
-                    block if block.kind == BLOCK_INFO => self.inherited = block.block_info()?,
+                    block if block.kind == BLOCK_INFO => {
+                        self.inherited = block.block_info()?.into()
+                    }
                     mut block => {
                         let inherited = self.inherited.get(&block.kind);
                         block.abbreviations = inherited.cloned().unwrap_or_default();
+                        block.inherited = Rc::clone(&self.inherited);
                         return Ok(Some(Item::Block(block)));
                     }
                 },

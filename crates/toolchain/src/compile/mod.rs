@@ -8,11 +8,12 @@ mod reports;
 mod ties;
 mod unit_id;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 
 use graph::Side;
-use options::{Goal, Item, Language, Opt, Request, Sides, Source};
-use target::{Isa, Model, Target};
+use options::{Goal, Item, Language, Opt, Request, Scope, Sides, Source};
+use target::{Isa, Model, Processor, Target};
 
 pub(crate) use lower::lower;
 pub(crate) use pack::{compression, fat_binary_ids};
@@ -134,7 +135,7 @@ impl Unit<'_> {
     }
 }
 
-/// The targets to name in a question: as few as give the same commands as the whole set would.
+/// The targets to name in a question, so that `subject` gets the same commands as in the whole set.
 fn stated_targets<'a>(
     request: &'a Request,
     model: Model,
@@ -147,8 +148,20 @@ fn stated_targets<'a>(
         (Model::Sycl | Model::Cuda, _) | (Model::OpenMp, None) => all,
         // Beside a real processor, HIP's SPIR-V is compiled and labelled by AMD's toolchain.
         (Model::Hip, Some(target)) if target.triple().isa() == Isa::Spir => all,
+        // One start of clang then answers for every side.
+        (Model::Hip, _) if are_treated_alike(request, all) => all,
         // HIP's host takes its auxiliary triple from a real processor, if there is one.
         (Model::Hip, None) => &all[all.len() - 1..],
         (_, Some(target)) => std::slice::from_ref(target),
     }
+}
+
+/// Whether the questions about these AMD GPUs would differ only in the processor's name.
+fn are_treated_alike(request: &Request, targets: &[Target]) -> bool {
+    let processors = || targets.iter().filter_map(Target::processor);
+    request.sides == Sides::Both
+        && request.flags().all(|flag| flag.scope == Scope::Everywhere)
+        && targets.iter().all(|target| target.triple().isa() == Isa::Amdgcn)
+        && HashSet::<_>::from_iter(processors().map(Processor::name)).len() == targets.len()
+        && HashSet::<_>::from_iter(processors().map(Processor::flushes_denormals)).len() == 1
 }

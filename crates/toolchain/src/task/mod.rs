@@ -1,7 +1,6 @@
 //! The jobs that we do ourselves, in place of clang's packing and wrapping tools.
 
 mod check;
-mod depfile;
 mod register;
 mod run;
 

@@ -6,11 +6,12 @@ use std::path::Path;
 
 use exec::{FileId, Paths};
 use formats::bundle::{self, Entry};
+use formats::depfile;
 use formats::fatbin;
 use formats::offload_binary::{self, Image};
 use link::Bytes;
 
-use super::{BundleFormat, Container, PackedImage, Step, Task, depfile};
+use super::{BundleFormat, Container, PackedImage, Step, Task};
 use crate::Error;
 
 pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;

@@ -1,4 +1,4 @@
-//! Joins the make rules that the tools wrote for the parts of one output.
+//! The make rules that compilers and linkers write.
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 /// One rule with every prerequisite of `files`, except those in the folder `scratch`. Their names
 /// keep the quoting that they came with.
-pub(super) fn merge<'a>(
+pub fn merge<'a>(
     files: impl Iterator<Item = &'a [u8]>,
     target: Option<&Path>,
     scratch: Option<&Path>,
@@ -39,6 +39,25 @@ pub(super) fn merge<'a>(
         merged.extend([rule, b"\n"].concat());
     }
     merged
+}
+
+/// The prerequisites of the first rule, still quoted.
+pub fn prerequisites(text: &[u8]) -> Vec<&[u8]> {
+    let words = rules(text).into_iter().next().unwrap_or_default();
+    words.into_iter().skip_while(|word| !word.ends_with(b":")).skip(1).collect()
+}
+
+/// The name of the file that `word` stands for.
+pub fn unquoted(mut word: &[u8]) -> Vec<u8> {
+    let mut name = Vec::new();
+    while let [b'\\', byte @ (b' ' | b'#'), rest @ ..]
+    | [b'$', byte @ b'$', rest @ ..]
+    | [byte, rest @ ..] = word
+    {
+        name.push(*byte);
+        word = rest;
+    }
+    name
 }
 
 fn rule_head(target: &Path) -> Vec<u8> {
@@ -99,6 +118,12 @@ mod tests {
             merged(&[host, device]),
             "a.o b\\ c.o: a.c \\\n  both.h \\\n  my\\ host.h \\\n  d$$\\#.h\n"
         );
+    }
+
+    #[test]
+    fn names_come_back_as_they_were() {
+        let names = prerequisites(b"x: a\\ b.c \\\n  d$$\\#.h\nd.h:\n").into_iter().map(unquoted);
+        assert_eq!(Vec::from_iter(names), [&b"a b.c"[..], b"d$#.h"]);
     }
 
     #[test]

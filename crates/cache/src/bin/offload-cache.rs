@@ -1,0 +1,89 @@
+//! `offload-cache`: statistics, trimming and clearing.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use cache::{Settings, Store, Usage};
+use clap::{Parser, Subcommand};
+
+/// Shows and trims the cache of offload-cc, which OFFLOAD_CACHE_DIR and OFFLOAD_CACHE_SIZE describe.
+#[derive(Parser)]
+#[command(name = "offload-cache", version)]
+struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print the statistics as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Show what the cache holds and how much time it has saved (the default)
+    Stats,
+    /// Remove the entries that were used longest ago
+    Trim {
+        /// How much to keep, such as 500M [default: the limit]
+        #[arg(long)]
+        size: Option<ByteSize>,
+    },
+    /// Remove every entry, and zero the statistics
+    Clear,
+}
+
+fn main() -> std::process::ExitCode {
+    let Err(error) = run(Arguments::parse()) else { return std::process::ExitCode::SUCCESS };
+    eprintln!("offload-cache: error: {error:#}");
+    std::process::ExitCode::FAILURE
+}
+
+fn run(arguments: Arguments) -> Result<()> {
+    let settings =
+        Settings::from_env()?.context("there is no home folder; set OFFLOAD_CACHE_DIR")?;
+    let cannot = |verb| format!("cannot {verb} the cache in '{}'", settings.folder.display());
+    let store = Store::open(&settings).with_context(|| cannot("open"))?;
+    match arguments.action.unwrap_or(Action::Stats) {
+        Action::Stats => {}
+        Action::Trim { size } => {
+            let bytes = size.map_or(settings.limit, |size| size.as_u64());
+            store.trim(bytes).with_context(|| cannot("trim"))?;
+        }
+        Action::Clear => store.clear().with_context(|| cannot("clear"))?,
+    }
+    let show = if arguments.json { json } else { table };
+    writeln!(std::io::stdout(), "{}", show(&settings, &store.usage()))
+        .context("cannot write to standard output")
+}
+
+fn json(settings: &Settings, usage: &Usage) -> String {
+    serde_json::json!({
+        "folder": settings.folder.to_string_lossy(),
+        "format": usage.format,
+        "entries": usage.entries,
+        "bytes": usage.bytes,
+        "limit": settings.limit,
+        "hits": usage.tally.hits,
+        "misses": usage.tally.misses,
+        "seconds_saved": seconds_saved(usage),
+    })
+    .to_string()
+}
+
+fn table(settings: &Settings, usage: &Usage) -> String {
+    let [size, limit] = [usage.bytes, settings.limit].map(|bytes| ByteSize(bytes).display().si());
+    let (hits, misses) = (usage.tally.hits, usage.tally.misses);
+    let share = 100 * hits / (hits + misses).max(1);
+    let rows = [
+        ("folder", settings.folder.display().to_string()),
+        ("size", format!("{size} of {limit}, in {} entries", usage.entries)),
+        ("hits", format!("{hits} ({share}%)")),
+        ("misses", misses.to_string()),
+        ("time saved", format!("{:.1} s", seconds_saved(usage))),
+    ];
+    rows.map(|(name, value)| format!("{name:<12}{value}")).join("\n")
+}
+
+fn seconds_saved(usage: &Usage) -> f64 {
+    usage.tally.milliseconds_saved as f64 / 1000.0
+}

@@ -1,0 +1,148 @@
+//! Statements about files, and whether they still hold.
+
+use std::ffi::OsStr;
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use foldhash::HashMap;
+
+use crate::{Digest, Stamp};
+
+/// Something about a path that a result depends on.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
+pub struct Fact {
+    pub(crate) path: Vec<u8>,
+    pub(crate) claim: Claim,
+}
+
+/// Where there is a stamp beside another claim, it only spares the work of checking that.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
+pub(crate) enum Claim {
+    Holds {
+        digest: Digest,
+        stamp: Option<Stamp>,
+    },
+    /// The folder has none of these entries.
+    Lacks {
+        names: Vec<Vec<u8>>,
+        stamp: Option<Stamp>,
+    },
+    Is(Kind),
+    /// It has this stamp, or does not exist.
+    Untouched(Option<Stamp>),
+    Identity(u64, u64),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
+pub(crate) enum Kind {
+    Absent,
+    File,
+    Folder,
+    Special,
+}
+
+impl Kind {
+    pub(crate) fn of(found: Option<&Metadata>) -> Self {
+        match found {
+            None => Self::Absent,
+            Some(found) if found.is_file() => Self::File,
+            Some(found) if found.is_dir() => Self::Folder,
+            Some(_) => Self::Special,
+        }
+    }
+}
+
+impl Fact {
+    pub(crate) fn new(path: &Path, claim: Claim) -> Self {
+        Self { path: path.as_os_str().as_bytes().into(), claim }
+    }
+
+    /// What it is about.
+    pub fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.path))
+    }
+
+    /// The digest of the file, if it is about its content.
+    pub fn digest(&self) -> Option<Digest> {
+        match self.claim {
+            Claim::Holds { digest, .. } => Some(digest),
+            _ => None,
+        }
+    }
+
+    /// Fails with what has changed.
+    pub(crate) fn check(&self, disk: &Disk) -> Result<(), String> {
+        let path = self.path();
+        let (kind, now) = disk.status(path);
+        let holds = match &self.claim {
+            Claim::Holds { digest, stamp } => {
+                kind == Kind::File && (*stamp == now || disk.digest(path) == Some(*digest))
+            }
+            Claim::Lacks { stamp, .. } if *stamp == now || now.is_none() => true,
+            Claim::Lacks { names, .. } => {
+                let mut paths = names.iter().map(|name| path.join(OsStr::from_bytes(name)));
+                return match paths.find(|path| disk.status(path).0 != Kind::Absent) {
+                    Some(path) => Err(format!("'{}' appeared", shown(&path))),
+                    None => Ok(()),
+                };
+            }
+            Claim::Is(was) => *was == kind,
+            Claim::Untouched(stamp) => *stamp == now,
+            Claim::Identity(device, inode) => {
+                now.is_some_and(|now| now.identity() == (*device, *inode))
+            }
+        };
+        let verb = match &self.claim {
+            _ if holds => return Ok(()),
+            _ if kind == Kind::Absent => "is gone",
+            Claim::Is(Kind::Absent) | Claim::Untouched(None) => "appeared",
+            Claim::Identity(..) => "has another inode",
+            _ => "changed",
+        };
+        Err(format!("'{}' {verb}", shown(path)))
+    }
+}
+
+pub(crate) fn shown(path: &Path) -> std::path::Display<'_> {
+    path.strip_prefix(".").unwrap_or(path).display()
+}
+
+/// Looks at each path once, for all the jobs of a command, which read much the same files.
+#[derive(Debug, Default)]
+pub(crate) struct Disk {
+    statuses: Memo<(Kind, Option<Stamp>)>,
+    digests: Memo<Option<Digest>>,
+}
+
+impl Disk {
+    fn status(&self, path: &Path) -> (Kind, Option<Stamp>) {
+        self.statuses.get(path, || {
+            let found = path.metadata().ok();
+            (Kind::of(found.as_ref()), found.as_ref().map(Stamp::new))
+        })
+    }
+
+    fn digest(&self, path: &Path) -> Option<Digest> {
+        self.digests.get(path, || crate::digest_of_file(path).ok())
+    }
+}
+
+#[derive(Debug)]
+struct Memo<T>(Mutex<HashMap<Box<[u8]>, T>>);
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Copy> Memo<T> {
+    fn get(&self, path: &Path, find: impl FnOnce() -> T) -> T {
+        let path = path.as_os_str().as_bytes();
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        known.get(path).copied().unwrap_or_else(|| *known.entry(path.into()).or_insert(find()))
+    }
+}

@@ -1,0 +1,161 @@
+//! Counts what the store holds and what it has saved, and keeps it within its limit.
+//!
+//! Each command adds to one small file as it ends, so the store is walked only when it is full.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant, SystemTime};
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use walkdir::WalkDir;
+
+use crate::Store;
+use crate::store::{DRAFTS, FORMAT};
+
+/// A draft of this age was left by a process that was killed.
+const ABANDONED: Duration = Duration::from_secs(3600);
+
+/// How long a build waits for the ledger, which a stopped process may hold for ever.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// How jobs have fared.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Tally {
+    /// Those that were answered from the cache.
+    pub hits: u64,
+    /// Those that had to run.
+    pub misses: u64,
+    /// How long the hits took when they ran.
+    pub milliseconds_saved: u64,
+}
+
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+struct Ledger {
+    tally: Tally,
+    /// Too high by what has been replaced since the last walk.
+    bytes: u64,
+}
+
+/// The state of a store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Usage {
+    /// The version of its format.
+    pub format: u32,
+    /// How many files it holds.
+    pub entries: usize,
+    /// Their size.
+    pub bytes: u64,
+    /// Since it was last cleared.
+    pub tally: Tally,
+}
+
+impl Store {
+    /// Adds a command's work to the ledger, and trims the store if that has filled it.
+    pub fn account(&self, tally: Tally) -> io::Result<()> {
+        let added = self.added.swap(0, Ordering::Relaxed);
+        let is_full = self.edit_ledger(|ledger| {
+            let total = &mut ledger.tally;
+            total.hits += tally.hits;
+            total.misses += tally.misses;
+            total.milliseconds_saved =
+                total.milliseconds_saved.saturating_add(tally.milliseconds_saved);
+            ledger.bytes += added;
+            ledger.bytes > self.limit
+        })?;
+        if is_full && let Some(_alone) = self.lock(&crate::digest(b"trim"))? {
+            // The room that this leaves makes walks rare.
+            self.trim(self.limit / 10 * 8)?;
+        }
+        Ok(())
+    }
+
+    /// Removes the entries that were used longest ago, until at most `bytes` are left.
+    pub fn trim(&self, bytes: u64) -> io::Result<()> {
+        let counted = self.edit_ledger(|ledger| ledger.bytes)?;
+        // Walking twice spares holding every path.
+        let mut ages: Vec<_> = self.entries().map(|(used, size, _)| (used, size)).collect();
+        ages.sort_unstable_by(|a, b| b.cmp(a));
+        let mut room = Some(bytes);
+        let newest_to_go = ages.iter().find(|(_, size)| {
+            room = room.and_then(|room| room.checked_sub(*size));
+            room.is_none()
+        });
+        let mut left = 0;
+        for (used, size, path) in self.entries() {
+            match newest_to_go.filter(|&&newest| (used, size) <= newest) {
+                Some(_) => remove(path)?,
+                None => left += size,
+            }
+        }
+        for (used, _, path) in files(WalkDir::new(self.root.join(DRAFTS))) {
+            if used.elapsed().is_ok_and(|age| age > ABANDONED) {
+                remove(path)?;
+            }
+        }
+        self.edit_ledger(|ledger| ledger.bytes = left + ledger.bytes.saturating_sub(counted))
+    }
+
+    /// Removes every entry, and zeroes the tally.
+    pub fn clear(&self) -> io::Result<()> {
+        self.trim(0)?;
+        self.edit_ledger(|ledger| ledger.tally = Tally::default())
+    }
+
+    /// Walks the store.
+    pub fn usage(&self) -> Usage {
+        let (entries, bytes) =
+            self.entries().fold((0, 0), |(count, sum), (_, size, _)| (count + 1, sum + size));
+        let ledger = File::open(self.root.join("ledger")).ok().and_then(|file| read(&file));
+        Usage { format: FORMAT, entries, bytes, tally: ledger.unwrap_or_default().tally }
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (SystemTime, u64, PathBuf)> {
+        let shards = (0..=u8::MAX).map(|shard| self.root.join(format!("{shard:02x}")));
+        shards.flat_map(|shard| files(WalkDir::new(shard)))
+    }
+
+    fn edit_ledger<T>(&self, edit: impl FnOnce(&mut Ledger) -> T) -> io::Result<T> {
+        let path = self.root.join("ledger");
+        let file =
+            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        let since = Instant::now();
+        while let Err(refusal) = file.try_lock() {
+            if !matches!(refusal, fs::TryLockError::WouldBlock) || since.elapsed() > PATIENCE {
+                return Err(refusal.into());
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let recount = || Ledger { bytes: self.usage().bytes, ..Ledger::default() };
+        let mut ledger = read(&file).unwrap_or_else(recount);
+        let result = edit(&mut ledger);
+        let bytes = borsh::to_vec(&ledger)?;
+        file.write_all_at(&[&crate::digest(&bytes), &bytes[..]].concat(), 0)?;
+        Ok(result)
+    }
+}
+
+/// The ledger has a checksum before it.
+fn read(mut file: &File) -> Option<Ledger> {
+    let mut bytes = [[0; 32]; 2];
+    file.read_exact(bytes.as_flattened_mut()).ok()?;
+    let [sum, ledger] = bytes;
+    borsh::from_slice(&ledger).ok().filter(|_| crate::digest(&ledger) == sum)
+}
+
+/// When each file was last used, its size and its path. Others may be removing them.
+fn files(walk: WalkDir) -> impl Iterator<Item = (SystemTime, u64, PathBuf)> {
+    walk.into_iter().flatten().filter_map(|entry| {
+        let file = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+        Some((file.modified().ok()?, file.len(), entry.into_path()))
+    })
+}
+
+fn remove(path: PathBuf) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}

@@ -1,0 +1,40 @@
+//! Results of work, kept under what the work depended on.
+//!
+//! A [`Key`] holds what is known before the work starts. What it turned out to read is a list of
+//! [`Fact`]s about files, gathered by a [`Watch`]. A key leads to a manifest of such lists, and the
+//! first list that still holds leads to an [`Entry`].
+
+mod entry;
+mod fact;
+mod key;
+mod ledger;
+mod places;
+mod settings;
+mod stamp;
+mod store;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+pub use entry::{Cache, Entry};
+pub use fact::Fact;
+pub use key::Key;
+pub use ledger::{Tally, Usage};
+pub use places::Places;
+pub use settings::{Error, Settings};
+pub use stamp::Stamp;
+pub use store::{Lock, Store};
+pub use watch::{Unsure, Watch};
+
+/// A BLAKE3 hash.
+pub type Digest = [u8; 32];
+
+/// The digest of some bytes.
+pub fn digest(bytes: &[u8]) -> Digest {
+    blake3::hash(bytes).into()
+}
+
+/// The digest of a file, which is read and not mapped, since an editor may cut it short.
+pub fn digest_of_file(path: &std::path::Path) -> std::io::Result<Digest> {
+    Ok(blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?.finalize().into())
+}

@@ -1,0 +1,152 @@
+//! Gathers, after a piece of work, the facts that held all through it.
+
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::fact::{Claim, Fact, Kind, shown};
+use crate::stamp::Moment;
+use crate::{Digest, Stamp};
+
+/// Why a result must not be kept.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsure(pub String);
+
+impl Unsure {
+    /// Something is the matter with a file.
+    pub fn about(path: &Path, matter: &str) -> Self {
+        Self(format!("'{}' {matter}", shown(path)))
+    }
+
+    /// For `map_err`.
+    pub fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |_| Self::about(path, "cannot be read")
+    }
+}
+
+/// Started before the work. A file that has changed since then may have been read in either state.
+#[derive(Debug)]
+pub struct Watch {
+    start: Moment,
+    facts: Vec<Fact>,
+    /// The names that were looked for in vain, by folder.
+    lacking: BTreeMap<PathBuf, (Option<Stamp>, Vec<Vec<u8>>)>,
+    kinds: HashMap<Vec<u8>, Kind>,
+}
+
+impl Watch {
+    /// Waits for the clock's next tick if need be, so that files saved before `launch` count as old.
+    pub(crate) fn start(launch: Moment) -> Self {
+        let tick = (0..20).take_while(|_| Moment::before_future_changes() <= launch);
+        tick.for_each(|_| std::thread::sleep(Duration::from_millis(1)));
+        let (facts, lacking, kinds) = Default::default();
+        Self { start: Moment::before_future_changes(), facts, lacking, kinds }
+    }
+
+    /// The stamp of a regular file that has not changed since the start.
+    pub fn stamp(&self, path: &Path) -> Result<Stamp, Unsure> {
+        let link = path.symlink_metadata().map_err(Unsure::unreadable(path))?;
+        self.unchanged(path, &link)?;
+        let file = if link.is_symlink() { path.metadata() } else { Ok(link) };
+        match file.map_err(Unsure::unreadable(path))? {
+            file if file.is_file() => self.unchanged(path, &file),
+            _ => Err(Unsure::about(path, "is not a regular file")),
+        }
+    }
+
+    fn unchanged(&self, path: &Path, file: &Metadata) -> Result<Stamp, Unsure> {
+        let stamp = Some(Stamp::new(file)).filter(|stamp| stamp.is_before(self.start));
+        stamp.ok_or_else(|| Unsure::about(path, "changed during the build"))
+    }
+
+    /// Notes that a file was read, whose `digest` was taken before its `stamp`.
+    pub fn was_read_as(&mut self, path: &Path, digest: Digest, stamp: Stamp) {
+        self.facts.push(Fact::new(path, Claim::Holds { digest, stamp: stamp.settled(self.start) }));
+    }
+
+    /// Notes that a file was read.
+    pub fn was_read(&mut self, path: &Path) -> Result<(), Unsure> {
+        // Opening a fifo would block.
+        self.stamp(path)?;
+        let digest = crate::digest_of_file(path).map_err(Unsure::unreadable(path))?;
+        self.was_read_as(path, digest, self.stamp(path)?);
+        Ok(())
+    }
+
+    /// Notes that the result has a file's device and inode in it.
+    pub fn was_identified(&mut self, path: &Path, stamp: Stamp) {
+        let (device, inode) = stamp.identity();
+        self.facts.push(Fact::new(path, Claim::Identity(device, inode)));
+    }
+
+    /// Notes that any change at all to a file or folder matters, as does its coming to exist.
+    pub fn must_stay(&mut self, path: &Path) -> Result<(), Unsure> {
+        let stamp = path.metadata().ok().map(|found| self.unchanged(path, &found)).transpose()?;
+        self.facts.push(Fact::new(path, Claim::Untouched(stamp)));
+        Ok(())
+    }
+
+    /// Notes whether `path` is a file, a folder or nothing, and returns whether it is a file.
+    pub fn was_tested(&mut self, path: &Path) -> bool {
+        let kind = Kind::of(path.metadata().ok().as_ref());
+        self.facts.push(Fact::new(path, Claim::Is(kind)));
+        kind == Kind::File
+    }
+
+    /// Notes that the file `name` may have been looked for in `folder`. Returns its path if it is
+    /// there, for the caller to note what else became of it.
+    pub fn was_sought(&mut self, folder: &Path, name: &Path) -> Option<PathBuf> {
+        let mut path =
+            PathBuf::from(if folder.as_os_str().is_empty() { ".".as_ref() } else { folder });
+        let mut kind = Kind::Folder;
+        for part in name.components().filter(|&part| part != Component::CurDir) {
+            path.push(part);
+            let known = self.kinds.get(path.as_os_str().as_bytes()).copied();
+            kind = known.unwrap_or_else(|| self.look_at(&path));
+            if kind == Kind::Absent {
+                break;
+            }
+        }
+        (kind == Kind::File).then_some(path)
+    }
+
+    fn look_at(&mut self, path: &Path) -> Kind {
+        let kind = match (path.symlink_metadata(), path.parent().zip(path.file_name())) {
+            (Err(cause), Some((folder, name))) if cause.kind() == io::ErrorKind::NotFound => {
+                // A folder that has gained the name since is not settled.
+                let settled = || Stamp::of(folder).and_then(|stamp| stamp.settled(self.start));
+                let entry = self.lacking.entry(folder.into());
+                entry.or_insert_with(|| (settled(), Vec::new())).1.push(name.as_bytes().into());
+                Kind::Absent
+            }
+            (Ok(found), _) if !found.is_symlink() => Kind::of(Some(&found)),
+            // A link can come to lead somewhere without a change to its folder.
+            _ => {
+                self.was_tested(path);
+                Kind::of(path.metadata().ok().as_ref())
+            }
+        };
+        self.kinds.insert(path.as_os_str().as_bytes().into(), kind);
+        kind
+    }
+
+    /// Adds the facts of earlier work whose result this work used.
+    pub fn inherit(&mut self, facts: &[Fact]) {
+        self.facts.extend_from_slice(facts);
+    }
+
+    /// All that has been noted, each fact once.
+    pub fn facts(&self) -> Vec<Fact> {
+        let lacking = self.lacking.iter().map(|(folder, (stamp, names))| {
+            Fact::new(folder, Claim::Lacks { names: names.clone(), stamp: *stamp })
+        });
+        let mut seen = HashSet::default();
+        self.facts.iter().filter(|&fact| seen.insert(fact)).cloned().chain(lacking).collect()
+    }
+}

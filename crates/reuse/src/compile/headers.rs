@@ -1,0 +1,281 @@
+//! From the files that a front end read to the facts that its result rests on.
+//!
+//! Those are the files' contents, and the absence of each file that would have been found instead.
+
+use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use cache::{Digest, Stamp, Unsure, Watch};
+use foldhash::{HashMap, HashSet};
+
+use super::flags;
+use super::line::Line;
+use super::scan::{PROBES, Scan};
+use crate::job::Job;
+use crate::lock;
+use crate::words::path_of;
+
+/// A file is held in memory while it is scanned.
+const LARGEST_SOURCE: u64 = 8 << 20;
+
+/// Each file is scanned once, for all the jobs of a command.
+#[derive(Default)]
+pub(crate) struct Scans(Mutex<HashMap<Stamp, Arc<(Digest, Scan)>>>);
+
+/// What is known about the text that a front end has seen.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Seen {
+    pub(super) files: Vec<PathBuf>,
+    pub(super) bytes: u64,
+    /// The macros that test for files.
+    pub(super) probes: Vec<String>,
+}
+
+pub(super) fn read_source(path: &Path) -> Result<Vec<u8>, Unsure> {
+    match path.metadata().map_err(Unsure::unreadable(path))? {
+        found if !found.is_file() => Err(Unsure::about(path, "is not a regular file")),
+        found if found.len() > LARGEST_SOURCE => Err(Unsure::about(path, "is too large")),
+        _ => std::fs::read(path).map_err(Unsure::unreadable(path)),
+    }
+}
+
+/// Notes what the front end of `line` depends on, but for the content of its source. It has read
+/// `files`, after a preamble that had seen `before`.
+pub(super) fn observe(
+    job: &Job<'_>,
+    line: &Line,
+    files: &[PathBuf],
+    before: &Seen,
+    watch: &mut Watch,
+) -> Result<Seen, Unsure> {
+    Observer::new(job, line, watch).observe(files, before)
+}
+
+/// The same for a preamble, whose source is no file but `text`.
+pub(super) fn observe_preamble(
+    job: &Job<'_>,
+    line: &Line,
+    text: &[u8],
+    files: &[PathBuf],
+    watch: &mut Watch,
+) -> Result<Seen, Unsure> {
+    let mut observer = Observer::new(job, line, watch);
+    observer.texts.push(Text::held(&line.source, text.into()));
+    observer.observe(files, &Seen::default())
+}
+
+struct Text {
+    path: PathBuf,
+    /// The text itself, if no file has it.
+    held: Option<Vec<u8>>,
+    scanned: Arc<(Digest, Scan)>,
+}
+
+impl Text {
+    fn held(path: &Path, text: Vec<u8>) -> Self {
+        Self { path: path.into(), scanned: scanned(&text, &PROBES), held: Some(text) }
+    }
+
+    fn scan(&self) -> &Scan {
+        &self.scanned.1
+    }
+
+    fn rescan(&mut self, probes: &[String]) -> Result<(), Unsure> {
+        let again =
+            scanned(&self.held.clone().map_or_else(|| read_source(&self.path), Ok)?, probes);
+        if again.0 != self.scanned.0 {
+            return Err(Unsure::about(&self.path, "changed during the build"));
+        }
+        self.scanned = again;
+        Ok(())
+    }
+}
+
+fn scanned(text: &[u8], probes: &[impl AsRef<str>]) -> Arc<(Digest, Scan)> {
+    Arc::new((cache::digest(text), Scan::new(text, probes)))
+}
+
+/// The command line as the directives that it stands for.
+fn directives(line: &Line) -> Vec<u8> {
+    let defined = line.values(&["-D"]).map(|definition| {
+        let parts = Vec::from_iter(definition.as_bytes().splitn(2, |&byte| byte == b'='));
+        [b"#define ", &parts.join(&b' ')[..], b"\n"].concat()
+    });
+    let included = (line.values(&["-include", "-imacros"]))
+        .map(|name| [b"#include \"", name.as_bytes(), b"\"\n"].concat());
+    defined.chain(included).flatten().collect()
+}
+
+struct Observer<'a> {
+    job: &'a Job<'a>,
+    line: &'a Line,
+    watch: &'a mut Watch,
+    texts: Vec<Text>,
+    /// The digest of each file by its identity.
+    read: HashMap<(u64, u64), Digest>,
+    bytes: u64,
+}
+
+impl<'a> Observer<'a> {
+    fn new(job: &'a Job<'a>, line: &'a Line, watch: &'a mut Watch) -> Self {
+        let texts = vec![Text::held("<command line>".as_ref(), directives(line))];
+        Self { job, line, watch, texts, read: HashMap::default(), bytes: 0 }
+    }
+
+    fn observe(mut self, files: &[PathBuf], before: &Seen) -> Result<Seen, Unsure> {
+        files.iter().try_for_each(|file| self.add_file(file))?;
+        let probes = self.follow_probes(&before.probes)?;
+        self.check_texts()?;
+        self.add_searches(files, &before.files)?;
+        Ok(Seen { files: files.into(), bytes: self.bytes, probes })
+    }
+
+    fn add_file(&mut self, path: &Path) -> Result<(), Unsure> {
+        if self.job.call.inputs.iter().any(|input| input == path) {
+            // The key has it.
+            self.texts.push(Text::held(path, read_source(path)?));
+            return Ok(());
+        }
+        let stamp = self.watch.stamp(path)?;
+        let known = lock(&self.job.session.scans.0).get(&stamp).cloned();
+        let scanned = match known {
+            Some(known) => known,
+            None => {
+                let scanned = scanned(&read_source(path)?, &PROBES);
+                self.watch.stamp(path)?;
+                lock(&self.job.session.scans.0).insert(stamp, Arc::clone(&scanned));
+                scanned
+            }
+        };
+        if !is_same(path, &self.line.source) {
+            self.watch.was_read_as(path, scanned.0, stamp);
+        }
+        if self.names_by_inode() {
+            self.watch.was_identified(path, stamp);
+        }
+        self.read.insert(stamp.identity(), scanned.0);
+        self.bytes += stamp.size();
+        self.texts.push(Text { path: path.into(), held: None, scanned });
+        Ok(())
+    }
+
+    /// OpenMP names kernels after the inodes of their files, as HIP does static ones without an ID.
+    fn names_by_inode(&self) -> bool {
+        let line = self.line;
+        line.has(&["-fopenmp-targets=*", "--offload-targets=*", "-fopenmp-is-target-device"])
+            || (line.has(&["-fgpu-rdc"]) && !line.has(&["-cuid=*", "-fsycl*"]))
+    }
+
+    /// Scans again for the macros that stand for probes, until there are no more. Returns them.
+    fn follow_probes(&mut self, inherited: &[String]) -> Result<Vec<String>, Unsure> {
+        let mut probes = BTreeSet::from(PROBES.map(String::from));
+        loop {
+            let defined = self.texts.iter().flat_map(|text| &text.scan().probes);
+            let count = probes.len();
+            probes.extend(defined.chain(inherited).cloned());
+            let list = Vec::from_iter(probes.iter().cloned());
+            if probes.len() == count {
+                return Ok(list);
+            }
+            self.texts.iter_mut().try_for_each(|text| text.rescan(&list))?;
+        }
+    }
+
+    fn check_texts(&self) -> Result<(), Unsure> {
+        let has_fixed_clock = self.line.has(&["-source-date-epoch"]);
+        for text in &self.texts {
+            let scan = text.scan();
+            let doubt = match scan.doubt {
+                _ if scan.reads_clock && !has_fixed_clock => "uses the date or the time",
+                _ if scan.renames_itself && self.names_by_inode() => "has '#line'",
+                Some(doubt) => doubt,
+                None => continue,
+            };
+            return Err(Unsure::about(&text.path, doubt));
+        }
+        Ok(())
+    }
+
+    /// Tries each name in every folder. Which comes first is clang's business.
+    fn add_searches(&mut self, files: &[PathBuf], earlier: &[PathBuf]) -> Result<(), Unsure> {
+        let folders =
+            BTreeSet::from_iter(self.line.paths(&flags::SEARCH_FOLDERS).map(Path::as_os_str));
+        if let Some(map) = folders.iter().map(Path::new).find(|folder| folder.is_file()) {
+            return Err(Unsure::about(map, "is a header map"));
+        }
+        let mut search = Search {
+            watch: self.watch,
+            folders: folders.into_iter().map(Path::new).collect(),
+            tried: HashSet::default(),
+            found: HashSet::default(),
+        };
+        let scratch = &self.job.session.scratch;
+        let beside = |path: &'_ PathBuf| {
+            Some(path.parent().unwrap_or(path).to_owned()).filter(|it| !it.starts_with(scratch))
+        };
+        for text @ Text { path, .. } in &self.texts {
+            for sought in &text.scan().sought {
+                search.seek(
+                    path_of(&sought.name),
+                    beside(path).filter(|_| sought.is_quoted).as_slice(),
+                );
+            }
+        }
+
+        // What a macro has named can only be worked out from the paths of the files.
+        let is_own = |file: &PathBuf| is_same(file, &self.line.source) || file.starts_with(scratch);
+        let is_explained = files.iter().all(|it| is_own(it) || search.found.contains(&plain(it)));
+        let computing =
+            self.texts.iter().filter(|it| it.scan().has_computed_include || !is_explained);
+        let local =
+            Vec::from_iter(BTreeSet::from_iter(computing.filter_map(|it| beside(&it.path))));
+        if !local.is_empty() {
+            let starts = search.folders.iter().copied().chain(local.iter().map(PathBuf::as_path));
+            let starts = Vec::from_iter(starts.map(plain));
+            for file in files.iter().chain(earlier).filter(|it| !is_own(it)).map(|it| plain(it)) {
+                for name in starts.iter().filter_map(|start| file.strip_prefix(start).ok()) {
+                    search.seek(name, &local);
+                }
+            }
+        }
+
+        let listed = HashSet::from_iter(files.iter().map(|file| plain(file)));
+        for path in BTreeSet::from_iter(search.found.difference(&listed)) {
+            let stamp = self.watch.stamp(path)?;
+            match self.read.get(&stamp.identity()) {
+                // Clang may have read it under this name too.
+                Some(&digest) => self.watch.was_read_as(path, digest, stamp),
+                None => drop(self.watch.was_tested(path)),
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Search<'a> {
+    watch: &'a mut Watch,
+    folders: Vec<&'a Path>,
+    tried: HashSet<Vec<u8>>,
+    found: HashSet<PathBuf>,
+}
+
+impl Search<'_> {
+    fn seek(&mut self, name: &Path, local: &[PathBuf]) {
+        let is_new = self.tried.insert(name.as_os_str().as_bytes().into());
+        let common = self.folders.iter().copied().filter(|_| is_new);
+        for folder in local.iter().map(PathBuf::as_path).chain(common) {
+            self.found.extend(self.watch.was_sought(folder, name).map(|path| plain(&path)));
+        }
+    }
+}
+
+/// A path without `.` and doubled slashes.
+pub(super) fn plain(path: &Path) -> PathBuf {
+    path.components().filter(|&part| part != Component::CurDir).collect()
+}
+
+pub(super) fn is_same(one: &Path, other: &Path) -> bool {
+    one.file_name() == other.file_name() && plain(one) == plain(other)
+}

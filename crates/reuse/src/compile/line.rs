@@ -1,0 +1,207 @@
+//! A cc1 command, as options that can be left out or replaced.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use cache::Unsure;
+
+use super::flags;
+use crate::words::{is_for_debugging, matches, path_of};
+
+/// An option with its separate value, if it has one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Flag {
+    name: OsString,
+    value: Option<OsString>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Line {
+    program: OsString,
+    flags: Vec<Flag>,
+    language: OsString,
+    pub(super) source: PathBuf,
+}
+
+impl Line {
+    pub(super) fn parse(words: &[OsString]) -> Result<Self, Unsure> {
+        let [program, _cc1, options @ .., x, language, source] = words else {
+            return Err(Unsure("it has no source".into()));
+        };
+        if x != "-x" {
+            return Err(Unsure("it does not end with its source".into()));
+        }
+        let (mut flags, mut options) = (Vec::new(), options.iter().cloned());
+        while let Some(name) = options.next() {
+            let has_value = flags::WITH_VALUE.iter().any(|it| name == *it);
+            flags.push(Flag { value: has_value.then(|| options.next()).flatten(), name });
+        }
+        Ok(Self {
+            program: program.clone(),
+            flags,
+            language: language.clone(),
+            source: source.into(),
+        })
+    }
+
+    /// All but the program.
+    pub(super) fn args(&self) -> Vec<OsString> {
+        let end = ["-x".into(), self.language.clone(), self.source.clone().into()];
+        ["-cc1".into()].into_iter().chain(self.options().cloned()).chain(end).collect()
+    }
+
+    pub(super) fn words(&self) -> Vec<OsString> {
+        [vec![self.program.clone()], self.args()].concat()
+    }
+
+    /// The words between `-cc1` and the source.
+    pub(super) fn options(&self) -> impl Iterator<Item = &OsString> {
+        self.flags.iter().flat_map(|flag| [&flag.name].into_iter().chain(&flag.value))
+    }
+
+    pub(super) fn language(&self) -> &OsStr {
+        &self.language
+    }
+
+    pub(super) fn has(&self, patterns: &[&str]) -> bool {
+        self.flags.iter().any(|flag| matches(&flag.name, patterns))
+    }
+
+    /// The values of the options of these names, whether separate or joined.
+    pub(super) fn values<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a OsStr> {
+        self.flags.iter().filter_map(move |flag| {
+            let joined = |name: &&str| flag.name.as_bytes().strip_prefix(name.as_bytes());
+            match (names.iter().find_map(joined)?, &flag.value) {
+                ([], Some(value)) => Some(&**value),
+                ([], None) | (_, Some(_)) => None,
+                (value, None) => Some(OsStr::from_bytes(value)),
+            }
+        })
+    }
+
+    pub(super) fn paths<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a Path> {
+        self.values(names).map(|value| path_of(value.as_bytes()))
+    }
+
+    #[must_use]
+    pub(super) fn without(&self, patterns: &[&str]) -> Self {
+        let mut line = self.clone();
+        line.flags.retain(|flag| !matches(&flag.name, patterns));
+        line
+    }
+
+    #[must_use]
+    pub(super) fn with(mut self, names: &[&str]) -> Self {
+        self.flags.extend(names.iter().map(|name| Flag { name: name.into(), value: None }));
+        self
+    }
+
+    #[must_use]
+    pub(super) fn with_value(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.flags.push(Flag { name: name.into(), value: Some(value.as_ref().into()) });
+        self
+    }
+
+    /// The same options for another action, which writes `output`.
+    pub(super) fn doing(&self, action: &[&str], output: &Path) -> Self {
+        self.without(&flags::ACTIONS).without(&["-o"]).with(action).with_value("-o", output)
+    }
+
+    #[must_use]
+    pub(super) fn reading(mut self, language: impl AsRef<OsStr>, source: &Path) -> Self {
+        (self.language, self.source) = (language.as_ref().into(), source.into());
+        self
+    }
+
+    /// Fails if it does something that a cache cannot repeat.
+    pub(super) fn admit(&self) -> Result<(), Unsure> {
+        let is_refused = |flag: &&Flag| {
+            let is_for_llvm = flag.name == "-mllvm";
+            matches(&flag.name, &flags::REFUSED)
+                || flag.value.as_ref().is_some_and(|value| is_for_llvm && is_for_debugging(value))
+        };
+        match self.flags.iter().find(is_refused) {
+            Some(flag) => Err(Unsure(format!("because of '{}'", flag.name.display()))),
+            None if !self.has(&flags::ACTIONS) => Err(Unsure("it generates no code".into())),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether every option is known to allow taking the compile apart.
+    pub(super) fn is_ordinary(&self) -> bool {
+        let is_known = |flag: &Flag| match &flag.value {
+            Some(value) if flag.name == "-mllvm" => matches(value, &flags::ORDINARY_FOR_LLVM),
+            _ => flags::ORDINARY.iter().any(|patterns| matches(&flag.name, patterns)),
+        };
+        self.flags.iter().all(is_known)
+    }
+
+    fn optimizes(&self) -> bool {
+        self.values(&["-O"]).last().is_some_and(|level| level != "0")
+    }
+
+    /// Whether the optimizer begins by dropping the functions that no kernel uses.
+    pub(super) fn drops_unused(&self) -> bool {
+        self.optimizes() && self.values(&["-mllvm"]).any(|it| it == "-amdgpu-internalize-symbols")
+    }
+
+    /// Whether the back end gives the same code from IR as it does in one process. Given IR, clang
+    /// forgets the language's options, and with them that it may fuse floating-point operations.
+    /// Unoptimized code shows the order in which the libraries were linked in.
+    pub(super) fn is_separable(&self) -> bool {
+        let fuses = match self.values(&["-ffp-contract="]).last() {
+            Some(mode) => mode == "fast",
+            None => self.language == "cuda",
+        };
+        self.optimizes() && !fuses && !self.has(&flags::LOOSE_MATH)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(options: &str, language: &str) -> Line {
+        let text = format!("clang -cc1 -emit-obj {options} -x {language} k.hip");
+        Line::parse(&Vec::from_iter(text.split_whitespace().map(OsString::from))).unwrap()
+    }
+
+    #[test]
+    fn values_are_joined_or_separate_and_are_not_options() {
+        let line = line("-I a -Ib -D -Ic -include d -include-internal-header e", "hip");
+        assert_eq!(Vec::from_iter(line.values(&["-I", "-include"])), ["a", "b", "d"]);
+    }
+
+    #[test]
+    fn unknown_flags_are_cached_but_not_taken_apart() {
+        let judge =
+            |options| (line(options, "hip").admit().is_ok(), line(options, "hip").is_ordinary());
+        let options = [
+            "-O2 -Wall -D X",
+            "-debug-info-kind=limited",
+            "-mllvm -new",
+            "-mllvm -print-changed",
+            "-load a.so",
+        ];
+        assert_eq!(
+            options.map(judge),
+            [(true, true), (true, false), (true, false), (false, false), (false, false)]
+        );
+    }
+
+    #[test]
+    fn a_back_end_that_may_fuse_stays_with_its_front_end() {
+        let cases = [
+            ("-O2", "hip"),
+            ("-O2", "cuda"),
+            ("-O2 -ffp-contract=on", "cuda"),
+            ("-O2 -ffast-math", "hip"),
+            ("-O0", "hip"),
+        ];
+        assert_eq!(
+            cases.map(|(options, language)| line(options, language).is_separable()),
+            [true, false, true, false, false]
+        );
+    }
+}

@@ -1,0 +1,145 @@
+//! A cc1 job. One with ordinary flags is taken apart, so that an edit costs as little as it can.
+
+mod flags;
+mod headers;
+mod ir;
+mod leading;
+mod line;
+mod pass;
+mod preamble;
+mod scan;
+mod stages;
+
+use std::collections::HashSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use cache::{Key, Unsure, Watch};
+use exec::{Call, Leash};
+use formats::depfile;
+
+pub(crate) use headers::Scans;
+use headers::Seen;
+use line::Line;
+use pass::{Bench, Pass};
+
+use crate::job::{Done, Job};
+use crate::words::{bytes_of, path_of};
+
+pub(crate) struct Compile {
+    /// Without the depfile's options.
+    line: Line,
+    depfile: Option<Depfile>,
+    /// The source, unless an earlier job wrote it.
+    text: Option<Vec<u8>>,
+}
+
+/// The rule that the user asked for.
+struct Depfile {
+    path: PathBuf,
+    targets: Vec<Vec<u8>>,
+    has_phony_rules: bool,
+    lists_system: bool,
+}
+
+impl Compile {
+    pub(crate) fn new(call: &Call) -> Result<Self, Unsure> {
+        let line = Line::parse(&call.words)?;
+        line.admit()?;
+        let is_stream =
+            |path: &&Path| *path == "-" || path.starts_with("/dev") || path.starts_with("/proc");
+        if let Some(stream) = line.paths(&flags::SIDE_OUTPUTS).find(is_stream) {
+            return Err(Unsure::about(stream, "is not a regular file"));
+        }
+        let depfile = line.paths(&["-dependency-file"]).last().map(|path| Depfile {
+            path: path.into(),
+            targets: line.values(&["-MT"]).map(|target| target.as_bytes().into()).collect(),
+            has_phony_rules: line.has(&["-MP"]),
+            lists_system: line.has(&["-sys-header-deps"]),
+        });
+        let is_made = call.inputs.contains(&line.source);
+        if line.language() == "ir" && (!is_made || depfile.is_some()) {
+            return Err(Unsure("its source is the user's IR".into()));
+        }
+        let text = (!is_made).then(|| headers::read_source(&line.source)).transpose()?;
+        Ok(Self { line: line.without(&flags::DEPFILE), depfile, text })
+    }
+
+    pub(crate) fn key(&self, job: &Job<'_>) -> Result<Key, Unsure> {
+        let key = match self.line.is_ordinary() {
+            true => {
+                job.command_key("compile", &self.line.without(&flags::CURRENT_FOLDER).args())?
+            }
+            false => (job.command_key("compile", &self.line.args())?)
+                .with("the folder", job.places.hider()(bytes_of(&job.session.folder))),
+        };
+        let text = cache::digest(self.text.as_deref().unwrap_or_default());
+        let name = self.line.source.file_name().filter(|_| self.text.is_some()).unwrap_or_default();
+        Ok(key
+            .with("the choice of -MMD", [u8::from(self.lists_system())])
+            .with(format!("'{}'", name.display()), text))
+    }
+
+    fn lists_system(&self) -> bool {
+        self.depfile.as_ref().is_none_or(|depfile| depfile.lists_system)
+    }
+
+    /// All that it writes but the depfile.
+    pub(crate) fn outputs<'a>(&'a self, call: &'a Call) -> Vec<&'a Path> {
+        let named = self.line.paths(&["-o"]).chain(self.line.paths(&flags::SIDE_OUTPUTS));
+        let mut seen = HashSet::<&Path>::from_iter(self.depfile.iter().map(|it| &*it.path));
+        named
+            .chain(call.outputs.iter().map(PathBuf::as_path))
+            .filter(|path| seen.insert(path))
+            .collect()
+    }
+
+    pub(crate) fn write_depfile(&self, prerequisites: &[Vec<u8>]) -> Option<()> {
+        let Some(Depfile { path, targets, has_phony_rules, .. }) = &self.depfile else {
+            return Some(());
+        };
+        let mut rules = [targets.join(&b' '), prerequisites.join(&b' ')].join(&b": "[..]);
+        for header in prerequisites.iter().filter(|it| *has_phony_rules && !self.is_source(it)) {
+            rules.extend([b"\n", &header[..], b":"].concat());
+        }
+        rules.push(b'\n');
+        std::fs::write(path, rules).ok()
+    }
+
+    fn is_source(&self, prerequisite: &[u8]) -> bool {
+        headers::is_same(path_of(&depfile::unquoted(prerequisite)), &self.line.source)
+    }
+
+    pub(crate) fn run(&self, job: &Job<'_>, watch: &mut Watch, leash: &Leash<'_>) -> Option<Done> {
+        if self.line.language() == "ir" {
+            let output = leash.run(&self.line.words())?;
+            return Some(Done::new(output, self.observe_named(job, watch)));
+        }
+        let folder = tempfile::tempdir_in(&job.session.scratch).ok()?;
+        let bench = Bench { leash, folder, lists_system: self.lists_system() };
+        let done = stages::run(self, job, &bench, watch)?;
+        if done.output.status.success() {
+            self.write_depfile(&done.prerequisites)?;
+        }
+        Some(done)
+    }
+
+    /// Notes what a front end depends on, which has run after a preamble that had seen `before`.
+    fn observe(
+        &self,
+        job: &Job<'_>,
+        pass: &Pass,
+        before: &Seen,
+        watch: &mut Watch,
+    ) -> Result<Seen, Unsure> {
+        if !pass.files.iter().any(|file| headers::is_same(file, &self.line.source)) {
+            return Err(Unsure::about(&self.line.source, "is not in clang's depfile"));
+        }
+        self.observe_named(job, watch)?;
+        headers::observe(job, &self.line, &pass.files, before, watch)
+    }
+
+    fn observe_named(&self, job: &Job<'_>, watch: &mut Watch) -> Result<(), Unsure> {
+        job.observe_named(self.line.without(&flags::TEXT).options(), watch).map(drop)
+    }
+}

@@ -1,0 +1,236 @@
+//! Precompiles the includes that sources begin with, when a second one begins alike.
+//!
+//! Clang's precompiled headers are not exact: they lose which device variables host code uses, and
+//! they reorder definitions. So the first compile leaves a *sample*, and a preamble is used only
+//! once it has compiled that sample to the same IR.
+
+mod proof;
+mod ready;
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use cache::{Cache, Digest, Fact, Key, Lock};
+
+use self::proof::Sample;
+pub(super) use self::ready::Preamble;
+use self::ready::{Header, State};
+use super::headers::Seen;
+use super::ir::Order;
+use super::leading::{self, Include};
+use super::pass::{Bench, Pass};
+use super::{Compile, flags};
+use crate::job::Job;
+use crate::words::bytes_of;
+
+/// Less than this is parsed in about the time that it takes to start clang.
+const FEWEST_BYTES: u64 = 256 << 10;
+
+/// A preamble takes 10 to 40 MB, and a command makes one for each target.
+const SMALLEST_STORE: u64 = 100_000_000;
+
+/// The preambles that one compile could use.
+pub(super) struct Preambles<'a> {
+    compile: &'a Compile,
+    job: &'a Job<'a>,
+    bench: &'a Bench<'a>,
+    text: &'a [u8],
+    includes: Vec<Include<'a>>,
+    /// What a preamble of so many includes is known by. That of none has the forced ones.
+    names: Vec<Digest>,
+    /// Preambles of fewer includes would gain nothing.
+    fewest: usize,
+    /// What the preamble in use has displaced.
+    displaced: Vec<Order>,
+    /// One that waits for this compile's sample, and how many includes it has.
+    unproven: Option<(usize, Preamble)>,
+    /// Tells others that a sample is on its way.
+    sampling: Option<Lock>,
+}
+
+impl<'a> Preambles<'a> {
+    /// `None` if this compile can have none.
+    pub(super) fn new(
+        compile: &'a Compile,
+        job: &'a Job<'a>,
+        bench: &'a Bench<'a>,
+    ) -> Option<Self> {
+        let (line, text) = (&compile.line, compile.text.as_deref()?);
+        // OpenMP has state that a precompiled header does not keep.
+        if line.has(&["-fopenmp"]) || job.session.cache.store().limit() < SMALLEST_STORE {
+            return None;
+        }
+        let shared = line.without(&flags::OF_THE_UNIT);
+        let mut key = (job.command_key("preamble", shared.options()).ok()?)
+            .with("the language", line.language().as_bytes())
+            .with("the folder", bytes_of(&job.session.folder))
+            .with("the choice of -MMD", [u8::from(bench.lists_system)]);
+        let includes = leading::includes(text);
+        let mut names = vec![key.digest()];
+        for include in &includes {
+            let beside = line.source.parent().filter(|_| include.is_quoted());
+            key = Key::new("include")
+                .with("those before", key.digest())
+                .with("the name", include.name);
+            key = key.with("the folder", beside.map(bytes_of).unwrap_or_default());
+            names.push(key.digest());
+        }
+        let fewest = usize::from(!line.has(&["-include"]));
+        let (displaced, unproven, sampling) = Default::default();
+        (fewest <= includes.len()).then_some(Self {
+            compile,
+            job,
+            bench,
+            text,
+            includes,
+            names,
+            fewest,
+            displaced,
+            unproven,
+            sampling,
+        })
+    }
+
+    /// The longest preamble that there is or that is worth making now.
+    pub(super) fn obtain(&mut self, remarks: &mut Vec<String>) -> Option<Preamble> {
+        let all = self.includes.len();
+        self.sampling =
+            self.cache().store().lock(&self.key("sampling", all).digest()).ok().flatten();
+        // Editing a header spoils every sample, but not a preamble of the system's headers.
+        let steady = self.includes.iter().take_while(|include| !include.is_quoted()).count();
+        for count in (self.fewest..=all).rev() {
+            let found = match self.recall(count) {
+                Some((State::Refused, _)) => continue,
+                Some((state, facts)) => self.load(count, state, facts),
+                None => None,
+            };
+            let sample = || Sample::recall(self.cache(), &self.sighting(count)?, self.bench);
+            let mut sample = sample_unless_proven(found.as_ref(), sample);
+            let is_wanted = sample.is_some()
+                || (count == all && self.sampling.is_none())
+                || (count == steady
+                    && self.sighting(count).is_some()
+                    && !self.cache().knows(&self.key("preamble", count)));
+            let Some(mut preamble) =
+                found.or_else(|| is_wanted.then(|| self.make(count, remarks)).flatten())
+            else {
+                continue;
+            };
+            if !preamble.is_proven() {
+                sample = sample
+                    .or_else(|| Sample::recall(self.cache(), &self.sighting(count)?, self.bench));
+                let Some(sample) = sample else {
+                    self.unproven = Some((count, preamble));
+                    return None;
+                };
+                if !self.prove(count, &mut preamble, &sample) {
+                    continue;
+                }
+            }
+            (self.fewest, self.displaced) = (count + 1, preamble.displaced().into());
+            return Some(preamble);
+        }
+        None
+    }
+
+    /// Keeps a compile that has gone well as the sample for each longer preamble than it had.
+    pub(super) fn leave_sample(
+        &mut self,
+        pass: &Pass,
+        seen: &Seen,
+        facts: Vec<Fact>,
+        ir: Option<&Path>,
+    ) {
+        let all = self.includes.len();
+        if self.fewest > all || seen.bytes < FEWEST_BYTES {
+            return;
+        }
+        let line = &self.compile.line;
+        let Some(sample) = Sample::new(line, self.text, pass, &self.displaced, ir, self.bench)
+        else {
+            return;
+        };
+        let key = self.key("sample", all).with("the source", bytes_of(&line.source));
+        if sample.record(self.cache(), &key, facts).is_ok() {
+            for count in self.fewest..=all {
+                self.cache().store().put(&self.key("sighting", count).digest(), &key).ok();
+            }
+        }
+        self.sampling = None;
+        if let Some((count, mut preamble)) = self.unproven.take() {
+            self.prove(count, &mut preamble, &sample);
+        }
+    }
+
+    fn cache(&self) -> &'a Cache {
+        &self.job.session.cache
+    }
+
+    fn key(&self, kind: &str, count: usize) -> Key {
+        Key::new(kind).with("the includes", self.names[count])
+    }
+
+    /// The key of the last sample that began with these includes.
+    fn sighting(&self, count: usize) -> Option<Key> {
+        self.cache().store().get(&self.key("sighting", count).digest())
+    }
+
+    fn recall(&self, count: usize) -> Option<(State, Vec<Fact>)> {
+        let entry = self.cache().recall(&self.key("preamble", count))?;
+        Some((entry.note, entry.facts))
+    }
+
+    fn record(&self, count: usize, state: &State, facts: &[Fact]) -> Option<()> {
+        self.cache().record(&self.key("preamble", count), facts.into(), state, &[] as &[&Path]).ok()
+    }
+
+    fn header(&self, count: usize) -> Option<Header> {
+        Header::write(&self.includes[..count], &self.compile.line.source, self.bench)
+    }
+
+    fn load(&self, count: usize, state: State, facts: Vec<Fact>) -> Option<Preamble> {
+        let State::Made(made) = state else { return None };
+        let path: PathBuf = self.cache().store().blob(&made.blob)?;
+        Some(Preamble { path, header: self.header(count)?, made: *made, facts })
+    }
+
+    /// Does not wait for another process that is making it, since that takes as long as a compile.
+    fn make(&self, count: usize, remarks: &mut Vec<String>) -> Option<Preamble> {
+        let store = self.cache().store();
+        let _alone = store.lock(&self.key("making", count).digest()).ok()??;
+        let made_meanwhile =
+            self.recall(count).and_then(|(state, facts)| self.load(count, state, facts));
+        if made_meanwhile.is_some() {
+            return made_meanwhile;
+        }
+        let (header, path) = (self.header(count)?, self.bench.path("preamble.pch"));
+        let mut watch = self.cache().watch();
+        let state = header.precompile(self.compile, self.job, self.bench, &path, &mut watch)?;
+        fs::remove_file(path).ok();
+        self.record(count, &state, &watch.facts())?;
+        remarks.extend(matches!(state, State::Made(_)).then(|| "made a preamble".into()));
+        self.load(count, state, watch.facts())
+    }
+
+    fn prove(&self, count: usize, preamble: &mut Preamble, sample: &Sample) -> bool {
+        let Some(proof) = sample.try_out(preamble, count, &self.compile.line, self.bench) else {
+            return false;
+        };
+        preamble.made.proof = proof;
+        let state = if preamble.is_proven() {
+            State::Made(preamble.made.clone().into())
+        } else {
+            State::Refused
+        };
+        self.record(count, &state, &preamble.facts);
+        preamble.is_proven()
+    }
+}
+
+fn sample_unless_proven(
+    found: Option<&Preamble>,
+    recall: impl FnOnce() -> Option<Sample>,
+) -> Option<Sample> {
+    if found.is_some_and(Preamble::is_proven) { None } else { recall() }
+}

@@ -1,0 +1,115 @@
+//! Holds a preamble against a compile that was done without it.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use cache::{Cache, Digest, Fact, Key};
+
+use super::Preamble;
+use crate::compile::ir::{Ir, Order};
+use crate::compile::line::Line;
+use crate::compile::pass::{Bench, Pass};
+use crate::compile::{leading, stages};
+use crate::words::{bytes_of, path_of};
+
+/// A source as it was, and what its front end made of it.
+pub(super) struct Sample {
+    note: Note,
+    /// The source and the IR. A compile that was run whole leaves no IR.
+    files: [PathBuf; 2],
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+struct Note {
+    source: Vec<u8>,
+    unit_id: Option<String>,
+    stderr: Vec<u8>,
+    prerequisites: Vec<Vec<u8>>,
+    /// By a shorter preamble.
+    displaced: Vec<Order>,
+}
+
+/// How a preamble's IR differs from a plain compile's.
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
+pub(super) struct Proof {
+    /// A source's IR will do if the globals that it uses are in these orders.
+    pub(super) displaced: Vec<Order>,
+    /// Those of the sample's IR, with and without the preamble.
+    pub(super) own_digest: Digest,
+    pub(super) plain_digest: Digest,
+}
+
+impl Sample {
+    pub(super) fn new(
+        line: &Line,
+        text: &[u8],
+        pass: &Pass,
+        displaced: &[Order],
+        ir: Option<&Path>,
+        bench: &Bench<'_>,
+    ) -> Option<Self> {
+        let [source, no_ir] = ["own-sample", "none.ll"].map(|name| bench.path(name));
+        fs::write(&source, text).and_then(|()| fs::write(&no_ir, "")).ok()?;
+        let note = Note {
+            source: bytes_of(&line.source).into(),
+            unit_id: line.values(&["-cuid="]).last().map(|id| id.to_string_lossy().into()),
+            stderr: pass.output.stderr.clone(),
+            prerequisites: pass.prerequisites.clone(),
+            displaced: displaced.into(),
+        };
+        Some(Self { note, files: [source, ir.map_or(no_ir, PathBuf::from)] })
+    }
+
+    pub(super) fn record(&self, cache: &Cache, key: &Key, facts: Vec<Fact>) -> io::Result<()> {
+        cache.record(key, facts, &self.note, &self.files)
+    }
+
+    pub(super) fn recall(cache: &Cache, key: &Key, bench: &Bench<'_>) -> Option<Self> {
+        let files = ["sample", "sample.ll"].map(|name| bench.path(name));
+        Some(Self { note: cache.recall(key)?.restore(&files).ok()?, files })
+    }
+
+    /// Compiles it with a preamble of its first `count` includes. The outer `None` is for a trial
+    /// that could not be made, the inner for one that failed.
+    pub(super) fn try_out(
+        &self,
+        preamble: &Preamble,
+        count: usize,
+        line: &Line,
+        bench: &Bench<'_>,
+    ) -> Option<Option<Proof>> {
+        let Self { note, files: [text, plain] } = self;
+        let source = path_of(&note.source);
+        let unit_id = note.unit_id.as_ref().map(|id| format!("-cuid={id}"));
+        let remapping = [source.as_os_str(), text.as_os_str()].join(";".as_ref());
+        let line = (line.without(&["-main-file-name", "-cuid=*"]))
+            .with(unit_id.as_deref().as_slice())
+            .with_value("-main-file-name", source.file_name()?)
+            .with_value("-remap-file", remapping)
+            .reading(line.language(), source);
+
+        let mut stderr = note.stderr.clone();
+        if plain.metadata().ok()?.len() == 0 {
+            stderr = bench.run(&stages::front_end(&line, plain))?.output.stderr;
+        }
+        let plain = Ir::open(plain)?;
+        let mut preamble = preamble.clone();
+        preamble.header.skipped = match count.checked_sub(1) {
+            Some(last) => leading::includes(&fs::read(text).ok()?).get(last)?.end,
+            None => 0,
+        };
+        let trial = preamble.front_end(bench, &line, &bench.path("trial.ll"));
+        // A trial that was cut short says nothing about the preamble.
+        if bench.leash.is_cancelled() {
+            return None;
+        }
+        Some(trial.and_then(|(pass, own)| {
+            let displaced = [plain.displaced_in(&own)?, note.displaced.clone()].concat();
+            let is_alike = pass.output.stderr == stderr && pass.prerequisites == note.prerequisites;
+            let is_ordered = displaced.iter().all(|order| own.keeps(order, line.drops_unused()));
+            let (own_digest, plain_digest) = (own.digest(), plain.digest());
+            (is_alike && is_ordered).then_some(Proof { displaced, own_digest, plain_digest })
+        }))
+    }
+}

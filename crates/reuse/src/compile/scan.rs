@@ -1,0 +1,201 @@
+//! Finds in a source's text the files that it may look for, and what else its meaning rests on.
+//!
+//! Comments and branches that are not taken count too: finding too much costs only a miss.
+
+use memchr::memmem;
+
+use crate::contents::{READS_FILES, has_reading_directive};
+
+/// The operators that test for a file.
+pub(super) const PROBES: [&str; 3] = ["__has_include", "__has_include_next", "__has_embed"];
+
+const DIRECTIVES: [&str; 4] = ["include", "include_next", "import", "embed"];
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Scan {
+    pub(super) sought: Vec<Sought>,
+    /// Whether it includes a file that a macro names.
+    pub(super) has_computed_include: bool,
+    /// The macros that it defines to pass their argument to a probe.
+    pub(super) probes: Vec<String>,
+    pub(super) reads_clock: bool,
+    /// Whether it has `#line` with a file's name.
+    pub(super) renames_itself: bool,
+    /// Why the files that it reads cannot be known.
+    pub(super) doubt: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Sought {
+    pub(super) name: Vec<u8>,
+    /// Such a name is looked for beside the file that has it, too.
+    pub(super) is_quoted: bool,
+}
+
+impl Scan {
+    pub(super) fn new(text: &[u8], probes: &[impl AsRef<str>]) -> Self {
+        let text = spliced(text);
+        let mut scan = Self {
+            reads_clock: ["__TIME__", "__DATE__", "__TIMESTAMP__"]
+                .iter()
+                .any(|name| memmem::find(&text, name.as_bytes()).is_some()),
+            doubt: has_reading_directive(&text).then_some(READS_FILES),
+            ..Self::default()
+        };
+        let digraphs = memmem::find_iter(&text, "%:").map(|at| at + 1);
+        let mut line_end = 0;
+        for hash in memchr::memchr_iter(b'#', &text).chain(digraphs) {
+            if text[hash] == b'#' && hash < line_end {
+                continue;
+            }
+            let rest = &text[hash + 1..];
+            let line = &rest[..memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())];
+            if scan.add_directive(line, probes) {
+                line_end = hash + line.len();
+            }
+        }
+        scan
+    }
+
+    /// Returns whether it is one that takes the whole line.
+    fn add_directive(&mut self, line: &[u8], probes: &[impl AsRef<str>]) -> bool {
+        let (directive, rest) = identifier(line);
+        match directive {
+            _ if DIRECTIVES.contains(&directive) => match header_name(rest) {
+                Some(sought) => self.sought.push(sought),
+                None => self.has_computed_include = true,
+            },
+            "if" | "elif" => self.add_probes(rest, None, probes),
+            "define" => {
+                let (name, rest) = identifier(rest);
+                let parameter = rest.strip_prefix(b"(").map_or("", |list| identifier(list).0);
+                self.add_probes(rest, Some((name, parameter)), probes);
+            }
+            _ if directive == "line" || directive.starts_with(|it: char| it.is_ascii_digit()) => {
+                self.renames_itself |= rest.contains(&b'"');
+                return false;
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// `defined` is the macro whose body `text` is, and its first parameter.
+    fn add_probes(
+        &mut self,
+        text: &[u8],
+        defined: Option<(&str, &str)>,
+        probes: &[impl AsRef<str>],
+    ) {
+        for probe in probes.iter().map(AsRef::as_ref) {
+            for at in memmem::find_iter(text, probe) {
+                let (name, rest) = identifier(&text[at..]);
+                if name != probe || text[..at].last().is_some_and(|&byte| is_of_identifier(byte)) {
+                    continue;
+                }
+                let argument = skip_blanks(rest).strip_prefix(b"(");
+                let is_passed_on = |parameter: &str| {
+                    argument.map(identifier).is_none_or(|(word, after)| {
+                        (word == parameter || word == "__VA_ARGS__")
+                            && skip_blanks(after).starts_with(b")")
+                    })
+                };
+                match (argument.and_then(header_name), defined) {
+                    // In a macro, quotes mean the folder of whichever file uses it.
+                    (Some(sought), _) if !(sought.is_quoted && defined.is_some()) => {
+                        self.sought.push(sought)
+                    }
+                    (None, Some((name, parameter))) if is_passed_on(parameter) => {
+                        self.probes.push(name.into())
+                    }
+                    (None, None) if argument.is_none() => {}
+                    _ => self.doubt = Some("tests for a file that a macro names"),
+                }
+            }
+        }
+    }
+}
+
+/// The text with each continued line joined to the next.
+fn spliced(text: &[u8]) -> Vec<u8> {
+    let (mut joined, mut start) = (Vec::with_capacity(text.len()), 0);
+    for at in memchr::memchr_iter(b'\\', text) {
+        let blanks = text[at + 1..].iter().take_while(|byte| b" \t\r".contains(byte)).count();
+        if text.get(at + 1 + blanks) == Some(&b'\n') {
+            joined.extend(&text[start..at]);
+            start = at + blanks + 2;
+        }
+    }
+    joined.extend(&text[start..]);
+    joined
+}
+
+fn skip_blanks(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = text.trim_ascii_start();
+        match text
+            .strip_prefix(b"/*")
+            .and_then(|rest| Some(&rest[memmem::find(rest, b"*/")? + 2..]))
+        {
+            Some(rest) => text = rest,
+            None => return text,
+        }
+    }
+}
+
+fn is_of_identifier(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+/// The word that `text` starts with, and the rest.
+fn identifier(text: &[u8]) -> (&str, &[u8]) {
+    let text = skip_blanks(text);
+    let (word, rest) = text.split_at(text.iter().take_while(|&&it| is_of_identifier(it)).count());
+    (str::from_utf8(word).unwrap_or_default(), rest)
+}
+
+fn header_name(text: &[u8]) -> Option<Sought> {
+    let (&open, rest) = skip_blanks(text).split_first()?;
+    let close = [(b'<', b'>'), (b'"', b'"')].into_iter().find(|pair| pair.0 == open)?.1;
+    Some(Sought { name: rest[..memchr::memchr(close, rest)?].into(), is_quoted: open == b'"' })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scan(text: &str) -> Scan {
+        Scan::new(text.as_bytes(), &PROBES)
+    }
+
+    #[test]
+    fn names_are_found_however_they_are_written() {
+        let text = "\u{feff}#include <a>\r\n # /**/ inc\\\r\nlude_next\"b\"\n#embed <c>\n\
+            #if defined(__has_include) && __has_include ( <d> ) || __has_include_next(\"e\")\n%:import <f>";
+        let scan = scan(text);
+        let names = scan.sought.iter().map(|it| (str::from_utf8(&it.name).unwrap(), it.is_quoted));
+        let expected =
+            [("a", false), ("b", true), ("c", false), ("d", false), ("e", true), ("f", false)];
+        assert_eq!((Vec::from_iter(names), scan.doubt), (expected.into(), None));
+    }
+
+    #[test]
+    fn a_macro_that_passes_its_argument_on_is_a_probe() {
+        let scan = scan(
+            "#define HAS(x) __has_include(x)\n#define ALSO __has_include\n#define __has_embed(x) 0",
+        );
+        assert_eq!((scan.probes, scan.doubt), (vec!["HAS".into(), "ALSO".into()], None));
+    }
+
+    #[test]
+    fn a_name_that_only_the_preprocessor_knows_is_a_doubt() {
+        for text in [
+            "#if __has_include(NAME)",
+            "#define HAS(x) __has_include(#x)",
+            "asm(\".incbin \\\"a\\\"\");",
+        ] {
+            assert!(scan(text).doubt.is_some(), "{text}");
+        }
+        assert!(scan("#include NAME").has_computed_include);
+    }
+}

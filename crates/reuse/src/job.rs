@@ -1,0 +1,217 @@
+//! What all jobs have in common: a key, a result to replay, and a run that leaves one.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Output};
+use std::time::Instant;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use cache::{Cache, Key, Places, Unsure, Watch};
+use exec::{Call, Leash};
+
+use crate::compile::{Compile, Scans};
+use crate::program::Programs;
+use crate::words::{bytes_of, possible_paths};
+use crate::{contents, question, step};
+
+/// What the tools themselves look at. Clang's driver turns the rest into flags.
+const VARIABLES: [&str; 4] = ["LD_PRELOAD", "LLD_VERSION", "LLD_REPRODUCE", "PTXAS_FLAGS"];
+
+/// What the jobs of one command share.
+pub(crate) struct Session {
+    pub(crate) cache: Cache,
+    pub(crate) scratch: PathBuf,
+    pub(crate) folder: PathBuf,
+    pub(crate) programs: Programs,
+    pub(crate) scans: Scans,
+}
+
+impl Session {
+    pub(crate) fn new(cache: Cache, scratch: &Path) -> Self {
+        let (folder, programs, scans) =
+            (env::current_dir().unwrap_or_default(), Programs::default(), Scans::default());
+        Self { cache, scratch: scratch.into(), folder, programs, scans }
+    }
+}
+
+/// A job that can be cached.
+pub(crate) struct Job<'a> {
+    pub(crate) session: &'a Session,
+    pub(crate) call: &'a Call,
+    pub(crate) places: Places,
+    kind: Kind,
+    key: Key,
+}
+
+enum Kind {
+    Question,
+    Compile(Box<Compile>),
+    Step,
+}
+
+/// How a run went.
+pub(crate) struct Done {
+    pub(crate) output: Output,
+    /// What a compile's depfile lists.
+    pub(crate) prerequisites: Vec<Vec<u8>>,
+    /// Whether the watch has all that the job read.
+    pub(crate) is_observed: Result<(), Unsure>,
+    pub(crate) remarks: Vec<String>,
+}
+
+impl Done {
+    pub(crate) fn new(output: Output, is_observed: Result<(), Unsure>) -> Self {
+        Self { output, prerequisites: Vec::new(), is_observed, remarks: Vec::new() }
+    }
+}
+
+/// A result besides its files.
+#[derive(BorshSerialize, BorshDeserialize)]
+struct Note {
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    prerequisites: Vec<Vec<u8>>,
+    milliseconds: u64,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn new(session: &'a Session, call: &'a Call) -> Result<Self, Unsure> {
+        let kind = match call.words.get(1) {
+            _ if question::is_question(call) => Kind::Question,
+            Some(first) if first == "-cc1" => Kind::Compile(Box::new(Compile::new(call)?)),
+            _ => step::admit(call).map(|()| Kind::Step)?,
+        };
+        // Temporaries are known by their roles. Kept files may leave their names in the output.
+        let temporaries = call.inputs.iter().filter(|path| path.starts_with(&session.scratch));
+        let mut places = Places::default().with("scratch", &session.scratch);
+        for (index, path) in temporaries.enumerate() {
+            places = places.with(&format!("input{index}"), path);
+        }
+        for (index, path) in outputs(call, &kind).into_iter().enumerate() {
+            if call.outputs.iter().any(|output| output == path) {
+                places = places.with(&format!("output{index}"), path);
+            }
+        }
+
+        let mut job = Self { session, call, places, kind, key: Key::new("") };
+        job.key = match &job.kind {
+            Kind::Question => question::key(&job)?,
+            Kind::Compile(compile) => job.with_inputs(compile.key(&job)?)?,
+            Kind::Step => job.with_inputs(job.command_key("step", &call.words[1..])?)?,
+        };
+        Ok(job)
+    }
+
+    /// The key of this job's program with these arguments.
+    pub(crate) fn command_key<'w>(
+        &self,
+        kind: &str,
+        args: impl IntoIterator<Item = &'w OsString>,
+    ) -> Result<Key, Unsure> {
+        let program = self.session.programs.identify(&self.session.cache, &self.call.words[0])?;
+        // One program acts differently under different names.
+        let name = Path::new(&self.call.words[0]).file_name().unwrap_or_default();
+        let mut key =
+            Key::new(kind).with(format!("the program '{}'", name.display()), program.digest);
+        for variable in VARIABLES {
+            key = key.with(variable, env::var_os(variable).unwrap_or_default().as_bytes());
+        }
+        let hide = self.places.hider();
+        Ok(key.with_words(args.into_iter().map(|word| hide(word.as_bytes()))))
+    }
+
+    fn with_inputs(&self, key: Key) -> Result<Key, Unsure> {
+        self.call.inputs.iter().try_fold(key, |key, path| {
+            let digest = cache::digest_of_file(path).map_err(Unsure::unreadable(path))?;
+            let extension = path.extension().unwrap_or_default().display();
+            Ok(key.with(format!("its '.{extension}' input"), digest))
+        })
+    }
+
+    /// Writes the outputs from the cache. Returns what the job printed, and how long it took.
+    pub(crate) fn replay(&self) -> Option<(Output, u64)> {
+        let entry = self.session.cache.recall::<Note>(&self.key)?;
+        let note = entry.restore(&outputs(self.call, &self.kind)).ok()?;
+        let reveal = self.places.revealer();
+        if let Kind::Compile(compile) = &self.kind {
+            compile
+                .write_depfile(&Vec::from_iter(note.prerequisites.iter().map(|it| reveal(it))))?;
+        }
+        let (stdout, stderr) = (reveal(&note.stdout), reveal(&note.stderr));
+        Some((Output { status: ExitStatus::default(), stdout, stderr }, note.milliseconds))
+    }
+
+    pub(crate) fn explain_miss(&self) -> String {
+        self.session.cache.explain_miss(&self.name("trail"), &self.key)
+    }
+
+    /// What this job has in common with its runs before and after an edit.
+    pub(crate) fn name(&self, kind: &str) -> Key {
+        let program = Path::new(&self.call.words[0]).file_name().unwrap_or_default();
+        let key = Key::new(kind).with("the folder", bytes_of(&self.session.folder));
+        let extensions = self.call.outputs.iter().take(1).flat_map(|path| path.extension());
+        (key.with("the job", &self.call.label).with("the program", program.as_bytes()))
+            .with_words(extensions.map(|extension| extension.as_bytes().into()))
+    }
+
+    /// Does the work and keeps the result. Returns what it printed, and remarks on how it went.
+    pub(crate) fn run(&self, mut watch: Watch, leash: &Leash<'_>) -> Option<(Output, Vec<String>)> {
+        let start = Instant::now();
+        let mut done = match &self.kind {
+            Kind::Question => question::run(self, &mut watch, leash)?,
+            Kind::Compile(compile) => compile.run(self, &mut watch, leash)?,
+            Kind::Step => step::run(self, &mut watch, leash)?,
+        };
+        if let Err(reason) = self.keep(&done, &watch, start) {
+            done.remarks.push(format!("not stored, {reason}"));
+        }
+        Some((done.output, done.remarks))
+    }
+
+    fn keep(&self, done: &Done, watch: &Watch, start: Instant) -> Result<(), Unsure> {
+        if !done.output.status.success() {
+            return Err(Unsure("it failed".into()));
+        }
+        done.is_observed.clone()?;
+        let hide = self.places.hider();
+        let note = Note {
+            stdout: hide(&done.output.stdout),
+            stderr: hide(&done.output.stderr),
+            prerequisites: done.prerequisites.iter().map(|name| hide(name)).collect(),
+            milliseconds: start.elapsed().as_millis() as u64,
+        };
+        let cache = &self.session.cache;
+        (cache.record(&self.key, watch.facts(), &note, &outputs(self.call, &self.kind)))
+            .and_then(|()| cache.leave_trail(&self.name("trail"), &self.key))
+            .map_err(|cause| Unsure(format!("the cache cannot take it: {cause}")))
+    }
+
+    /// Notes each file that `words` name as read, and returns them. That also catches a file that
+    /// a flag unknown to us has written, since it has changed.
+    pub(crate) fn observe_named<'w>(
+        &self,
+        words: impl IntoIterator<Item = &'w OsString>,
+        watch: &mut Watch,
+    ) -> Result<Vec<&'w Path>, Unsure> {
+        let written = outputs(self.call, &self.kind);
+        let is_own = |path: &Path| {
+            written.contains(&path) || self.call.inputs.iter().any(|input| input == path)
+        };
+        let named = words.into_iter().flat_map(|word| possible_paths(word));
+        let files =
+            Vec::from_iter(named.filter(|path| !is_own(path) && path.exists() && !path.is_dir()));
+        files.iter().try_for_each(|file| watch.was_read(file))?;
+        self.call.inputs.iter().try_for_each(|input| contents::is_self_contained(input))?;
+        Ok(files)
+    }
+}
+
+/// The files of a result.
+fn outputs<'a>(call: &'a Call, kind: &'a Kind) -> Vec<&'a Path> {
+    match kind {
+        Kind::Compile(compile) => compile.outputs(call),
+        _ => call.outputs.iter().map(PathBuf::as_path).collect(),
+    }
+}

@@ -1,0 +1,94 @@
+//! Answers the jobs of a build from the cache, or does less than all of their work.
+//!
+//! The `cache` crate keeps results under what they depend on. This one knows what that is for each
+//! tool, and which jobs can be taken apart. Whenever it is unsure, the job runs as it is.
+
+mod compile;
+mod contents;
+mod job;
+mod program;
+mod question;
+mod step;
+mod words;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Output;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use cache::{Cache, Tally};
+use exec::{Call, Leash, Shortcut};
+
+use job::{Job, Session};
+
+/// The cache of one command. Dropping it brings the statistics up to date, and trims the store.
+pub struct Reuse {
+    session: Session,
+    tally: Mutex<Tally>,
+    /// What became of each command, if anyone wants to know.
+    verdicts: Option<Mutex<HashMap<Vec<OsString>, String>>>,
+}
+
+impl Reuse {
+    /// `scratch` is the folder of the jobs' temporaries.
+    pub fn new(cache: Cache, scratch: &Path, explains: bool) -> Self {
+        let (session, tally) = (Session::new(cache, scratch), Mutex::default());
+        Self { session, tally, verdicts: explains.then(Mutex::default) }
+    }
+
+    /// Whether the command with these words hit, and if not, why.
+    pub fn verdict(&self, words: &[OsString]) -> Option<String> {
+        lock(self.verdicts.as_ref()?).get(words).cloned()
+    }
+
+    fn judge(&self, call: &Call, verdict: impl FnOnce() -> String) {
+        if let Some(verdicts) = &self.verdicts {
+            lock(verdicts).insert(call.words.clone(), verdict());
+        }
+    }
+
+    fn replay(&self, job: &Job<'_>) -> Option<Output> {
+        let (output, milliseconds) = job.replay()?;
+        let mut tally = lock(&self.tally);
+        tally.hits += 1;
+        tally.milliseconds_saved = tally.milliseconds_saved.saturating_add(milliseconds);
+        self.judge(job.call, || "hit".into());
+        Some(output)
+    }
+}
+
+impl Shortcut for Reuse {
+    fn recall(&self, call: &Call) -> Option<Output> {
+        self.replay(&Job::new(&self.session, call).ok()?)
+    }
+
+    fn perform(&self, call: &Call, leash: &Leash<'_>) -> Option<Output> {
+        // The key has the source in it, so the watch comes first.
+        let watch = self.session.cache.watch();
+        let job = Job::new(&self.session, call)
+            .inspect_err(|reason| self.judge(call, || format!("not cached, {reason}")))
+            .ok()?;
+        // Another build may have done it while this one waited for a slot.
+        if let Some(output) = self.replay(&job) {
+            return Some(output);
+        }
+        lock(&self.tally).misses += 1;
+        let reason = self.verdicts.as_ref().map(|_| job.explain_miss()).unwrap_or_default();
+        let (output, remarks) = job.run(watch, leash)?;
+        self.judge(call, || [vec![format!("miss, {reason}")], remarks].concat().join("; "));
+        Some(output)
+    }
+}
+
+impl Drop for Reuse {
+    fn drop(&mut self) {
+        if let Err(error) = self.session.cache.store().account(*lock(&self.tally)) {
+            tracing::debug!(%error, "cannot update the cache's ledger");
+        }
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}

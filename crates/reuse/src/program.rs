@@ -1,0 +1,96 @@
+//! Tells tools apart by their contents, and by those of the libraries that do their work.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::{env, thread};
+
+use cache::{Cache, Digest, Fact, Key, Unsure, Watch};
+use object::{Object, ObjectSection};
+
+use crate::words::{bytes_of, contains, path_of};
+use crate::{contents, lock};
+
+/// The others, such as the C library, differ between machines without effect on the output.
+const WORKING_LIBRARIES: [&str; 4] = ["LLVM", "clang", "lld", "nvvm"];
+
+#[derive(Debug)]
+pub(crate) struct Program {
+    pub(crate) digest: Digest,
+    /// The digest is right while these hold.
+    pub(crate) facts: Vec<Fact>,
+}
+
+/// Hashing LLVM takes a tenth of a second, so it is done once for each installation.
+#[derive(Default)]
+pub(crate) struct Programs(Mutex<HashMap<PathBuf, Result<Arc<Program>, Unsure>>>);
+
+impl Programs {
+    pub(crate) fn identify(&self, cache: &Cache, name: &OsStr) -> Result<Arc<Program>, Unsure> {
+        let identify = || identify(cache, name.as_ref()).map(Arc::new);
+        lock(&self.0).entry(name.into()).or_insert_with(identify).clone()
+    }
+}
+
+fn identify(cache: &Cache, name: &Path) -> Result<Program, Unsure> {
+    let path = which::which(name).map_err(|_| Unsure::about(name, "is not a program"))?;
+    let key = Key::new("program")
+        .with("the path", bytes_of(&path))
+        .with("LD_LIBRARY_PATH", env::var_os("LD_LIBRARY_PATH").unwrap_or_default().as_bytes());
+    if let Some(entry) = cache.recall(&key) {
+        return Ok(Program { digest: entry.note, facts: entry.facts });
+    }
+
+    let mut watch = cache.watch();
+    let files = [libraries(&path)?, vec![path]].concat();
+    let digests: Vec<_> = thread::scope(|scope| {
+        let watch = &watch;
+        let workers = files.iter().map(|file| scope.spawn(move || digest(cache, watch, file)));
+        Vec::from_iter(workers).into_iter().flat_map(|worker| worker.join()).collect()
+    });
+    let digests: Vec<Digest> = digests.into_iter().collect::<Result<_, _>>()?;
+    files.iter().try_for_each(|file| watch.must_stay(file))?;
+    watch.must_stay("/etc/ld.so.cache".as_ref())?;
+
+    let program = Program { digest: cache::digest(digests.as_flattened()), facts: watch.facts() };
+    cache.record(&key, program.facts.clone(), &program.digest, &[] as &[&Path]).ok();
+    Ok(program)
+}
+
+/// Tools share their libraries.
+fn digest(cache: &Cache, watch: &Watch, path: &Path) -> Result<Digest, Unsure> {
+    let stamp = borsh::to_vec(&watch.stamp(path)?).map_err(Unsure::unreadable(path))?;
+    let name = Key::new("file").with("the stamp", stamp).digest();
+    if let Some(known) = cache.store().get(&name) {
+        return Ok(known);
+    }
+    let digest = cache::digest(&contents::map(path)?);
+    watch.stamp(path)?;
+    cache.store().put(&name, &digest).ok();
+    Ok(digest)
+}
+
+/// Asks the program's own loader. A script could run anything, so it has no identity.
+fn libraries(program: &Path) -> Result<Vec<PathBuf>, Unsure> {
+    let bytes = contents::map(program)?;
+    let file = object::File::parse(&*bytes).map_err(|_| Unsure::about(program, "is a script"))?;
+    let Some(loader) = file.section_by_name(".interp").and_then(|it| it.data().ok()) else {
+        return Ok(Vec::new());
+    };
+    let real = program.canonicalize().map_err(Unsure::unreadable(program))?;
+    let loader = path_of(loader.strip_suffix(b"\0").unwrap_or(loader));
+    let listed = Command::new(loader).arg("--list").arg(real).output().ok();
+    let listed = listed.filter(|output| output.status.success());
+    let listed = listed.ok_or_else(|| Unsure::about(program, "cannot be loaded"))?.stdout;
+
+    // Each line is `NAME => PATH (ADDRESS)`.
+    let library = |line: &[u8]| {
+        let (name, rest) = line.split_at(memchr::memmem::find(line, b" => ")?);
+        let path = rest.get(" => ".len()..memchr::memmem::rfind(rest, b" (0x")?)?;
+        WORKING_LIBRARIES.iter().any(|it| contains(name, it)).then(|| path_of(path).into())
+    };
+    Ok(listed.split(|&byte| byte == b'\n').filter_map(library).collect())
+}
