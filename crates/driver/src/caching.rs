@@ -1,7 +1,7 @@
 //! Puts the cache between the executor and its jobs, and answers `--offload-explain`.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,24 +9,19 @@ use cache::{Cache, Settings};
 use exec::Executor;
 use options::{Opt, Request};
 use reuse::Reuse;
+use toolchain::ConfigProbe;
 
 use crate::console;
 
 pub(crate) struct Caching {
-    /// Or why there is none, which is never an error.
+    /// Or why there is none.
     reuse: Result<Arc<Reuse>, String>,
     explains: bool,
 }
 
 impl Caching {
     pub(crate) fn start(request: &Request, executor: &mut Executor) -> Result<Self> {
-        let explains = request.has(Opt::Explain);
-        let is_enabled = request.switch(Opt::Cache).map_or_else(Settings::is_enabled, Ok)?;
-        // A dry run shows what clang says now, and leaves nothing behind.
-        let cache = match is_enabled && request.report.is_none() {
-            true => open(Settings::from_env()?),
-            false => Err("the cache is off".into()),
-        };
+        let (cache, explains) = (open(request)?, request.has(Opt::Explain));
         let reuse = cache.map(|cache| Arc::new(Reuse::new(cache, executor.scratch(), explains)));
         if let Ok(reuse) = &reuse {
             executor.use_shortcut(reuse.clone());
@@ -48,8 +43,27 @@ impl Caching {
     }
 }
 
-fn open(settings: Option<Settings>) -> Result<Cache, String> {
-    let settings = settings.ok_or("there is no home folder, and OFFLOAD_CACHE_DIR is not set")?;
-    Cache::open(&settings)
-        .map_err(|cause| format!("'{}' cannot be used: {cause}", settings.folder.display()))
+/// Clang's configuration files, which are needed before there is a request to plan.
+pub(crate) fn config_files(probe: &ConfigProbe, outline: &Request) -> Vec<PathBuf> {
+    let printed = match (&probe.folders, open(outline)) {
+        (Some(folders), Ok(Ok(cache))) => {
+            reuse::probe(&cache, &probe.words, folders, || probe.run())
+        }
+        _ => probe.run(),
+    };
+    ConfigProbe::files(&printed.unwrap_or_default())
+}
+
+/// The cache or why there is none. Only a setting that makes no sense is an error.
+fn open(request: &Request) -> Result<Result<Cache, String>> {
+    // A dry run shows what clang says now, and leaves nothing behind.
+    let is_enabled = request.switch(Opt::Cache).map_or_else(Settings::is_enabled, Ok)?;
+    if !is_enabled || request.report.is_some() {
+        return Ok(Err("the cache is off".into()));
+    }
+    let Some(settings) = Settings::from_env()? else {
+        return Ok(Err("there is no home folder, and OFFLOAD_CACHE_DIR is not set".into()));
+    };
+    let folder = settings.folder.display();
+    Ok(Cache::open(&settings).map_err(|cause| format!("'{folder}' cannot be used: {cause}")))
 }

@@ -10,6 +10,8 @@ use options::{Facts, Goal, Opt, Personality, Request};
 use target::Model;
 use toolchain::{Compiler, Environment};
 
+use crate::caching;
+
 /// The command line, as the compiler would get it.
 pub(crate) struct Words {
     personality: Personality,
@@ -106,7 +108,8 @@ impl Invocation {
         });
         if let Ok(compiler) = &compiler
             && (may_offload || outline.has(Opt::ConfigFile))
-            && let files @ [_, ..] = &compiler.config_files(&outline, environment)[..]
+            && let Some(probe) = compiler.config_probe(&outline, environment)
+            && let files @ [_, ..] = &caching::config_files(&probe, &outline)[..]
         {
             request = options::parse_with(
                 *personality,

@@ -21,6 +21,7 @@ use cache::{Cache, Tally};
 use exec::{Call, Leash, Shortcut};
 
 use job::{Job, Session};
+pub use question::probe;
 
 /// The cache of one command. Dropping it brings the statistics up to date, and trims the store.
 pub struct Reuse {

@@ -4,15 +4,16 @@
 //! which another toolchain or another release would appear.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, thread};
 
-use cache::{Key, Unsure, Watch};
+use cache::{Cache, Key, Unsure, Watch};
 use exec::{Call, Leash};
 
 use crate::job::{Done, Job};
+use crate::program::Programs;
 use crate::words::{bytes_of, contains, matches, path_of, possible_paths, refuse};
 
 /// Besides those with `PATH` in their names.
@@ -88,13 +89,39 @@ pub(crate) fn key(job: &Job<'_>) -> Result<Key, Unsure> {
     refuse(&job.call.words, |word| {
         matches(word, &REFUSED) || word.as_bytes().ends_with(b"=native")
     })?;
-    let is_heeded = |name: &OsStr| matches(name, &VARIABLES) || contains(name.as_bytes(), "PATH");
-    let variables = BTreeSet::from_iter(env::vars_os().filter(|(name, _)| is_heeded(name)));
-    let key = Key::new("question").with("the folder", bytes_of(&job.session.folder));
-    let key = (variables.iter())
-        .fold(key, |key, (name, value)| key.with(name.to_string_lossy(), value.as_bytes()));
+    let key = surroundings("question").with("the folder", bytes_of(&job.session.folder));
     let hide = job.places.hider();
     Ok(key.with_words(job.call.words.iter().map(|word| hide(word.as_bytes()))))
+}
+
+fn surroundings(kind: &str) -> Key {
+    let is_heeded = |name: &OsStr| matches(name, &VARIABLES) || contains(name.as_bytes(), "PATH");
+    let variables = BTreeSet::from_iter(env::vars_os().filter(|(name, _)| is_heeded(name)));
+    (variables.iter()).fold(Key::new(kind), |key, (name, value)| {
+        key.with(name.to_string_lossy(), value.as_bytes())
+    })
+}
+
+/// What `run` gives for the command `words`, whose answer depends on the entries of `folders`.
+pub fn probe(
+    cache: &Cache,
+    words: &[OsString],
+    folders: &[PathBuf],
+    run: impl FnOnce() -> Option<Vec<u8>>,
+) -> Option<Vec<u8>> {
+    let key = surroundings("probe").with_words(words.iter().map(|word| word.as_bytes().into()));
+    if let Some(entry) = cache.recall(&key) {
+        return Some(entry.note);
+    }
+    let mut watch = cache.watch();
+    let printed = run()?;
+    if let Ok(program) = Programs::default().identify(cache, &words[0])
+        && folders.iter().all(|folder| watch.must_stay(folder).is_ok())
+    {
+        watch.inherit(&program.facts);
+        cache.record(&key, watch.facts(), &printed, &[] as &[&Path]).ok();
+    }
+    Some(printed)
 }
 
 pub(crate) fn run(job: &Job<'_>, watch: &mut Watch, leash: &Leash<'_>) -> Option<Done> {

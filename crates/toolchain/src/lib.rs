@@ -25,7 +25,7 @@ use options::{Goal, Request};
 
 pub use clang::without_colours;
 pub use error::Error;
-pub use install::{Compiler, Environment, diagnose};
+pub use install::{Compiler, ConfigProbe, Environment, diagnose};
 pub use jobs::{Jobs, Purpose};
 pub use linking::survey_request;
 pub use task::Task;

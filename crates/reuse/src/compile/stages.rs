@@ -65,7 +65,10 @@ impl Stages<'_> {
 
     fn staged(&mut self) -> Option<Done> {
         let mut preambles = Preambles::new(self.compile, self.job, self.bench);
-        let preamble = preambles.as_mut().and_then(|it| it.obtain(&mut self.remarks));
+        let preamble = preambles.as_mut().and_then(Preambles::obtain);
+        if preambles.as_ref().is_some_and(Preambles::has_made_one) {
+            self.remarks.push("made a preamble".into());
+        }
         if let Some(done) = preamble.and_then(|preamble| self.after(&preamble, preambles.as_mut()))
         {
             return Some(done);
@@ -104,6 +107,7 @@ impl Stages<'_> {
         self.watch.inherit(&preamble.facts);
         let seen = self.observe(&pass, &preamble.seen(), preambles, Some(&path));
 
+        let remarked = self.remarks.len();
         self.back_end(&ir, preamble.plain_digest(ir.digest()), |stages| {
             match line.is_separable() {
                 true => stages.on_ir(),
@@ -117,10 +121,7 @@ impl Stages<'_> {
                 }
             }
         })?;
-        self.remarks.insert(
-            usize::from(self.remarks.first().is_some_and(|it| it.starts_with("made"))),
-            "used a preamble".into(),
-        );
+        self.remarks.insert(remarked, "used a preamble".into());
         Some(done(pass, seen))
     }
 

@@ -18,6 +18,7 @@ pub(crate) use cuda::Cuda;
 pub use doctor::diagnose;
 pub use environment::Environment;
 pub(crate) use openmp::OpenMp;
+pub use probe::ConfigProbe;
 pub(crate) use rocm::Rocm;
 
 use crate::Build;

@@ -28,44 +28,53 @@ impl Compiler {
         texts.flat_map(names).collect()
     }
 
-    /// The configuration files that clang would read for `request`. Clang is asked only if one is
-    /// named, or lies in a folder where builds of clang look by default.
-    pub fn config_files(&self, request: &Request, environment: &Environment) -> Vec<PathBuf> {
-        let defaults = [
-            self.prefix.join("bin"),
-            environment.system("etc/clang"),
-            environment.system(format!("etc/clang/{}", self.major)),
-        ];
-        let folders = defaults
+    /// How to ask which configuration files clang would read for `request`. There is no need unless
+    /// one is named, or lies in a folder where builds of clang look by default.
+    pub fn config_probe(
+        &self,
+        request: &Request,
+        environment: &Environment,
+    ) -> Option<ConfigProbe> {
+        let system = ["etc/clang".into(), format!("etc/clang/{}", self.major)];
+        let folders: Vec<PathBuf> = [self.prefix.join("bin")]
             .into_iter()
-            .chain(environment.folder("HOME").map(|home| home.join(".config/clang")));
-        let mut entries = folders.filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
-        let is_config = |entry: std::fs::DirEntry| {
-            let name = entry.file_name();
-            name.as_bytes().ends_with(b".cfg")
-        };
-        if !request.has(Opt::ConfigFile)
-            && !request.has(Opt::ConfigSearch)
-            && !entries.any(is_config)
-        {
-            return Vec::new();
+            .chain(system.map(|folder| environment.system(folder)))
+            .chain(environment.folder("HOME").map(|home| home.join(".config/clang")))
+            .collect();
+        let mut entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+        let is_named = request.has(Opt::ConfigFile) || request.has(Opt::ConfigSearch);
+        if !is_named && !entries.any(|entry| entry.file_name().as_bytes().ends_with(b".cfg")) {
+            return None;
         }
 
         let flags = [Opt::ConfigFile, Opt::ConfigSearch, Opt::HostTriple, Opt::Host32Bit]
             .map(|opt| request.occurrences(opt));
         let flags = flags.into_iter().flatten().flat_map(|flag| flag.words.clone());
-        let words: Vec<OsString> =
-            self.command(request).into_iter().chain(flags).chain(["--version".into()]).collect();
-        // If clang cannot read one, it says so again when it is asked about the real command.
-        let output = Command::new(&words[0])
-            .args(&words[1..])
-            .output()
-            .ok()
-            .filter(|it| it.status.success());
-        let printed = output.map(|output| output.stdout).unwrap_or_default();
-        let names = printed
-            .split(|&byte| byte == b'\n')
-            .filter_map(|line| line.strip_prefix(b"Configuration file: "));
+        let words = self.command(request).into_iter().chain(flags).chain(["--version".into()]);
+        Some(ConfigProbe { words: words.collect(), folders: (!is_named).then_some(folders) })
+    }
+}
+
+/// A command that prints the names of clang's configuration files.
+#[derive(Debug)]
+pub struct ConfigProbe {
+    /// The program and its arguments.
+    pub words: Vec<OsString>,
+    /// The folders whose entries decide the answer, if they alone do.
+    pub folders: Option<Vec<PathBuf>>,
+}
+
+impl ConfigProbe {
+    /// What it prints. If clang cannot read a file, it says so again about the real command.
+    pub fn run(&self) -> Option<Vec<u8>> {
+        let output = Command::new(&self.words[0]).args(&self.words[1..]).output().ok()?;
+        output.status.success().then_some(output.stdout)
+    }
+
+    /// The files that are named in what it has printed.
+    pub fn files(printed: &[u8]) -> Vec<PathBuf> {
+        let lines = printed.split(|&byte| byte == b'\n');
+        let names = lines.filter_map(|line| line.strip_prefix(b"Configuration file: "));
         names.map(|name| OsStr::from_bytes(name).into()).collect()
     }
 }

@@ -45,6 +45,8 @@ pub(super) struct Preambles<'a> {
     displaced: Vec<Order>,
     /// One that waits for this compile's sample, and how many includes it has.
     unproven: Option<(usize, Preamble)>,
+    /// How many includes the one has that this compile has made. It makes one at most.
+    made: Option<usize>,
     /// Tells others that a sample is on its way.
     sampling: Option<Lock>,
 }
@@ -77,7 +79,7 @@ impl<'a> Preambles<'a> {
             names.push(key.digest());
         }
         let fewest = usize::from(!line.has(&["-include"]));
-        let (displaced, unproven, sampling) = Default::default();
+        let (displaced, unproven, made, sampling) = Default::default();
         (fewest <= includes.len()).then_some(Self {
             compile,
             job,
@@ -88,39 +90,30 @@ impl<'a> Preambles<'a> {
             fewest,
             displaced,
             unproven,
+            made,
             sampling,
         })
     }
 
-    /// The longest preamble that there is or that is worth making now.
-    pub(super) fn obtain(&mut self, remarks: &mut Vec<String>) -> Option<Preamble> {
+    /// The longest preamble that there is, or that is worth making now.
+    pub(super) fn obtain(&mut self) -> Option<Preamble> {
         let all = self.includes.len();
-        self.sampling =
-            self.cache().store().lock(&self.key("sampling", all).digest()).ok().flatten();
-        // Editing a header spoils every sample, but not a preamble of the system's headers.
-        let steady = self.includes.iter().take_while(|include| !include.is_quoted()).count();
+        let sampling = self.cache().store().lock(&self.key("sampling", all).digest()).ok()?;
+        self.sampling = sampling;
+        let mut is_refused = false;
         for count in (self.fewest..=all).rev() {
             let found = match self.recall(count) {
-                Some((State::Refused, _)) => continue,
-                Some((state, facts)) => self.load(count, state, facts),
-                None => None,
+                Some((State::Refused, _)) => {
+                    is_refused = true;
+                    continue;
+                }
+                found => found.and_then(|(state, facts)| self.load(count, state, facts)),
             };
-            let sample = || Sample::recall(self.cache(), &self.sighting(count)?, self.bench);
-            let mut sample = sample_unless_proven(found.as_ref(), sample);
-            let is_wanted = sample.is_some()
-                || (count == all && self.sampling.is_none())
-                || (count == steady
-                    && self.sighting(count).is_some()
-                    && !self.cache().knows(&self.key("preamble", count)));
-            let Some(mut preamble) =
-                found.or_else(|| is_wanted.then(|| self.make(count, remarks)).flatten())
-            else {
-                continue;
-            };
+            let may_make = self.made.is_none() && (!is_refused || count == self.steady());
+            let made = || (may_make && self.is_likely_to_pay(count)).then(|| self.make(count))?;
+            let Some(mut preamble) = found.or_else(made) else { continue };
             if !preamble.is_proven() {
-                sample = sample
-                    .or_else(|| Sample::recall(self.cache(), &self.sighting(count)?, self.bench));
-                let Some(sample) = sample else {
+                let Some(sample) = self.sample(count) else {
                     self.unproven = Some((count, preamble));
                     return None;
                 };
@@ -132,6 +125,30 @@ impl<'a> Preambles<'a> {
             return Some(preamble);
         }
         None
+    }
+
+    pub(super) fn has_made_one(&self) -> bool {
+        self.made.is_some()
+    }
+
+    /// How many of the includes are of headers that are unlikely to be edited.
+    fn steady(&self) -> usize {
+        self.includes.iter().take_while(|include| !include.is_quoted()).count()
+    }
+
+    /// Whether another compile has begun with the same `count` includes, or is doing so now.
+    fn is_likely_to_pay(&self, count: usize) -> bool {
+        let is_being_sampled = count == self.includes.len() && self.sampling.is_none();
+        // Editing a header spoils every sample, but not a preamble that ends before it.
+        let is_first_steady =
+            || count == self.steady() && !self.cache().knows(&self.key("preamble", count));
+        let is_valid = |sample: &Key| self.cache().recall::<()>(sample).is_some();
+        is_being_sampled
+            || self.sighting(count).is_some_and(|it| is_first_steady() || is_valid(&it))
+    }
+
+    fn sample(&self, count: usize) -> Option<Sample> {
+        Sample::recall(self.cache(), &self.sighting(count)?, self.bench)
     }
 
     /// Keeps a compile that has gone well as the sample for each longer preamble than it had.
@@ -196,7 +213,7 @@ impl<'a> Preambles<'a> {
     }
 
     /// Does not wait for another process that is making it, since that takes as long as a compile.
-    fn make(&self, count: usize, remarks: &mut Vec<String>) -> Option<Preamble> {
+    fn make(&mut self, count: usize) -> Option<Preamble> {
         let store = self.cache().store();
         let _alone = store.lock(&self.key("making", count).digest()).ok()??;
         let made_meanwhile =
@@ -204,12 +221,12 @@ impl<'a> Preambles<'a> {
         if made_meanwhile.is_some() {
             return made_meanwhile;
         }
+        self.made = Some(count);
         let (header, path) = (self.header(count)?, self.bench.path("preamble.pch"));
         let mut watch = self.cache().watch();
         let state = header.precompile(self.compile, self.job, self.bench, &path, &mut watch)?;
         fs::remove_file(path).ok();
         self.record(count, &state, &watch.facts())?;
-        remarks.extend(matches!(state, State::Made(_)).then(|| "made a preamble".into()));
         self.load(count, state, watch.facts())
     }
 
@@ -226,11 +243,4 @@ impl<'a> Preambles<'a> {
         self.record(count, &state, &preamble.facts);
         preamble.is_proven()
     }
-}
-
-fn sample_unless_proven(
-    found: Option<&Preamble>,
-    recall: impl FnOnce() -> Option<Sample>,
-) -> Option<Sample> {
-    if found.is_some_and(Preamble::is_proven) { None } else { recall() }
 }
