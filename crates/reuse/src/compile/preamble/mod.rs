@@ -226,6 +226,10 @@ impl<'a> Preambles<'a> {
         let mut watch = self.cache().watch();
         let state = header.precompile(self.compile, self.job, self.bench, &path, &mut watch)?;
         fs::remove_file(path).ok();
+        if watch.facts().is_empty() {
+            // Clang has failed without saying what it read, so the sample's headers stand for that.
+            watch.inherit(&self.cache().recall::<()>(&self.sighting(count)?)?.facts);
+        }
         self.record(count, &state, &watch.facts())?;
         self.load(count, state, watch.facts())
     }

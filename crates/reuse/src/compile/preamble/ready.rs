@@ -103,7 +103,9 @@ impl Header {
             .with_value("-ivfsoverlay", &self.overlay)
             .reading(line.language(), &self.name);
         let Pass { output, mut prerequisites, mut files } = bench.run(&precompiling)?;
-        output.status.success().then_some(())?;
+        if !output.status.success() {
+            return (!bench.leash.is_cancelled()).then_some(State::Refused);
+        }
         prerequisites.retain(|name| !name.ends_with(HEADER_NAME.as_bytes()));
         files.retain(|file| !file.ends_with(HEADER_NAME));
 
@@ -187,7 +189,8 @@ impl Preamble {
         // Clang lists the preamble's files before the source, and in another order.
         let is_source = |name: &Vec<u8>| is_same(path_of(&depfile::unquoted(name)), &line.source);
         let start = pass.prerequisites.iter().position(is_source)?;
-        let earlier = HashSet::<PathBuf>::from_iter(pass.files.drain(..start));
+        let count = pass.files.iter().position(|file| is_same(file, &line.source))?;
+        let earlier = HashSet::<PathBuf>::from_iter(pass.files.drain(..count));
         pass.files.retain(|file| !earlier.contains(file) && !file.ends_with(HEADER_NAME));
         let (source, later) = pass.prerequisites[start..].split_first()?;
         let mut seen = HashSet::new();
