@@ -7,23 +7,26 @@ use std::path::Path;
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::fact::Disk;
-use crate::key::digest_of;
+use crate::manifest::{Manifest, Variant, entry_name};
+use crate::remote::Remote;
 use crate::stamp::Moment;
-use crate::store::Reader;
-use crate::{Digest, Fact, Key, Settings, Store, Watch};
-
-/// How many states of its files a key remembers, as for the branches of a checkout.
-const MOST_VARIANTS: usize = 8;
-
-/// The lists of facts under which a key has a result, newest first.
-type Manifest = Vec<Vec<Fact>>;
+use crate::store::{self, Reader};
+use crate::{Digest, Fact, Key, Places, Settings, Store, Tally, Watch};
 
 /// The cache, as one command sees it: each file is taken to stay as it was first found.
-#[derive(Debug)]
 pub struct Cache {
     store: Store,
+    remote: Option<Remote>,
     disk: Disk,
     launch: Moment,
+}
+
+/// A way to keep and find results.
+#[derive(Clone, Copy)]
+pub struct Shelf<'a> {
+    cache: &'a Cache,
+    /// Set for results that are of use elsewhere, which the server gets too.
+    places: Option<&'a Places>,
 }
 
 /// A result: a note of the caller's making, and files.
@@ -32,6 +35,8 @@ pub struct Entry<N> {
     pub facts: Vec<Fact>,
     /// All of the result but its files.
     pub note: N,
+    /// Whether it has just come from the server.
+    pub is_fetched: bool,
     sizes: Vec<u64>,
     contents: Reader,
 }
@@ -55,7 +60,10 @@ impl Cache {
     /// Opens the store, or says why it cannot be used.
     pub fn open(settings: &Settings) -> io::Result<Self> {
         let launch = Moment::after_past_changes();
-        Ok(Self { store: Store::open(settings)?, disk: Disk::default(), launch })
+        let store = Store::open(settings)?;
+        let remote = (settings.remote.as_ref())
+            .map(|address| Remote::new(address, settings.is_remote_read_only, &store));
+        Ok(Self { store, remote, disk: Disk::default(), launch })
     }
 
     /// For values that depend on no file.
@@ -63,39 +71,79 @@ impl Cache {
         &self.store
     }
 
+    /// For results that serve only this machine.
+    pub fn local(&self) -> Shelf<'_> {
+        Shelf { cache: self, places: None }
+    }
+
+    /// For results that serve wherever their facts hold in `places`.
+    pub fn shared<'a>(&'a self, places: &'a Places) -> Shelf<'a> {
+        Shelf { cache: self, places: Some(places) }
+    }
+
     /// Call this before the work starts.
     pub fn watch(&self) -> Watch {
         Watch::start(self.launch)
     }
 
+    /// Ends a command's use of the cache. Returns a warning about the server, if it has failed.
+    pub fn finish(&self, tally: Tally) -> Option<String> {
+        let warning = self.remote.as_ref().and_then(|remote| remote.finish(&self.store));
+        if let Err(error) = self.store.account(tally) {
+            tracing::debug!(%error, "cannot update the cache's ledger");
+        }
+        warning
+    }
+}
+
+impl Shelf<'_> {
     /// The newest result under `key` whose facts still hold.
-    pub fn recall<N: BorshDeserialize>(&self, key: &Key) -> Option<Entry<N>> {
-        let name = key.digest();
-        self.store.get::<Manifest>(&name)?.into_iter().find_map(|facts| {
-            self.check(&facts).ok()?;
-            let mut contents = self.store.reader(&entry_name(&name, &facts))?;
-            let (note, sizes) = BorshDeserialize::deserialize_reader(&mut contents).ok()?;
-            Some(Entry { facts, note, sizes, contents })
+    pub fn recall<N: BorshDeserialize>(self, key: &Key) -> Option<Entry<N>> {
+        let (name, store) = (key.digest(), &self.cache.store);
+        let find = |Manifest(variants)| variants.into_iter().find_map(|it| self.open(&name, it));
+        store.get(&name).and_then(find).or_else(|| {
+            let item = self.remote()?.fetch(&name, 0, store)?;
+            let mut merged: Manifest = store.get(&name).unwrap_or_default();
+            merged.add(store::decode(&item)?);
+            store.put(&name, &merged).ok()?;
+            find(merged)
         })
     }
 
+    fn open<N: BorshDeserialize>(self, key: &Digest, variant: Variant) -> Option<Entry<N>> {
+        let (name, store) = (entry_name(key, &variant.facts), &self.cache.store);
+        let facts = self.checked(variant.facts).ok()?;
+        let local = store.reader(&name);
+        let is_fetched = local.is_none();
+        let mut contents = local.or_else(|| {
+            store.adopt(&name, &self.remote()?.fetch(&name, variant.size, store)?).ok()?;
+            store.reader(&name)
+        })?;
+        let (note, sizes) = BorshDeserialize::deserialize_reader(&mut contents).ok()?;
+        Some(Entry { facts, note, is_fetched, sizes, contents })
+    }
+
     /// Whether `key` has had a result, under any facts.
-    pub fn knows(&self, key: &Key) -> bool {
-        self.store.reader(&key.digest()).is_some()
+    pub fn knows(self, key: &Key) -> bool {
+        self.cache.store.reader(&key.digest()).is_some()
     }
 
     /// Keeps a result. Of two processes that do so at once, one may lose its result.
     pub fn record(
-        &self,
+        self,
         key: &Key,
-        facts: Vec<Fact>,
+        mut facts: Vec<Fact>,
         note: &impl BorshSerialize,
         files: &[impl AsRef<Path>],
     ) -> io::Result<()> {
-        let name = key.digest();
+        if let Some(places) = self.places {
+            facts = facts.into_iter().map(|fact| fact.renamed(|it| places.hide(it))).collect();
+        }
+        let (name, store) = (key.digest(), &self.cache.store);
+        let entry = entry_name(&name, &facts);
         let sizes = files.iter().map(|path| Ok(path.as_ref().metadata()?.len()));
         let sizes: Vec<u64> = sizes.collect::<io::Result<_>>()?;
-        self.store.write(&entry_name(&name, &facts), |out| {
+        let size = store.write(&entry, |out| {
             out.write_all(&borsh::to_vec(&(note, &sizes))?)?;
             for (path, &size) in files.iter().zip(&sizes) {
                 if io::copy(&mut File::open(path)?, out)? != size {
@@ -104,33 +152,41 @@ impl Cache {
             }
             Ok(())
         })?;
-        let mut manifest: Manifest = self.store.get(&name).unwrap_or_default();
-        manifest.retain(|known| *known != facts);
-        manifest.insert(0, facts);
-        manifest.truncate(MOST_VARIANTS);
-        self.store.put(&name, &manifest)
+        let mut manifest: Manifest = store.get(&name).unwrap_or_default();
+        manifest.add(Manifest(vec![Variant { facts, size }]));
+        store.put(&name, &manifest)?;
+        self.remote().inspect(|remote| remote.send(&[entry, name], store));
+        Ok(())
     }
 
     /// Notes that `key` is the latest of the work that goes by the name `job`.
-    pub fn leave_trail(&self, job: &Key, key: &Key) -> io::Result<()> {
-        self.store.put(&job.digest(), key)
+    pub fn leave_trail(self, job: &Key, key: &Key) -> io::Result<()> {
+        self.cache.store.put(&job.digest(), key)
     }
 
     /// Why `key` has no result, going by the trail of `job`.
-    pub fn explain_miss(&self, job: &Key, key: &Key) -> String {
-        let by_facts = || match self.check(self.store.get::<Manifest>(&key.digest())?.first()?) {
-            Ok(()) => Some("its entry is damaged or gone".into()),
-            Err(change) => Some(change),
+    pub fn explain_miss(self, job: &Key, key: &Key) -> String {
+        let store = &self.cache.store;
+        let newest = store.get(&key.digest()).and_then(|Manifest(all)| all.into_iter().next());
+        let by_facts = newest.map(|variant| self.checked(variant.facts).err());
+        let by_key = || key.change_since(&store.get(&job.digest())?);
+        match by_facts {
+            Some(change) => change.unwrap_or_else(|| "its entry is damaged or gone".into()),
+            None => by_key().unwrap_or_else(|| "it is not in the cache".into()),
+        }
+    }
+
+    /// The facts as they read here, or else what has changed.
+    fn checked(self, facts: Vec<Fact>) -> Result<Vec<Fact>, String> {
+        let check = |fact: Fact| {
+            let fact =
+                self.places.iter().fold(fact, |fact, places| fact.renamed(|it| places.reveal(it)));
+            fact.check(&self.cache.disk).map(|()| fact)
         };
-        let by_key = || key.change_since(&self.store.get(&job.digest())?);
-        by_facts().or_else(by_key).unwrap_or_else(|| "it is not in the cache".into())
+        facts.into_iter().map(check).collect()
     }
 
-    fn check(&self, facts: &[Fact]) -> Result<(), String> {
-        facts.iter().try_for_each(|fact| fact.check(&self.disk))
+    fn remote(&self) -> Option<&Remote> {
+        self.places.and(self.cache.remote.as_ref())
     }
-}
-
-fn entry_name(key: &Digest, facts: &[Fact]) -> Digest {
-    digest_of(&(key, facts))
 }

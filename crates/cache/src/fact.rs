@@ -34,6 +34,8 @@ pub(crate) enum Claim {
     /// It has this stamp, or does not exist.
     Untouched(Option<Stamp>),
     Identity(u64, u64),
+    /// Its path, without stand-ins, is this.
+    At(Vec<u8>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
@@ -60,17 +62,14 @@ impl Fact {
         Self { path: path.as_os_str().as_bytes().into(), claim }
     }
 
-    /// What it is about.
-    pub fn path(&self) -> &Path {
+    fn path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.path))
     }
 
-    /// The digest of the file, if it is about its content.
-    pub fn digest(&self) -> Option<Digest> {
-        match self.claim {
-            Claim::Holds { digest, .. } => Some(digest),
-            _ => None,
-        }
+    /// The same about the path that `rename` gives.
+    pub(crate) fn renamed(mut self, rename: impl Fn(&[u8]) -> Vec<u8>) -> Self {
+        self.path = rename(&self.path);
+        self
     }
 
     /// Fails with what has changed.
@@ -88,6 +87,11 @@ impl Fact {
                     Some(path) => Err(format!("'{}' appeared", shown(&path))),
                     None => Ok(()),
                 };
+            }
+            Claim::At(spelling) if *spelling == self.path => true,
+            Claim::At(spelling) => {
+                let other = Path::new(OsStr::from_bytes(spelling)).display();
+                return Err(format!("the result has the name '{other}' in it"));
             }
             Claim::Is(was) => *was == kind,
             Claim::Untouched(stamp) => *stamp == now,

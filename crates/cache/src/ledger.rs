@@ -4,6 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::ops::AddAssign;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
@@ -12,8 +13,8 @@ use std::time::{Duration, Instant, SystemTime};
 use borsh::{BorshDeserialize, BorshSerialize};
 use walkdir::WalkDir;
 
-use crate::Store;
 use crate::store::{DRAFTS, FORMAT};
+use crate::{Digest, Store};
 
 /// A draft of this age was left by a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(3600);
@@ -26,10 +27,21 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub struct Tally {
     /// Those that were answered from the cache.
     pub hits: u64,
+    /// Those of the hits that came from the server.
+    pub remote_hits: u64,
     /// Those that had to run.
     pub misses: u64,
     /// How long the hits took when they ran.
     pub milliseconds_saved: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.hits += more.hits;
+        self.remote_hits += more.remote_hits;
+        self.misses += more.misses;
+        self.milliseconds_saved = self.milliseconds_saved.saturating_add(more.milliseconds_saved);
+    }
 }
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
@@ -54,14 +66,10 @@ pub struct Usage {
 
 impl Store {
     /// Adds a command's work to the ledger, and trims the store if that has filled it.
-    pub fn account(&self, tally: Tally) -> io::Result<()> {
+    pub(crate) fn account(&self, tally: Tally) -> io::Result<()> {
         let added = self.added.swap(0, Ordering::Relaxed);
         let is_full = self.edit_ledger(|ledger| {
-            let total = &mut ledger.tally;
-            total.hits += tally.hits;
-            total.misses += tally.misses;
-            total.milliseconds_saved =
-                total.milliseconds_saved.saturating_add(tally.milliseconds_saved);
+            ledger.tally += tally;
             ledger.bytes += added;
             ledger.bytes > self.limit
         })?;
@@ -139,9 +147,8 @@ impl Store {
 
 /// The ledger has a checksum before it.
 fn read(mut file: &File) -> Option<Ledger> {
-    let mut bytes = [[0; 32]; 2];
-    file.read_exact(bytes.as_flattened_mut()).ok()?;
-    let [sum, ledger] = bytes;
+    let (mut sum, mut ledger) = (Digest::default(), [0; size_of::<Ledger>()]);
+    file.read_exact(&mut sum).and_then(|()| file.read_exact(&mut ledger)).ok()?;
     borsh::from_slice(&ledger).ok().filter(|_| crate::digest(&ledger) == sum)
 }
 

@@ -8,7 +8,9 @@ mod entry;
 mod fact;
 mod key;
 mod ledger;
+mod manifest;
 mod places;
+mod remote;
 mod settings;
 mod stamp;
 mod store;
@@ -16,7 +18,7 @@ mod store;
 mod tests;
 mod watch;
 
-pub use entry::{Cache, Entry};
+pub use entry::{Cache, Entry, Shelf};
 pub use fact::Fact;
 pub use key::Key;
 pub use ledger::{Tally, Usage};

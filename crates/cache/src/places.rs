@@ -1,42 +1,70 @@
-//! Paths that differ from one run to the next, and the names that stand for them in the cache.
+//! Paths that differ between runs or machines, and the names that stand for them in the cache.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
-
 /// Each path with its stand-in, which has NULs around it, as no word or path has.
 #[derive(Debug, Clone, Default)]
-pub struct Places {
-    paths: Vec<Vec<u8>>,
-    names: Vec<Vec<u8>>,
+pub struct Places(Vec<Place>);
+
+#[derive(Debug, Clone)]
+struct Place {
+    path: Vec<u8>,
+    name: Vec<u8>,
 }
 
 impl Places {
-    /// Lets `name` stand for `path`.
+    /// Lets `name` stand for `path`, and for it in the paths below it.
     #[must_use]
     pub fn with(mut self, name: &str, path: &Path) -> Self {
-        self.paths.push(path.as_os_str().as_bytes().into());
-        self.names.push(format!("\0{name}\0").into());
+        let path = path.as_os_str().as_bytes();
+        let path = path.strip_suffix(b"/").unwrap_or(path).to_vec();
+        if !path.is_empty() {
+            // The longest goes first.
+            let at = self.0.partition_point(|place| place.path.len() >= path.len());
+            self.0.insert(at, Place { path, name: format!("\0{name}\0").into() });
+        }
         self
     }
 
-    /// Turns texts into what they are in the cache.
-    pub fn hider(&self) -> impl Fn(&[u8]) -> Vec<u8> {
-        replacer(&self.paths, &self.names)
+    /// A word or a message as it is in the cache. Only whole paths and their starts are replaced.
+    pub fn hide(&self, text: &[u8]) -> Vec<u8> {
+        let is_of_name =
+            |byte: &u8| byte.is_ascii_alphanumeric() || b"._-+".contains(byte) || *byte > 127;
+        replaced(text, |at| {
+            let (before, rest) = text.split_at(at);
+            let is_inside = before.last().is_some_and(|it| is_of_name(it) || *it == b'/');
+            // An option such as `-I`, or the end of a colour, may come right before a path.
+            if is_inside && !matches!(before, [b'-', _] | [.., b'[', b'0' | b'1', b'm']) {
+                return None;
+            }
+            let is_here = |place: &&Place| {
+                rest.strip_prefix(&*place.path)
+                    .is_some_and(|after| !after.first().is_some_and(is_of_name))
+            };
+            self.0.iter().find(is_here).map(|place| (&place.path, &place.name))
+        })
     }
 
-    /// Turns texts from the cache into what they are here.
-    pub fn revealer(&self) -> impl Fn(&[u8]) -> Vec<u8> {
-        replacer(&self.names, &self.paths)
+    /// A text from the cache as it is here.
+    pub fn reveal(&self, text: &[u8]) -> Vec<u8> {
+        replaced(text, |at| {
+            let mut places = self.0.iter().filter(|_| text[at] == 0);
+            places.find(|place| text[at..].starts_with(&place.name)).map(|it| (&it.name, &it.path))
+        })
     }
 }
 
-fn replacer(old: &[Vec<u8>], new: &[Vec<u8>]) -> impl Fn(&[u8]) -> Vec<u8> {
-    let finder = AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostLongest)
-        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-        .build(old)
-        .expect("paths are far shorter than its limits");
-    move |text| finder.replace_all_bytes(text, new)
+/// `find` gives the old text that is at an offset, and the new text for it.
+fn replaced<'a>(
+    text: &[u8],
+    find: impl Fn(usize) -> Option<(&'a Vec<u8>, &'a Vec<u8>)>,
+) -> Vec<u8> {
+    let (mut result, mut at) = (Vec::with_capacity(text.len()), 0);
+    while at < text.len() {
+        let (length, new) = find(at).map_or((1, &text[at..=at]), |(old, new)| (old.len(), new));
+        result.extend_from_slice(new);
+        at += length;
+    }
+    result
 }

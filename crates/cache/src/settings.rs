@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 
+use crate::remote::Address;
+
 const DEFAULT_LIMIT: ByteSize = ByteSize::gb(5);
 
 /// What the user has said about the cache.
@@ -16,16 +18,14 @@ pub struct Settings {
     pub folder: PathBuf,
     /// In bytes.
     pub limit: u64,
+    pub(crate) remote: Option<Address>,
+    pub(crate) is_remote_read_only: bool,
 }
 
 /// A setting that makes no sense.
 #[derive(Debug, thiserror::Error)]
-#[error("invalid value '{value}' in {variable}; expected {expected}")]
-pub struct Error {
-    variable: &'static str,
-    value: String,
-    expected: &'static str,
-}
+#[error("{0}")]
+pub struct Error(String);
 
 impl Settings {
     /// Reads this process's variables. `None` if there is no folder to keep a cache in.
@@ -35,17 +35,28 @@ impl Settings {
         })?;
         let default = || Some(dirs::cache_dir()?.join("offload-cc"));
         let folder = variable("OFFLOAD_CACHE_DIR").map(PathBuf::from).or_else(default);
-        Ok(folder.map(|folder| Self::in_folder(folder, limit.unwrap_or(DEFAULT_LIMIT).as_u64())))
+        let local = folder.map(|it| Self::in_folder(it, limit.unwrap_or(DEFAULT_LIMIT).as_u64()));
+        let is_remote_read_only = switch("OFFLOAD_CACHE_REMOTE_READ_ONLY")?.unwrap_or(false);
+        let remote = remote()?;
+        Ok(local.map(|local| Self { remote, is_remote_read_only, ..local }))
     }
 
     pub(crate) fn in_folder(folder: PathBuf, limit: u64) -> Self {
-        Self { folder, limit }
+        Self { folder, limit, remote: None, is_remote_read_only: false }
     }
 
     /// Whether `OFFLOAD_CACHE` lets builds use the cache.
     pub fn is_enabled() -> Result<bool, Error> {
         Ok(switch("OFFLOAD_CACHE")?.unwrap_or(true))
     }
+}
+
+fn remote() -> Result<Option<Address>, Error> {
+    let text = |name| variable(name).map(|value| value.to_string_lossy().into_owned());
+    let (user, password) =
+        (text("OFFLOAD_CACHE_REMOTE_USER"), text("OFFLOAD_CACHE_REMOTE_PASSWORD"));
+    let address = text("OFFLOAD_CACHE_REMOTE").map(|url| Address::parse(&url, user, password));
+    address.transpose().map_err(|fault| Error(format!("invalid OFFLOAD_CACHE_REMOTE: {fault}")))
 }
 
 fn variable(name: &str) -> Option<OsString> {
@@ -67,5 +78,7 @@ fn parsed<T>(
 ) -> Result<Option<T>, Error> {
     let Some(value) = variable(name) else { return Ok(None) };
     let value = value.to_string_lossy().into_owned();
-    parse(value.trim()).map(Some).ok_or(Error { variable: name, value, expected })
+    parse(value.trim())
+        .map(Some)
+        .ok_or(Error(format!("invalid value '{value}' in {name}; expected {expected}")))
 }

@@ -63,7 +63,7 @@ impl Store {
         self.limit
     }
 
-    fn path(&self, name: &Digest) -> PathBuf {
+    pub(crate) fn path(&self, name: &Digest) -> PathBuf {
         let hex = blake3::Hash::from(*name).to_hex();
         self.root.join(&hex[..2]).join(&hex[2..])
     }
@@ -82,14 +82,22 @@ impl Store {
 
     /// Keeps a value, in place of any other under that name.
     pub fn put(&self, name: &Digest, value: &impl BorshSerialize) -> io::Result<()> {
-        self.write(name, |out| out.write_all(&borsh::to_vec(value)?))
+        self.write(name, |out| out.write_all(&borsh::to_vec(value)?)).map(drop)
     }
 
+    /// Keeps an item that another store has written.
+    pub(crate) fn adopt(&self, name: &Digest, item: &[u8]) -> io::Result<()> {
+        let mut draft = self.draft()?;
+        draft.write_all(item)?;
+        self.publish(draft, name).map(drop)
+    }
+
+    /// Returns the size of the item.
     pub(crate) fn write(
         &self,
         name: &Digest,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> io::Result<()> {
+    ) -> io::Result<u64> {
         let mut draft = self.draft()?;
         draft.write_all(&Digest::default())?;
         let mut encoder = zstd::Encoder::new(draft.as_file_mut(), LEVEL)?;
@@ -105,7 +113,7 @@ impl Store {
         let mut draft = self.draft()?;
         io::copy(&mut File::open(path)?, draft.as_file_mut())?;
         let name = crate::digest_of_file(path)?;
-        self.publish(draft, &name).map(|()| name)
+        self.publish(draft, &name).map(|_| name)
     }
 
     /// Where a blob is, if it is whole. A trim may take it away at any time.
@@ -126,29 +134,39 @@ impl Store {
         }
     }
 
-    pub(crate) fn draft(&self) -> io::Result<NamedTempFile> {
+    fn draft(&self) -> io::Result<NamedTempFile> {
         let folder = self.root.join(DRAFTS);
         in_folder(&folder, || NamedTempFile::new_in(&folder))
     }
 
-    pub(crate) fn publish(&self, draft: NamedTempFile, name: &Digest) -> io::Result<()> {
+    fn publish(&self, draft: NamedTempFile, name: &Digest) -> io::Result<u64> {
         let (path, size) = (self.path(name), draft.as_file().metadata()?.len());
         in_folder(path.parent().unwrap_or(&self.root), || fs::rename(draft.path(), &path))?;
         draft.into_temp_path().disable_cleanup(true);
         self.added.fetch_add(size, Ordering::Relaxed);
-        Ok(())
+        Ok(size)
     }
 }
 
+pub(crate) fn is_whole(name: &Digest, item: &[u8]) -> bool {
+    verify(name, &mut io::Cursor::new(item)).is_ok()
+}
+
+/// The value in an item that is whole.
+pub(crate) fn decode<T: BorshDeserialize>(item: &[u8]) -> Option<T> {
+    let data = item.get(size_of::<Digest>()..)?;
+    T::deserialize_reader(&mut BufReader::new(zstd::Decoder::new(data).ok()?)).ok()
+}
+
 /// Leaves the file at the start of its data.
-pub(crate) fn verify(name: &Digest, file: &mut File) -> io::Result<()> {
+fn verify(name: &Digest, file: &mut (impl Read + Seek)) -> io::Result<()> {
     let (found, mut stated) = (checksum(name, file)?, Digest::default());
     file.rewind()?;
     file.read_exact(&mut stated)?;
     if found == stated { Ok(()) } else { Err(io::Error::other("an entry is damaged")) }
 }
 
-fn checksum(name: &Digest, file: &mut File) -> io::Result<Digest> {
+fn checksum(name: &Digest, file: &mut (impl Read + Seek)) -> io::Result<Digest> {
     file.seek(io::SeekFrom::Start(size_of::<Digest>() as u64))?;
     Ok(blake3::Hasher::new_keyed(name).update_reader(file)?.finalize().into())
 }

@@ -28,14 +28,18 @@ impl Fixture {
         let cache = self.cache();
         let mut watch = cache.watch();
         observe(&mut watch);
-        cache.record(&key(), watch.facts(), &note, &[self.write("out", "made")]).unwrap();
+        cache.local().record(&key(), watch.facts(), &note, &[self.write("out", "made")]).unwrap();
     }
 
     fn recall(&self) -> Result<u8, String> {
         let cache = self.cache();
-        let miss = || cache.explain_miss(&Key::new("job"), &key());
+        let miss = || cache.local().explain_miss(&Key::new("job"), &key());
         let prefix = format!("{}/", self.0.path().display());
-        cache.recall(&key()).map(|entry| entry.note).ok_or_else(|| miss().replace(&prefix, ""))
+        cache
+            .local()
+            .recall(&key())
+            .map(|entry| entry.note)
+            .ok_or_else(|| miss().replace(&prefix, ""))
     }
 
     fn items(&self) -> Vec<PathBuf> {
@@ -106,7 +110,7 @@ fn files_come_back_only_to_as_many_paths() {
     let fixture = Fixture::new();
     fixture.record(1, |_| {});
     let (entry, copy) =
-        (|| fixture.cache().recall::<u8>(&key()).unwrap(), fixture.write("copy", ""));
+        (|| fixture.cache().local().recall::<u8>(&key()).unwrap(), fixture.write("copy", ""));
     assert!(entry().restore(&[&copy, &copy]).is_err());
     entry().restore(&[&copy]).unwrap();
     assert_eq!(fs::read(copy).unwrap(), b"made");
@@ -159,9 +163,9 @@ fn a_lock_has_one_holder() {
 }
 
 #[test]
-fn the_longest_place_wins() {
+fn the_longest_whole_place_wins() {
     let places = Places::default().with("tmp", "/t".as_ref()).with("out", "/t/a.o".as_ref());
-    let hidden = places.hider()(b"/t/a.o and /t/b.o");
+    let hidden = places.hide(b"/t/a.o and /t/b.o, not /tt or /x/t");
     let elsewhere = Places::default().with("tmp", "/u".as_ref()).with("out", "c.o".as_ref());
-    assert_eq!(elsewhere.revealer()(&hidden), b"c.o and /u/b.o");
+    assert_eq!(elsewhere.reveal(&hidden), b"c.o and /u/b.o, not /tt or /x/t");
 }

@@ -85,6 +85,12 @@ impl Watch {
         self.facts.push(Fact::new(path, Claim::Identity(device, inode)));
     }
 
+    /// Notes that the result has a folder's name in it.
+    pub fn must_be_at(&mut self, path: &Path) {
+        let spelling = path.as_os_str().as_bytes().into();
+        self.facts.push(Fact::new(path, Claim::At(spelling)));
+    }
+
     /// Notes that any change at all to a file or folder matters, as does its coming to exist.
     pub fn must_stay(&mut self, path: &Path) -> Result<(), Unsure> {
         let stamp = path.metadata().ok().map(|found| self.unchanged(path, &found)).transpose()?;

@@ -9,7 +9,7 @@ use cache::{Cache, Settings};
 use exec::Executor;
 use options::{Opt, Request};
 use reuse::Reuse;
-use toolchain::ConfigProbe;
+use toolchain::{ConfigProbe, Environment};
 
 use crate::console;
 
@@ -20,13 +20,22 @@ pub(crate) struct Caching {
 }
 
 impl Caching {
-    pub(crate) fn start(request: &Request, executor: &mut Executor) -> Result<Self> {
+    pub(crate) fn start(
+        request: &Request,
+        environment: &Environment,
+        executor: &mut Executor,
+    ) -> Result<Self> {
         let (cache, explains) = (open(request)?, request.has(Opt::Explain));
-        let reuse = cache.map(|cache| Arc::new(Reuse::new(cache, executor.scratch(), explains)));
+        let (scratch, base) = (executor.scratch(), environment.base_folder());
+        let reuse = cache.map(|cache| Arc::new(Reuse::new(cache, scratch, base, explains)));
         if let Ok(reuse) = &reuse {
             executor.use_shortcut(reuse.clone());
         }
         Ok(Self { reuse, explains })
+    }
+
+    pub(crate) fn finish(&self) {
+        self.reuse.iter().filter_map(|reuse| reuse.finish()).for_each(console::warning);
     }
 
     /// Says how the command with these words has fared.

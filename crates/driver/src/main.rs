@@ -79,7 +79,7 @@ fn build(invocation: Invocation, graph: &Graph, environment: &Environment) -> Re
     if request.report.is_none() && request.sources().any(|source| source.is_stdin()) {
         std::io::stdin().read_to_end(&mut stdin).context("cannot read standard input")?;
     }
-    let mut runner = Runner::new(executor(request, environment)?, request)?;
+    let mut runner = Runner::new(executor(request, environment)?, request, environment)?;
     let timeline = Timeline::start(environment)?;
     // Preprocessed text may be on its way to the same terminal.
     let progress = (console::is_terminal() && request.goal > Goal::Preprocess)

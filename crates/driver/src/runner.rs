@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use exec::{Executor, FileId, Finished, Job, Work};
 use options::{Opt, Report, Request};
 use target::Triple;
-use toolchain::{Jobs, Task};
+use toolchain::{Environment, Jobs, Task};
 
 use crate::caching::Caching;
 use crate::console;
@@ -29,9 +29,13 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    pub(crate) fn new(mut executor: Executor, request: &Request) -> Result<Self> {
+    pub(crate) fn new(
+        mut executor: Executor,
+        request: &Request,
+        environment: &Environment,
+    ) -> Result<Self> {
         Ok(Self {
-            caching: Caching::start(request, &mut executor)?,
+            caching: Caching::start(request, environment, &mut executor)?,
             executor,
             report: request.report,
             is_verbose: request.has(Opt::Verbose),
@@ -44,6 +48,7 @@ impl Runner {
 
     /// Removes the temporaries, and adds what the jobs' messages tell about the build's `result`.
     pub(crate) fn finish(self, result: Result<(), toolchain::Error>) -> Result<()> {
+        self.caching.finish();
         if result.is_err() && self.is_upstream_sycl && self.lacks_sycl_headers {
             bail!(
                 "upstream clang has no SYCL headers or runtime; \

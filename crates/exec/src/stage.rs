@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ffi::OsString;
 use std::mem;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::edges::{self, JobGraph};
@@ -37,6 +37,7 @@ pub(crate) struct Stage<'a, T> {
     drafts: BTreeMap<FileId, (Draft, usize)>,
     /// The command line of each job that has started and not retired.
     words: Vec<Vec<OsString>>,
+    scratch: &'a Path,
     interrupts: &'a Interrupts,
     report: &'a mut dyn FnMut(Finished<'_, T>),
     /// How many jobs of the whole plan have succeeded and delivered their outputs.
@@ -48,7 +49,7 @@ impl<'a, T> Stage<'a, T> {
     pub(crate) fn new(
         plan: &'a Plan<T>,
         completed: usize,
-        scratch: &Scratch,
+        scratch: &'a Scratch,
         interrupts: &'a Interrupts,
         report: &'a mut dyn FnMut(Finished<'_, T>),
     ) -> Result<Self, Error> {
@@ -68,7 +69,17 @@ impl<'a, T> Stage<'a, T> {
             }
         }
         let words = vec![Vec::new(); jobs.len()];
-        Ok(Self { plan, jobs, settled, drafts, words, interrupts, report, completed })
+        Ok(Self {
+            plan,
+            jobs,
+            settled,
+            drafts,
+            words,
+            scratch: scratch.path(),
+            interrupts,
+            report,
+            completed,
+        })
     }
 
     pub(crate) fn graph(&self) -> JobGraph {
@@ -122,7 +133,10 @@ impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
             Work::Command(command) => {
                 let locate = |file| paths[file].to_owned();
                 self.words[index] = command.words(locate);
-                let is_made = |&file: &FileId| !matches!(self.plan[file], File::Existing(_));
+                let is_made = |&file: &FileId| match &self.plan[file] {
+                    File::Existing(path) => path.starts_with(self.scratch),
+                    _ => true,
+                };
                 Launch::Program(Call {
                     label: job.label.clone(),
                     words: self.words[index].clone(),

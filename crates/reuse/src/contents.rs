@@ -11,7 +11,8 @@ use object::read::archive::ArchiveFile;
 use crate::words::contains;
 
 /// The assembler's directives that read files, as C, textual IR and bitcode spell them.
-const READING_DIRECTIVES: [&str; 4] = ["incbin", "INCBIN", ".include \\", ".include \""];
+const READING_DIRECTIVES: [&str; 5] =
+    ["incbin", "INCBIN", "\".inc\"", ".include \\", ".include \""];
 
 pub(crate) const READS_FILES: &str = "has assembly that reads a file";
 

@@ -8,10 +8,11 @@ use std::process::{ExitStatus, Output};
 use std::time::Instant;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use cache::{Cache, Key, Places, Unsure, Watch};
+use cache::{Cache, Key, Places, Shelf, Tally, Unsure, Watch};
 use exec::{Call, Leash};
 
 use crate::compile::{Compile, Scans};
+use crate::portable::Folders;
 use crate::program::Programs;
 use crate::words::{bytes_of, possible_paths};
 use crate::{contents, question, step};
@@ -24,15 +25,17 @@ pub(crate) struct Session {
     pub(crate) cache: Cache,
     pub(crate) scratch: PathBuf,
     pub(crate) folder: PathBuf,
+    /// The folder that the user has stated checkouts to be in.
+    pub(crate) base: Option<PathBuf>,
     pub(crate) programs: Programs,
     pub(crate) scans: Scans,
 }
 
 impl Session {
-    pub(crate) fn new(cache: Cache, scratch: &Path) -> Self {
+    pub(crate) fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>) -> Self {
         let (folder, programs, scans) =
             (env::current_dir().unwrap_or_default(), Programs::default(), Scans::default());
-        Self { cache, scratch: scratch.into(), folder, programs, scans }
+        Self { cache, scratch: scratch.into(), folder, base, programs, scans }
     }
 }
 
@@ -41,6 +44,7 @@ pub(crate) struct Job<'a> {
     pub(crate) session: &'a Session,
     pub(crate) call: &'a Call,
     pub(crate) places: Places,
+    pub(crate) folders: Folders,
     kind: Kind,
     key: Key,
 }
@@ -95,7 +99,14 @@ impl<'a> Job<'a> {
             }
         }
 
-        let mut job = Self { session, call, places, kind, key: Key::new("") };
+        let folders = match &kind {
+            Kind::Question => Folders::default(),
+            Kind::Compile(compile) => compile.folders(session),
+            Kind::Step => step::folders(call),
+        };
+        let places = folders.add_to(places);
+
+        let mut job = Self { session, call, places, folders, kind, key: Key::new("") };
         job.key = match &job.kind {
             Kind::Question => question::key(&job)?,
             Kind::Compile(compile) => job.with_inputs(compile.key(&job)?)?,
@@ -118,7 +129,7 @@ impl<'a> Job<'a> {
         for variable in VARIABLES {
             key = key.with(variable, env::var_os(variable).unwrap_or_default().as_bytes());
         }
-        let hide = self.places.hider();
+        let hide = |text: &[u8]| self.places.hide(text);
         Ok(key.with_words(args.into_iter().map(|word| hide(word.as_bytes()))))
     }
 
@@ -130,21 +141,32 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// Writes the outputs from the cache. Returns what the job printed, and how long it took.
-    pub(crate) fn replay(&self) -> Option<(Output, u64)> {
-        let entry = self.session.cache.recall::<Note>(&self.key)?;
+    /// What clang finds installed is this machine's own business.
+    pub(crate) fn shelf(&self) -> Shelf<'_> {
+        match self.kind {
+            Kind::Question => self.session.cache.local(),
+            _ => self.session.cache.shared(&self.places),
+        }
+    }
+
+    /// Writes the outputs from the cache. Returns what the job printed, and what that has saved.
+    pub(crate) fn replay(&self) -> Option<(Output, Tally)> {
+        let entry = self.shelf().recall::<Note>(&self.key)?;
+        let remote_hits = entry.is_fetched.into();
         let note = entry.restore(&outputs(self.call, &self.kind)).ok()?;
-        let reveal = self.places.revealer();
+        let reveal = |text: &[u8]| self.places.reveal(text);
         if let Kind::Compile(compile) = &self.kind {
             compile
                 .write_depfile(&Vec::from_iter(note.prerequisites.iter().map(|it| reveal(it))))?;
         }
         let (stdout, stderr) = (reveal(&note.stdout), reveal(&note.stderr));
-        Some((Output { status: ExitStatus::default(), stdout, stderr }, note.milliseconds))
+        let tally =
+            Tally { hits: 1, remote_hits, misses: 0, milliseconds_saved: note.milliseconds };
+        Some((Output { status: ExitStatus::default(), stdout, stderr }, tally))
     }
 
     pub(crate) fn explain_miss(&self) -> String {
-        self.session.cache.explain_miss(&self.name("trail"), &self.key)
+        self.shelf().explain_miss(&self.name("trail"), &self.key)
     }
 
     /// What this job has in common with its runs before and after an edit.
@@ -164,27 +186,31 @@ impl<'a> Job<'a> {
             Kind::Compile(compile) => compile.run(self, &mut watch, leash)?,
             Kind::Step => step::run(self, &mut watch, leash)?,
         };
-        if let Err(reason) = self.keep(&done, &watch, start) {
+        if let Err(reason) = self.keep(&done, &mut watch, start) {
             done.remarks.push(format!("not stored, {reason}"));
         }
         Some((done.output, done.remarks))
     }
 
-    fn keep(&self, done: &Done, watch: &Watch, start: Instant) -> Result<(), Unsure> {
+    fn keep(&self, done: &Done, watch: &mut Watch, start: Instant) -> Result<(), Unsure> {
         if !done.output.status.success() {
             return Err(Unsure("it failed".into()));
         }
         done.is_observed.clone()?;
-        let hide = self.places.hider();
+        let hide = |text: &[u8]| self.places.hide(text);
         let note = Note {
             stdout: hide(&done.output.stdout),
             stderr: hide(&done.output.stderr),
             prerequisites: done.prerequisites.iter().map(|name| hide(name)).collect(),
             milliseconds: start.elapsed().as_millis() as u64,
         };
-        let cache = &self.session.cache;
-        (cache.record(&self.key, watch.facts(), &note, &outputs(self.call, &self.kind)))
-            .and_then(|()| cache.leave_trail(&self.name("trail"), &self.key))
+        let (shelf, outputs) = (self.shelf(), outputs(self.call, &self.kind));
+        for text in [&note.stdout, &note.stderr].into_iter().chain(&note.prerequisites) {
+            self.folders.pin_those_in(text, watch);
+        }
+        outputs.iter().try_for_each(|path| self.folders.pin_those_in_file(path, watch))?;
+        (shelf.record(&self.key, watch.facts(), &note, &outputs))
+            .and_then(|()| shelf.leave_trail(&self.name("trail"), &self.key))
             .map_err(|cause| Unsure(format!("the cache cannot take it: {cause}")))
     }
 

@@ -6,6 +6,7 @@
 mod compile;
 mod contents;
 mod job;
+mod portable;
 mod program;
 mod question;
 mod step;
@@ -13,7 +14,7 @@ mod words;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -23,7 +24,7 @@ use exec::{Call, Leash, Shortcut};
 use job::{Job, Session};
 pub use question::probe;
 
-/// The cache of one command. Dropping it brings the statistics up to date, and trims the store.
+/// The cache of one command.
 pub struct Reuse {
     session: Session,
     tally: Mutex<Tally>,
@@ -32,10 +33,15 @@ pub struct Reuse {
 }
 
 impl Reuse {
-    /// `scratch` is the folder of the jobs' temporaries.
-    pub fn new(cache: Cache, scratch: &Path, explains: bool) -> Self {
-        let (session, tally) = (Session::new(cache, scratch), Mutex::default());
+    /// `scratch` is the folder of the jobs' temporaries. Paths below `base` count without it.
+    pub fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>, explains: bool) -> Self {
+        let (session, tally) = (Session::new(cache, scratch, base), Mutex::default());
         Self { session, tally, verdicts: explains.then(Mutex::default) }
+    }
+
+    /// Finishes sending, counts, and trims. Returns a warning about the server, if it has failed.
+    pub fn finish(&self) -> Option<String> {
+        self.session.cache.finish(std::mem::take(&mut lock(&self.tally)))
     }
 
     /// Whether the command with these words hit, and if not, why.
@@ -50,11 +56,9 @@ impl Reuse {
     }
 
     fn replay(&self, job: &Job<'_>) -> Option<Output> {
-        let (output, milliseconds) = job.replay()?;
-        let mut tally = lock(&self.tally);
-        tally.hits += 1;
-        tally.milliseconds_saved = tally.milliseconds_saved.saturating_add(milliseconds);
-        self.judge(job.call, || "hit".into());
+        let (output, tally) = job.replay()?;
+        *lock(&self.tally) += tally;
+        self.judge(job.call, || if tally.remote_hits > 0 { "hit, shared" } else { "hit" }.into());
         Some(output)
     }
 }
@@ -79,14 +83,6 @@ impl Shortcut for Reuse {
         let (output, remarks) = job.run(watch, leash)?;
         self.judge(call, || [vec![format!("miss, {reason}")], remarks].concat().join("; "));
         Some(output)
-    }
-}
-
-impl Drop for Reuse {
-    fn drop(&mut self) {
-        if let Err(error) = self.session.cache.store().account(*lock(&self.tally)) {
-            tracing::debug!(%error, "cannot update the cache's ledger");
-        }
     }
 }
 

@@ -40,7 +40,7 @@ fn identify(cache: &Cache, name: &Path) -> Result<Program, Unsure> {
     let key = Key::new("program")
         .with("the path", bytes_of(&path))
         .with("LD_LIBRARY_PATH", env::var_os("LD_LIBRARY_PATH").unwrap_or_default().as_bytes());
-    if let Some(entry) = cache.recall(&key) {
+    if let Some(entry) = cache.local().recall(&key) {
         return Ok(Program { digest: entry.note, facts: entry.facts });
     }
 
@@ -56,7 +56,7 @@ fn identify(cache: &Cache, name: &Path) -> Result<Program, Unsure> {
     watch.must_stay("/etc/ld.so.cache".as_ref())?;
 
     let program = Program { digest: cache::digest(digests.as_flattened()), facts: watch.facts() };
-    cache.record(&key, program.facts.clone(), &program.digest, &[] as &[&Path]).ok();
+    cache.local().record(&key, program.facts.clone(), &program.digest, &[] as &[&Path]).ok();
     Ok(program)
 }
 

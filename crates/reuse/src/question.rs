@@ -90,8 +90,7 @@ pub(crate) fn key(job: &Job<'_>) -> Result<Key, Unsure> {
         matches(word, &REFUSED) || word.as_bytes().ends_with(b"=native")
     })?;
     let key = surroundings("question").with("the folder", bytes_of(&job.session.folder));
-    let hide = job.places.hider();
-    Ok(key.with_words(job.call.words.iter().map(|word| hide(word.as_bytes()))))
+    Ok(key.with_words(job.call.words.iter().map(|word| job.places.hide(word.as_bytes()))))
 }
 
 fn surroundings(kind: &str) -> Key {
@@ -110,7 +109,7 @@ pub fn probe(
     run: impl FnOnce() -> Option<Vec<u8>>,
 ) -> Option<Vec<u8>> {
     let key = surroundings("probe").with_words(words.iter().map(|word| word.as_bytes().into()));
-    if let Some(entry) = cache.recall(&key) {
+    if let Some(entry) = cache.local().recall(&key) {
         return Some(entry.note);
     }
     let mut watch = cache.watch();
@@ -119,7 +118,7 @@ pub fn probe(
         && folders.iter().all(|folder| watch.must_stay(folder).is_ok())
     {
         watch.inherit(&program.facts);
-        cache.record(&key, watch.facts(), &printed, &[] as &[&Path]).ok();
+        cache.local().record(&key, watch.facts(), &printed, &[] as &[&Path]).ok();
     }
     Some(printed)
 }

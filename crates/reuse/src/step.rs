@@ -7,7 +7,8 @@ use exec::{Call, Leash};
 
 use crate::contents;
 use crate::job::{Done, Job};
-use crate::words::{is_for_debugging, matches, refuse};
+use crate::portable::Folders;
+use crate::words::{is_for_debugging, matches, possible_paths, refuse};
 
 const TOOLS: [&str; 7] = ["ptxas", "nvlink", "lld", "ld.lld", "llvm-link*", "llvm-spirv*", "opt"];
 
@@ -42,6 +43,13 @@ pub(crate) fn admit(call: &Call) -> Result<(), Unsure> {
     refuse(&call.words[1..], |word| {
         (matches(word, &SEARCHING) && word != "-lineinfo") || is_for_debugging(word)
     })
+}
+
+/// Those of the toolchain's libraries that it names.
+pub(crate) fn folders(call: &Call) -> Folders {
+    let is_own = |path: &Path| call.inputs.iter().chain(&call.outputs).any(|own| own == path);
+    let named = call.words[1..].iter().flat_map(|word| possible_paths(word));
+    Folders::new(named.filter(|path| !is_own(path)).filter_map(Path::parent))
 }
 
 pub(crate) fn run(job: &Job<'_>, watch: &mut Watch, leash: &Leash<'_>) -> Option<Done> {

@@ -64,6 +64,7 @@ fn json(settings: &Settings, usage: &Usage) -> String {
         "bytes": usage.bytes,
         "limit": settings.limit,
         "hits": usage.tally.hits,
+        "remote_hits": usage.tally.remote_hits,
         "misses": usage.tally.misses,
         "seconds_saved": seconds_saved(usage),
     })
@@ -77,7 +78,7 @@ fn table(settings: &Settings, usage: &Usage) -> String {
     let rows = [
         ("folder", settings.folder.display().to_string()),
         ("size", format!("{size} of {limit}, in {} entries", usage.entries)),
-        ("hits", format!("{hits} ({share}%)")),
+        ("hits", format!("{hits} ({share}%), {} from the shared cache", usage.tally.remote_hits)),
         ("misses", misses.to_string()),
         ("time saved", format!("{:.1} s", seconds_saved(usage))),
     ];

@@ -12,16 +12,16 @@ const FUNCTION_BLOCK: u64 = 12;
 const DECLARE_BLOCKS: u64 = 1;
 
 /// Whether any of them `is_wanted`. Bitcode packs characters, so searching its bytes finds none.
-pub fn any_text(bytes: &[u8], is_wanted: impl Fn(&[u8]) -> bool) -> Result<bool, Error> {
+pub fn any_text(bytes: &[u8], mut is_wanted: impl FnMut(&[u8]) -> bool) -> Result<bool, Error> {
     for block in take_file(&mut Reader::new("bitcode", bytes))? {
-        if block.kind == MODULE_BLOCK && search(block, &is_wanted)? {
+        if block.kind == MODULE_BLOCK && search(block, &mut is_wanted)? {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-fn search(mut block: Block<'_>, is_wanted: &impl Fn(&[u8]) -> bool) -> Result<bool, Error> {
+fn search(mut block: Block<'_>, is_wanted: &mut impl FnMut(&[u8]) -> bool) -> Result<bool, Error> {
     while let Some(item) = block.next_item()? {
         let is_found = match (block.kind, item) {
             (FUNCTION_BLOCK, Item::Record(record)) if record.code != DECLARE_BLOCKS => break,

@@ -47,6 +47,19 @@ pub(super) const SEARCH_FOLDERS: [&str; 9] = [
     "-c-isystem", "-cxx-isystem", "--embed-dir=",
 ];
 
+/// These name folders that are elsewhere in another installation.
+pub(super) const TOOLCHAIN_FOLDERS: [&str; 4] =
+    ["-resource-dir", "-internal-isystem", "-internal-externc-isystem", "-idirafter"];
+
+pub(super) const PREFIX_MAPS: [&str; 2] = ["-fmacro-prefix-map=", "-fdebug-prefix-map="];
+
+/// With these, the output may have files' names in it compressed or hashed.
+#[rustfmt::skip]
+pub(super) const ENCODING_NAMES: [&str; 8] = [
+    "--compress-debug-sections*", "-coverage-*", "-fcoverage-mapping", "-fembed-bitcode*",
+    "-flto*", "-fprofile-*", "-fsanitize*", "-funique-*",
+];
+
 /// Their values are no files' names, whatever they spell.
 pub(super) const TEXT: [&str; 5] =
     ["-D*", "-U*", "-main-file-name", "-dumpdir", "-dependency-filter"];

@@ -17,6 +17,8 @@ use crate::job::Job;
 use crate::lock;
 use crate::words::path_of;
 
+pub(super) const READS_CLOCK: &str = "uses the date or the time";
+
 /// A file is held in memory while it is scanned.
 const LARGEST_SOURCE: u64 = 8 << 20;
 
@@ -31,6 +33,8 @@ pub(super) struct Seen {
     pub(super) bytes: u64,
     /// The macros that test for files.
     pub(super) probes: Vec<String>,
+    /// Whether the user's own code may compute with the name of a file.
+    pub(super) names_files: bool,
 }
 
 pub(super) fn read_source(path: &Path) -> Result<Vec<u8>, Unsure> {
@@ -129,7 +133,9 @@ impl<'a> Observer<'a> {
         let probes = self.follow_probes(&before.probes)?;
         self.check_texts()?;
         self.add_searches(files, &before.files)?;
-        Ok(Seen { files: files.into(), bytes: self.bytes, probes })
+        let names_files =
+            self.texts.iter().any(|it| it.scan().names_files && self.line.is_users(&it.path));
+        Ok(Seen { files: files.into(), bytes: self.bytes, probes, names_files })
     }
 
     fn add_file(&mut self, path: &Path) -> Result<(), Unsure> {
@@ -188,7 +194,7 @@ impl<'a> Observer<'a> {
         for text in &self.texts {
             let scan = text.scan();
             let doubt = match scan.doubt {
-                _ if scan.reads_clock && !has_fixed_clock => "uses the date or the time",
+                _ if scan.reads_clock && !has_fixed_clock => READS_CLOCK,
                 _ if scan.renames_itself && self.names_by_inode() => "has '#line'",
                 Some(doubt) => doubt,
                 None => continue,

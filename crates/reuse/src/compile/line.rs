@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use cache::Unsure;
 
 use super::flags;
-use crate::words::{is_for_debugging, matches, path_of};
+use crate::words::{bytes_of, is_for_debugging, matches, path_of};
 
 /// An option with its separate value, if it has one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,13 +26,12 @@ pub(super) struct Line {
 
 impl Line {
     pub(super) fn parse(words: &[OsString]) -> Result<Self, Unsure> {
-        let [program, _cc1, options @ .., x, language, source] = words else {
+        let at = words.iter().rposition(|word| word == "-x").unwrap_or_default();
+        let ([program, _cc1, before @ ..], [_x, language, source, after @ ..]) = words.split_at(at)
+        else {
             return Err(Unsure("it has no source".into()));
         };
-        if x != "-x" {
-            return Err(Unsure("it does not end with its source".into()));
-        }
-        let (mut flags, mut options) = (Vec::new(), options.iter().cloned());
+        let (mut flags, mut options) = (Vec::new(), before.iter().chain(after).cloned());
         while let Some(name) = options.next() {
             let has_value = flags::WITH_VALUE.iter().any(|it| name == *it);
             flags.push(Flag { value: has_value.then(|| options.next()).flatten(), name });
@@ -82,6 +81,17 @@ impl Line {
 
     pub(super) fn paths<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a Path> {
         self.values(names).map(|value| path_of(value.as_bytes()))
+    }
+
+    /// The folders that these prefix maps rename.
+    pub(super) fn mapped<'a>(&'a self, maps: &'a [&str]) -> impl Iterator<Item = &'a Path> {
+        self.values(maps)
+            .filter_map(|map| map.as_bytes().split(|&it| it == b'=').next().map(path_of))
+    }
+
+    /// Whether a file is none of the toolchain's.
+    pub(super) fn is_users(&self, file: &Path) -> bool {
+        !self.paths(&flags::TOOLCHAIN_FOLDERS).any(|it| bytes_of(file).starts_with(bytes_of(it)))
     }
 
     #[must_use]

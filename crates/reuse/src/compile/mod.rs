@@ -19,12 +19,13 @@ use exec::{Call, Leash};
 use formats::depfile;
 
 pub(crate) use headers::Scans;
-use headers::Seen;
+use headers::{READS_CLOCK, Seen};
 use line::Line;
 use pass::{Bench, Pass};
 
-use crate::job::{Done, Job};
-use crate::words::{bytes_of, path_of};
+use crate::job::{Done, Job, Session};
+use crate::portable::Folders;
+use crate::words::{bytes_of, matches, path_of};
 
 pub(crate) struct Compile {
     /// Without the depfile's options.
@@ -66,18 +67,43 @@ impl Compile {
     }
 
     pub(crate) fn key(&self, job: &Job<'_>) -> Result<Key, Unsure> {
-        let key = match self.line.is_ordinary() {
-            true => {
-                job.command_key("compile", &self.line.without(&flags::CURRENT_FOLDER).args())?
+        let mut key =
+            job.command_key("compile", &self.line.without(&flags::CURRENT_FOLDER).args())?;
+        if !self.line.is_ordinary() {
+            let stated = self.line.options().filter(|word| matches(word, &flags::CURRENT_FOLDER));
+            for folder in stated.map(|word| word.as_bytes()).chain([bytes_of(&job.session.folder)])
+            {
+                key = key.with("the current folder", job.places.hide(folder));
             }
-            false => (job.command_key("compile", &self.line.args())?)
-                .with("the folder", job.places.hider()(bytes_of(&job.session.folder))),
-        };
+        }
         let text = cache::digest(self.text.as_deref().unwrap_or_default());
         let name = self.line.source.file_name().filter(|_| self.text.is_some()).unwrap_or_default();
         Ok(key
             .with("the choice of -MMD", [u8::from(self.lists_system())])
             .with(format!("'{}'", name.display()), text))
+    }
+
+    /// The checkout's folders, and then the toolchain's.
+    pub(crate) fn folders(&self, session: &Session) -> Folders {
+        let libraries = self.line.paths(&["-mlink-builtin-bitcode"]).filter_map(Path::parent);
+        let checkout =
+            session.base.as_deref().into_iter().chain(self.line.mapped(&flags::PREFIX_MAPS));
+        Folders::new(checkout.chain(self.line.paths(&flags::TOOLCHAIN_FOLDERS)).chain(libraries))
+    }
+
+    /// Pins the folders whose names may be in the output in a form that no search finds.
+    fn pin_hidden_names(&self, job: &Job<'_>, seen: [&Seen; 2], watch: &mut Watch) {
+        let is_mapped =
+            |file: &Path| self.line.mapped(&["-fmacro-prefix-map="]).any(|it| file.starts_with(it));
+        let files = seen.iter().flat_map(|seen| &seen.files);
+        let unmapped = Vec::from_iter(files.filter(|it| self.line.is_users(it) && !is_mapped(it)));
+        // `__FILE__` can be measured or hashed. A toolchain only ever keeps it whole, for messages.
+        let is_named = |folder: &Path| {
+            seen.iter().any(|seen| seen.names_files)
+                && unmapped.iter().any(|it| it.starts_with(folder))
+        };
+        let is_encoded = self.line.has(&flags::ENCODING_NAMES);
+        job.folders.pin_where(watch, |folder| is_encoded || is_named(folder));
     }
 
     fn lists_system(&self) -> bool {
@@ -116,7 +142,14 @@ impl Compile {
             return Some(Done::new(output, self.observe_named(job, watch)));
         }
         let folder = tempfile::tempdir_in(&job.session.scratch).ok()?;
-        let bench = Bench { leash, folder, lists_system: self.lists_system() };
+        let is_clock_known = self.line.has(&["-source-date-epoch"])
+            || self.text.as_deref().is_some_and(scan::names_clock);
+        let bench = Bench {
+            leash,
+            folder,
+            lists_system: self.lists_system(),
+            guards_clock: !is_clock_known,
+        };
         let done = stages::run(self, job, &bench, watch)?;
         if done.output.status.success() {
             self.write_depfile(&done.prerequisites)?;
@@ -135,8 +168,13 @@ impl Compile {
         if !pass.files.iter().any(|file| headers::is_same(file, &self.line.source)) {
             return Err(Unsure::about(&self.line.source, "is not in clang's depfile"));
         }
+        if pass.reads_clock {
+            return Err(Unsure::about(&self.line.source, READS_CLOCK));
+        }
         self.observe_named(job, watch)?;
-        headers::observe(job, &self.line, &pass.files, before, watch)
+        let seen = headers::observe(job, &self.line, &pass.files, before, watch)?;
+        self.pin_hidden_names(job, [&seen, before], watch);
+        Ok(seen)
     }
 
     fn observe_named(&self, job: &Job<'_>, watch: &mut Watch) -> Result<(), Unsure> {

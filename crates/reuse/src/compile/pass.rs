@@ -10,7 +10,7 @@ use formats::depfile;
 use tempfile::TempDir;
 
 use super::line::Line;
-use crate::words::{bytes_of, path_of};
+use crate::words::{bytes_of, contains, path_of};
 
 /// Runs the commands of one compile, and holds their temporaries.
 pub(super) struct Bench<'a> {
@@ -18,6 +18,8 @@ pub(super) struct Bench<'a> {
     pub(super) folder: TempDir,
     /// Whether the user's depfile has system headers in it, as with `-MD` and not with `-MMD`.
     pub(super) lists_system: bool,
+    /// Whether clang is to stop at a use of the clock, which pasted tokens can hide from a scan.
+    pub(super) guards_clock: bool,
 }
 
 pub(super) struct Pass {
@@ -26,6 +28,7 @@ pub(super) struct Pass {
     pub(super) prerequisites: Vec<Vec<u8>>,
     /// Those, and the system headers.
     pub(super) files: Vec<PathBuf>,
+    pub(super) reads_clock: bool,
 }
 
 impl Bench<'_> {
@@ -41,9 +44,19 @@ impl Bench<'_> {
             // Only clang knows which headers are the system's, and only its graph ignores that.
             false => listing.with_value("-dependency-dot", &graph),
         };
-        let output = self.leash.run(&listing.words())?;
+        let guard = self.guards_clock.then_some("-Werror=date-time");
+        let mut output = self.leash.run(&listing.clone().with(guard.as_slice()).words())?;
+        let reads_clock = self.guards_clock && contains(&output.stderr, "date or time macro");
+        if reads_clock {
+            output = self.leash.run(&listing.words())?;
+        }
         if !output.status.success() {
-            return Some(Pass { output, prerequisites: Vec::new(), files: Vec::new() });
+            return Some(Pass {
+                output,
+                prerequisites: Vec::new(),
+                files: Vec::new(),
+                reads_clock,
+            });
         }
 
         let rule = fs::read(rule).ok()?;
@@ -58,7 +71,7 @@ impl Bench<'_> {
         }
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(file.clone()));
-        Some(Pass { output, prerequisites, files })
+        Some(Pass { output, prerequisites, files, reads_clock })
     }
 }
 

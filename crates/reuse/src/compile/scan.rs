@@ -5,6 +5,7 @@
 use memchr::memmem;
 
 use crate::contents::{READS_FILES, has_reading_directive};
+use crate::words::contains;
 
 /// The operators that test for a file.
 pub(super) const PROBES: [&str; 3] = ["__has_include", "__has_include_next", "__has_embed"];
@@ -19,6 +20,8 @@ pub(super) struct Scan {
     /// The macros that it defines to pass their argument to a probe.
     pub(super) probes: Vec<String>,
     pub(super) reads_clock: bool,
+    /// Whether it may compute with the name of a file.
+    pub(super) names_files: bool,
     /// Whether it has `#line` with a file's name.
     pub(super) renames_itself: bool,
     /// Why the files that it reads cannot be known.
@@ -35,10 +38,15 @@ pub(super) struct Sought {
 impl Scan {
     pub(super) fn new(text: &[u8], probes: &[impl AsRef<str>]) -> Self {
         let text = spliced(text);
+        let has_any = |names: &[&str]| names.iter().any(|name| contains(&text, name));
         let mut scan = Self {
-            reads_clock: ["__TIME__", "__DATE__", "__TIMESTAMP__"]
-                .iter()
-                .any(|name| memmem::find(&text, name.as_bytes()).is_some()),
+            reads_clock: names_clock(&text),
+            names_files: has_any(&[
+                "_FILE__",
+                "__builtin_FILE",
+                "source_location",
+                "__PRETTY_FUNCTION__",
+            ]),
             doubt: has_reading_directive(&text).then_some(READS_FILES),
             ..Self::default()
         };
@@ -114,6 +122,10 @@ impl Scan {
             }
         }
     }
+}
+
+pub(super) fn names_clock(text: &[u8]) -> bool {
+    ["__TIME__", "__DATE__", "__TIMESTAMP__"].iter().any(|name| contains(text, name))
 }
 
 /// The text with each continued line joined to the next.

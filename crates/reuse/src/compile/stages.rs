@@ -13,7 +13,7 @@ use super::line::Line;
 use super::pass::{Bench, Pass};
 use super::preamble::{Preamble, Preambles};
 use super::{Compile, flags};
-use crate::contents::has_reading_directive;
+use crate::contents::{READS_FILES, has_reading_directive};
 use crate::job::{Done, Job};
 
 const IR: &str = "front-end.ll";
@@ -133,6 +133,9 @@ impl Stages<'_> {
         ir: Option<&Path>,
     ) -> Result<Seen, Unsure> {
         let seen = self.compile.observe(self.job, pass, before, self.watch)?;
+        if ir.and_then(Ir::open).is_some_and(|ir| has_reading_directive(ir.text())) {
+            return Err(Unsure::about(&self.compile.line.source, READS_FILES));
+        }
         if let Some(preambles) = preambles {
             preambles.leave_sample(pass, &seen, self.watch.facts(), ir);
         }
@@ -146,7 +149,10 @@ impl Stages<'_> {
         digest: Digest,
         generate: impl FnOnce(&mut Self) -> Option<()>,
     ) -> Option<()> {
-        let (cache, outputs) = (&self.job.session.cache, self.compile.outputs(self.job.call));
+        let (cache, outputs) = (self.job.shelf(), self.compile.outputs(self.job.call));
+        // The optimizer may cut a string up. The source's own name comes before any.
+        let strings = memchr::memmem::find(ir.text(), b"\ntarget ").unwrap_or_default();
+        self.job.folders.pin_those_in(&ir.text()[strings..], self.watch);
         let key = self.back_end_key(digest).ok()?;
         if cache.recall::<()>(&key).is_some_and(|entry| entry.restore(&outputs).is_ok()) {
             self.remarks.push("same IR, so no back end".into());

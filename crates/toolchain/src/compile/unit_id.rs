@@ -1,7 +1,9 @@
 //! The name that keeps one translation unit's device symbols apart from another's.
 
+use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use options::{Flag, Opt, Request, Scope, Source};
 
@@ -23,8 +25,10 @@ pub(super) fn of(build: &Build<'_>, source: &Source) -> Result<String, Error> {
         hasher.update(&field.len().to_le_bytes()).update(field);
     };
     let folder = build.environment.current_folder().map_err(Error::io("locate", &source.path))?;
-    let path = folder.join(&source.path).components().collect::<std::path::PathBuf>();
-    match mapped(request, path.as_os_str().as_bytes()) {
+    let path = folder.join(&source.path).components().collect::<PathBuf>();
+    let base = build.environment.base_folder();
+    let mapped = |path: &[u8]| mapped(request, base.as_deref(), path);
+    match mapped(path.as_os_str().as_bytes()) {
         _ if source.is_stdin() => add(&[path.as_os_str().as_bytes(), build.stdin].concat()),
         // Other folders may be mapped to the same prefix, so the path alone tells nothing apart.
         Some(path) => {
@@ -37,19 +41,23 @@ pub(super) fn of(build: &Build<'_>, source: &Source) -> Result<String, Error> {
         // A path may follow an option's name, as in `-I/checkout/include`.
         let word = word.as_bytes();
         let (name, path) = word.split_at(word.iter().position(|&byte| byte == b'/').unwrap_or(0));
-        add(&[name, &mapped(request, path).unwrap_or(path.into())].concat());
+        add(&[name, &mapped(path).unwrap_or(path.into())].concat());
     }
     Ok(hasher.finalize().to_hex()[..16].into())
 }
 
-/// `path` after the last prefix map that applies to it, if any does.
-fn mapped(request: &Request, path: &[u8]) -> Option<Vec<u8>> {
-    let apply = |map: &std::ffi::OsStr| {
+/// `path` after the last prefix map that applies to it, or else relative to `base`.
+fn mapped(request: &Request, base: Option<&Path>, path: &[u8]) -> Option<Vec<u8>> {
+    let apply = |map: &OsStr| {
         let (old, new) =
             map.as_bytes().split_at(map.as_bytes().iter().position(|&byte| byte == b'=')?);
         Some([&new[1..], path.strip_prefix(old)?].concat())
     };
-    request.values(Opt::PrefixMap).filter_map(apply).last()
+    let relative = || {
+        let below = Path::new(OsStr::from_bytes(path)).strip_prefix(base?).ok()?;
+        Some(below.as_os_str().as_bytes().into())
+    };
+    request.values(Opt::PrefixMap).filter_map(apply).last().or_else(relative)
 }
 
 fn changes_meaning(flag: &Flag) -> bool {

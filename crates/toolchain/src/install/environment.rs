@@ -43,6 +43,12 @@ impl Environment {
         Ok(self.folder("PWD").filter(is_current).unwrap_or(real.clone()))
     }
 
+    /// The folder whose own path is to make no difference to the cache or to a unit's ID.
+    pub fn base_folder(&self) -> Option<PathBuf> {
+        let base = self.current_folder().ok()?.join(self.folder("OFFLOAD_CACHE_BASE")?);
+        Some(base.components().collect())
+    }
+
     pub(super) fn folder(&self, variable: &str) -> Option<PathBuf> {
         self.variable(variable).map(PathBuf::from)
     }

@@ -45,8 +45,9 @@ pub(super) struct Preambles<'a> {
     displaced: Vec<Order>,
     /// One that waits for this compile's sample, and how many includes it has.
     unproven: Option<(usize, Preamble)>,
-    /// How many includes the one has that this compile has made. It makes one at most.
-    made: Option<usize>,
+    /// A compile tries to make one at most.
+    has_tried: bool,
+    has_made: bool,
     /// Tells others that a sample is on its way.
     sampling: Option<Lock>,
 }
@@ -64,7 +65,8 @@ impl<'a> Preambles<'a> {
             return None;
         }
         let shared = line.without(&flags::OF_THE_UNIT);
-        let mut key = (job.command_key("preamble", shared.options()).ok()?)
+        let mut key = (job.command_key("preamble", []).ok()?)
+            .with_words(shared.options().map(|word| word.as_bytes().into()))
             .with("the language", line.language().as_bytes())
             .with("the folder", bytes_of(&job.session.folder))
             .with("the choice of -MMD", [u8::from(bench.lists_system)]);
@@ -79,7 +81,7 @@ impl<'a> Preambles<'a> {
             names.push(key.digest());
         }
         let fewest = usize::from(!line.has(&["-include"]));
-        let (displaced, unproven, made, sampling) = Default::default();
+        let (displaced, unproven, has_tried, has_made, sampling) = Default::default();
         (fewest <= includes.len()).then_some(Self {
             compile,
             job,
@@ -90,7 +92,8 @@ impl<'a> Preambles<'a> {
             fewest,
             displaced,
             unproven,
-            made,
+            has_tried,
+            has_made,
             sampling,
         })
     }
@@ -109,7 +112,7 @@ impl<'a> Preambles<'a> {
                 }
                 found => found.and_then(|(state, facts)| self.load(count, state, facts)),
             };
-            let may_make = self.made.is_none() && (!is_refused || count == self.steady());
+            let may_make = !self.has_tried && (!is_refused || count == self.steady());
             let made = || (may_make && self.is_likely_to_pay(count)).then(|| self.make(count))?;
             let Some(mut preamble) = found.or_else(made) else { continue };
             if !preamble.is_proven() {
@@ -128,7 +131,7 @@ impl<'a> Preambles<'a> {
     }
 
     pub(super) fn has_made_one(&self) -> bool {
-        self.made.is_some()
+        self.has_made
     }
 
     /// How many of the includes are of headers that are unlikely to be edited.
@@ -141,8 +144,8 @@ impl<'a> Preambles<'a> {
         let is_being_sampled = count == self.includes.len() && self.sampling.is_none();
         // Editing a header spoils every sample, but not a preamble that ends before it.
         let is_first_steady =
-            || count == self.steady() && !self.cache().knows(&self.key("preamble", count));
-        let is_valid = |sample: &Key| self.cache().recall::<()>(sample).is_some();
+            || count == self.steady() && !self.cache().local().knows(&self.key("preamble", count));
+        let is_valid = |sample: &Key| self.cache().local().recall::<()>(sample).is_some();
         is_being_sampled
             || self.sighting(count).is_some_and(|it| is_first_steady() || is_valid(&it))
     }
@@ -194,12 +197,15 @@ impl<'a> Preambles<'a> {
     }
 
     fn recall(&self, count: usize) -> Option<(State, Vec<Fact>)> {
-        let entry = self.cache().recall(&self.key("preamble", count))?;
+        let entry = self.cache().local().recall(&self.key("preamble", count))?;
         Some((entry.note, entry.facts))
     }
 
     fn record(&self, count: usize, state: &State, facts: &[Fact]) -> Option<()> {
-        self.cache().record(&self.key("preamble", count), facts.into(), state, &[] as &[&Path]).ok()
+        self.cache()
+            .local()
+            .record(&self.key("preamble", count), facts.into(), state, &[] as &[&Path])
+            .ok()
     }
 
     fn header(&self, count: usize) -> Option<Header> {
@@ -215,20 +221,21 @@ impl<'a> Preambles<'a> {
     /// Does not wait for another process that is making it, since that takes as long as a compile.
     fn make(&mut self, count: usize) -> Option<Preamble> {
         let store = self.cache().store();
+        self.has_tried = true;
         let _alone = store.lock(&self.key("making", count).digest()).ok()??;
         let made_meanwhile =
             self.recall(count).and_then(|(state, facts)| self.load(count, state, facts));
         if made_meanwhile.is_some() {
             return made_meanwhile;
         }
-        self.made = Some(count);
+        self.has_made = true;
         let (header, path) = (self.header(count)?, self.bench.path("preamble.pch"));
         let mut watch = self.cache().watch();
         let state = header.precompile(self.compile, self.job, self.bench, &path, &mut watch)?;
         fs::remove_file(path).ok();
         if watch.facts().is_empty() {
             // Clang has failed without saying what it read, so the sample's headers stand for that.
-            watch.inherit(&self.cache().recall::<()>(&self.sighting(count)?)?.facts);
+            watch.inherit(&self.cache().local().recall::<()>(&self.sighting(count)?)?.facts);
         }
         self.record(count, &state, &watch.facts())?;
         self.load(count, state, watch.facts())

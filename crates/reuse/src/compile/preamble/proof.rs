@@ -62,12 +62,12 @@ impl Sample {
     }
 
     pub(super) fn record(&self, cache: &Cache, key: &Key, facts: Vec<Fact>) -> io::Result<()> {
-        cache.record(key, facts, &self.note, &self.files)
+        cache.local().record(key, facts, &self.note, &self.files)
     }
 
     pub(super) fn recall(cache: &Cache, key: &Key, bench: &Bench<'_>) -> Option<Self> {
         let files = ["sample", "sample.ll"].map(|name| bench.path(name));
-        Some(Self { note: cache.recall(key)?.restore(&files).ok()?, files })
+        Some(Self { note: cache.local().recall(key)?.restore(&files).ok()?, files })
     }
 
     /// Compiles it with a preamble of its first `count` includes. The outer `None` is for a trial

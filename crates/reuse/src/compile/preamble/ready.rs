@@ -44,6 +44,7 @@ pub(super) struct Made {
     prerequisites: Vec<Vec<u8>>,
     files: Vec<Vec<u8>>,
     probes: Vec<String>,
+    names_files: bool,
     /// Clang makes the names of precompiled headers absolute. Where one of these shows in a
     /// message or a string, a plain compile would have had another.
     telltales: Vec<Vec<u8>>,
@@ -102,8 +103,9 @@ impl Header {
             .doing(&["-emit-pch", "-fno-pch-timestamp"], path)
             .with_value("-ivfsoverlay", &self.overlay)
             .reading(line.language(), &self.name);
-        let Pass { output, mut prerequisites, mut files } = bench.run(&precompiling)?;
-        if !output.status.success() {
+        let Pass { output, mut prerequisites, mut files, reads_clock } =
+            bench.run(&precompiling)?;
+        if !output.status.success() || reads_clock {
             return (!bench.leash.is_cancelled()).then_some(State::Refused);
         }
         prerequisites.retain(|name| !name.ends_with(HEADER_NAME.as_bytes()));
@@ -116,7 +118,15 @@ impl Header {
         };
         let blob = job.session.cache.store().put_blob(path).ok()?;
         let files = files.iter().map(|file| bytes_of(file).into()).collect();
-        let made = Made { blob, prerequisites, files, probes: seen.probes, telltales, proof: None };
+        let made = Made {
+            blob,
+            prerequisites,
+            files,
+            probes: seen.probes,
+            names_files: seen.names_files,
+            telltales,
+            proof: None,
+        };
         Some(State::Made(made.into()))
     }
 }
@@ -152,7 +162,12 @@ impl Preamble {
 
     pub(in crate::compile) fn seen(&self) -> Seen {
         let files = self.made.files.iter().map(|file| path_of(file).into()).collect();
-        Seen { files, bytes: 0, probes: self.made.probes.clone() }
+        Seen {
+            files,
+            bytes: 0,
+            probes: self.made.probes.clone(),
+            names_files: self.made.names_files,
+        }
     }
 
     /// The digest of a plain compile's IR, where we know it, so that its back end is found.

@@ -1,0 +1,61 @@
+//! A server that takes GET and PUT.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, RequestBuilder};
+
+use super::{Address, Failure, LARGEST_ITEM, Server};
+
+pub(super) struct Http {
+    agent: Agent,
+    base: String,
+    authorization: Option<String>,
+}
+
+impl Http {
+    pub(super) fn new(address: &Address) -> Self {
+        let agent = Agent::config_builder()
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .max_idle_connections_per_host(10)
+            .build();
+        let authorization = match (&address.user, &address.password) {
+            (Some(user), password) => {
+                let pair = format!("{user}:{}", password.as_deref().unwrap_or_default());
+                Some(format!("Basic {}", BASE64_STANDARD.encode(pair)))
+            }
+            (None, token) => token.as_ref().map(|token| format!("Bearer {token}")),
+        };
+        Self {
+            agent: agent.into(),
+            base: address.url.as_str().trim_end_matches('/').into(),
+            authorization,
+        }
+    }
+
+    fn authorized<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        self.authorization
+            .iter()
+            .fold(request, |request, value| request.header("Authorization", value))
+    }
+}
+
+impl Server for Http {
+    fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Failure> {
+        let mut reply = self.authorized(self.agent.get(format!("{}/{name}", self.base))).call()?;
+        // The connection can be used again only once the body has been read.
+        let body = reply.body_mut().with_config().limit(LARGEST_ITEM).read_to_vec()?;
+        match reply.status().as_u16() {
+            200 => Ok(Some(body)),
+            404 => Ok(None),
+            _ => Err(format!("it answered {}", reply.status()).into()),
+        }
+    }
+
+    fn put(&self, name: &str, item: &[u8]) -> Result<(), Failure> {
+        let reply = self.authorized(self.agent.put(format!("{}/{name}", self.base))).send(item)?;
+        let status = reply.status();
+        if status.is_success() { Ok(()) } else { Err(format!("it answered {status}").into()) }
+    }
+}
