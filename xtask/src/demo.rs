@@ -89,6 +89,7 @@ fn command(line: &str, binaries: &Path, dir: &Path) -> Command {
 
     let mut command = Command::new(folder.join(program));
     command.args(args).envs(variables).current_dir(dir);
+    command.env("OFFLOAD_CACHE_DIR", dir.join("cache"));
     for variable in JOBSERVER_VARIABLES {
         command.env_remove(variable);
     }

@@ -131,7 +131,7 @@ fn measure(command: &mut Command) -> Result<(f64, f64)> {
 }
 
 /// In MB. The kernel keeps no peak of anonymous memory, so this samples a run that is not timed.
-fn peak_anonymous(command: &mut Command) -> Result<f64> {
+pub(super) fn peak_anonymous(command: &mut Command) -> Result<f64> {
     let mut child = command.spawn()?;
     let mut peak = 0;
     let status = loop {

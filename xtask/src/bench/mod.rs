@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: each speed goal, measured.
 
+mod cache;
 mod inspector;
 mod overhead;
 mod scale;
@@ -23,8 +24,9 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let dumps: Vec<_> = inspector::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let wants_scale = scale::NAME.contains(filter);
     let wants_overhead = overhead::NAME.contains(filter);
+    let wants_cache = cache::names().any(|name| name.contains(filter));
     ensure!(
-        wants_scale || wants_overhead || !rows.is_empty() || !dumps.is_empty(),
+        wants_cache || wants_scale || wants_overhead || !rows.is_empty() || !dumps.is_empty(),
         "no row's name contains '{filter}'"
     );
 
@@ -33,6 +35,9 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let bench = Bench { sdk, binaries };
     if !rows.is_empty() {
         versus::run(&bench, &rows)?;
+    }
+    if wants_cache {
+        cache::run(&bench, filter)?;
     }
     if wants_overhead {
         overhead::run(&bench)?;
@@ -61,8 +66,22 @@ impl Bench<'_> {
         clang
     }
 
-    /// `offload-c++`, driving that compiler.
+    /// `offload-c++`, driving that compiler, with no cache.
     fn ours(&self, compiler: &Kit, dir: &Path) -> Command {
+        let mut ours = self.driver(compiler, dir);
+        ours.env("OFFLOAD_CACHE", "0");
+        ours
+    }
+
+    /// The same with a cache in the folder `cache`, whatever the user's settings are.
+    fn cached(&self, compiler: &Kit, dir: &Path, cache: &Path) -> Command {
+        let mut ours = self.driver(compiler, dir);
+        ours.env("OFFLOAD_CACHE_DIR", cache);
+        ours.env_remove("OFFLOAD_CACHE").env_remove("OFFLOAD_CACHE_SIZE");
+        ours
+    }
+
+    fn driver(&self, compiler: &Kit, dir: &Path) -> Command {
         let mut ours = command(&self.binaries.join("offload-c++"), dir);
         ours.arg(joined("--offload-clang=", &self.sdk.bin_dir(compiler).join("clang++")));
         ours
@@ -97,9 +116,12 @@ fn seconds(command: &mut Command) -> Result<f64> {
 
 /// The median of all runs but the first.
 fn median(mut seconds: Vec<f64>) -> f64 {
-    let warm = &mut seconds[1..];
-    warm.sort_by(f64::total_cmp);
-    warm[warm.len() / 2]
+    median_of_all(seconds.split_off(1))
+}
+
+fn median_of_all(mut seconds: Vec<f64>) -> f64 {
+    seconds.sort_by(f64::total_cmp);
+    seconds[seconds.len() / 2]
 }
 
 fn verdict(is_met: bool) -> &'static str {

@@ -20,7 +20,13 @@ pub(super) struct Row {
     runs: usize,
 }
 
-const THREE_GPU_OBJECT: &str = "-O2 -fopenmp --offload-arch=gfx1030,gfx90a,sm_89 -c -x c dot.c";
+pub(super) const THREE_SYCL_TARGETS: &str = "-O2 -fsycl -c vector_add.cpp \
+    -fsycl-targets=nvptx64-nvidia-cuda,amdgcn-amd-amdhsa,spir64 \
+    -Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=sm_86 \
+    -Xsycl-target-backend=amdgcn-amd-amdhsa --offload-arch=gfx908";
+
+pub(super) const THREE_GPU_OBJECT: &str =
+    "-O2 -fopenmp --offload-arch=gfx1030,gfx90a,sm_89 -c -x c dot.c";
 
 pub(super) const ROWS: &[Row] = &[
     Row {
@@ -55,10 +61,7 @@ pub(super) const ROWS: &[Row] = &[
         compiler: &DPCPP,
         libraries: &[&CUDA, &ROCM_DEVICE_LIBS],
         set_up: None,
-        args: "-O2 -fsycl -c vector_add.cpp \
-            -fsycl-targets=nvptx64-nvidia-cuda,amdgcn-amd-amdhsa,spir64 \
-            -Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=sm_86 \
-            -Xsycl-target-backend=amdgcn-amd-amdhsa --offload-arch=gfx908",
+        args: THREE_SYCL_TARGETS,
         goal: 1.6,
         runs: FEW_RUNS,
     },

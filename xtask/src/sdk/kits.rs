@@ -77,6 +77,16 @@ pub const CMAKE: Kit = Kit {
     packages: &["cmake=4.1"],
 };
 
+/// The compiler caches that the benchmarks compare ours with.
+pub const CACHES: Kit = Kit {
+    name: "caches",
+    source: Source::Conda {
+        licence: "the GPL, version 3 (ccache) and the Apache licence 2.0 (sccache)",
+        dependencies: true,
+    },
+    packages: &["ccache=4.14", "sccache=0.11.0"],
+};
+
 /// What clang and lld need to build C for AArch64, and an emulator to run it.
 pub const AARCH64: Kit = Kit {
     name: "aarch64",
@@ -125,7 +135,7 @@ pub const DPCPP: Kit = Kit {
     packages: &["dpcpp_impl_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"],
 };
 
-pub(super) const KITS: [&Kit; 11] = [
+pub(super) const KITS: [&Kit; 12] = [
     &LLVM_19,
     &LLVM_22,
     &HIP,
@@ -134,6 +144,7 @@ pub(super) const KITS: [&Kit; 11] = [
     &AARCH64,
     &ROCM_DEVICE_LIBS,
     &CMAKE,
+    &CACHES,
     &CUDA,
     &CUDA_13,
     &DPCPP,

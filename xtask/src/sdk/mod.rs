@@ -17,8 +17,8 @@ use anyhow::{Context, Result};
 
 use apt::Apt;
 pub use kits::{
-    AARCH64, CMAKE, CUDA, CUDA_13, DPCPP, HIP, Kit, LLVM_19, LLVM_22, OCLOC, ROCM_DEVICE_LIBS,
-    TOOLS,
+    AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DPCPP, HIP, Kit, LLVM_19, LLVM_22, OCLOC,
+    ROCM_DEVICE_LIBS, TOOLS,
 };
 use kits::{KITS, Source};
 

@@ -1,0 +1,117 @@
+//! The job cache against clang, ccache and sccache.
+
+mod limits;
+mod project;
+mod rows;
+mod side;
+
+use std::process::Command;
+
+use anyhow::Result;
+use xtask::sdk::Kit;
+
+use super::{Bench, median_of_all, seconds, verdict};
+use side::{Side, Tool};
+
+/// A sequence of builds. Each tool goes through it in a folder and with a cache of its own.
+struct Row {
+    name: &'static str,
+    compiler: &'static Kit,
+    libraries: &'static [&'static Kit],
+    /// Prepares the build with this number, outside the timing, and returns its command.
+    step: fn(&Side, usize) -> Result<Command>,
+    /// How many builds fill a cache before the timed ones.
+    untimed: usize,
+    runs: usize,
+    peers: Peers,
+    /// How many times faster we aim to be, on two cores.
+    goal: f64,
+}
+
+/// What ccache and sccache do in a row.
+#[derive(Clone, Copy, PartialEq)]
+enum Peers {
+    /// They are left out.
+    Absent,
+    /// They cannot hit, so they are timed once.
+    Miss,
+    /// They hit, and the goal is set against ccache, not clang.
+    Hit,
+}
+
+/// The names of the rows.
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    rows::ROWS.iter().map(|row| row.name).chain([limits::MEMORY, limits::LARGE_STORE])
+}
+
+pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
+    let rows: Vec<_> = rows::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
+    if !rows.is_empty() {
+        println!(
+            "\n{:<40}{:>10}{:>10}{:>10}{:>12}{:>8}{:>8}",
+            "Wall time, cached", "clang", "ccache", "sccache", "offload-cc", "ratio", "goal"
+        );
+    }
+    rows.iter().try_for_each(|row| row.print(bench))?;
+    if limits::MEMORY.contains(filter) {
+        limits::memory(bench)?;
+    }
+    if limits::LARGE_STORE.contains(filter) {
+        limits::large_store(bench)?;
+    }
+    Ok(())
+}
+
+impl Row {
+    fn print(&self, bench: &Bench) -> Result<()> {
+        let medians = self.measure(bench)?;
+        let [clang, ccache, sccache, ours] = medians
+            .map(|median| median.map_or_else(|| "-".to_owned(), |time| format!("{time:.3} s")));
+        let Self { name, goal, .. } = self;
+        print!("{name:<40}{clang:>10}{ccache:>10}{sccache:>10}{ours:>12}");
+
+        let [clang, ccache, _, ours] = medians;
+        let (rival, note) = match self.peers {
+            Peers::Hit => (ccache, ", against ccache"),
+            Peers::Absent | Peers::Miss => (clang, ""),
+        };
+        match rival.zip(ours).map(|(rival, ours)| rival / ours) {
+            Some(ratio) => println!("{ratio:>7.2}x{goal:>7.2}x  {}{note}", verdict(ratio >= *goal)),
+            None => println!("  not judged: the kit with ccache is missing"),
+        }
+        Ok(())
+    }
+
+    /// The median seconds of each of `Tool::ALL` that takes part.
+    fn measure(&self, bench: &Bench) -> Result<[Option<f64>; 4]> {
+        let mut times = Tool::ALL.map(|_| Vec::new());
+        let mut sides = Vec::new();
+        for (tool, times) in Tool::ALL.into_iter().zip(&mut times) {
+            if tool.is_installed(bench) && !(tool.is_peer() && self.peers == Peers::Absent) {
+                sides.push((self.side(bench, tool)?, times));
+            }
+        }
+        for number in 0..self.untimed + self.runs {
+            for (side, times) in &mut sides {
+                if self.takes(side.tool, number) {
+                    let time = seconds(&mut (self.step)(side, number)?)?;
+                    times.extend((number >= self.untimed).then_some(time));
+                }
+            }
+        }
+        Ok(times.map(|times| (!times.is_empty()).then(|| median_of_all(times))))
+    }
+
+    fn side<'a>(&'a self, bench: &'a Bench, tool: Tool) -> Result<Side<'a>> {
+        Side::new(bench, tool, self.compiler, self.libraries)
+    }
+
+    /// Whether a tool runs the build with this number. One that cannot hit has nothing to fill.
+    fn takes(&self, tool: Tool, number: usize) -> bool {
+        match (tool, self.peers) {
+            (Tool::Ours, _) | (Tool::Ccache | Tool::Sccache, Peers::Hit) => true,
+            (Tool::Clang, Peers::Hit) | (Tool::Ccache | Tool::Sccache, _) => number == self.untimed,
+            (Tool::Clang, _) => number >= self.untimed,
+        }
+    }
+}
