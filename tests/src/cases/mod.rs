@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod builds;
+mod cache;
 mod discovery;
 mod dump;
 mod hip;
@@ -32,6 +33,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
     sycl::TOPICS
         .into_iter()
         .chain(builds::TOPICS)
+        .chain(cache::TOPICS)
         .chain(single_files)
         .chain(linking::TOPICS)
         .chain(dump::TOPICS)

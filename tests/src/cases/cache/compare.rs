@@ -1,0 +1,116 @@
+//! Running a command with and without the cache, and reading what `--offload-explain` says.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use crate::harness::{Cmd, Scratch};
+
+/// What a command gave. Commands write their files into `out`.
+pub(super) struct Build {
+    pub(super) files: BTreeMap<String, Vec<u8>>,
+    pub(super) stdout: String,
+    /// Standard error, without the explanations.
+    pub(super) messages: String,
+    pub(super) jobs: Vec<Job>,
+}
+
+#[derive(Debug)]
+pub(super) struct Job {
+    pub(super) label: String,
+    pub(super) tool: String,
+    pub(super) verdict: String,
+}
+
+impl Job {
+    /// Reads `offload-cc: note: LABEL (TOOL): VERDICT`.
+    pub(super) fn parse(line: &str) -> Option<Self> {
+        let (job, verdict) = line.strip_prefix("offload-cc: note: ")?.split_once("): ")?;
+        let (label, tool) = job.rsplit_once(" (")?;
+        Some(Self { label: label.into(), tool: tool.into(), verdict: verdict.trim_end().into() })
+    }
+
+    pub(super) fn is_hit(&self) -> bool {
+        self.verdict.starts_with("hit")
+    }
+}
+
+/// Runs a command without the cache and then with it. Both must succeed and give the same.
+#[track_caller]
+pub(super) fn compared<'a>(t: &'a Scratch, command: impl Fn() -> Cmd<'a>) -> Build {
+    compared_with_status(t, 0, command)
+}
+
+#[track_caller]
+pub(super) fn compared_with_status<'a>(
+    t: &'a Scratch,
+    status: i32,
+    command: impl Fn() -> Cmd<'a>,
+) -> Build {
+    let plain = Build::run(t, status, command().arg("--no-offload-cache"));
+    let cached = Build::explained(t, status, command());
+    cached.assert_same(&plain);
+    cached
+}
+
+impl Build {
+    #[track_caller]
+    pub(super) fn explained(t: &Scratch, status: i32, command: Cmd) -> Self {
+        Self::run(t, status, command.arg("--offload-explain"))
+    }
+
+    #[track_caller]
+    pub(super) fn run(t: &Scratch, status: i32, command: Cmd) -> Self {
+        fs::create_dir_all(t.path("out")).unwrap();
+        for file in t.files_below("out") {
+            t.remove(&file);
+        }
+        let output = command.exits_with(status);
+        let files = t.files_below("out").into_iter().map(|name| (name.clone(), t.read(&name)));
+        let lines = || output.stderr.split_inclusive('\n');
+        Self {
+            files: files.collect(),
+            messages: lines().filter(|line| Job::parse(line).is_none()).collect(),
+            jobs: lines().filter_map(Job::parse).collect(),
+            stdout: output.stdout,
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn assert_same(&self, plain: &Self) {
+        assert_eq!(self.messages, plain.messages, "the messages differ from the uncached ones");
+        assert_eq!(self.stdout, plain.stdout, "the output differs from the uncached one");
+        assert_eq!(Vec::from_iter(self.files.keys()), Vec::from_iter(plain.files.keys()));
+        for (name, contents) in &self.files {
+            assert!(*contents == plain.files[name], "{name} differs from the uncached one");
+        }
+    }
+
+    /// The verdict on the first job whose label starts with `verb` and names `target`.
+    #[track_caller]
+    pub(super) fn verdict(&self, verb: &str, target: &str) -> &str {
+        let is_wanted = |job: &&Job| job.label.starts_with(verb) && job.label.contains(target);
+        let job = self.jobs.iter().find(is_wanted);
+        &job.unwrap_or_else(|| panic!("no job is {verb} for {target}: {:#?}", self.jobs)).verdict
+    }
+
+    #[track_caller]
+    pub(super) fn compile(&self, target: &str) -> &str {
+        self.verdict("compiling", target)
+    }
+
+    #[track_caller]
+    pub(super) fn assert_all_hit(&self) {
+        assert!(!self.jobs.is_empty(), "no job was explained");
+        assert!(self.jobs.iter().all(Job::is_hit), "not every job hit: {:#?}", self.jobs);
+    }
+}
+
+#[track_caller]
+pub(super) fn assert_hit(verdict: &str) {
+    assert!(verdict.starts_with("hit"), "expected a hit, but got: {verdict}");
+}
+
+#[track_caller]
+pub(super) fn assert_miss(verdict: &str) {
+    assert!(verdict.starts_with("miss, "), "expected a miss, but got: {verdict}");
+}
