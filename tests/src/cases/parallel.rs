@@ -20,9 +20,9 @@ cases! {
 
 const FOUR: &str = "--offload-arch=gfx906,gfx908,gfx90a,gfx1030";
 
-/// Five compiles that depend on nothing.
+/// Five compiles that depend on nothing, and run each time.
 fn five_compiles(t: &Scratch) -> Cmd<'_> {
-    t.cc(format!("{BARE} {FOUR} -c slow.hip"))
+    t.cc(format!("{BARE} {FOUR} --no-offload-cache -c slow.hip"))
 }
 
 fn all_cores_are_used_by_default(t: &Scratch) {
@@ -92,7 +92,7 @@ fn outputs_do_not_depend_on_the_job_count(t: &Scratch) {
         "-O2 -fopenmp --offload-arch=gfx90a,gfx1030 dot.c".to_owned(),
     ] {
         let [serial, parallel] = ["1", "4"].map(|jobs| {
-            t.cc(&args).args("-o out").env("OFFLOAD_JOBS", jobs).ok();
+            t.cc(&args).args("--no-offload-cache -o out").env("OFFLOAD_JOBS", jobs).ok();
             t.read("out")
         });
         assert!(serial == parallel, "the output depends on the job count");
@@ -105,8 +105,11 @@ fn messages_are_whole_and_in_a_fixed_order(t: &Scratch) {
         #warning after the wait\n#elif defined(__gfx908__)\n#warning from gfx908\n\
         #elif !defined(__HIP_DEVICE_COMPILE__)\n#warning from the host\n#endif\n";
     t.write("noisy.hip", source);
-    let [serial, parallel] = [1, 4]
-        .map(|jobs| t.cc(format!("{BARE} {FOUR} -c noisy.hip --offload-jobs={jobs}")).ok().stderr);
+    let [serial, parallel] = [1, 4].map(|jobs| {
+        t.cc(format!("{BARE} {FOUR} --no-offload-cache -c noisy.hip --offload-jobs={jobs}"))
+            .ok()
+            .stderr
+    });
     assert_has(&serial, &["before the wait", "after the wait", "from gfx908", "from the host"]);
     assert_eq!(serial, parallel);
 }

@@ -59,7 +59,7 @@ fn an_openmp_host_edit_runs_no_device_back_end(t: &Scratch) {
 
 fn a_back_end_flag_is_not_cut_off(t: &Scratch) {
     let first = hip(t, "-cuid=unit kernel.hip");
-    for flag in ["-ffunction-sections", "-Xarch_device -mllvm=-amdgpu-scalarize-global-loads=0"] {
+    for flag in ["-ffunction-sections", "-mllvm -align-all-functions=10"] {
         let second = hip(t, &format!("-cuid=unit {flag} kernel.hip"));
         assert!(second.files != first.files, "{flag} changed nothing");
     }

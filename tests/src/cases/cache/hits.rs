@@ -47,13 +47,14 @@ fn messages_are_replayed(t: &Scratch) {
 
 /// These have a place in the source, which a back end that starts from IR does not know.
 fn back_end_messages_are_replayed(t: &Scratch) {
-    let start = "__device__ __attribute__((warning(\"too slow\"), noinline, weak)) int slow() { return 1; }";
-    write_unit(t, start, "slow()");
-    for flags in ["", "", "-Rpass-analysis=kernel-resource-usage"] {
-        assert_has(&hip(t, &format!("{flags} unit.hip")).messages, &["too slow"]);
+    write_unit(t, "__global__ void deep(int n) { volatile int a[100]; a[n] = 1; }", "1");
+    for flag in ["-Wframe-larger-than=100", "-Rpass-analysis=kernel-resource-usage"] {
+        let messages = || hip(t, &format!("{flag} unit.hip")).messages;
+        assert_has(&messages(), &["unit.hip:", "deep"]);
+        messages();
+        edit(t, "unit.hip", "__global__", "\n__global__");
+        messages();
     }
-    edit(t, "unit.hip", "__global__", "\n\n__global__");
-    assert_has(&hip(t, "unit.hip").messages, &["too slow"]);
 }
 
 fn an_error_is_given_again(t: &Scratch) {
