@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use super::HOST;
 use crate::harness::{Cmd, Scratch};
 
 /// What a command gave. Commands write their files into `out`.
@@ -27,6 +28,11 @@ impl Job {
         let (job, verdict) = line.strip_prefix("offload-cc: note: ")?.split_once("): ")?;
         let (label, tool) = job.rsplit_once(" (")?;
         Some(Self { label: label.into(), tool: tool.into(), verdict: verdict.trim_end().into() })
+    }
+
+    pub(super) fn compiles_for(&self, target: &str) -> bool {
+        let named = self.label.rsplit_once("' for ").map_or(HOST, |(_, named)| named);
+        self.label.starts_with("compiling") && self.tool == "clang" && named.starts_with(target)
     }
 
     pub(super) fn is_hit(&self) -> bool {
@@ -88,14 +94,26 @@ impl Build {
     /// The verdict on the first job whose label starts with `verb` and names `target`.
     #[track_caller]
     pub(super) fn verdict(&self, verb: &str, target: &str) -> &str {
-        let is_wanted = |job: &&Job| job.label.starts_with(verb) && job.label.contains(target);
-        let job = self.jobs.iter().find(is_wanted);
-        &job.unwrap_or_else(|| panic!("no job is {verb} for {target}: {:#?}", self.jobs)).verdict
+        self.first(target, |job| job.label.starts_with(verb) && job.label.contains(target))
     }
 
     #[track_caller]
     pub(super) fn compile(&self, target: &str) -> &str {
-        self.verdict("compiling", target)
+        self.first(target, |job| job.compiles_for(target))
+    }
+
+    /// The verdict on the link that makes a code object of one HIP source.
+    #[track_caller]
+    pub(super) fn code_object(&self, target: &str) -> &str {
+        self.first(target, |job| job.tool == "lld" && job.label.ends_with(target))
+    }
+
+    #[track_caller]
+    fn first(&self, target: &str, is_wanted: impl Fn(&Job) -> bool) -> &str {
+        let Some(job) = self.jobs.iter().find(|job| is_wanted(job)) else {
+            panic!("there is no such job for {target}: {:#?}", self.jobs)
+        };
+        &job.verdict
     }
 
     #[track_caller]

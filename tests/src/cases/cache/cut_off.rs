@@ -1,7 +1,8 @@
 //! An edit that leaves a target's IR as it was does not run that target's back end.
 
-use super::compare::{assert_hit, assert_miss};
-use super::{DEVICE, HOST, edit, hip, hip_command, openmp, write_unit};
+use super::compare::{assert_hit, assert_miss, compared};
+use super::{DEVICE, HOST, edit, hip, hip_command, write_unit};
+use crate::cases::OMP_CPU;
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
@@ -20,7 +21,7 @@ fn a_host_edit_runs_no_device_back_end(t: &Scratch) {
     edit(t, "unit.hip", "100", "200");
     let edited = hip(t, "unit.hip");
     assert_has(edited.compile(DEVICE), &["miss, ", SAME_IR]);
-    assert_hit(edited.verdict("linking", DEVICE));
+    assert_hit(edited.code_object(DEVICE));
     assert_lacks(edited.compile(HOST), &[SAME_IR]);
 
     edit(t, "unit.hip", "200", "300");
@@ -35,7 +36,7 @@ fn an_edit_for_one_processor_leaves_the_other(t: &Scratch) {
     let edited = hip(t, "--offload-arch=gfx906 unit.hip");
     assert_has(edited.compile(DEVICE), &[SAME_IR]);
     assert_lacks(edited.compile("gfx906"), &[SAME_IR]);
-    assert_miss(edited.verdict("linking", "gfx906"));
+    assert_miss(edited.code_object("gfx906"));
 }
 
 fn a_header_of_one_target_leaves_the_others(t: &Scratch) {
@@ -52,9 +53,9 @@ fn an_openmp_host_edit_runs_no_device_back_end(t: &Scratch) {
     let [_, edited] = [1, 2].map(|version| {
         let source = format!("{}int version(void) {{ return {version}; }}\n", t.text("answer.c"));
         t.write("unit.c", &source);
-        openmp(t, "unit.c")
+        compared(t, || t.cc(OMP_CPU).args("-O2 -c unit.c -o out/unit.o"))
     });
-    assert_has(edited.compile(DEVICE), &["miss, ", SAME_IR]);
+    assert_has(edited.compile("x86_64"), &["miss, ", SAME_IR]);
 }
 
 fn a_back_end_flag_is_not_cut_off(t: &Scratch) {

@@ -12,9 +12,8 @@ cases! {
 fn each_job_has_one_line(t: &Scratch) {
     let first = hip(t, "kernel.hip");
     assert_miss(first.verdict("asking", ""));
-    let compiles: Vec<_> = first.jobs.iter().filter(|it| it.label.starts_with("compil")).collect();
-    assert_eq!(compiles.len(), 2, "{compiles:#?}");
     for target in [DEVICE, HOST] {
+        assert_eq!(first.jobs.iter().filter(|job| job.compiles_for(target)).count(), 1);
         assert_miss(first.compile(target));
     }
 

@@ -6,7 +6,8 @@ use crate::cases::{BARE, OMP_CPU, run_on_device};
 use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
-    a_relink_runs_only_the_host_linker: [LLVM_19] [LLVM_22];
+    a_relink_runs_only_the_host_linker: [LLVM_19, HIP, CUDA];
+    a_relinked_program_runs_its_new_code: [LLVM_22];
     a_hip_link_sees_an_archives_member: [LLVM_19] [LLVM_22];
     a_device_link_sees_its_library: [LLVM_19];
     ptxas_runs_only_on_new_ptx: [LLVM_19, CUDA];
@@ -14,26 +15,37 @@ cases! {
 }
 
 fn a_relink_runs_only_the_host_linker(t: &Scratch) {
+    let gpus = || t.cc("-O1 -fopenmp --offload-arch=gfx90a,sm_89");
     let link = || {
-        let command = || t.cc(OMP_CPU).args("-fuse-ld=lld ask.o answer.o -o out/a.out");
-        let build = compared(t, command);
-        t.run("cp out/a.out .").ok();
-        (build.verdict("linking", "x86_64").to_owned(), run_on_device(t))
+        let build = compared(t, || gpus().args("-fuse-ld=lld ask.o answer.o -o out/a.out"));
+        let is_device_job = |job: &Job| job.label.contains("the OpenMP code for");
+        let jobs: Vec<_> = build.jobs.into_iter().filter(is_device_job).collect();
+        assert!(jobs.len() >= 2, "{jobs:#?}");
+        jobs
     };
-    t.cc(OMP_CPU).args("-c ask.c answer.c").ok();
+    gpus().args("-c answer.c").ok();
+    t.clang("-c ask.c").ok();
     link();
 
     edit(t, "ask.c", "%d", "it is %d");
-    t.cc(OMP_CPU).args("-c ask.c").ok();
-    let (verdict, answer) = link();
-    assert_hit(&verdict);
-    assert_eq!(answer, "it is 42\n");
+    t.clang("-c ask.c").ok();
+    for job in link() {
+        assert_hit(&job.verdict);
+    }
 
     edit(t, "answer.c", "42", "43");
-    t.cc(OMP_CPU).args("-c answer.c").ok();
-    let (verdict, answer) = link();
-    assert_miss(&verdict);
-    assert_eq!(answer, "it is 43\n");
+    gpus().args("-c answer.c").ok();
+    for job in link() {
+        assert_miss(&job.verdict);
+    }
+}
+
+fn a_relinked_program_runs_its_new_code(t: &Scratch) {
+    for (old, new) in [("42", "42"), ("42", "43"), ("43", "42")] {
+        edit(t, "answer.c", old, new);
+        t.cc(OMP_CPU).args("-fuse-ld=lld ask.c answer.c").ok();
+        assert_eq!(run_on_device(t).trim_end(), new);
+    }
 }
 
 fn relocatable(t: &Scratch, source: &str) {

@@ -110,7 +110,7 @@ fn concurrent_builds_make_it_once(t: &Scratch) {
     t.write("Makefile", &makefile);
     let stderr = t.run("make -s -j4 --output-sync").ok().stderr;
     for target in [DEVICE, HOST] {
-        let jobs = stderr.lines().filter_map(Job::parse).filter(|job| job.label.contains(target));
+        let jobs = stderr.lines().filter_map(Job::parse).filter(|job| job.compiles_for(target));
         assert_eq!(jobs.filter(|job| job.verdict.contains(MADE)).count(), 1, "for {target}");
     }
     for (number, args) in &lines {

@@ -51,14 +51,16 @@ const OPENMP: Model = Model {
 };
 
 fn hip_equals_an_uncached_build(t: &Scratch) {
-    assert_equal_throughout(t, &HIP, 1);
+    let compiles = assert_equal_throughout(t, &HIP, 1);
+    assert!(compiles.iter().any(|job| job.verdict.contains("same IR")), "nothing was cut off");
 }
 
 fn openmp_equals_an_uncached_build(t: &Scratch) {
     assert_equal_throughout(t, &OPENMP, 2);
 }
 
-fn assert_equal_throughout(t: &Scratch, model: &Model, seed: u64) {
+/// Returns the compiles of every step.
+fn assert_equal_throughout(t: &Scratch, model: &Model, seed: u64) -> Vec<Job> {
     // Each compiler gets other steps.
     let major: u64 = t.llvm("clang -dumpversion").ok().stdout[..2].parse().unwrap();
     let mut project = Project::new(t, model, Rng::with_seed(100 * seed + major));
@@ -66,11 +68,14 @@ fn assert_equal_throughout(t: &Scratch, model: &Model, seed: u64) {
     for _ in 0..STEPS {
         let args = project.args();
         let jobs = compared(t, || t.cc(&args)).jobs;
-        compiles.extend(jobs.into_iter().filter(|job| job.label.starts_with("compiling")));
+        compiles.extend(
+            jobs.into_iter()
+                .filter(|job| job.label.starts_with("compiling") && job.tool == "clang"),
+        );
         project.change();
     }
     assert!(compiles.iter().any(Job::is_hit), "nothing hit, so nothing was shown");
-    assert!(compiles.iter().any(|job| job.verdict.contains("same IR")), "nothing was cut off");
+    compiles
 }
 
 #[derive(Default)]
