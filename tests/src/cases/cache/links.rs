@@ -35,8 +35,9 @@ fn a_relink_runs_only_the_host_linker(t: &Scratch) {
 
     edit(t, "answer.c", "42", "43");
     gpus().args("-c answer.c").ok();
-    for job in link() {
-        assert_miss(&job.verdict);
+    let jobs = link();
+    for linker in ["ld.lld", "nvlink"] {
+        assert_miss(&jobs.iter().find(|job| job.tool == linker).unwrap().verdict);
     }
 }
 

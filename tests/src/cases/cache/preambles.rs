@@ -79,7 +79,9 @@ fn a_changed_or_shadowed_header_is_read_again(t: &Scratch) {
 fn an_error_reads_as_without_one(t: &Scratch) {
     assert_shared_by(t, ["unit.hip"; 3]);
     let args = write_source(t, "unit.hip", &format!("{INCLUDES}\nstruct dim3 {{}};"), 3);
-    let failed = compared_with_status(t, 1, || hip_command(t, &args));
+    let command = || hip_command(t, &args).arg("-fdiagnostics-show-note-include-stack");
+    compared_with_status(t, 1, || hip_command(t, &args));
+    let failed = compared_with_status(t, 1, command);
     assert_has(&failed.messages, &["redefinition", "In file included from unit.hip:3"]);
 
     let args = write_source(t, "unit.hip", &format!("{INCLUDES}\n#define VALUE 1"), 4);
