@@ -71,6 +71,11 @@ impl Cache {
         &self.store
     }
 
+    /// Whether a miss here is asked of a server.
+    pub fn has_server(&self) -> bool {
+        self.remote.is_some()
+    }
+
     /// For results that serve only this machine.
     pub fn local(&self) -> Shelf<'_> {
         Shelf { cache: self, places: None }

@@ -77,15 +77,19 @@ impl Store {
 
     /// The value that was [put](Self::put) under `name`.
     pub fn get<T: BorshDeserialize>(&self, name: &Digest) -> Option<T> {
-        T::deserialize_reader(&mut self.reader(name)?).ok()
+        let (mut file, mut item) = (File::open(self.path(name)).ok()?, Vec::new());
+        file.read_to_end(&mut item).ok().filter(|_| is_whole(name, &item))?;
+        mark_used(&file);
+        decode(&item)
     }
 
     /// Keeps a value, in place of any other under that name.
     pub fn put(&self, name: &Digest, value: &impl BorshSerialize) -> io::Result<()> {
-        self.write(name, |out| out.write_all(&borsh::to_vec(value)?)).map(drop)
+        let data = zstd::bulk::compress(&borsh::to_vec(value)?, LEVEL)?;
+        self.adopt(name, &[blake3::keyed_hash(name, &data).as_bytes(), &data[..]].concat())
     }
 
-    /// Keeps an item that another store has written.
+    /// Keeps an item that is complete, such as one from another store.
     pub(crate) fn adopt(&self, name: &Digest, item: &[u8]) -> io::Result<()> {
         let mut draft = self.draft()?;
         draft.write_all(item)?;
@@ -149,24 +153,25 @@ impl Store {
 }
 
 pub(crate) fn is_whole(name: &Digest, item: &[u8]) -> bool {
-    verify(name, &mut io::Cursor::new(item)).is_ok()
+    item.split_first_chunk()
+        .is_some_and(|(sum, data): (&Digest, _)| blake3::keyed_hash(name, data) == *sum)
 }
 
 /// The value in an item that is whole.
 pub(crate) fn decode<T: BorshDeserialize>(item: &[u8]) -> Option<T> {
     let data = item.get(size_of::<Digest>()..)?;
-    T::deserialize_reader(&mut BufReader::new(zstd::Decoder::new(data).ok()?)).ok()
+    borsh::from_slice(&zstd::decode_all(data).ok()?).ok()
 }
 
 /// Leaves the file at the start of its data.
-fn verify(name: &Digest, file: &mut (impl Read + Seek)) -> io::Result<()> {
+fn verify(name: &Digest, file: &mut File) -> io::Result<()> {
     let (found, mut stated) = (checksum(name, file)?, Digest::default());
     file.rewind()?;
     file.read_exact(&mut stated)?;
     if found == stated { Ok(()) } else { Err(io::Error::other("an entry is damaged")) }
 }
 
-fn checksum(name: &Digest, file: &mut (impl Read + Seek)) -> io::Result<Digest> {
+fn checksum(name: &Digest, file: &mut File) -> io::Result<Digest> {
     file.seek(io::SeekFrom::Start(size_of::<Digest>() as u64))?;
     Ok(blake3::Hasher::new_keyed(name).update_reader(file)?.finalize().into())
 }

@@ -195,14 +195,22 @@ impl<'s, 'r: 's, 'a: 's, B: Batch<'a>> Scheduler<'r, B> {
         else {
             return;
         };
+        let recall = move || catch_unwind(AssertUnwindSafe(|| shortcut.recall(&call))).ok()?;
+        if !shortcut.is_distant() {
+            return self.recalled(index, recall());
+        }
         let events = self.events.clone();
-        let work = move || {
-            let recalled = catch_unwind(AssertUnwindSafe(|| shortcut.recall(&call)));
-            post(&events, Event::Recalled(index, recalled.unwrap_or_default()));
-        };
+        let work = move || post(&events, Event::Recalled(index, recall()));
         if thread::Builder::new().spawn_scoped(scope, work).is_ok() {
             self.states[index] = State::Recalling;
             self.recalling += 1;
+        }
+    }
+
+    fn recalled(&mut self, index: usize, output: Option<Output>) {
+        match output {
+            Some(output) => self.finish(index, Ok(output)),
+            None => self.states[index] = State::Waiting { may_be_recalled: false },
         }
     }
 
@@ -254,10 +262,7 @@ impl<'s, 'r: 's, 'a: 's, B: Batch<'a>> Scheduler<'r, B> {
         match event {
             Some(Event::Recalled(index, output)) => {
                 self.recalling -= 1;
-                self.states[index] = State::Waiting { may_be_recalled: false };
-                if let Some(output) = output {
-                    self.finish(index, Ok(output));
-                }
+                self.recalled(index, output);
             }
             Some(Event::Ended(index, outcome)) => {
                 if let State::Running { span, since, .. } = &self.states[index] {

@@ -23,8 +23,11 @@ pub struct Call {
 
 /// Gives commands their results in some cheaper way than running them.
 pub trait Shortcut: Sync {
-    /// Writes the outputs without starting a program, if it can. This takes no slot, so it is asked
-    /// about many commands at once.
+    /// Whether [`recall`](Self::recall) may wait for a server, and so is worth a thread. It is then
+    /// asked about many commands at once.
+    fn is_distant(&self) -> bool;
+
+    /// Writes the outputs without starting a program, if it can. This takes no slot.
     fn recall(&self, call: &Call) -> Option<Output>;
 
     /// Does the work of `call`, with one program at a time. `None` has it run as it is.

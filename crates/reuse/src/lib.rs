@@ -64,6 +64,10 @@ impl Reuse {
 }
 
 impl Shortcut for Reuse {
+    fn is_distant(&self) -> bool {
+        self.session.cache.has_server()
+    }
+
     fn recall(&self, call: &Call) -> Option<Output> {
         self.replay(&Job::new(&self.session, call).ok()?)
     }

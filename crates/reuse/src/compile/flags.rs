@@ -18,10 +18,12 @@ pub(super) const WITH_VALUE: &[&str] = &[
 /// The actions that are cached.
 pub(super) const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
 
-/// These run foreign code, find files in ways that we do not follow, or report on the run itself.
+/// These run foreign code, find files in ways that we do not follow, report on the run itself, or put
+/// the command, to which we add, into the output.
 #[rustfmt::skip]
-pub(super) const REFUSED: [&str; 31] = [
+pub(super) const REFUSED: [&str; 33] = [
     "-E", "-Eonly", "-F*", "-I=*", "-MG", "-MV", "-add-plugin", "-dependency-dot", "-fcrash-*",
+    "-fembed-bitcode*", "-gcodeview*",
     "-fimplicit-module-maps", "-fmodule-*", "-fmodules", "-fmodules-*", "-fms-compatibility",
     "-fpass-plugin*", "-fprebuilt-*", "-ftime-*", "-header-include-*", "-iframework*",
     "-include-pch", "-iprefix", "-ivfs*", "-iwith*", "-load", "-module-*", "-plugin*",
@@ -55,8 +57,8 @@ pub(super) const PREFIX_MAPS: [&str; 2] = ["-fmacro-prefix-map=", "-fdebug-prefi
 
 /// With these, the output may have files' names in it compressed or hashed.
 #[rustfmt::skip]
-pub(super) const ENCODING_NAMES: [&str; 8] = [
-    "--compress-debug-sections*", "-coverage-*", "-fcoverage-mapping", "-fembed-bitcode*",
+pub(super) const ENCODING_NAMES: [&str; 7] = [
+    "--compress-debug-sections*", "-coverage-*", "-fcoverage-mapping",
     "-flto*", "-fprofile-*", "-fsanitize*", "-funique-*",
 ];
 

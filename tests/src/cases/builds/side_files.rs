@@ -107,7 +107,11 @@ fn without_folder(t: &Scratch, folder: &str) -> String {
 fn two_checkouts_give_one_object(t: &Scratch) {
     let [first, second] = ["first", "second"].map(|folder| {
         t.write(&format!("{folder}/kernel.hip"), &t.read("kernel.hip"));
-        t.cc(BARE_TWO).arg(without_folder(t, folder)).args("-g -c kernel.hip").inside(folder).ok();
+        t.cc(BARE_TWO)
+            .arg(without_folder(t, folder))
+            .args("-g -c kernel.hip --no-offload-cache")
+            .inside(folder)
+            .ok();
         t.read(&format!("{folder}/kernel.o"))
     });
     assert!(first == second, "the objects differ");

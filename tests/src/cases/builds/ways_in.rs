@@ -16,7 +16,7 @@ cases! {
 }
 
 fn a_launcher_builds_the_same_object(t: &Scratch) {
-    t.cxx(BARE_TWO).args("-c kernel.hip -o direct.o").ok();
+    t.cxx(BARE_TWO).args("-c kernel.hip -o direct.o --no-offload-cache").ok();
     let launcher = t.ours("offload-cc").arg(t.compiler_dir().join("clang++"));
     launcher.args(BARE_TWO).args("-c kernel.hip").ok();
     assert!(t.read("kernel.o") == t.read("direct.o"), "the objects differ");

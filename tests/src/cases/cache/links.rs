@@ -108,6 +108,8 @@ fn a_sycl_relink_hits(t: &Scratch) {
     let link = || compared(t, || t.cxx("-fsycl -shared sycl_bare.o -o out/lib.so"));
     link();
     let jobs = link().jobs;
-    let devices: Vec<&Job> = jobs.iter().filter(|job| job.label.contains("spir64")).collect();
+    // That tool writes files that it is not told of.
+    let is_cached = |job: &&Job| job.label.contains("spir64") && job.tool != "sycl-post-link";
+    let devices: Vec<&Job> = jobs.iter().filter(is_cached).collect();
     assert!(!devices.is_empty() && devices.iter().all(|job| job.is_hit()), "{jobs:#?}");
 }

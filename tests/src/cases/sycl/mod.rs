@@ -33,10 +33,10 @@ const SPIRV_MAGIC: &[u8] = b"\x03\x02\x23\x07";
 const ANSWER: &str = "_ZTS6Answer";
 const STORE: &str = "_ZTS5Store";
 
-/// Runs our driver with `-fsycl`. It must succeed, and start no packing tool.
+/// Runs our driver with `-fsycl`. It must succeed, and do the work with no packing tool.
 #[track_caller]
 fn ours(t: &Scratch, args: impl AsRef<str>) {
-    assert_packs_by_itself(t.cxx("-fsycl").args(args));
+    assert_packs_by_itself(t.cxx("-fsycl --no-offload-cache").args(args));
 }
 
 /// Runs DPC++'s own driver with `-fsycl`. It must succeed.
