@@ -12,14 +12,14 @@ use foldhash::HashMap;
 use crate::{Digest, Stamp};
 
 /// Something about a path that a result depends on.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize)]
 pub struct Fact {
     pub(crate) path: Vec<u8>,
     pub(crate) claim: Claim,
 }
 
 /// Where there is a stamp beside another claim, it only spares the work of checking that.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Claim {
     Holds {
         digest: Digest,
@@ -38,7 +38,9 @@ pub(crate) enum Claim {
     At(Vec<u8>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize,
+)]
 pub(crate) enum Kind {
     Absent,
     File,
@@ -60,6 +62,11 @@ impl Kind {
 impl Fact {
     pub(crate) fn new(path: &Path, claim: Claim) -> Self {
         Self { path: path.as_os_str().as_bytes().into(), claim }
+    }
+
+    /// That a file has the content with this digest.
+    pub fn holds(path: &Path, digest: Digest) -> Self {
+        Self::new(path, Claim::Holds { digest, stamp: None })
     }
 
     fn path(&self) -> &Path {

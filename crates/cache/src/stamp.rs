@@ -14,7 +14,9 @@ const COARSEST_TICK: i128 = 2 * SECOND;
 
 /// What the file system says about a file. Any change to the file changes it, unless that falls in
 /// the same tick of the clock as the change before.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize,
+)]
 pub struct Stamp {
     device: u64,
     inode: u64,

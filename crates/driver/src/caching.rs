@@ -6,17 +6,20 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use cache::{Cache, Settings};
-use exec::Executor;
-use options::{Opt, Request};
+use exec::{Executor, Plan, Work};
+use options::{Goal, Opt, Request};
 use reuse::Reuse;
-use toolchain::{ConfigProbe, Environment};
+use toolchain::{ConfigProbe, Environment, Task};
 
 use crate::console;
+use crate::replay::Replay;
 
 pub(crate) struct Caching {
     /// Or why there is none.
     reuse: Result<Arc<Reuse>, String>,
     explains: bool,
+    /// Whether the command is one plan, of which nobody wants to see the jobs.
+    is_opaque: bool,
 }
 
 impl Caching {
@@ -31,7 +34,13 @@ impl Caching {
         if let Ok(reuse) = &reuse {
             executor.use_shortcut(reuse.clone());
         }
-        Ok(Self { reuse, explains })
+        let shows_jobs = request.has(Opt::Verbose) || request.has(Opt::TraceFile);
+        Ok(Self { reuse, explains, is_opaque: request.goal != Goal::Link && !shows_jobs })
+    }
+
+    /// The way to recall or keep all of `plan` at once.
+    pub(crate) fn replay(&self, executor: &Executor, plan: &Plan<Task>) -> Option<Replay<'_>> {
+        Replay::new(self.reuse.as_ref().ok().filter(|_| self.is_opaque)?, executor, plan)
     }
 
     pub(crate) fn finish(&self) {
@@ -46,10 +55,23 @@ impl Caching {
             Err(reason) => Some(format!("not cached, {reason}")),
         };
         if let Some(verdict) = verdict {
-            let tool = Path::new(program).file_name().unwrap_or_default().display();
-            console::note(format_args!("{label} ({tool}): {verdict}"));
+            say(label, program.as_ref(), &verdict);
         }
     }
+
+    /// Says that every command of a plan has hit.
+    pub(crate) fn explain_replay(&self, plan: &Plan<Task>) {
+        for job in plan.jobs().iter().filter(|_| self.explains) {
+            if let Work::Command(command) = &job.work {
+                say(&job.label, &command.program, "hit");
+            }
+        }
+    }
+}
+
+fn say(label: &str, program: &Path, verdict: &str) {
+    let tool = program.file_name().unwrap_or_default().display();
+    console::note(format_args!("{label} ({tool}): {verdict}"));
 }
 
 /// Clang's configuration files, which are needed before there is a request to plan.

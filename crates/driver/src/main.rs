@@ -6,6 +6,7 @@ mod console;
 mod diagnostics;
 mod invocation;
 mod progress;
+mod replay;
 mod runner;
 mod timeline;
 

@@ -138,12 +138,26 @@ impl toolchain::Runner for Runner {
             return Ok(());
         }
 
+        let mut replay = self.caching.replay(&self.executor, jobs.plan());
+        if let Some(said) =
+            replay.as_ref().and_then(|it| it.recall(&mut self.executor, jobs.plan()))
+        {
+            self.caching.explain_replay(jobs.plan());
+            console::write(&said);
+            return Ok(());
+        }
+        let mut said = Vec::new();
+        let mut say = |text: &[u8]| {
+            console::write(text);
+            said.extend(text);
+        };
+
         // A source's messages wait until all its sides have spoken.
         let (mut unit, mut messages) = (None, Messages::default());
         let result = self.executor.run(jobs.plan(), &mut |finished: Finished<'_, Task>| {
             let Some((purpose, _)) = bindings.next() else { return };
             if std::mem::replace(&mut unit, purpose.unit) != unit {
-                console::write(&std::mem::take(&mut messages).merged(true));
+                say(&std::mem::take(&mut messages).merged(true));
             }
             self.caching.explain(&finished.job.label, finished.words);
             if self.is_verbose && !finished.words.is_empty() {
@@ -154,11 +168,15 @@ impl toolchain::Runner for Runner {
             }
             match purpose.side.as_ref().filter(|_| !self.is_verbose) {
                 Some(side) => messages.add(side, finished.stderr),
-                None => console::write(finished.stderr),
+                None => say(finished.stderr),
             }
+            replay.iter_mut().for_each(|replay| replay.add(&finished));
             self.lacks_sycl_headers = self.is_upstream_sycl && lacks_sycl_headers(finished.stderr);
         });
-        console::write(&messages.merged(result.is_ok()));
+        say(&messages.merged(result.is_ok()));
+        if let Some(replay) = replay.filter(|_| result.is_ok()) {
+            replay.record(said);
+        }
         result
     }
 

@@ -22,6 +22,8 @@ pub struct Finished<'a, T> {
     pub job: &'a Job<T>,
     /// The program and arguments as run, before any response file. Empty for a task.
     pub words: &'a [OsString],
+    /// Where its files are. An output is not in place yet.
+    pub paths: &'a Paths,
     /// Its standard output, unless that went to a file.
     pub stdout: &'a [u8],
     /// Its standard error.
@@ -86,6 +88,12 @@ impl<'a, T> Stage<'a, T> {
         edges::from_files(self.jobs, &self.settled)
     }
 
+    fn paths(&self, job: &Job<T>) -> Paths {
+        let files = job.inputs.iter().copied().chain(job.written());
+        let staged = files.filter_map(|file| Some((file, self.drafts.get(&file)?.0.path.clone())));
+        Paths { settled: Arc::clone(&self.settled), staged: staged.collect() }
+    }
+
     /// After a failure, no file of an earlier build may pass for a result of this one.
     pub(crate) fn remove_stale_outputs(&self) {
         let plan = self.plan;
@@ -126,9 +134,7 @@ impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
 
     fn launch(&mut self, index: usize) -> Launch<'a> {
         let job = &self.jobs[index];
-        let files = job.inputs.iter().copied().chain(job.written());
-        let staged = files.filter_map(|file| Some((file, self.drafts.get(&file)?.0.path.clone())));
-        let paths = Paths { settled: Arc::clone(&self.settled), staged: staged.collect() };
+        let paths = self.paths(job);
         match &job.work {
             Work::Command(command) => {
                 let locate = |file| paths[file].to_owned();
@@ -156,7 +162,8 @@ impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
             Ok(output) => (&output.stdout[..], &output.stderr[..]),
             Err(_) => Default::default(),
         };
-        (self.report)(Finished { job, words: &words, stdout, stderr });
+        let paths = &self.paths(job);
+        (self.report)(Finished { job, words: &words, paths, stdout, stderr });
 
         let failed = |failure| Kind::Job { label: job.label.clone(), failure };
         let status = outcome.map_err(failed)?.status;

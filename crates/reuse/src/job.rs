@@ -8,7 +8,7 @@ use std::process::{ExitStatus, Output};
 use std::time::Instant;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use cache::{Cache, Key, Places, Shelf, Tally, Unsure, Watch};
+use cache::{Cache, Fact, Key, Places, Shelf, Tally, Unsure, Watch};
 use exec::{Call, Leash};
 
 use crate::compile::{Compile, Scans};
@@ -71,6 +71,13 @@ impl Done {
     }
 }
 
+/// All that a result rests on besides its command and what earlier jobs gave it.
+pub(crate) struct Basis {
+    pub(crate) facts: Vec<Fact>,
+    /// How long it took.
+    pub(crate) milliseconds: u64,
+}
+
 /// A result besides its files.
 #[derive(BorshSerialize, BorshDeserialize)]
 struct Note {
@@ -124,13 +131,9 @@ impl<'a> Job<'a> {
         let program = self.session.programs.identify(&self.session.cache, &self.call.words[0])?;
         // One program acts differently under different names.
         let name = Path::new(&self.call.words[0]).file_name().unwrap_or_default();
-        let mut key =
-            Key::new(kind).with(format!("the program '{}'", name.display()), program.digest);
-        for variable in VARIABLES {
-            key = key.with(variable, env::var_os(variable).unwrap_or_default().as_bytes());
-        }
-        let hide = |text: &[u8]| self.places.hide(text);
-        Ok(key.with_words(args.into_iter().map(|word| hide(word.as_bytes()))))
+        let key = Key::new(kind).with(format!("the program '{}'", name.display()), program.digest);
+        let words = args.into_iter().map(|word| self.places.hide(word.as_bytes()));
+        Ok(with_variables(key).with_words(words))
     }
 
     fn with_inputs(&self, key: Key) -> Result<Key, Unsure> {
@@ -150,9 +153,10 @@ impl<'a> Job<'a> {
     }
 
     /// Writes the outputs from the cache. Returns what the job printed, and what that has saved.
-    pub(crate) fn replay(&self) -> Option<(Output, Tally)> {
-        let entry = self.shelf().recall::<Note>(&self.key)?;
+    pub(crate) fn replay(&self) -> Option<(Output, Tally, Option<Basis>)> {
+        let mut entry = self.shelf().recall::<Note>(&self.key)?;
         let remote_hits = entry.is_fetched.into();
+        let facts = std::mem::take(&mut entry.facts);
         let note = entry.restore(&outputs(self.call, &self.kind)).ok()?;
         let reveal = |text: &[u8]| self.places.reveal(text);
         if let Kind::Compile(compile) = &self.kind {
@@ -162,7 +166,25 @@ impl<'a> Job<'a> {
         let (stdout, stderr) = (reveal(&note.stdout), reveal(&note.stderr));
         let tally =
             Tally { hits: 1, remote_hits, misses: 0, milliseconds_saved: note.milliseconds };
-        Some((Output { status: ExitStatus::default(), stdout, stderr }, tally))
+        let basis = self.basis(facts, note.milliseconds);
+        Some((Output { status: ExitStatus::default(), stdout, stderr }, tally, basis))
+    }
+
+    /// `None` if the job writes files that its plan does not know of.
+    fn basis(&self, mut facts: Vec<Fact>, milliseconds: u64) -> Option<Basis> {
+        let Self { session, call, kind, .. } = self;
+        let is_planned = |path: &Path| call.outputs.iter().any(|planned| planned == path);
+        match kind {
+            Kind::Compile(compile) if outputs(call, kind).into_iter().all(is_planned) => {
+                facts.extend(compile.source_fact())
+            }
+            Kind::Step => {}
+            _ => return None,
+        }
+        facts.extend_from_slice(
+            &session.programs.identify(&session.cache, &call.words[0]).ok()?.facts,
+        );
+        Some(Basis { facts, milliseconds })
     }
 
     pub(crate) fn explain_miss(&self) -> String {
@@ -179,20 +201,25 @@ impl<'a> Job<'a> {
     }
 
     /// Does the work and keeps the result. Returns what it printed, and remarks on how it went.
-    pub(crate) fn run(&self, mut watch: Watch, leash: &Leash<'_>) -> Option<(Output, Vec<String>)> {
+    pub(crate) fn run(
+        &self,
+        mut watch: Watch,
+        leash: &Leash<'_>,
+    ) -> Option<(Output, Vec<String>, Option<Basis>)> {
         let start = Instant::now();
         let mut done = match &self.kind {
             Kind::Question => question::run(self, &mut watch, leash)?,
             Kind::Compile(compile) => compile.run(self, &mut watch, leash)?,
             Kind::Step => step::run(self, &mut watch, leash)?,
         };
-        if let Err(reason) = self.keep(&done, &mut watch, start) {
-            done.remarks.push(format!("not stored, {reason}"));
-        }
-        Some((done.output, done.remarks))
+        let milliseconds = start.elapsed().as_millis() as u64;
+        let kept = self.keep(&done, &mut watch, milliseconds);
+        done.remarks.extend(kept.as_ref().err().map(|reason| format!("not stored, {reason}")));
+        let basis = kept.ok().and_then(|()| self.basis(watch.facts(), milliseconds));
+        Some((done.output, done.remarks, basis))
     }
 
-    fn keep(&self, done: &Done, watch: &mut Watch, start: Instant) -> Result<(), Unsure> {
+    fn keep(&self, done: &Done, watch: &mut Watch, milliseconds: u64) -> Result<(), Unsure> {
         if !done.output.status.success() {
             return Err(Unsure("it failed".into()));
         }
@@ -202,7 +229,7 @@ impl<'a> Job<'a> {
             stdout: hide(&done.output.stdout),
             stderr: hide(&done.output.stderr),
             prerequisites: done.prerequisites.iter().map(|name| hide(name)).collect(),
-            milliseconds: start.elapsed().as_millis() as u64,
+            milliseconds,
         };
         let (shelf, outputs) = (self.shelf(), outputs(self.call, &self.kind));
         for text in [&note.stdout, &note.stderr].into_iter().chain(&note.prerequisites) {
@@ -232,6 +259,11 @@ impl<'a> Job<'a> {
         self.call.inputs.iter().try_for_each(|input| contents::is_self_contained(input))?;
         Ok(files)
     }
+}
+
+pub(crate) fn with_variables(key: Key) -> Key {
+    let value = |name| env::var_os(name).unwrap_or_default();
+    VARIABLES.into_iter().fold(key, |key, name| key.with(name, value(name).as_bytes()))
 }
 
 /// The files of a result.

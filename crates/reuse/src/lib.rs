@@ -10,6 +10,7 @@ mod portable;
 mod program;
 mod question;
 mod step;
+mod whole;
 mod words;
 
 use std::collections::HashMap;
@@ -23,11 +24,14 @@ use exec::{Call, Leash, Shortcut};
 
 use job::{Job, Session};
 pub use question::probe;
+use whole::Gathered;
+pub use whole::{Recalled, Whole};
 
 /// The cache of one command.
 pub struct Reuse {
     session: Session,
     tally: Mutex<Tally>,
+    gathered: Mutex<Gathered>,
     /// What became of each command, if anyone wants to know.
     verdicts: Option<Mutex<HashMap<Vec<OsString>, String>>>,
 }
@@ -36,7 +40,7 @@ impl Reuse {
     /// `scratch` is the folder of the jobs' temporaries. Paths below `base` count without it.
     pub fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>, explains: bool) -> Self {
         let (session, tally) = (Session::new(cache, scratch, base), Mutex::default());
-        Self { session, tally, verdicts: explains.then(Mutex::default) }
+        Self { session, tally, gathered: Mutex::default(), verdicts: explains.then(Mutex::default) }
     }
 
     /// Finishes sending, counts, and trims. Returns a warning about the server, if it has failed.
@@ -56,7 +60,8 @@ impl Reuse {
     }
 
     fn replay(&self, job: &Job<'_>) -> Option<Output> {
-        let (output, tally) = job.replay()?;
+        let (output, tally, basis) = job.replay()?;
+        self.gather(basis);
         *lock(&self.tally) += tally;
         self.judge(job.call, || if tally.remote_hits > 0 { "hit, shared" } else { "hit" }.into());
         Some(output)
@@ -77,6 +82,7 @@ impl Shortcut for Reuse {
         let watch = self.session.cache.watch();
         let job = Job::new(&self.session, call)
             .inspect_err(|reason| self.judge(call, || format!("not cached, {reason}")))
+            .inspect_err(|_| self.gather(None))
             .ok()?;
         // Another build may have done it while this one waited for a slot.
         if let Some(output) = self.replay(&job) {
@@ -84,7 +90,9 @@ impl Shortcut for Reuse {
         }
         lock(&self.tally).misses += 1;
         let reason = self.verdicts.as_ref().map(|_| job.explain_miss()).unwrap_or_default();
-        let (output, remarks) = job.run(watch, leash)?;
+        let mut run = job.run(watch, leash);
+        self.gather(run.as_mut().and_then(|(_, _, basis)| basis.take()));
+        let (output, remarks, _) = run?;
         self.judge(call, || [vec![format!("miss, {reason}")], remarks].concat().join("; "));
         Some(output)
     }

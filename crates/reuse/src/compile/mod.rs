@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use cache::{Key, Unsure, Watch};
+use cache::{Fact, Key, Unsure, Watch};
 use exec::{Call, Leash};
 use formats::depfile;
 
@@ -104,6 +104,11 @@ impl Compile {
         };
         let is_encoded = self.line.has(&flags::ENCODING_NAMES);
         job.folders.pin_where(watch, |folder| is_encoded || is_named(folder));
+    }
+
+    /// What the key says about the source.
+    pub(crate) fn source_fact(&self) -> Option<Fact> {
+        Some(Fact::holds(&self.line.source, cache::digest(self.text.as_ref()?)))
     }
 
     fn lists_system(&self) -> bool {

@@ -108,6 +108,15 @@ impl Task {
         }
     }
 
+    /// Text that differs between tasks of a compile which would do different things.
+    pub fn fingerprint(&self) -> String {
+        let held = match &self.0 {
+            Step::Write { files } => files.iter().map(|(bytes, _)| blake3::hash(bytes)).collect(),
+            _ => Vec::new(),
+        };
+        format!("{self:?} {held:?}")
+    }
+
     /// The labels that the task gives its inputs, as options.
     pub fn details(&self) -> Vec<String> {
         match &self.0 {

@@ -1,0 +1,109 @@
+//! The result of all of a command's jobs at once.
+//!
+//! When every job hits, most of the time goes into temporaries and into checking the same headers
+//! for each target. This entry has only the final files, under all the jobs' facts.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use cache::{Entry, Fact, Key, Places, Stamp, Tally};
+
+use crate::job::{self, Basis, Session};
+use crate::words::{bytes_of, contains};
+use crate::{Reuse, lock};
+
+/// What the jobs so far depend on, unless one of them cannot be replayed by its outputs alone.
+pub(crate) type Gathered = Option<(Vec<Fact>, Tally)>;
+
+/// A plan that is to be recalled or recorded whole.
+pub struct Whole<'a> {
+    reuse: &'a Reuse,
+    key: Key,
+}
+
+/// A whole plan's result, still to be written.
+pub struct Recalled<'a> {
+    reuse: &'a Reuse,
+    entry: Entry<Note>,
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+struct Note {
+    messages: Vec<u8>,
+    /// As if every job had hit.
+    tally: Tally,
+}
+
+impl Reuse {
+    /// The plan that does these jobs, each told by its words, on these files.
+    pub fn whole(&self, sources: &[&Path], jobs: Vec<Vec<OsString>>) -> Option<Whole<'_>> {
+        let Session { scratch, folder, .. } = &self.session;
+        let ourselves = borsh::to_vec(&Stamp::of(&env::current_exe().ok()?)?).ok()?;
+        let mut key = job::with_variables(Key::new("plan")).with("the driver", ourselves);
+        key = key.with("PATH", env::var_os("PATH").unwrap_or_default().as_bytes());
+        for source in sources {
+            // Reading a pipe would take the source away.
+            let digest = source.is_file().then(|| cache::digest_of_file(source))?;
+            key = key.with("a source", digest.ok()?);
+        }
+        let places = Places::default().with("scratch", scratch);
+        let key = jobs.iter().fold(key.with("the folder", bytes_of(folder)), |key, words| {
+            key.with("a job", "").with_words(words.iter().map(|it| places.hide(it.as_bytes())))
+        });
+        Some(Whole { reuse: self, key })
+    }
+
+    /// Adds what a job's result rests on. `None` is for a job that the plan cannot do without.
+    pub(crate) fn gather(&self, basis: Option<Basis>) {
+        let mut gathered = lock(&self.gathered);
+        *gathered = gathered.take().zip(basis).map(|((mut facts, mut tally), basis)| {
+            facts.extend(basis.facts);
+            tally += Tally { hits: 1, milliseconds_saved: basis.milliseconds, ..Tally::default() };
+            (facts, tally)
+        });
+    }
+}
+
+impl<'a> Whole<'a> {
+    /// Its result, if nothing has changed.
+    pub fn recall(&self) -> Option<Recalled<'a>> {
+        let entry = self.reuse.session.cache.local().recall(&self.key)?;
+        Some(Recalled { reuse: self.reuse, entry })
+    }
+
+    /// Call this before its jobs run.
+    pub fn begin(&self) {
+        *lock(&self.reuse.gathered) = Some(Default::default());
+    }
+
+    /// Keeps what the jobs have printed and written.
+    pub fn record(&self, messages: Vec<u8>, outputs: &[PathBuf]) {
+        if let Some((mut facts, tally)) = lock(&self.reuse.gathered).take() {
+            // Their temporaries would have other names next time.
+            if contains(&messages, bytes_of(&self.reuse.session.scratch)) {
+                return;
+            }
+            let (shelf, note) = (self.reuse.session.cache.local(), Note { messages, tally });
+            facts.sort_unstable();
+            facts.dedup();
+            shelf.record(&self.key, facts, &note, outputs).ok();
+        }
+    }
+}
+
+impl Recalled<'_> {
+    /// What the jobs printed.
+    pub fn messages(&self) -> &[u8] {
+        &self.entry.note.messages
+    }
+
+    /// Writes the outputs.
+    pub fn restore(self, outputs: &[&Path]) -> std::io::Result<()> {
+        let Note { tally, .. } = self.entry.restore(outputs)?;
+        *lock(&self.reuse.tally) += tally;
+        Ok(())
+    }
+}
