@@ -152,10 +152,11 @@ fn observe(job: &Job<'_>, answer: &[u8], watch: &mut Watch) -> Result<(), Unsure
             roots.extend(possible_paths(word).map(PathBuf::from));
         } else if before == "-include" {
             tested.extend(["gch", "pch"].map(|it| Path::new(word).with_added_extension(it)));
-        } else if before == "-B" || matches(word, &["-B*"]) {
-            landmarks.insert(
-                path_of(word.as_bytes().strip_prefix(b"-B").unwrap_or(word.as_bytes())).into(),
-            );
+        } else if let Some(folder) = value_of("-I", before, word) {
+            // Clang can warn that it is missing.
+            tested.insert(folder.into());
+        } else if let Some(folder) = value_of("-B", before, word) {
+            landmarks.insert(folder.into());
         } else if !matches(before, &["-o", "-MF", "-MT", "-MQ"]) {
             tested.extend(possible_paths(word).filter(|path| path.exists()).map(PathBuf::from));
         }
@@ -196,6 +197,12 @@ fn observe(job: &Job<'_>, answer: &[u8], watch: &mut Watch) -> Result<(), Unsure
         false => Some(path.clone()),
     };
     landmarks.iter().filter_map(lasting).try_for_each(|path| watch.must_stay(&path))
+}
+
+/// The value of `option`, if `word` is that or ends with it.
+fn value_of<'a>(option: &str, before: &OsStr, word: &'a OsStr) -> Option<&'a Path> {
+    let joined = word.as_bytes().strip_prefix(option.as_bytes()).filter(|it| !it.is_empty());
+    if before == option { Some(word.as_ref()) } else { joined.map(path_of) }
 }
 
 fn on_path(tool: &str) -> Vec<PathBuf> {

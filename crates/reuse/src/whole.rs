@@ -43,7 +43,9 @@ impl Reuse {
         let Session { scratch, folder, .. } = &self.session;
         let ourselves = borsh::to_vec(&Stamp::of(&env::current_exe().ok()?)?).ok()?;
         let mut key = job::with_variables(Key::new("plan")).with("the driver", ourselves);
-        key = key.with("PATH", env::var_os("PATH").unwrap_or_default().as_bytes());
+        for name in ["PATH", "LD_LIBRARY_PATH"] {
+            key = key.with(name, env::var_os(name).unwrap_or_default().as_bytes());
+        }
         for source in sources {
             // Reading a pipe would take the source away.
             let digest = source.is_file().then(|| cache::digest_of_file(source))?;

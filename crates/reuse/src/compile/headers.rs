@@ -35,6 +35,9 @@ pub(super) struct Seen {
     pub(super) probes: Vec<String>,
     /// Whether the user's own code may compute with the name of a file.
     pub(super) names_files: bool,
+    /// Whether the user's own code has pragmas that do not work from a preamble, or after one.
+    pub(super) has_lost_pragma: bool,
+    pub(super) pops_macro: bool,
 }
 
 pub(super) fn read_source(path: &Path) -> Result<Vec<u8>, Unsure> {
@@ -133,9 +136,16 @@ impl<'a> Observer<'a> {
         let probes = self.follow_probes(&before.probes)?;
         self.check_texts()?;
         self.add_searches(files, &before.files)?;
-        let names_files =
-            self.texts.iter().any(|it| it.scan().names_files && self.line.is_users(&it.path));
-        Ok(Seen { files: files.into(), bytes: self.bytes, probes, names_files })
+        let users = self.texts.iter().filter(|text| self.line.is_users(&text.path));
+        let any = |has: fn(&Scan) -> bool| users.clone().any(|text| has(text.scan()));
+        Ok(Seen {
+            files: files.into(),
+            bytes: self.bytes,
+            probes,
+            names_files: any(|scan| scan.names_files),
+            has_lost_pragma: any(|scan| scan.has_lost_pragma),
+            pops_macro: any(|scan| scan.pops_macro),
+        })
     }
 
     fn add_file(&mut self, path: &Path) -> Result<(), Unsure> {

@@ -158,13 +158,14 @@ impl Line {
 
     /// Whether the back end gives the same code from IR as it does in one process. Given IR, clang
     /// forgets the language's options, and with them that it may fuse floating-point operations.
-    /// Unoptimized code shows the order in which the libraries were linked in.
+    /// It also keeps the names of values, which assembly has in its comments, and unoptimized code
+    /// shows which constants the front end left unused.
     pub(super) fn is_separable(&self) -> bool {
         let fuses = match self.values(&["-ffp-contract="]).last() {
             Some(mode) => mode == "fast",
             None => self.language == "cuda",
         };
-        self.optimizes() && !fuses && !self.has(&flags::LOOSE_MATH)
+        self.has(&["-emit-obj"]) && self.optimizes() && !fuses && !self.has(&flags::LOOSE_MATH)
     }
 }
 

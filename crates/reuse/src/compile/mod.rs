@@ -104,6 +104,8 @@ impl Compile {
         };
         let is_encoded = self.line.has(&flags::ENCODING_NAMES);
         job.folders.pin_where(watch, |folder| is_encoded || is_named(folder));
+        // No map applies to a path in a macro.
+        self.line.values(&["-D"]).for_each(|it| job.folders.pin_those_in(it.as_bytes(), watch));
     }
 
     /// What the key says about the source.

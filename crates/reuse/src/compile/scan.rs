@@ -10,6 +10,9 @@ use crate::words::contains;
 /// The operators that test for a file.
 pub(super) const PROBES: [&str; 3] = ["__has_include", "__has_include_next", "__has_embed"];
 
+const LOST_PRAGMAS: [&str; 4] =
+    ["redefine_extname", "clang deprecated", "clang final", "clang restrict_expansion"];
+
 const DIRECTIVES: [&str; 4] = ["include", "include_next", "import", "embed"];
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -22,6 +25,10 @@ pub(super) struct Scan {
     pub(super) reads_clock: bool,
     /// Whether it may compute with the name of a file.
     pub(super) names_files: bool,
+    /// Whether it has a pragma whose effect a precompiled header does not keep.
+    pub(super) has_lost_pragma: bool,
+    /// Whether it restores a macro that another file has saved, which is lost likewise.
+    pub(super) pops_macro: bool,
     /// Whether it has `#line` with a file's name.
     pub(super) renames_itself: bool,
     /// Why the files that it reads cannot be known.
@@ -39,6 +46,7 @@ impl Scan {
     pub(super) fn new(text: &[u8], probes: &[impl AsRef<str>]) -> Self {
         let text = spliced(text);
         let has_any = |names: &[&str]| names.iter().any(|name| contains(&text, name));
+        let count = |name: &str| memmem::find_iter(&text, name).count();
         let mut scan = Self {
             reads_clock: names_clock(&text),
             names_files: has_any(&[
@@ -47,6 +55,8 @@ impl Scan {
                 "source_location",
                 "__PRETTY_FUNCTION__",
             ]),
+            has_lost_pragma: has_any(&LOST_PRAGMAS),
+            pops_macro: count("pop_macro") > count("push_macro"),
             doubt: has_reading_directive(&text).then_some(READS_FILES),
             ..Self::default()
         };
@@ -57,9 +67,8 @@ impl Scan {
                 continue;
             }
             let rest = &text[hash + 1..];
-            let line = &rest[..memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())];
-            if scan.add_directive(line, probes) {
-                line_end = hash + line.len();
+            if scan.add_directive(directive(rest), probes) {
+                line_end = hash + first_line(rest).len();
             }
         }
         scan
@@ -128,6 +137,23 @@ pub(super) fn names_clock(text: &[u8]) -> bool {
     ["__TIME__", "__DATE__", "__TIMESTAMP__"].iter().any(|name| contains(text, name))
 }
 
+fn first_line(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())]
+}
+
+/// The directive that `text` starts with, which goes on after a comment of several lines.
+fn directive(text: &[u8]) -> &[u8] {
+    let mut start = 0;
+    loop {
+        let line = first_line(&text[start..]);
+        let close = |open| Some(open + memmem::find(&text[open..], b"*/")? + 2);
+        match memmem::find(line, b"/*").and_then(|at| close(start + at + 2)) {
+            Some(after) => start = after,
+            None => return &text[..start + line.len()],
+        }
+    }
+}
+
 /// The text with each continued line joined to the next.
 fn spliced(text: &[u8]) -> Vec<u8> {
     let (mut joined, mut start) = (Vec::with_capacity(text.len()), 0);
@@ -183,7 +209,7 @@ mod tests {
     #[test]
     fn names_are_found_however_they_are_written() {
         let text = "\u{feff}#include <a>\r\n # /**/ inc\\\r\nlude_next\"b\"\n#embed <c>\n\
-            #if defined(__has_include) && __has_include ( <d> ) || __has_include_next(\"e\")\n%:import <f>";
+            #if defined(__has_include) /* one \n two */ && __has_include ( <d> ) || __has_include_next(\"e\")\n%:import <f>";
         let scan = scan(text);
         let names = scan.sought.iter().map(|it| (str::from_utf8(&it.name).unwrap(), it.is_quoted));
         let expected =

@@ -79,7 +79,10 @@ impl Stages<'_> {
 
         let ir = self.bench.path(IR);
         let pass = self.bench.run(&front_end(&self.compile.line, &ir))?;
-        let seen = self.observe(&pass, &Seen::default(), preambles.as_mut(), Some(&ir));
+        let seen = self.observe(&pass, &Seen::default(), Some(&ir));
+        if let Ok(seen) = &seen {
+            self.leave_sample(preambles.as_mut(), &pass, seen, Some(&ir));
+        }
         drop(preambles);
         if pass.output.status.success() {
             let ir = Ir::open(&ir)?;
@@ -90,7 +93,10 @@ impl Stages<'_> {
 
     fn whole(&mut self, preambles: Option<&mut Preambles<'_>>) -> Option<Done> {
         let pass = self.bench.run(&self.compile.line)?;
-        let seen = self.observe(&pass, &Seen::default(), preambles, None);
+        let seen = self.observe(&pass, &Seen::default(), None);
+        if let Ok(seen) = &seen {
+            self.leave_sample(preambles, &pass, seen, None);
+        }
         Some(done(pass, seen))
     }
 
@@ -105,7 +111,10 @@ impl Stages<'_> {
         // Clang has skipped as many bytes as the includes had when we read them.
         self.watch.stamp(&line.source).ok()?;
         self.watch.inherit(&preamble.facts);
-        let seen = self.observe(&pass, &preamble.seen(), preambles, Some(&path));
+        // Text that could not be scanned may have anything in it.
+        let seen =
+            self.observe(&pass, &preamble.seen(), Some(&path)).ok().filter(|it| !it.pops_macro)?;
+        self.leave_sample(preambles, &pass, &seen, Some(&path));
 
         let remarked = self.remarks.len();
         self.back_end(&ir, preamble.plain_digest(ir.digest()), |stages| {
@@ -113,7 +122,6 @@ impl Stages<'_> {
                 true => stages.on_ir(),
                 false => {
                     // The second reading of the source must be the same as the first.
-                    seen.as_ref().ok()?;
                     let whole = stages.bench.leash.run(&preamble.used_by(line).words())?;
                     let is_steady = pass.files.iter().all(|file| stages.watch.stamp(file).is_ok());
                     (is_steady && whole.status.success() && whole.stderr == pass.output.stderr)
@@ -122,24 +130,27 @@ impl Stages<'_> {
             }
         })?;
         self.remarks.insert(remarked, "used a preamble".into());
-        Some(done(pass, seen))
+        Some(done(pass, Ok(seen)))
     }
 
-    fn observe(
-        &mut self,
-        pass: &Pass,
-        before: &Seen,
-        preambles: Option<&mut Preambles<'_>>,
-        ir: Option<&Path>,
-    ) -> Result<Seen, Unsure> {
+    fn observe(&mut self, pass: &Pass, before: &Seen, ir: Option<&Path>) -> Result<Seen, Unsure> {
         let seen = self.compile.observe(self.job, pass, before, self.watch)?;
         if ir.and_then(Ir::open).is_some_and(|ir| has_reading_directive(ir.text())) {
             return Err(Unsure::about(&self.compile.line.source, READS_FILES));
         }
-        if let Some(preambles) = preambles {
-            preambles.leave_sample(pass, &seen, self.watch.facts(), ir);
-        }
         Ok(seen)
+    }
+
+    fn leave_sample(
+        &self,
+        preambles: Option<&mut Preambles<'_>>,
+        pass: &Pass,
+        seen: &Seen,
+        ir: Option<&Path>,
+    ) {
+        if let Some(preambles) = preambles {
+            preambles.leave_sample(pass, seen, self.watch.facts(), ir);
+        }
     }
 
     /// Writes the output: from the cache if this IR has been compiled before, or else by `generate`.

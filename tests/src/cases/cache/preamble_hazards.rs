@@ -9,6 +9,9 @@ use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
     a_device_variable_that_only_the_host_uses: [LLVM_19] [LLVM_22];
+    a_source_that_makes_up_for_the_loss_proves_nothing: [LLVM_19];
+    pragmas_that_a_header_leaves_open: [LLVM_19];
+    assembly_has_the_same_comments: [LLVM_19];
     a_headers_path_in_strings: [LLVM_19] [LLVM_22];
     warnings_in_a_header: [LLVM_19] [LLVM_22];
     a_header_without_guards: [LLVM_19];
@@ -71,6 +74,39 @@ fn a_device_variable_that_only_the_host_uses(t: &Scratch) {
     let body = "void *get() { return (char *)address() + NUMBER; }";
     with_header(t, "", header, body);
     with_header(t, "-fgpu-rdc", header, body);
+}
+
+/// Lets a preamble of `header` pass with the source `harmless`, and then builds `telling`.
+#[track_caller]
+fn after_a_harmless_source(t: &Scratch, header: &str, harmless: &str, telling: &str) {
+    with_header(t, "", header, harmless);
+    t.write("unit.hip", &format!("{START}{telling}\n"));
+    hip(t, "-MD unit.hip");
+}
+
+fn a_source_that_makes_up_for_the_loss_proves_nothing(t: &Scratch) {
+    let header = "static __device__ int x;\ninline void *address() { return &x; }\n";
+    let kernel = "__global__ void k(int *p) { *p = x; }\nvoid *get() { return address(); }";
+    let masking = format!("{kernel}\nvoid *own() {{ return &x + NUMBER; }}");
+    after_a_harmless_source(t, header, &masking, kernel);
+}
+
+fn pragmas_that_a_header_leaves_open(t: &Scratch) {
+    let pushed = "#define V 1\n#pragma push_macro(\"V\")\n#undef V\n#define V 2\n";
+    for (header, telling) in [
+        (pushed, "#pragma pop_macro(\"V\")\nint v = V;"),
+        ("#pragma GCC visibility push(hidden)\n", "int f() { return 1; }"),
+        ("#pragma clang section text=\"own\"\n", "int f() { return 2; }"),
+        ("#pragma redefine_extname f g\n", "extern \"C\" int f();\nint h() { return f(); }"),
+    ] {
+        after_a_harmless_source(t, header, "static_assert(NUMBER);", telling);
+    }
+}
+
+fn assembly_has_the_same_comments(t: &Scratch) {
+    let body =
+        "__global__ void k(int *p, int n) { for (int i = 0; i < n; i++) p[i] *= i + NUMBER; }";
+    with_header(t, "-S --cuda-device-only --no-offload-arch=all --offload-arch=gfx906", "", body);
 }
 
 fn a_headers_path_in_strings(t: &Scratch) {

@@ -9,7 +9,7 @@ use xtask::sdk::{LLVM_19, LLVM_22, joined};
 use super::compare::{Build, compared};
 use super::{DEVICE, edit, hip, hip_command, openmp, write_unit};
 use crate::cases::{AMD, BARE};
-use crate::harness::{Scratch, cases};
+use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
     a_header_that_only_an_openmp_device_reads: [LLVM_19] [LLVM_22];
@@ -25,6 +25,8 @@ cases! {
     embedded_files: [LLVM_19] [LLVM_22];
     debug_information: [LLVM_19] [LLVM_22];
     variables_and_files_of_flags: [LLVM_19];
+    a_missing_include_folder: [LLVM_19];
+    a_checkouts_path_in_a_macro: [LLVM_19];
     a_replaced_compiler: [LLVM_19, LLVM_22];
     a_replaced_device_library: [LLVM_19] [LLVM_22];
     an_openmp_source_with_a_new_inode: [LLVM_19] [LLVM_22];
@@ -58,6 +60,23 @@ fn a_header_that_only_an_openmp_device_reads(t: &Scratch) {
     t.write("unit.c", source);
     define(t, "device.h", 1);
     assert_sees(&[&|| define(t, "device.h", 2)], || openmp(t, "--offload-arch=gfx1100 unit.c"));
+}
+
+fn a_missing_include_folder(t: &Scratch) {
+    let messages = || hip(t, "-Wmissing-include-dirs -Ilater kernel.hip").messages;
+    assert_has(&messages(), &["later"]);
+    t.write("later/a.h", "");
+    assert_eq!(messages(), "");
+}
+
+fn a_checkouts_path_in_a_macro(t: &Scratch) {
+    for folder in ["short", "much-longer"] {
+        t.write(&format!("{folder}/unit.hip"), "int length = sizeof(DATA);\n");
+        let root = t.path(folder).display().to_string();
+        let args =
+            format!("-ffile-prefix-map={root}=. -DDATA=\"{root}/d\" -o ../out/unit.o unit.hip");
+        compared(t, || t.cc(BARE).args("-O2 -c").args(&args).inside(folder));
+    }
 }
 
 fn a_system_header_under_mmd(t: &Scratch) {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use cache::{Cache, Digest, Fact, Key, Lock};
 
-use self::proof::Sample;
+use self::proof::{Proof, Sample};
 pub(super) use self::ready::Preamble;
 use self::ready::{Header, State};
 use super::headers::Seen;
@@ -241,10 +241,22 @@ impl<'a> Preambles<'a> {
         self.load(count, state, watch.facts())
     }
 
-    fn prove(&self, count: usize, preamble: &mut Preamble, sample: &Sample) -> bool {
-        let Some(proof) = sample.try_out(preamble, count, &self.compile.line, self.bench) else {
-            return false;
+    /// The user's headers are tried alone too, which takes as long as parsing them.
+    fn try_out(&self, count: usize, preamble: &Preamble, sample: &Sample) -> Option<Option<Proof>> {
+        let (line, bench) = (&self.compile.line, self.bench);
+        let Some(mut proof) = sample.try_out(preamble, count, line, bench)? else {
+            return Some(None);
         };
+        if preamble.seen().files.iter().any(|file| line.is_users(file)) {
+            let bare = Sample::bare(line, &preamble.header.text, bench)?;
+            let Some(more) = bare.try_out(preamble, count, line, bench)? else { return Some(None) };
+            proof.displaced.extend(more.displaced);
+        }
+        Some(Some(proof))
+    }
+
+    fn prove(&self, count: usize, preamble: &mut Preamble, sample: &Sample) -> bool {
+        let Some(proof) = self.try_out(count, preamble, sample) else { return false };
         preamble.made.proof = proof;
         let state = if preamble.is_proven() {
             State::Made(preamble.made.clone().into())

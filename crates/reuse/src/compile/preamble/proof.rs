@@ -13,6 +13,14 @@ use crate::compile::pass::{Bench, Pass};
 use crate::compile::{leading, stages};
 use crate::words::{bytes_of, path_of};
 
+/// Shows what the pragmas that a header leaves open do to the definitions after it.
+const PROBE: &str = "#pragma clang diagnostic ignored \"-Weverything\"
+int offload_variable = 1;
+int offload_function() { return 1; }
+__attribute__((device)) int offload_device_variable = 1;
+__attribute__((device)) int offload_device_function() { return 1; }
+";
+
 /// A source as it was, and what its front end made of it.
 pub(super) struct Sample {
     note: Note,
@@ -20,7 +28,7 @@ pub(super) struct Sample {
     files: [PathBuf; 2],
 }
 
-#[derive(BorshSerialize, BorshDeserialize)]
+#[derive(Default, BorshSerialize, BorshDeserialize)]
 struct Note {
     source: Vec<u8>,
     unit_id: Option<String>,
@@ -40,6 +48,13 @@ pub(super) struct Proof {
     pub(super) plain_digest: Digest,
 }
 
+impl Note {
+    fn new(line: &Line) -> Self {
+        let unit_id = line.values(&["-cuid="]).last().map(|id| id.to_string_lossy().into());
+        Self { source: bytes_of(&line.source).into(), unit_id, ..Self::default() }
+    }
+}
+
 impl Sample {
     pub(super) fn new(
         line: &Line,
@@ -52,13 +67,20 @@ impl Sample {
         let [source, no_ir] = ["own-sample", "none.ll"].map(|name| bench.path(name));
         fs::write(&source, text).and_then(|()| fs::write(&no_ir, "")).ok()?;
         let note = Note {
-            source: bytes_of(&line.source).into(),
-            unit_id: line.values(&["-cuid="]).last().map(|id| id.to_string_lossy().into()),
             stderr: pass.output.stderr.clone(),
             prerequisites: pass.prerequisites.clone(),
             displaced: displaced.into(),
+            ..Note::new(line)
         };
         Some(Self { note, files: [source, ir.map_or(no_ir, PathBuf::from)] })
+    }
+
+    /// A source that uses nothing of its includes, and so cannot make up for what a preamble loses.
+    pub(super) fn bare(line: &Line, includes: &[u8], bench: &Bench<'_>) -> Option<Self> {
+        let files = ["bare", "bare.ll"].map(|name| bench.path(name));
+        fs::write(&files[0], [includes, PROBE.as_bytes()].concat()).ok()?;
+        fs::write(&files[1], "").ok()?;
+        Some(Self { note: Note::new(line), files })
     }
 
     pub(super) fn record(&self, cache: &Cache, key: &Key, facts: Vec<Fact>) -> io::Result<()> {
@@ -89,11 +111,11 @@ impl Sample {
             .with_value("-remap-file", remapping)
             .reading(line.language(), source);
 
-        let mut stderr = note.stderr.clone();
+        let mut said = (note.stderr.clone(), note.prerequisites.clone());
         if plain.metadata().ok()?.len() == 0 {
-            stderr = bench.run(&stages::front_end(&line, plain))?.output.stderr;
+            let pass = bench.run(&stages::front_end(&line, plain))?;
+            said = (pass.output.stderr, pass.prerequisites);
         }
-        let plain = Ir::open(plain)?;
         let mut preamble = preamble.clone();
         preamble.header.skipped = match count.checked_sub(1) {
             Some(last) => leading::includes(&fs::read(text).ok()?).get(last)?.end,
@@ -105,8 +127,9 @@ impl Sample {
             return None;
         }
         Some(trial.and_then(|(pass, own)| {
+            let plain = Ir::open(plain)?;
             let displaced = [plain.displaced_in(&own)?, note.displaced.clone()].concat();
-            let is_alike = pass.output.stderr == stderr && pass.prerequisites == note.prerequisites;
+            let is_alike = (pass.output.stderr, pass.prerequisites) == said;
             let is_ordered = displaced.iter().all(|order| own.keeps(order, line.drops_unused()));
             let (own_digest, plain_digest) = (own.digest(), plain.digest());
             (is_alike && is_ordered).then_some(Proof { displaced, own_digest, plain_digest })

@@ -25,7 +25,7 @@ const HEADER_NAME: &str = ".offload-preamble.h";
 #[derive(Clone)]
 pub(super) struct Header {
     name: PathBuf,
-    text: Vec<u8>,
+    pub(super) text: Vec<u8>,
     overlay: PathBuf,
     /// How much of the source it stands for.
     pub(super) skipped: usize,
@@ -113,7 +113,8 @@ impl Header {
 
         let seen = headers::observe_preamble(job, &precompiling, &self.text, &files, watch).ok()?;
         let telltales = telltales(&files, line, &job.session.folder);
-        let (Some(telltales), []) = (telltales, &output.stderr[..]) else {
+        let (Some(telltales), [], false) = (telltales, &output.stderr[..], seen.has_lost_pragma)
+        else {
             return Some(State::Refused);
         };
         let blob = job.session.cache.store().put_blob(path).ok()?;
@@ -164,9 +165,10 @@ impl Preamble {
         let files = self.made.files.iter().map(|file| path_of(file).into()).collect();
         Seen {
             files,
-            bytes: 0,
+
             probes: self.made.probes.clone(),
             names_files: self.made.names_files,
+            ..Seen::default()
         }
     }
 
