@@ -2,6 +2,7 @@
 
 pub mod process;
 pub mod sdk;
+pub mod servers;
 pub mod workspace;
 
 /// When this variable is set, an end-to-end case fails where it would be skipped.

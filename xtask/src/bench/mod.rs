@@ -78,6 +78,7 @@ impl Bench<'_> {
         let mut ours = self.driver(compiler, dir);
         ours.env("OFFLOAD_CACHE_DIR", cache);
         ours.env_remove("OFFLOAD_CACHE").env_remove("OFFLOAD_CACHE_SIZE");
+        ours.env_remove("OFFLOAD_CACHE_REMOTE").env_remove("OFFLOAD_CACHE_BASE");
         ours
     }
 

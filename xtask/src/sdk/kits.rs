@@ -87,6 +87,13 @@ pub const CACHES: Kit = Kit {
     packages: &["ccache=4.14", "sccache=0.11.0"],
 };
 
+/// The servers on which the shared cache is tested and measured.
+pub const SERVERS: Kit = Kit {
+    name: "servers",
+    source: Source::Debian { library_dirs: &[] },
+    packages: &["nginx", "openssl", "redis-server"],
+};
+
 /// What clang and lld need to build C for AArch64, and an emulator to run it.
 pub const AARCH64: Kit = Kit {
     name: "aarch64",
@@ -135,12 +142,13 @@ pub const DPCPP: Kit = Kit {
     packages: &["dpcpp_impl_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"],
 };
 
-pub(super) const KITS: [&Kit; 12] = [
+pub(super) const KITS: [&Kit; 13] = [
     &LLVM_19,
     &LLVM_22,
     &HIP,
     &OCLOC,
     &TOOLS,
+    &SERVERS,
     &AARCH64,
     &ROCM_DEVICE_LIBS,
     &CMAKE,

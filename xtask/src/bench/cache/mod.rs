@@ -3,6 +3,7 @@
 mod limits;
 mod project;
 mod rows;
+mod shared;
 mod side;
 
 use std::process::Command;
@@ -41,7 +42,8 @@ enum Peers {
 
 /// The names of the rows.
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
-    rows::ROWS.iter().map(|row| row.name).chain([limits::MEMORY, limits::LARGE_STORE])
+    let shared = shared::ROWS.as_flattened().iter().map(|row| row.name);
+    rows::ROWS.iter().map(|row| row.name).chain(shared).chain([limits::MEMORY, limits::LARGE_STORE])
 }
 
 pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
@@ -53,6 +55,7 @@ pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
         );
     }
     rows.iter().try_for_each(|row| row.print(bench))?;
+    shared::run(bench, filter)?;
     if limits::MEMORY.contains(filter) {
         limits::memory(bench)?;
     }

@@ -13,7 +13,7 @@ use super::{Peers, Row, Side};
 use crate::bench::FEW_RUNS;
 use crate::bench::versus::{THREE_GPU_OBJECT, THREE_SYCL_TARGETS};
 
-const FOUR: &str = "-O2 --offload-arch=gfx906,gfx908,gfx90a,gfx1030";
+pub(super) const FOUR: &str = "-O2 --offload-arch=gfx906,gfx908,gfx90a,gfx1030";
 
 /// The cold build and one edit.
 const BEFORE_EDITS: usize = 2;
