@@ -12,6 +12,7 @@ mod openmp;
 mod packing;
 mod parallel;
 mod phases;
+mod remote;
 mod sycl;
 mod tools;
 
@@ -34,6 +35,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         .into_iter()
         .chain(builds::TOPICS)
         .chain(cache::TOPICS)
+        .chain(remote::TOPICS)
         .chain(single_files)
         .chain(linking::TOPICS)
         .chain(dump::TOPICS)

@@ -7,47 +7,47 @@ use super::HOST;
 use crate::harness::{Cmd, Scratch};
 
 /// What a command gave. Commands write their files into `out`.
-pub(super) struct Build {
-    pub(super) files: BTreeMap<String, Vec<u8>>,
-    pub(super) stdout: String,
+pub(crate) struct Build {
+    pub(crate) files: BTreeMap<String, Vec<u8>>,
+    pub(crate) stdout: String,
     /// Standard error, without the explanations.
-    pub(super) messages: String,
-    pub(super) jobs: Vec<Job>,
+    pub(crate) messages: String,
+    pub(crate) jobs: Vec<Job>,
 }
 
 #[derive(Debug)]
-pub(super) struct Job {
-    pub(super) label: String,
-    pub(super) tool: String,
-    pub(super) verdict: String,
+pub(crate) struct Job {
+    pub(crate) label: String,
+    pub(crate) tool: String,
+    pub(crate) verdict: String,
 }
 
 impl Job {
     /// Reads `offload-cc: note: LABEL (TOOL): VERDICT`.
-    pub(super) fn parse(line: &str) -> Option<Self> {
+    pub(crate) fn parse(line: &str) -> Option<Self> {
         let (job, verdict) = line.strip_prefix("offload-cc: note: ")?.split_once("): ")?;
         let (label, tool) = job.rsplit_once(" (")?;
         Some(Self { label: label.into(), tool: tool.into(), verdict: verdict.trim_end().into() })
     }
 
-    pub(super) fn compiles_for(&self, target: &str) -> bool {
+    pub(crate) fn compiles_for(&self, target: &str) -> bool {
         let named = self.label.rsplit_once("' for ").map_or(HOST, |(_, named)| named);
         self.label.starts_with("compiling") && self.tool == "clang" && named.starts_with(target)
     }
 
-    pub(super) fn is_hit(&self) -> bool {
+    pub(crate) fn is_hit(&self) -> bool {
         self.verdict.starts_with("hit")
     }
 }
 
 /// Runs a command without the cache and then with it. Both must succeed and give the same.
 #[track_caller]
-pub(super) fn compared<'a>(t: &'a Scratch, command: impl Fn() -> Cmd<'a>) -> Build {
+pub(crate) fn compared<'a>(t: &'a Scratch, command: impl Fn() -> Cmd<'a>) -> Build {
     compared_with_status(t, 0, command)
 }
 
 #[track_caller]
-pub(super) fn compared_with_status<'a>(
+pub(crate) fn compared_with_status<'a>(
     t: &'a Scratch,
     status: i32,
     command: impl Fn() -> Cmd<'a>,
@@ -60,12 +60,12 @@ pub(super) fn compared_with_status<'a>(
 
 impl Build {
     #[track_caller]
-    pub(super) fn explained(t: &Scratch, status: i32, command: Cmd) -> Self {
+    pub(crate) fn explained(t: &Scratch, status: i32, command: Cmd) -> Self {
         Self::run(t, status, command.arg("--offload-explain"))
     }
 
     #[track_caller]
-    pub(super) fn run(t: &Scratch, status: i32, command: Cmd) -> Self {
+    pub(crate) fn run(t: &Scratch, status: i32, command: Cmd) -> Self {
         fs::create_dir_all(t.path("out")).unwrap();
         for file in t.files_below("out") {
             t.remove(&file);
@@ -82,7 +82,7 @@ impl Build {
     }
 
     #[track_caller]
-    pub(super) fn assert_same(&self, plain: &Self) {
+    pub(crate) fn assert_same(&self, plain: &Self) {
         assert_eq!(self.messages, plain.messages, "the messages differ from the uncached ones");
         assert_eq!(self.stdout, plain.stdout, "the output differs from the uncached one");
         assert_eq!(Vec::from_iter(self.files.keys()), Vec::from_iter(plain.files.keys()));
@@ -93,18 +93,18 @@ impl Build {
 
     /// The verdict on the first job whose label starts with `verb` and names `target`.
     #[track_caller]
-    pub(super) fn verdict(&self, verb: &str, target: &str) -> &str {
+    pub(crate) fn verdict(&self, verb: &str, target: &str) -> &str {
         self.first(target, |job| job.label.starts_with(verb) && job.label.contains(target))
     }
 
     #[track_caller]
-    pub(super) fn compile(&self, target: &str) -> &str {
+    pub(crate) fn compile(&self, target: &str) -> &str {
         self.first(target, |job| job.compiles_for(target))
     }
 
     /// The verdict on the link that makes a code object of one HIP source.
     #[track_caller]
-    pub(super) fn code_object(&self, target: &str) -> &str {
+    pub(crate) fn code_object(&self, target: &str) -> &str {
         self.first(target, |job| job.tool == "lld" && job.label.ends_with(target))
     }
 
@@ -117,18 +117,18 @@ impl Build {
     }
 
     #[track_caller]
-    pub(super) fn assert_all_hit(&self) {
+    pub(crate) fn assert_all_hit(&self) {
         assert!(!self.jobs.is_empty(), "no job was explained");
         assert!(self.jobs.iter().all(Job::is_hit), "not every job hit: {:#?}", self.jobs);
     }
 }
 
 #[track_caller]
-pub(super) fn assert_hit(verdict: &str) {
+pub(crate) fn assert_hit(verdict: &str) {
     assert!(verdict.starts_with("hit"), "expected a hit, but got: {verdict}");
 }
 
 #[track_caller]
-pub(super) fn assert_miss(verdict: &str) {
+pub(crate) fn assert_miss(verdict: &str) {
     assert!(verdict.starts_with("miss, "), "expected a miss, but got: {verdict}");
 }

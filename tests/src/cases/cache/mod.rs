@@ -1,6 +1,6 @@
 //! The job cache, by topic. Nearly every build here is compared with one that has no cache.
 
-mod compare;
+pub(super) mod compare;
 mod cut_off;
 mod explain;
 mod faults;
