@@ -148,7 +148,7 @@ fn a_server_killed_during_a_build(t: &Scratch) {
     let compile = t.cc(format!("{BARE} --offload-arch=gfx90a -c kernel.hip")).quoted();
     let rules = format!("all: {}\n%.o:\n\t+@{compile} -Dfactor=$* -o $@\n", objects.join(" "));
     t.write("Makefile", &rules);
-    let make = || t.run("make -j2 --always-make");
+    let make = || t.run("make -j2 --always-make --no-builtin-rules");
     make().env("OFFLOAD_CACHE", "0").ok();
     let plain = objects.map(|object| t.read(object));
 
