@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use crate::error::Failure;
 use crate::{pipes, response_file};
 
-/// A compiler faults in hundreds of megabytes. With huge pages it takes about 5% less time.
+/// A compiler faults in hundreds of megabytes. With huge pages it takes less CPU time.
 const MALLOC_TUNABLES: (&str, &str) =
     ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304");
 

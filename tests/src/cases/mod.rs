@@ -13,6 +13,7 @@ mod packing;
 mod parallel;
 mod phases;
 mod remote;
+mod signals;
 mod sycl;
 mod tools;
 
@@ -26,6 +27,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         phases::CASES,
         modes::CASES,
         parallel::CASES,
+        signals::CASES,
         discovery::CASES,
         bad_input::CASES,
         tools::CASES,

@@ -1,7 +1,7 @@
 //! Running one command and judging how it ended.
 
 use std::ffi::OsStr;
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 
 use xtask::process::show;
 
@@ -75,6 +75,12 @@ impl<'a> Cmd<'a> {
     pub(crate) fn quoted(&self) -> String {
         let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
         words.map(|word| format!("'{}'", word.display())).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Starts it, for a case that is to stop it.
+    pub(crate) fn spawn(mut self) -> Child {
+        self.scratch.record(&format!("$ {} &\n", show(&self.command)));
+        self.command.spawn().unwrap()
     }
 
     /// Runs it; it must succeed.

@@ -106,21 +106,22 @@ fn a_folder_that_cannot_be_made(t: &Scratch) {
 }
 
 fn trimming_meanwhile(t: &Scratch) {
-    const BUILDS: usize = 8;
+    const BUILDS: usize = 32;
     write_unit(t, "", "1");
     let expected = hip(t, "unit.hip").files.remove("out/unit.o").unwrap();
-    let mut makefile = "all: builds trims\nbuilds:\n".to_owned();
+    let names = String::from_iter((0..BUILDS).map(|number| format!(" build{number}")));
+    let mut makefile = format!("all: trims{names}\n");
     for number in 0..BUILDS {
         let compile = hip_command(t, &format!("unit.hip -o out/{number}.o"));
-        makefile += &format!("\t+{}\n", compile.quoted());
+        makefile += &format!("build{number}:\n\tsleep 0.{number:02}\n\t+{}\n", compile.quoted());
     }
     makefile += "trims:\n";
-    for task in ["trim --size 1K", "clear"].repeat(2 * BUILDS) {
+    for task in ["trim --size 1K", "clear"].repeat(BUILDS / 2) {
         let trim = t.ours(format!("offload-cache {task}"));
         makefile += &format!("\t{}\n\tsleep 0.03\n", trim.quoted());
     }
     t.write("Makefile", &makefile);
-    assert_eq!(t.run("make -s -j3").ok().stderr, "");
+    assert_eq!(t.run("make -s -j33").ok().stderr, "");
     for number in 0..BUILDS {
         assert!(t.read(&format!("out/{number}.o")) == expected, "build {number} differs");
     }

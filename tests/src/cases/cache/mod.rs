@@ -6,6 +6,7 @@ mod explain;
 mod faults;
 mod hits;
 mod links;
+mod odd_names;
 mod preamble_hazards;
 mod preambles;
 mod random;
@@ -19,13 +20,14 @@ use super::BARE;
 use crate::harness::{Case, Cmd, Scratch};
 use compare::{Build, compared};
 
-pub(super) const TOPICS: [&[Case]; 11] = [
+pub(super) const TOPICS: [&[Case]; 12] = [
     random::CASES,
     preamble_hazards::CASES,
     preambles::CASES,
     links::CASES,
     stale::CASES,
     hits::CASES,
+    odd_names::CASES,
     cut_off::CASES,
     explain::CASES,
     faults::CASES,
