@@ -5,9 +5,11 @@ mod builds;
 mod cache;
 mod discovery;
 mod dump;
+mod faults;
 mod hip;
 mod linking;
 mod modes;
+mod odd_files;
 mod openmp;
 mod packing;
 mod parallel;
@@ -28,6 +30,8 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         modes::CASES,
         parallel::CASES,
         signals::CASES,
+        faults::CASES,
+        odd_files::CASES,
         discovery::CASES,
         bad_input::CASES,
         tools::CASES,

@@ -1,0 +1,63 @@
+//! Files as people really name and save them.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+
+use serde_json::Value;
+
+use super::{BARE, BARE_TWO};
+use crate::harness::{Scratch, assert_has, cases};
+
+cases! {
+    names_are_quoted_for_each_reader: [LLVM_19, TOOLS];
+    a_name_that_is_not_utf_8: [LLVM_19];
+    line_ends_and_a_byte_order_mark_change_nothing: [LLVM_19];
+}
+
+const NAME: &str = "./-a b,c$d#é\"f.hip";
+
+fn names_are_quoted_for_each_reader(t: &Scratch) {
+    t.write(NAME, &t.read("kernel.hip"));
+    let compile = || t.cc(BARE_TWO).args("-c -o k.o").arg(NAME);
+    compile().args("-MD -MJ k.json --offload-graph=k.dot --offload-trace=trace.json").ok();
+
+    assert_has(&compile().arg("-###").ok().stderr, &[r#""./-a b,c\$d#é\"f.hip""#]);
+    assert_has(&t.text("k.dot"), &[r#"-a b,c$d#é\"f.hip"#]);
+    let entry: Value =
+        serde_json::from_str(t.text("k.json").trim_end_matches([',', '\n'])).unwrap();
+    assert_eq!(entry["file"], NAME);
+    let trace: Value = serde_json::from_slice(&t.read("trace.json")).unwrap();
+    assert_has(
+        trace["traceEvents"].as_array().unwrap().last().unwrap()["name"].as_str().unwrap(),
+        &[NAME],
+    );
+
+    t.write("Makefile", "include k.d\nk.o:\n\t@echo stale\n");
+    t.run("make -q k.o").ok();
+    t.run("touch -d tomorrow").arg(NAME).ok();
+    assert_eq!(t.run("make k.o").ok().stdout, "stale\n");
+}
+
+fn a_name_that_is_not_utf_8(t: &Scratch) {
+    let [source, object] = [b"\xff=.hip", b"\xfe=.obj"].map(|name| OsStr::from_bytes(name));
+    fs::write(t.path("").join(source), t.read("kernel.hip")).unwrap();
+    t.write("flags", b"-c \xff=.hip -o \xfe=.obj -MD -MF k.d");
+    t.cc(BARE_TWO).arg("@flags").ok();
+    assert!(t.read("k.d").starts_with(b"\xfe=.obj: \xff=.hip"));
+    assert_has(&t.ours("offload-dump").arg(object).ok().stdout, &["gfx906", "gfx90a"]);
+}
+
+fn line_ends_and_a_byte_order_mark_change_nothing(t: &Scratch) {
+    let source = t.text("kernel.hip");
+    let [clean, saved] = [("", "\n"), ("\u{feff}", "\r\n")].map(|(mark, end)| {
+        t.write("unit.hip", &format!("{mark}{}", source.replace('\n', end)));
+        t.write(
+            "flags",
+            &format!("{mark}-O2{end}{end}--offload-arch=gfx90a{end}-c{end}unit.hip{end}"),
+        );
+        t.cc(BARE).arg("@flags").ok();
+        t.read("unit.o")
+    });
+    assert!(clean == saved, "the objects differ");
+}
