@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::sync::Arc;
 
+use crate::batch::{Batch, Launch, Outcome};
 use crate::edges::{self, JobGraph};
 use crate::error::Kind;
-use crate::schedule::{self, Batch, Launch, Outcome, Setting};
+use crate::schedule::{self, Setting};
 use crate::scratch::Scratch;
 use crate::signals::Interrupts;
 use crate::slots::Limits;

@@ -5,6 +5,7 @@
 //! they *retire* in plan order: only then are their messages reported and their outputs put in
 //! place.
 
+mod batch;
 mod command;
 mod edges;
 mod error;

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::process::{ExitStatus, Output};
+use std::process::Output;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
@@ -14,42 +14,18 @@ use petgraph::graph::NodeIndex;
 use rustix::process::Signal;
 use tracing::Span;
 
+use crate::batch::{Batch, Launch, Outcome, perform};
 use crate::edges::JobGraph;
 use crate::error::Failure;
 use crate::signals::Interrupts;
 use crate::slots::{Limits, Slots};
-use crate::{Call, Error, Leash, Paths, Shortcut, Task};
+use crate::{Error, Leash, Shortcut};
 
 /// How long a cancelled child has to remove its partial files before it is killed.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// How many jobs a shortcut is asked about at once.
 const MOST_RECALLS: usize = 32;
-
-/// The jobs of one run, known by their indices.
-pub(crate) trait Batch<'a> {
-    /// Whether a non-zero exit stops the jobs that follow.
-    const STOPS_ON_STATUS: bool;
-
-    fn label(&self, index: usize) -> String;
-
-    fn is_long(&self, _index: usize) -> bool {
-        false
-    }
-
-    fn launch(&mut self, index: usize) -> Launch<'a>;
-
-    /// Takes the outcomes in order. An error ends the run.
-    fn retire(&mut self, index: usize, outcome: Outcome) -> Result<(), Error>;
-}
-
-/// A job whose paths are known.
-pub(crate) enum Launch<'a> {
-    Program(Call),
-    Task(&'a dyn Task, Paths),
-}
-
-pub(crate) type Outcome = Result<Output, Failure>;
 
 enum State<'r> {
     /// For its inputs, or for a slot.
@@ -303,19 +279,4 @@ fn signal_all(states: &[State<'_>], signal: Signal) {
             leash.cancel(signal);
         }
     }
-}
-
-/// A panic becomes a failure, or the loop would wait for this job for ever.
-fn perform(launch: &Launch<'_>, shortcut: Option<&dyn Shortcut>, leash: &Leash<'_>) -> Outcome {
-    let work = || match launch {
-        Launch::Program(call) => match shortcut.and_then(|it| it.perform(call, leash)) {
-            Some(output) => Ok(output),
-            None => leash.run_into(&call.words, call.stdout.as_deref()),
-        },
-        Launch::Task(task, paths) => {
-            task.run(paths).map_err(Failure::Task)?;
-            Ok(Output { status: ExitStatus::default(), stdout: vec![], stderr: vec![] })
-        }
-    };
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Failure::Panic))
 }

@@ -7,10 +7,10 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::batch::{Batch, Launch, Outcome};
 use crate::edges::{self, JobGraph};
 use crate::error::{Failure, Kind};
 use crate::output::{self, Destination, Draft};
-use crate::schedule::{Batch, Launch, Outcome};
 use crate::scratch::Scratch;
 use crate::signals::Interrupts;
 use crate::{Call, Error, File, FileId, Job, Paths, Plan, Task, Work};
