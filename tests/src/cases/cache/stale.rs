@@ -28,6 +28,7 @@ cases! {
     a_missing_include_folder: [LLVM_19];
     a_checkouts_path_in_a_macro: [LLVM_19];
     a_replaced_compiler: [LLVM_19, LLVM_22];
+    a_library_of_the_compiler_that_a_variable_replaces: [LLVM_19];
     a_replaced_device_library: [LLVM_19] [LLVM_22];
     an_openmp_source_with_a_new_inode: [LLVM_19] [LLVM_22];
 }
@@ -60,6 +61,15 @@ fn a_header_that_only_an_openmp_device_reads(t: &Scratch) {
     t.write("unit.c", source);
     define(t, "device.h", 1);
     assert_sees(&[&|| define(t, "device.h", 2)], || openmp(t, "--offload-arch=gfx1100 unit.c"));
+}
+
+fn a_library_of_the_compiler_that_a_variable_replaces(t: &Scratch) {
+    const LIBRARY: &str = "libclang-cpp.so.19.1";
+    hip(t, "kernel.hip");
+    let original = fs::read(t.sdk.lib_dir(&LLVM_19).join(LIBRARY)).unwrap();
+    t.write(&format!("other/{LIBRARY}"), &[original, vec![0]].concat());
+    let other = || hip_command(t, "kernel.hip").env("LD_LIBRARY_PATH", t.path("other"));
+    assert_has(compared(t, other).compile(DEVICE), &["the program 'clang' changed"]);
 }
 
 fn a_missing_include_folder(t: &Scratch) {

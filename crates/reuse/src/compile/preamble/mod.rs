@@ -27,7 +27,7 @@ use crate::words::bytes_of;
 /// Less than this is parsed in about the time that it takes to start clang.
 const FEWEST_BYTES: u64 = 256 << 10;
 
-/// A preamble takes 10 to 40 MB, and a command makes one for each target.
+/// A preamble takes 10 MB or more, and a command makes one for each target.
 const SMALLEST_STORE: u64 = 100_000_000;
 
 /// The preambles that one compile could use.
@@ -60,7 +60,7 @@ impl<'a> Preambles<'a> {
         bench: &'a Bench<'a>,
     ) -> Option<Self> {
         let (line, text) = (&compile.line, compile.text.as_deref()?);
-        // OpenMP has state that a precompiled header does not keep.
+        // OpenMP names kernels after inodes, so no copy of a sample would give the same IR.
         if line.has(&["-fopenmp"]) || job.session.cache.store().limit() < SMALLEST_STORE {
             return None;
         }
