@@ -146,10 +146,10 @@ impl toolchain::Runner for Runner {
             console::write(&said);
             return Ok(());
         }
-        let mut said = Vec::new();
+        let mut said = replay.as_ref().map(|_| Vec::new());
         let mut say = |text: &[u8]| {
             console::write(text);
-            said.extend(text);
+            said.iter_mut().for_each(|said| said.extend(text));
         };
 
         // A source's messages wait until all its sides have spoken.
@@ -174,7 +174,7 @@ impl toolchain::Runner for Runner {
             self.lacks_sycl_headers = self.is_upstream_sycl && lacks_sycl_headers(finished.stderr);
         });
         say(&messages.merged(result.is_ok()));
-        if let Some(replay) = replay.filter(|_| result.is_ok()) {
+        if let Some((replay, said)) = replay.zip(said).filter(|_| result.is_ok()) {
             replay.record(said);
         }
         result

@@ -1,7 +1,7 @@
 //! What all jobs have in common: a key, a result to replay, and a run that leaves one.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Output};
@@ -130,7 +130,7 @@ impl<'a> Job<'a> {
     ) -> Result<Key, Unsure> {
         let program = self.session.programs.identify(&self.session.cache, &self.call.words[0])?;
         // One program acts differently under different names.
-        let name = Path::new(&self.call.words[0]).file_name().unwrap_or_default();
+        let name = program_name(self.call);
         let key = Key::new(kind).with(format!("the program '{}'", name.display()), program.digest);
         let words = args.into_iter().map(|word| self.places.hide(word.as_bytes()));
         Ok(with_variables(key).with_words(words))
@@ -193,7 +193,7 @@ impl<'a> Job<'a> {
 
     /// What this job has in common with its runs before and after an edit.
     pub(crate) fn name(&self, kind: &str) -> Key {
-        let program = Path::new(&self.call.words[0]).file_name().unwrap_or_default();
+        let program = program_name(self.call);
         let key = Key::new(kind).with("the folder", bytes_of(&self.session.folder));
         let extensions = self.call.outputs.iter().take(1).flat_map(|path| path.extension());
         (key.with("the job", &self.call.label).with("the program", program.as_bytes()))
@@ -215,11 +215,12 @@ impl<'a> Job<'a> {
         let milliseconds = start.elapsed().as_millis() as u64;
         let kept = self.keep(&done, &mut watch, milliseconds);
         done.remarks.extend(kept.as_ref().err().map(|reason| format!("not stored, {reason}")));
-        let basis = kept.ok().and_then(|()| self.basis(watch.facts(), milliseconds));
+        let basis = kept.ok().and_then(|facts| self.basis(facts, milliseconds));
         Some((done.output, done.remarks, basis))
     }
 
-    fn keep(&self, done: &Done, watch: &mut Watch, milliseconds: u64) -> Result<(), Unsure> {
+    /// Returns the facts that it is kept under.
+    fn keep(&self, done: &Done, watch: &mut Watch, milliseconds: u64) -> Result<Vec<Fact>, Unsure> {
         if !done.output.status.success() {
             return Err(Unsure("it failed".into()));
         }
@@ -236,9 +237,11 @@ impl<'a> Job<'a> {
             self.folders.pin_those_in(text, watch);
         }
         outputs.iter().try_for_each(|path| self.folders.pin_those_in_file(path, watch))?;
-        (shelf.record(&self.key, watch.facts(), &note, &outputs))
+        let facts = watch.facts();
+        (shelf.record(&self.key, facts.clone(), &note, &outputs))
             .and_then(|()| shelf.leave_trail(&self.name("trail"), &self.key))
-            .map_err(|cause| Unsure(format!("the cache cannot take it: {cause}")))
+            .map_err(|cause| Unsure(format!("the cache cannot take it: {cause}")))?;
+        Ok(facts)
     }
 
     /// Notes each file that `words` name as read, and returns them. That also catches a file that
@@ -259,6 +262,10 @@ impl<'a> Job<'a> {
         self.call.inputs.iter().try_for_each(|input| contents::is_self_contained(input))?;
         Ok(files)
     }
+}
+
+pub(crate) fn program_name(call: &Call) -> &OsStr {
+    Path::new(&call.words[0]).file_name().unwrap_or_default()
 }
 
 pub(crate) fn with_variables(key: Key) -> Key {

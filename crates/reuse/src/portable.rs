@@ -43,17 +43,11 @@ impl Folders {
         let bytes = contents::map(path)?;
         self.pin_those_in(&bytes, watch);
         if bitcode::is_bitcode(&bytes) {
-            let mut texts = Vec::new();
-            let whole = bitcode::any_text(&bytes, |text| {
-                texts.extend(
-                    Some(text.to_vec())
-                        .filter(|it| self.0.iter().any(|folder| contains(it, bytes_of(folder)))),
-                );
+            let searched = bitcode::any_text(&bytes, |text| {
+                self.pin_those_in(text, watch);
                 false
             });
-            self.pin_where(watch, |folder| {
-                whole.is_err() || texts.iter().any(|it| contains(it, bytes_of(folder)))
-            });
+            self.pin_where(watch, |_| searched.is_err());
         }
         Ok(())
     }

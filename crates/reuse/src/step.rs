@@ -6,7 +6,7 @@ use cache::{Unsure, Watch};
 use exec::{Call, Leash};
 
 use crate::contents;
-use crate::job::{Done, Job};
+use crate::job::{Done, Job, program_name};
 use crate::portable::Folders;
 use crate::words::{is_for_debugging, matches, possible_paths, refuse};
 
@@ -32,7 +32,7 @@ const SEARCHING: [&str; 14] = [
 
 /// Fails unless `call` is such a step.
 pub(crate) fn admit(call: &Call) -> Result<(), Unsure> {
-    let name = Path::new(&call.words[0]).file_name().unwrap_or_default();
+    let name = program_name(call);
     let is_for_amd = |word| matches(word, &["elf64_amdgpu", "-plugin-opt=mcpu=gfx*"]);
     let links_for_a_cpu =
         matches(name, &["lld", "ld.lld"]) && !call.words.iter().any(|word| is_for_amd(word));

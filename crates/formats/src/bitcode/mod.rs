@@ -17,6 +17,7 @@ use crate::{Error, offload_binary};
 const MAGIC: &[u8] = b"BC\xc0\xde";
 
 const MODULE_BLOCK: u64 = 8;
+const CONSTANTS_BLOCK: u64 = 11;
 const IDENTIFICATION_BLOCK: u64 = 13;
 const STRING_TABLE_BLOCK: u64 = 23;
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Symbol;
 use super::stream::{Block, Item, Record};
+use super::{CONSTANTS_BLOCK, Symbol};
 use crate::Error;
 use crate::reader::Reader;
 
@@ -14,7 +14,6 @@ const FUNCTION: u64 = 8;
 const ALIAS: u64 = 14;
 const INDIRECT_FUNCTION: u64 = 15;
 
-const CONSTANTS_BLOCK: u64 = 11;
 const SET_TYPE: u64 = 1;
 const ZEROS: u64 = 2;
 const STRING: u64 = 8;

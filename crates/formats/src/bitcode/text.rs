@@ -1,11 +1,10 @@
 //! The strings of a module: its source's name, its string constants and its inline assembly.
 
 use super::stream::{Block, Item};
-use super::{MODULE_BLOCK, take_file};
+use super::{CONSTANTS_BLOCK, MODULE_BLOCK, take_file};
 use crate::Error;
 use crate::reader::Reader;
 
-const CONSTANTS_BLOCK: u64 = 11;
 const FUNCTION_BLOCK: u64 = 12;
 
 /// A function's constants come after this record, and before its first instruction.

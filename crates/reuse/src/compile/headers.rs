@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use cache::{Digest, Stamp, Unsure, Watch};
 use foldhash::{HashMap, HashSet};
+use formats::depfile;
 
 use super::flags;
 use super::line::Line;
@@ -290,6 +291,11 @@ impl Search<'_> {
 /// A path without `.` and doubled slashes.
 pub(super) fn plain(path: &Path) -> PathBuf {
     path.components().filter(|&part| part != Component::CurDir).collect()
+}
+
+/// Whether a word of a depfile names the source of `line`.
+pub(super) fn is_source(prerequisite: &[u8], line: &Line) -> bool {
+    is_same(path_of(&depfile::unquoted(prerequisite)), &line.source)
 }
 
 pub(super) fn is_same(one: &Path, other: &Path) -> bool {

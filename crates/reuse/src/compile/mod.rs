@@ -16,7 +16,6 @@ use std::path::{Path, PathBuf};
 
 use cache::{Fact, Key, Unsure, Watch};
 use exec::{Call, Leash};
-use formats::depfile;
 
 pub(crate) use headers::Scans;
 use headers::{READS_CLOCK, Seen};
@@ -25,7 +24,7 @@ use pass::{Bench, Pass};
 
 use crate::job::{Done, Job, Session};
 use crate::portable::Folders;
-use crate::words::{bytes_of, matches, path_of};
+use crate::words::{bytes_of, matches};
 
 pub(crate) struct Compile {
     /// Without the depfile's options.
@@ -132,15 +131,14 @@ impl Compile {
             return Some(());
         };
         let mut rules = [targets.join(&b' '), prerequisites.join(&b' ')].join(&b": "[..]);
-        for header in prerequisites.iter().filter(|it| *has_phony_rules && !self.is_source(it)) {
+        for header in prerequisites
+            .iter()
+            .filter(|it| *has_phony_rules && !headers::is_source(it, &self.line))
+        {
             rules.extend([b"\n", &header[..], b":"].concat());
         }
         rules.push(b'\n');
         std::fs::write(path, rules).ok()
-    }
-
-    fn is_source(&self, prerequisite: &[u8]) -> bool {
-        headers::is_same(path_of(&depfile::unquoted(prerequisite)), &self.line.source)
     }
 
     pub(crate) fn run(&self, job: &Job<'_>, watch: &mut Watch, leash: &Leash<'_>) -> Option<Done> {

@@ -45,8 +45,8 @@ impl Environment {
 
     /// The folder whose own path is to make no difference to the cache or to a unit's ID.
     pub fn base_folder(&self) -> Option<PathBuf> {
-        let base = self.current_folder().ok()?.join(self.folder("OFFLOAD_CACHE_BASE")?);
-        Some(base.components().collect())
+        let stated = self.folder("OFFLOAD_CACHE_BASE")?;
+        Some(self.current_folder().ok()?.join(stated).components().collect())
     }
 
     pub(super) fn folder(&self, variable: &str) -> Option<PathBuf> {

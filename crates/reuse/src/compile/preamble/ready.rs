@@ -6,7 +6,6 @@ use std::{env, fs};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use cache::{Digest, Fact, Watch};
-use formats::depfile;
 
 use super::proof::Proof;
 use crate::compile::headers::{self, Seen, is_same, plain};
@@ -204,8 +203,7 @@ impl Preamble {
         }
 
         // Clang lists the preamble's files before the source, and in another order.
-        let is_source = |name: &Vec<u8>| is_same(path_of(&depfile::unquoted(name)), &line.source);
-        let start = pass.prerequisites.iter().position(is_source)?;
+        let start = pass.prerequisites.iter().position(|name| headers::is_source(name, line))?;
         let count = pass.files.iter().position(|file| is_same(file, &line.source))?;
         let earlier = HashSet::<PathBuf>::from_iter(pass.files.drain(..count));
         pass.files.retain(|file| !earlier.contains(file) && !file.ends_with(HEADER_NAME));
