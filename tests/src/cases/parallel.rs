@@ -12,6 +12,7 @@ cases! {
     the_host_does_not_wait_for_devices: [LLVM_19, TOOLS];
     inputs_compile_at_once: [LLVM_19, TOOLS];
     makes_jobserver_is_the_limit: [LLVM_19, TOOLS];
+    cached_compiles_keep_to_makes_limit: [LLVM_19, TOOLS];
     an_unusable_jobserver_means_one_job: [LLVM_19, TOOLS];
     a_fifo_jobserver_gets_its_tokens_back: [LLVM_19, TOOLS];
     outputs_do_not_depend_on_the_job_count: [LLVM_19, HIP];
@@ -59,6 +60,12 @@ fn makes_jobserver_is_the_limit(t: &Scratch) {
     assert_eq!(make().traced().peak_compiles, 3);
     // Make complains if tokens are missing at its end.
     assert_eq!(make().ok().stderr, "");
+}
+
+/// Each of these jobs is a front end and a back end.
+fn cached_compiles_keep_to_makes_limit(t: &Scratch) {
+    let compile = five_compiles(t).args("-O2 --offload-cache --offload-jobs=5");
+    assert_eq!(under_make(t, 2, "+", compile).traced().peak_compiles, 2);
 }
 
 fn an_unusable_jobserver_means_one_job(t: &Scratch) {
