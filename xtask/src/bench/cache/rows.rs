@@ -53,7 +53,6 @@ pub(super) const ROWS: &[Row] = &[
         name: "cache: 16 files, the same includes",
         step: |side, _| cold_project(side, Includes::Same),
         untimed: 0,
-        peers: Peers::Absent,
         goal: 2.2,
         ..EDIT
     },
@@ -61,7 +60,6 @@ pub(super) const ROWS: &[Row] = &[
         name: "cache: 16 files, no include in common",
         step: |side, _| cold_project(side, Includes::Different),
         untimed: 0,
-        peers: Peers::Absent,
         goal: 0.95,
         ..EDIT
     },
