@@ -59,8 +59,7 @@ fn run(environment: &Environment) -> Result<()> {
         checks::inputs(request)?;
         let graph = Graph::build(request)?;
         if let Some(path) = request.path(Opt::GraphFile) {
-            std::fs::write(path, graph.dot())
-                .with_context(|| format!("cannot write '{}'", path.display()))?;
+            files::write(path, graph.dot().as_bytes())?;
         }
         if request.report == Some(Report::Phases) {
             console::write(graph.phases().as_bytes());
@@ -99,8 +98,7 @@ fn build(invocation: Invocation, graph: &Graph, environment: &Environment) -> Re
     std::mem::forget(scanner);
     drop(progress);
     if let Some(path) = request.path(Opt::TraceFile) {
-        std::fs::write(path, timeline.trace())
-            .with_context(|| format!("cannot write '{}'", path.display()))?;
+        files::write(path, timeline.trace().as_bytes())?;
     }
     runner.finish(result)
 }

@@ -27,7 +27,9 @@ pub(crate) enum Error {
     #[error("entry {0} does not point at a SYCL image")]
     BadSyclEntry(usize),
     #[error("cannot write '{}': {cause}", path.display())]
-    Write { path: PathBuf, cause: io::Error },
+    Folder { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    File(#[from] files::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]

@@ -4,8 +4,6 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use bytes::Bytes;
-use memmap2::Mmap;
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
@@ -168,13 +166,9 @@ fn buffer(mut bytes: Vec<u8>, rest: impl Read) -> Result<Span, Error> {
     Ok(Span::new(bytes.into()))
 }
 
-#[expect(unsafe_code, reason = "libraries reach gigabytes, of which a listing reads a few pages")]
 fn map(path: &Path) -> Result<Span, Error> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("not a regular file").into());
     }
-    // SAFETY: the map is only read. Like a linker, this assumes that no other process changes the
-    // file meanwhile.
-    let map = unsafe { Mmap::map(&File::open(path)?) }?;
-    Ok(Span::new(Bytes::from_owner(map)))
+    Ok(Span::new(files::map(&File::open(path)?)?))
 }

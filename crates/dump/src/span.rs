@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use bytes::Bytes;
+use files::Bytes;
 
 use crate::error::Error;
 

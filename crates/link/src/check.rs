@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use files::Bytes;
 use foldhash::{HashMap, HashMapExt};
 use target::{Model, Target};
 
-use crate::{Bytes, Error, Object, Origin, scan};
+use crate::{Error, Object, Origin, scan};
 
 /// Checks the OpenMP `images` against the table of kernels in `program`, which is what the runtime
 /// goes by. `inputs` are searched only to say whose kernel is missing.

@@ -156,7 +156,7 @@ mod tests {
     use target::Processor;
 
     use super::*;
-    use crate::Bytes;
+    use files::Bytes;
 
     fn targets(list: &str) -> Vec<Target> {
         let processors = list.split_terminator(',').map(|id| id.parse::<Processor>().unwrap());
@@ -167,12 +167,12 @@ mod tests {
     fn images(model: Model, objects: &str, named: &str) -> Result<String, String> {
         let objects = objects.split(' ').enumerate().map(|(index, list)| Object {
             origin: Origin { path: format!("{index}.o").into(), member: None },
-            host: Bytes::new([]),
+            host: Bytes::new(),
             is_bare_bundle: false,
             machine: None,
             tables: Default::default(),
             parts: (targets(list).into_iter())
-                .map(|target| Part { model, target, code: Bytes::new([]), is_bundled: true })
+                .map(|target| Part { model, target, code: Bytes::new(), is_bundled: true })
                 .collect(),
         });
         let taken = Taken { objects: objects.collect(), spare: Vec::new() };

@@ -5,7 +5,6 @@
 //! the real linker is asked in a [`Trial`]. [`group`] sorts the taken code into images, and the
 //! finished images are checked against the host's kernels. This crate starts no process.
 
-mod bytes;
 mod check;
 mod error;
 mod group;
@@ -17,7 +16,6 @@ mod script;
 mod survey;
 mod trial;
 
-pub use bytes::Bytes;
 pub use check::{check_openmp, check_registered};
 pub use error::Error;
 pub use group::{DeviceLink, group};

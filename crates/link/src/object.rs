@@ -6,9 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use bundler::{DeviceCode, EntryTables, HostObject, Language, Machine};
+use files::Bytes;
 use target::{Model, Target};
 
-use crate::{Bytes, Error};
+use crate::Error;
 
 /// Where an object is.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -96,7 +97,15 @@ impl Part {
         if Code::of(&code.data).is_none() {
             return Err(format!("its image for '{target}' is not bitcode, an object or assembly"));
         }
-        Ok(Self { model, target, code: file.share(&code.data), is_bundled: code.is_bundled })
+        Ok(Self { model, target, code: share(file, &code.data), is_bundled: code.is_bundled })
+    }
+}
+
+/// A view of `part` if it lies within `file`, and a copy if it was expanded from there.
+fn share(file: &Bytes, part: &[u8]) -> Bytes {
+    match file.as_ptr_range().contains(&part.as_ptr()) {
+        true => file.slice_ref(part),
+        false => Bytes::copy_from_slice(part),
     }
 }
 
@@ -126,7 +135,7 @@ impl Object {
     ) -> Result<Self, String> {
         Ok(Self {
             origin,
-            host: file.share(found.host.as_deref().unwrap_or(file)),
+            host: share(file, found.host.as_deref().unwrap_or(file)),
             is_bare_bundle: found.host.is_some(),
             machine: found.machine,
             tables: found.tables,

@@ -6,13 +6,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
 
+use files::Bytes;
 use foldhash::HashMap;
 use object::read::archive::ArchiveFile;
 use target::Model;
 
 use crate::line::os;
 use crate::script::Script;
-use crate::{Bytes, Error, Object, Origin};
+use crate::{Error, Object, Origin};
 
 /// A unit's hash follows. The names from `nvcc`, as in `libcudadevrt.a`, have no `__nv`.
 const CUDA_REGISTRAR: &str = "__cudaRegisterLinkedBinary__nv_";
@@ -32,8 +33,9 @@ pub(crate) struct Candidate {
     pub(crate) own_file: Option<Identity>,
     bytes: Bytes,
     object: Result<Object, Flaw>,
-    /// The members of its archive that have its name, and its own place among them.
-    namesakes: Option<(Rc<[Bytes]>, usize)>,
+    /// The members of its archive that have its name, if there are several, and its own place
+    /// among them.
+    pub(crate) namesakes: Option<(Rc<[Bytes]>, usize)>,
 }
 
 /// Why we cannot link an object's device code.
@@ -71,11 +73,6 @@ impl Candidate {
     /// Whether it has device code, or may have.
     pub(crate) fn has_device_code(&self) -> bool {
         self.readable().is_none_or(|object| !object.parts.is_empty())
-    }
-
-    /// The members of the same name before it, and those after it.
-    pub(crate) fn namesakes(&self) -> (&[Bytes], &[Bytes]) {
-        self.namesakes.as_ref().map_or((&[], &[]), |(all, own)| (&all[..*own], &all[own + 1..]))
     }
 }
 
@@ -159,15 +156,14 @@ impl Contents {
         for (index, member) in members.iter().enumerate().filter(|(_, it)| it.own_file.is_none()) {
             by_name.entry(member.origin.short_member()).or_default().push(index);
         }
+        let mut namesakes = HashMap::default();
+        for group in by_name.values().filter(|group| group.len() > 1) {
+            let all: Rc<[Bytes]> = group.iter().map(|&it| members[it].bytes.clone()).collect();
+            namesakes.extend((0..).zip(group).map(|(own, &it)| (it, (Rc::clone(&all), own))));
+        }
         for (index, object) in found {
             let Member { origin, own_file, bytes } = members[index].clone();
-            let namesakes = by_name
-                .get(&members[index].origin.short_member())
-                .filter(|all| all.len() > 1)
-                .map(|all| {
-                    let own = all.partition_point(|&other| other < index);
-                    (all.iter().map(|&other| members[other].bytes.clone()).collect(), own)
-                });
+            let namesakes = namesakes.remove(&index);
             self.candidates.push(Candidate { origin, own_file, bytes, object, namesakes });
         }
     }
@@ -212,7 +208,7 @@ fn members(path: &Path, bytes: &Bytes) -> Result<Vec<Member>, Error> {
         let origin = Origin { path: path.into(), member: Some(name.into()) };
         if !member.is_thin() {
             let data = member.data(&**bytes).map_err(|cause| origin.damaged(cause))?;
-            members.push(Member { origin, own_file: None, bytes: bytes.share(data) });
+            members.push(Member { origin, own_file: None, bytes: bytes.slice_ref(data) });
             continue;
         }
         // A missing member is the linker's to report, and only if it is needed.
@@ -235,5 +231,5 @@ fn open(path: &Path) -> Result<(File, Identity), Error> {
 }
 
 fn map(file: &File, path: &Path) -> Result<Bytes, Error> {
-    Bytes::map(file).map_err(|cause| Error::Read { path: path.into(), cause })
+    files::map(file).map_err(|cause| Error::Read { path: path.into(), cause })
 }

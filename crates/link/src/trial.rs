@@ -6,6 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use files::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use crate::line::os;
@@ -31,8 +32,19 @@ impl<'a> Trial<'a> {
     pub fn new(survey: &'a Survey, linker: &Path) -> Self {
         let real = linker.canonicalize().unwrap_or_else(|_| linker.into());
         let is_mold = real.file_name().is_some_and(|name| name.to_string_lossy().contains("mold"));
-        let suspect =
-            |(file, candidate)| Suspect { file, candidate, probes: probes(candidate, is_mold) };
+        let mut definers = HashMap::default();
+        let suspect = |(file, candidate): (_, &'a Candidate)| {
+            let own = || definitions(candidate.host());
+            let probes = match &candidate.namesakes {
+                Some((all, place)) => {
+                    let definers =
+                        definers.entry(all.as_ptr()).or_insert_with(|| Definers::of(all));
+                    Some(definers.probes(own(), *place))
+                }
+                None => is_mold.then(|| own().take(1).collect()),
+            };
+            Suspect { file, candidate, probes }
+        };
         Self { suspects: survey.candidates_by_file().map(suspect).collect() }
     }
 
@@ -86,20 +98,27 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// The symbols whose mention by the linker means that it has taken `candidate`.
-fn probes(candidate: &Candidate, is_mold: bool) -> Option<Vec<&str>> {
-    let (earlier, later) = candidate.namesakes();
-    if earlier.is_empty() && later.is_empty() {
-        return is_mold.then(|| definitions(candidate.host()).take(1).collect());
+/// For each symbol, the first and the last of some namesakes that define it.
+struct Definers<'a>(HashMap<&'a str, (usize, usize)>);
+
+impl<'a> Definers<'a> {
+    fn of(namesakes: &'a [Bytes]) -> Self {
+        let mut definers = HashMap::default();
+        for (place, member) in namesakes.iter().enumerate() {
+            definitions(member)
+                .for_each(|it| definers.entry(it).or_insert((place, place)).1 = place);
+        }
+        Self(definers)
     }
 
-    // A symbol that namesakes define too brings in the first of them, unless another has been taken.
-    let [earlier, later]: [HashSet<&str>; 2] =
-        [earlier, later].map(|objects| objects.iter().flat_map(|it| definitions(it)).collect());
-    let first: Vec<&str> =
-        definitions(candidate.host()).filter(|it| !earlier.contains(it)).collect();
-    let unique: Vec<&str> = first.iter().copied().filter(|it| !later.contains(it)).collect();
-    Some(if unique.is_empty() { first } else { unique })
+    /// Those of a member's `own` symbols whose mention by the linker means that it has taken it.
+    fn probes(&self, own: impl Iterator<Item = &'a str>, place: usize) -> Vec<&'a str> {
+        let definers = |name| self.0.get(name).copied().unwrap_or((place, place));
+        // A symbol that several define brings in the first of them, unless another has been taken.
+        let first = own.filter(|&name| definers(name).0 >= place);
+        let (unique, shared): (Vec<_>, _) = first.partition(|&name| definers(name).1 <= place);
+        if unique.is_empty() { shared } else { unique }
+    }
 }
 
 fn definitions(object: &[u8]) -> impl Iterator<Item = &str> {

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::path::Path;
 
 use cache::Unsure;
+use files::Bytes;
 use formats::bitcode;
-use memmap2::Mmap;
 use object::read::archive::ArchiveFile;
 
 use crate::words::contains;
@@ -16,11 +16,8 @@ const READING_DIRECTIVES: [&str; 5] =
 
 pub(crate) const READS_FILES: &str = "has assembly that reads a file";
 
-#[expect(unsafe_code, reason = "IR and device code can be hundreds of megabytes")]
-pub(crate) fn map(path: &Path) -> Result<Mmap, Unsure> {
-    // SAFETY: the map is only read, and is of a temporary that its job has finished or of an
-    // installed tool or library, which a build does not rewrite.
-    File::open(path).and_then(|file| unsafe { Mmap::map(&file) }).map_err(Unsure::unreadable(path))
+pub(crate) fn map(path: &Path) -> Result<Bytes, Unsure> {
+    File::open(path).and_then(|file| files::map(&file)).map_err(Unsure::unreadable(path))
 }
 
 /// No depfile lists what the assembler reads.

@@ -9,8 +9,6 @@ use anyhow::{Context, Result};
 use object::archive::{MAGIC, THIN_MAGIC};
 use object::read::archive::ArchiveFile;
 
-use crate::files;
-
 /// One file in an archive.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Member<'a> {
@@ -33,7 +31,7 @@ pub fn read<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Member<'a>>> {
         let member = member.context("damaged archive")?;
         let name = PathBuf::from(OsStr::from_bytes(member.name()));
         let data = if member.is_thin() {
-            files::read(&path.with_file_name(&name))?.into()
+            files::read(&path.with_file_name(&name))?.to_vec().into()
         } else {
             member.data(bytes).with_context(|| in_member(&name))?.into()
         };

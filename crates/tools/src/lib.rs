@@ -2,4 +2,3 @@
 
 pub mod archive;
 pub mod command_line;
-pub mod files;

@@ -1,7 +1,7 @@
 //! Writes each image into a file of its own.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -58,7 +58,7 @@ impl View for Extract {
             return Vec::new();
         }
         if let Err(cause) = fs::create_dir_all(&self.folder) {
-            return vec![Error::Write { path: self.folder.clone(), cause }];
+            return vec![Error::Folder { path: self.folder.clone(), cause }];
         }
         let stem = self.stem(unit);
         let results = image::read_all(&Vec::from_iter(&unit.images), |info, data| {
@@ -68,10 +68,8 @@ impl View for Extract {
             let path = self.folder.join(format!("{stem}.{index}.{processor}.{extension}"));
             // A fat binary ends and pads its PTX with NULs.
             let padding = data.iter().rev().take_while(|&&byte| kind == Kind::Ptx && byte == 0);
-            match replace(&path, &data[..data.len() - padding.count()]) {
-                Ok(()) => Ok((info.clone(), path.display().to_string())),
-                Err(cause) => Err(Error::Write { path, cause }),
-            }
+            files::replace(&path, &data[..data.len() - padding.count()])?;
+            Ok((info.clone(), path.display().to_string()))
         });
         let mut errors = Vec::new();
         for result in results {
@@ -92,14 +90,6 @@ impl View for Extract {
     fn succeeded(&self) -> bool {
         !self.extracted.is_empty()
     }
-}
-
-/// Never writes through a link that is already there.
-fn replace(path: &Path, data: &[u8]) -> io::Result<()> {
-    if path.symlink_metadata().is_ok() {
-        fs::remove_file(path)?;
-    }
-    File::create_new(path)?.write_all(data)
 }
 
 /// A part of a file name that cannot lead elsewhere, hide the file or be taken for an option.

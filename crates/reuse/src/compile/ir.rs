@@ -34,7 +34,7 @@ impl Entity<'_> {
     }
 }
 
-impl Ir<memmap2::Mmap> {
+impl Ir<files::Bytes> {
     pub(super) fn open(path: &Path) -> Option<Self> {
         crate::contents::map(path).ok().map(Self)
     }

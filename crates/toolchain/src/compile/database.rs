@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 
 use exec::{File, FileId};
-use link::Bytes;
 use options::{Opt, Source};
 
 use crate::jobs::Purpose;
@@ -43,6 +42,6 @@ pub(super) fn write(
     }
     let to = jobs.file(File::Output(path.into()));
     let purpose = Purpose::new(format!("writing '{}'", path.display()), &build.request.host);
-    jobs.task(&purpose, Step::Write { files: vec![(Bytes::new(text), to)] });
+    jobs.task(&purpose, Step::Write { files: vec![(text.into(), to)] });
     Ok(())
 }

@@ -47,7 +47,7 @@ impl Names {
         bytes: Vec<u8>,
     ) -> FileId {
         let to = self.temporary(jobs, suffix);
-        jobs.task(purpose, Step::Write { files: vec![(link::Bytes::new(bytes), to)] });
+        jobs.task(purpose, Step::Write { files: vec![(bytes.into(), to)] });
         to
     }
 

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use exec::FileId;
-use link::{Bytes, Object, Origin, Part, Scanner, Survey, Taken, Trial};
+use files::Bytes;
+use link::{Object, Origin, Part, Scanner, Survey, Taken, Trial};
 use options::{Item, Opt, Request, Sides};
 use target::{Model, Target};
 
@@ -185,12 +186,12 @@ impl Linker<'_> {
             let part = |target: &Target| Part {
                 model,
                 target: target.clone(),
-                code: Bytes::new([]),
+                code: Bytes::new(),
                 is_bundled,
             };
             Some(Object {
                 origin: Origin { path: source.path.clone(), member: None },
-                host: Bytes::new([]),
+                host: Bytes::new(),
                 is_bare_bundle: false,
                 machine: None,
                 tables: Default::default(),

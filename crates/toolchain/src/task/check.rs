@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use exec::{FileId, Paths};
-use link::{Bytes, Object};
+use files::Bytes;
+use link::Object;
 use target::{Model, Target};
 
 use super::run::{Failure, read};

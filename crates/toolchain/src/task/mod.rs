@@ -8,8 +8,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use exec::FileId;
+use files::Bytes;
 use formats::offload_binary::{ImageKind, Producer};
-use link::Bytes;
 
 pub(crate) use check::{Check, Registered};
 pub(crate) use register::{Registration, SyclImage, SyclTarget};
@@ -110,11 +110,7 @@ impl Task {
 
     /// Text that differs between tasks of a compile which would do different things.
     pub fn fingerprint(&self) -> String {
-        let held = match &self.0 {
-            Step::Write { files } => files.iter().map(|(bytes, _)| blake3::hash(bytes)).collect(),
-            _ => Vec::new(),
-        };
-        format!("{self:?} {held:?}")
+        format!("{self:?}")
     }
 
     /// The labels that the task gives its inputs, as options.

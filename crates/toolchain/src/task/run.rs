@@ -5,11 +5,11 @@ use std::io::BufWriter;
 use std::path::Path;
 
 use exec::{FileId, Paths};
+use files::Bytes;
 use formats::bundle::{self, Entry};
 use formats::depfile;
 use formats::fatbin;
 use formats::offload_binary::{self, Image};
-use link::Bytes;
 
 use super::{BundleFormat, Container, PackedImage, Step, Task};
 use crate::Error;
@@ -150,7 +150,7 @@ pub(crate) fn presumed(name: &Path, text: &[u8]) -> Vec<u8> {
 }
 
 pub(super) fn read(paths: &Paths, file: FileId) -> Result<Bytes, Error> {
-    File::open(&paths[file]).and_then(|it| Bytes::map(&it)).map_err(Error::io("read", &paths[file]))
+    File::open(&paths[file]).and_then(|it| files::map(&it)).map_err(Error::io("read", &paths[file]))
 }
 
 pub(super) fn read_all(

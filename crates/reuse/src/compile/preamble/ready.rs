@@ -191,7 +191,7 @@ impl Preamble {
         bench: &Bench<'_>,
         line: &Line,
         path: &Path,
-    ) -> Option<(Pass, Ir<memmap2::Mmap>)> {
+    ) -> Option<(Pass, Ir<files::Bytes>)> {
         let mut pass = bench.run(&stages::front_end(&self.used_by(line), path))?;
         let ir = Ir::open(path).filter(|_| pass.output.status.success())?;
         let tells = |text| self.made.telltales.iter().any(|name| contains(text, name));

@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use formats::bundle::{self, Entry, compressed};
-use offload_tools::files;
 
 use crate::args::{Args, Compression, FileType};
 use crate::read::is_elf;
@@ -24,7 +23,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
     let llvm_major = args.release.major()?;
     let ids: Vec<_> = targets.iter().map(|target| target.spelled_for(llvm_major)).collect();
-    let inputs = args.input.iter().map(|path| files::read(path)).collect::<Result<Vec<_>>>()?;
+    let inputs = args.input.iter().map(|path| files::read(path)).collect::<Result<Vec<_>, _>>()?;
     let entries: Vec<_> = ids.iter().zip(&inputs).map(|(id, data)| Entry { id, data }).collect();
 
     let bytes = match host.filter(|&host| args.file_type == FileType::O && is_elf(&inputs[host])) {
@@ -42,7 +41,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             }
         }
     };
-    files::write(output, &bytes)
+    Ok(files::write(output, &bytes)?)
 }
 
 fn compress(plain: &[u8], how: &Compression) -> Result<Vec<u8>> {

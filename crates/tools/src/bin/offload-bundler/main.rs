@@ -9,7 +9,7 @@ mod unbundle;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use offload_tools::{command_line, files};
+use offload_tools::command_line;
 
 use crate::args::{Args, FileType};
 
@@ -27,7 +27,7 @@ fn run(mut args: Args) -> Result<()> {
     let in_input = || format!("'{}'", path.display());
     if args.list {
         let ids = read::ids(&bytes, args.file_type).with_context(in_input)?;
-        return files::write("-".as_ref(), ids.as_bytes());
+        return Ok(files::write("-".as_ref(), ids.as_bytes())?);
     }
 
     args.check_one_each("output", &args.output)?;
@@ -39,5 +39,5 @@ fn run(mut args: Args) -> Result<()> {
     for (path, bytes) in args.output.iter().zip(contents.with_context(in_input)?) {
         outputs.add(path, &bytes)?;
     }
-    outputs.finish()
+    Ok(outputs.finish()?)
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use files::Outputs;
 use formats::offload_binary::{self, Image};
 use offload_tools::archive::{self, Member};
-use offload_tools::files::{self, Outputs};
 
 use crate::description::{Description, EXTENSIONS};
 use crate::warn;
@@ -17,7 +17,7 @@ pub(crate) fn run(input: &Path, wanted: &[Description], as_archive: bool) -> Res
     let members = if archive::is_archive(&bytes) {
         archive::read(input, &bytes).with_context(in_input)?
     } else {
-        vec![Member { name: PathBuf::new(), data: bytes.as_slice().into() }]
+        vec![Member { name: PathBuf::new(), data: bytes[..].into() }]
     };
     let place = |member: &Member<'_>| match member.name.as_os_str().is_empty() {
         true => in_input(),
@@ -42,7 +42,7 @@ pub(crate) fn run(input: &Path, wanted: &[Description], as_archive: bool) -> Res
         let named = |(number, image)| member(input, number, image);
         add(&mut outputs, description, &matching.map(named).collect::<Vec<_>>(), as_archive)?;
     }
-    outputs.finish()
+    Ok(outputs.finish()?)
 }
 
 fn binaries(file: &[u8]) -> Result<Vec<Cow<'_, [u8]>>, bundler::Error> {

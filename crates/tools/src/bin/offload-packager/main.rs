@@ -12,7 +12,6 @@ use clap::CommandFactory;
 use formats::bitcode;
 use formats::offload_binary::{self, Image, ImageKind, Producer};
 use offload_tools::command_line::{self, Release};
-use offload_tools::files;
 
 use crate::description::{Description, EXTENSIONS};
 
@@ -73,7 +72,7 @@ fn pack(images: &[Description], output: &Path, llvm_major: u32) -> Result<()> {
         };
         binaries.extend(offload_binary::write(&image, llvm_major));
     }
-    files::write(output, &binaries)
+    Ok(files::write(output, &binaries)?)
 }
 
 fn kind_of(path: &Path, data: &[u8]) -> ImageKind {

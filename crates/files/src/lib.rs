@@ -1,0 +1,26 @@
+//! Files come in without being copied, and go out whole or not at all.
+
+mod input;
+mod output;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use bytes::Bytes;
+pub use input::{map, read};
+pub use output::{Outputs, replace, write};
+
+/// A file that cannot be read or written.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {verb} '{}': {cause}", path.display())]
+pub struct Error {
+    verb: &'static str,
+    path: PathBuf,
+    cause: io::Error,
+}
+
+impl Error {
+    fn of(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self { verb, path: path.into(), cause }
+    }
+}
