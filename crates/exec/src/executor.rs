@@ -18,8 +18,9 @@ use crate::{Call, Command, Error, File, FileId, Finished, Plan, Shortcut, Task};
 
 /// Runs one [`Plan`], which may grow between calls. Dropping it removes the temporaries.
 ///
-/// While it lives, SIGINT, SIGTERM and SIGHUP do not end the process. They stop all children, and
-/// the current or next call returns an error with [`Error::signal`], for [`die_by`](crate::die_by).
+/// While it lives, SIGINT, SIGTERM, SIGHUP and SIGQUIT do not end the process. They stop all
+/// children, and the current or next call returns an error with [`Error::signal`], for
+/// [`die_by`](crate::die_by).
 pub struct Executor {
     limits: Limits,
     // Dropped before `interrupts`, so that no signal cuts its removal short.

@@ -10,6 +10,7 @@ mod command;
 mod edges;
 mod error;
 mod executor;
+mod family;
 mod output;
 mod pipes;
 mod plan;

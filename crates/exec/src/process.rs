@@ -3,24 +3,21 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use crate::error::Failure;
-use crate::{pipes, response_file};
+use crate::{family, pipes, response_file};
 
 /// A compiler faults in hundreds of megabytes. With huge pages it takes less CPU time.
 const MALLOC_TUNABLES: (&str, &str) =
     ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304");
 
 /// Starts the programs of one job, so that they can be stopped with it.
-///
-/// Each leads a process group of its own, so that stopping it also stops what it started.
 #[derive(Debug)]
 pub struct Leash<'a> {
     scratch: &'a Path,
@@ -61,6 +58,7 @@ impl<'a> Leash<'a> {
             self.cancel(Signal::KILL);
         }
         self.state().child = None;
+        family::release(&child);
         match (child.wait(), streams) {
             (Ok(status), Ok([stdout, stderr])) => Ok(Output { status, stdout, stderr }),
             (_, Err(cause)) | (Err(cause), _) => Err(Failure::Wait(program.into(), cause)),
@@ -76,8 +74,8 @@ impl<'a> Leash<'a> {
     pub(crate) fn cancel(&self, signal: Signal) {
         let mut state = self.state();
         state.is_cancelled = true;
-        if let Some(Err(error)) = state.child.map(|child| kill_process_group(child, signal)) {
-            tracing::debug!(%error, "cannot signal");
+        if let Some(child) = state.child {
+            family::signal(child, signal);
         }
     }
 
@@ -87,9 +85,6 @@ impl<'a> Leash<'a> {
         args: &[OsString],
         stdout: Option<&Path>,
     ) -> Result<Child, Failure> {
-        // One at a time, so that no child holds the pipes of another that is being started.
-        static SPAWNING: Mutex<()> = Mutex::new(());
-        let _turn = SPAWNING.lock().unwrap_or_else(PoisonError::into_inner);
         let mut state = self.state();
         if state.is_cancelled {
             return Err(Failure::Start(program.into(), io::ErrorKind::Interrupted.into()));
@@ -121,14 +116,13 @@ fn spawn(
         Some(path) => File::create(path).map_err(|e| Failure::Write(path.to_owned(), e))?.into(),
         None => Stdio::piped(),
     };
-    Command::new(program)
+    let mut command = Command::new(program);
+    command
         .args(args)
         .env("TMPDIR", scratch)
         .envs(std::env::var_os(MALLOC_TUNABLES.0).is_none().then_some(MALLOC_TUNABLES))
         .stdin(Stdio::null())
         .stdout(stdout)
-        .stderr(Stdio::piped())
-        .process_group(0)
-        .spawn()
-        .map_err(|cause| Failure::Start(program.to_owned(), cause))
+        .stderr(Stdio::piped());
+    family::spawn(&mut command).map_err(|cause| Failure::Start(program.to_owned(), cause))
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, mpsc};
 use std::{io, process, ptr, thread};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
 use signal_hook::{flag, low_level};
 
@@ -23,7 +23,7 @@ pub fn die_by(signal: i32) -> ! {
     process::exit(128 + signal)
 }
 
-/// While this lives, SIGINT, SIGTERM and SIGHUP are recorded and do not end the process.
+/// While this lives, SIGINT, SIGTERM, SIGHUP and SIGQUIT are recorded and do not end the process.
 #[derive(Debug)]
 pub(crate) struct Interrupts {
     signals: Vec<i32>,
@@ -36,7 +36,8 @@ pub(crate) struct Subscription(Handle);
 
 impl Interrupts {
     pub(crate) fn install() -> Result<Self, Error> {
-        let signals = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&s| !is_ignored(s)).collect();
+        let signals =
+            [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&s| !is_ignored(s)).collect();
         let interrupts = Self { signals, received: Arc::default() };
         UNGUARDED.store(false, Ordering::SeqCst);
         for &signal in &interrupts.signals {
@@ -99,7 +100,7 @@ impl Drop for Subscription {
 
 /// Whether our parent, such as `nohup`, asked that `signal` be ignored.
 #[expect(unsafe_code, reason = "no safe call reads a signal's disposition")]
-fn is_ignored(signal: i32) -> bool {
+pub(crate) fn is_ignored(signal: i32) -> bool {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: with no new action the call only fills `action`, for which zeroes are valid too.
     let action = unsafe {

@@ -1,10 +1,7 @@
 //! Jobs run at once, within limits, and nothing that a user sees depends on how many.
 
-use std::fs::File;
-use std::io::{Read, Write};
-
 use super::{BARE, OMP_CPU};
-use crate::harness::{Cmd, Scratch, assert_has, cases};
+use crate::harness::{Cmd, Jobserver, Scratch, assert_has, cases};
 
 cases! {
     all_cores_are_used_by_default: [LLVM_19, TOOLS];
@@ -73,21 +70,13 @@ fn an_unusable_jobserver_means_one_job(t: &Scratch) {
     assert_eq!(under_make(t, 4, "", five_compiles(t)).traced().peak_compiles, 1);
 }
 
-/// The kind of jobserver that ninja and newer makes offer, in make's variable and in cargo's.
+/// In make's variable and in cargo's.
 fn a_fifo_jobserver_gets_its_tokens_back(t: &Scratch) {
-    t.run("mkfifo tokens").ok();
-    let mut fifo = File::options().read(true).write(true).open(t.path("tokens")).unwrap();
-    let flags = format!("-j3 --jobserver-auth=fifo:{}", t.path("tokens").display());
+    let jobserver = Jobserver::new(t, 2);
     for variable in ["MAKEFLAGS", "CARGO_MAKEFLAGS"] {
-        fifo.write_all(b"++").unwrap();
-        let compile = five_compiles(t).args("--offload-jobs=5").env(variable, &flags);
+        let compile = five_compiles(t).args("--offload-jobs=5").env(variable, &jobserver.flags);
         assert_eq!(compile.traced().peak_compiles, 3);
-
-        // The mark keeps the read from blocking if every token was lost.
-        fifo.write_all(b".").unwrap();
-        let mut tokens = [0; 8];
-        let count = fifo.read(&mut tokens).unwrap();
-        assert_eq!(&tokens[..count], b"++.");
+        jobserver.assert_has_all_tokens();
     }
 }
 

@@ -1,23 +1,27 @@
-//! A build that is stopped at any stage leaves nothing behind, and the next one is right.
+//! A build that is stopped at any moment leaves nothing behind, and the next one is right.
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::BARE_TWO;
-use crate::harness::{Cmd, Scratch, cases};
+use super::{BARE, BARE_TWO, OMP_CPU, run_on_device};
+use crate::harness::{Cmd, Jobserver, Scratch, cases};
 
 cases! {
     a_signal_stops_every_stage: [LLVM_19];
+    a_signal_at_any_moment_of_a_link: [LLVM_19];
     the_build_after_a_kill_is_right: [LLVM_19];
+    children_stop_go_on_and_die_with_the_driver: [LLVM_19];
 }
 
 /// A word of each program that a cached compile starts.
 const STAGES: [&str; 4] = ["-###", "-emit-llvm", "-x\0ir\0", "elf64_amdgpu"];
+
+const SIGNALS: [Signal; 2] = [Signal::INT, Signal::TERM];
 
 fn compile<'a>(t: &'a Scratch, version: usize) -> Cmd<'a> {
     t.cc(BARE_TWO).args(format!("-O2 -DVERSION={version} -cuid={version} -c kernel.hip"))
@@ -53,16 +57,49 @@ fn stop_at(driver: &mut Child, word: &str, signal: Signal) -> Option<Vec<String>
 }
 
 fn a_signal_stops_every_stage(t: &Scratch) {
-    let mut versions = 0..100;
-    for (word, signal) in STAGES.into_iter().zip([Signal::INT, Signal::TERM].into_iter().cycle()) {
+    let (mut versions, jobserver) = (0..100, Jobserver::new(t, 2));
+    for (word, signal) in STAGES.into_iter().zip(SIGNALS.into_iter().cycle()) {
+        let spawn = |version| compile(t, version).env("MAKEFLAGS", &jobserver.flags).spawn();
         let (version, children) = (versions.by_ref())
-            .find_map(|it| Some((it, stop_at(&mut compile(t, it).spawn(), word, signal)?)))
+            .find_map(|it| Some((it, stop_at(&mut spawn(it), word, signal)?)))
             .expect("every build ended before its signal");
-        assert!(children.iter().all(|id| !fs::exists(format!("/proc/{id}")).unwrap()));
-        assert_eq!(t.files_below("../tmp"), [""; 0]);
-        assert!(t.files_below("").iter().all(|name| !name.contains("staging")));
+        assert!(children.iter().all(|id| state(id).is_none()));
+        assert_nothing_is_left(t, &jobserver);
         assert_is_right(t, version);
     }
+}
+
+/// Each build gets its signal a little later than the one before, until one gets to its end.
+fn a_signal_at_any_moment_of_a_link(t: &Scratch) {
+    let jobserver = Jobserver::new(t, 2);
+    let build = || {
+        let build = t.cc(OMP_CPU).args("-fuse-ld=lld --no-offload-cache main.c squares.c");
+        build.env("MAKEFLAGS", &jobserver.flags)
+    };
+    build().ok();
+    let (whole, printed) = (t.read("a.out"), run_on_device(t));
+    let delays = std::iter::successors(Some(Duration::from_micros(500)), |it| Some(*it * 5 / 4));
+    for (delay, signal) in delays.zip(SIGNALS.into_iter().cycle()) {
+        let mut driver = build().spawn();
+        thread::sleep(delay);
+        kill_process(Pid::from_child(&driver), signal).unwrap();
+        let status = driver.wait().unwrap();
+
+        assert!(status.success() || status.signal() == Some(signal.as_raw()), "{status}");
+        assert_nothing_is_left(t, &jobserver);
+        assert!(!t.path("a.out").exists() || t.read("a.out") == whole, "the output is damaged");
+        if status.success() {
+            return assert_eq!(run_on_device(t), printed);
+        }
+    }
+}
+
+#[track_caller]
+fn assert_nothing_is_left(t: &Scratch, jobserver: &Jobserver) {
+    t.assert_no_temporaries();
+    let mut names = fs::read_dir(t.path("")).unwrap().map(|entry| entry.unwrap().file_name());
+    assert!(names.all(|name| !name.to_string_lossy().contains("staging")));
+    jobserver.assert_has_all_tokens();
 }
 
 fn the_build_after_a_kill_is_right(t: &Scratch) {
@@ -73,6 +110,47 @@ fn the_build_after_a_kill_is_right(t: &Scratch) {
         let spawn = |version| compile(t, version).env("TMPDIR", t.path("killed")).spawn();
         let version = versions.find(|&it| stop_at(&mut spawn(it), word, Signal::KILL).is_some());
         assert_is_right(t, version.expect("every build ended before its signal"));
+    }
+}
+
+fn children_stop_go_on_and_die_with_the_driver(t: &Scratch) {
+    // Clang waits for ever to read this header.
+    t.run("mkfifo never.h").ok();
+    t.write("killed/.keep", "");
+    let compile = t.cc(BARE).args("-c kernel.hip -include never.h --no-offload-cache");
+    let mut driver = compile.env("TMPDIR", t.path("killed")).spawn();
+    let is_compile = |(_, words): &(String, String)| words.contains("-cc1");
+    let (compiler, _) = wait_for(|| children(&driver).into_iter().find(is_compile));
+
+    let steps: [(Signal, &[_]); 3] = [
+        (Signal::TSTP, &[Some('T')]),
+        (Signal::CONT, &[Some('S')]),
+        (Signal::KILL, &[Some('Z'), None]),
+    ];
+    for (signal, expected) in steps {
+        kill_process(Pid::from_child(&driver), signal).unwrap();
+        for id in [&compiler, &driver.id().to_string()] {
+            wait_for(|| expected.contains(&state(id)).then_some(()));
+        }
+    }
+    driver.wait().unwrap();
+}
+
+/// The letter that `ps` shows for a process, if there is one.
+fn state(id: &str) -> Option<char> {
+    let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+    status.split_once("State:\t")?.1.chars().next()
+}
+
+#[track_caller]
+fn wait_for<T>(mut event: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(result) = event() {
+            return result;
+        }
+        assert!(Instant::now() < deadline, "it never happened");
+        thread::sleep(Duration::from_millis(1));
     }
 }
 

@@ -3,10 +3,12 @@
 mod case;
 mod command;
 pub(crate) mod images;
+mod jobserver;
 mod scratch;
 pub(crate) mod symbols;
 mod trace;
 
 pub(crate) use case::{Case, cases};
 pub(crate) use command::{Cmd, assert_has, assert_lacks};
+pub(crate) use jobserver::Jobserver;
 pub(crate) use scratch::Scratch;

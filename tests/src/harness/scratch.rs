@@ -147,7 +147,8 @@ impl Scratch {
         names_in(&self.path("")).into_iter().filter(|name| !before.contains(name)).collect()
     }
 
-    pub(super) fn assert_no_temporaries(&self) {
+    #[track_caller]
+    pub(crate) fn assert_no_temporaries(&self) {
         let left = names_in(&self.root.path().join("tmp"));
         assert!(left.is_empty(), "temporaries were left behind: {left:?}");
     }
