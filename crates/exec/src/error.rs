@@ -5,6 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use signal_hook::consts::{SIGBUS, SIGKILL, SIGXFSZ};
 use signal_hook::low_level::signal_name;
 
 /// Why a run stopped, as one whole message for the user.
@@ -72,10 +73,17 @@ fn describe_signal(signal: i32) -> String {
 }
 
 fn describe_status(status: ExitStatus) -> String {
-    match status.signal() {
-        Some(signal) => format!("was killed by {}", describe_signal(signal)),
-        None => format!("exited with code {}", status.code().unwrap_or_default()),
-    }
+    let Some(signal) = status.signal() else {
+        return format!("exited with code {}", status.code().unwrap_or_default());
+    };
+    let usual_cause = match signal {
+        SIGKILL => ", as when memory runs out",
+        // The tool has mapped its output, and never sees an error.
+        SIGBUS => ", as when there is no space left on the disk",
+        SIGXFSZ => ", since a file has passed the limit on size",
+        _ => "",
+    };
+    format!("was killed by {}{usual_cause}", describe_signal(signal))
 }
 
 /// An error and those of its causes that it does not quote already.

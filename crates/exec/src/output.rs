@@ -91,7 +91,10 @@ impl Draft {
             Destination::Regular => {
                 let name = destination.file_name().ok_or(Errno::NOENT)?;
                 let staging = TempDir::with_prefix_in(".staging-", folder_of(destination))?;
-                (staging.path().join(name), Delivery::Rename(staging))
+                // Relative if the user's path is: lld fails below a folder with `%` in its path.
+                let folder = Path::new(".").join(folder_of(destination));
+                let path = folder.join(staging.path().file_name().unwrap_or_default()).join(name);
+                (path.components().collect(), Delivery::Rename(staging))
             }
             stream => (spool.to_owned(), Delivery::Copy(stream)),
         };

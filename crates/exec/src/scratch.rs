@@ -1,8 +1,10 @@
 //! The private folder that holds temporaries.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::Permissions;
-use std::os::unix::ffi::OsStrExt;
+use std::fs::{File, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -14,29 +16,46 @@ use crate::{Error, FileId};
 /// File systems allow 255 bytes, and tools add suffixes of their own.
 const LONGEST_NAME: usize = 200;
 
+/// Tools put paths into lists, `#include` lines and patterns for names without quoting these.
+const UNQUOTED: &[u8] = b"\"\\,%\n";
+
 /// A folder that only this user can enter. Dropping it removes it.
 #[derive(Debug)]
-pub(crate) struct Scratch(TempDir);
+pub(crate) struct Scratch {
+    /// What tools call it: its own path, unless that would trip them.
+    path: PathBuf,
+    _opened: File,
+    _folder: TempDir,
+}
 
 impl Scratch {
     pub(crate) fn new() -> Result<Self, Error> {
         let parent = std::env::temp_dir();
+        Self::within(&parent).map_err(|cause| Kind::Scratch(parent, cause).into())
+    }
+
+    fn within(parent: &Path) -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
-        match tempfile::Builder::new().prefix("jobs-").permissions(private).tempdir_in(&parent) {
-            Ok(folder) => Ok(Self(folder)),
-            Err(cause) => Err(Kind::Scratch(parent, cause).into()),
-        }
+        let folder =
+            tempfile::Builder::new().prefix("jobs-").permissions(private).tempdir_in(parent)?;
+        let opened = File::open(folder.path())?;
+        let path = match folder.path().as_os_str().as_bytes().iter().any(|it| UNQUOTED.contains(it))
+        {
+            true => format!("/proc/{}/fd/{}", std::process::id(), opened.as_raw_fd()).into(),
+            false => folder.path().into(),
+        };
+        Ok(Self { path, _opened: opened, _folder: folder })
     }
 
     pub(crate) fn path(&self) -> &Path {
-        self.0.path()
+        &self.path
     }
 
     /// The place for a file: its number makes it unique, and its name tells tools its type.
     pub(crate) fn place(&self, file: FileId, name: &OsStr) -> PathBuf {
-        let mut unique = OsString::from(format!("{}-", file.0));
-        unique.push(shorten(Path::new(name).file_name().unwrap_or_default()));
-        self.path().join(unique)
+        let name = shorten(Path::new(name).file_name().unwrap_or_default());
+        let name = name.as_bytes().iter().map(|it| if UNQUOTED.contains(it) { b'_' } else { *it });
+        self.path().join(OsString::from_vec(format!("{}-", file.0).bytes().chain(name).collect()))
     }
 }
 

@@ -26,7 +26,7 @@ fn a_linker_that_is_killed(t: &Scratch) {
     let strace = t.run("strace -f -o strace.log -e inject=rename,renameat,renameat2:signal=KILL");
     let link = t.cc(BARE).args("--no-offload-cache -c kernel.hip -Xclang -fno-temp-file");
     let said = link.under(strace).fails().stderr;
-    assert_has(&said, &["'kernel.hip' for gfx906 failed", "lld' was killed by SIGKILL"]);
+    assert_has(&said, &["'kernel.hip' for gfx906 failed", "lld' was killed by SIGKILL", "memory"]);
 }
 
 fn a_compiler_that_prints_100_mb(t: &Scratch) {

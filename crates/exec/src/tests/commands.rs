@@ -63,7 +63,7 @@ fn errors_name_the_job_the_program_and_the_cause() {
     let killed = Command::new("timeout").args(["-s", "KILL", "0.01", "sleep", "600"]);
     let cases = [
         (Command::new("false"), "'false' exited with code 1"),
-        (killed, "'timeout' was killed by SIGKILL"),
+        (killed, "'timeout' was killed by SIGKILL, as when memory runs out"),
         (Command::new("/no/cc"), "cannot start '/no/cc': no such file or directory"),
     ];
     for (line, cause) in cases {
