@@ -1,17 +1,13 @@
 //! offload-dump against the vendors' tools on their largest libraries: time and memory.
 
-use std::fs;
-use std::process::{Command, Stdio};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::process::Stdio;
 
-use anyhow::{Result, ensure};
-use wait4::Wait4;
-use xtask::process::show;
+use anyhow::Result;
 use xtask::sdk::libraries::{CUBLAS_LT, Library, ROCSPARSE};
 use xtask::sdk::{CUDA_13, Kit, LLVM_22};
 
-use super::{Bench, FEW_RUNS, RUNS, command, median, verdict};
+use super::measure::{median, peak_anonymous, wall_and_resident};
+use super::{Bench, FEW_RUNS, RUNS, command, verdict};
 
 pub(super) struct Row {
     pub(super) name: &'static str,
@@ -62,9 +58,6 @@ pub(super) const ROWS: &[Row] = &[
     },
 ];
 
-const BYTES_PER_MB: f64 = 1e6;
-const SAMPLE_INTERVAL: Duration = Duration::from_millis(1);
-
 pub(super) fn run(bench: &Bench, rows: &[&Row]) -> Result<()> {
     bench.sdk.fetch(&rows.iter().map(|row| row.library).collect::<Vec<_>>())?;
     println!("\n{:<32}{:>10}{:>12}{:>8}{:>7}", "Inspecting", "peer", "ours", "ratio", "goal");
@@ -88,7 +81,7 @@ impl Row {
         let mut resident = [0.0_f64; 2];
         for _ in 0..=self.runs {
             for (side, command) in sides.iter_mut().enumerate() {
-                let (wall, peak) = measure(command)?;
+                let (wall, peak) = wall_and_resident(command)?;
                 seconds[side].push(wall);
                 resident[side] = resident[side].max(peak);
             }
@@ -117,34 +110,4 @@ fn print_memory(name: &str, [peer, ours]: [f64; 2], limit: Option<f64>) {
         print!("{limit:>12} MB  {}", verdict(ours < limit));
     }
     println!();
-}
-
-/// The seconds that a command takes, and the most MB that it had resident.
-fn measure(command: &mut Command) -> Result<(f64, f64)> {
-    // A child's peak starts at its parent's, which the set-up has raised. This resets ours.
-    fs::write("/proc/self/clear_refs", "5")?;
-    let start = Instant::now();
-    let end = command.spawn()?.wait4()?;
-    let seconds = start.elapsed().as_secs_f64();
-    ensure!(end.status.success(), "`{}` failed ({})", show(command), end.status);
-    Ok((seconds, end.rusage.maxrss as f64 / BYTES_PER_MB))
-}
-
-/// In MB. The kernel keeps no peak of anonymous memory, so this samples a run that is not timed.
-pub(super) fn peak_anonymous(command: &mut Command) -> Result<f64> {
-    let mut child = command.spawn()?;
-    let mut peak = 0;
-    let status = loop {
-        let report = fs::read_to_string(format!("/proc/{}/status", child.id()))?;
-        // A process that has ended has no such line.
-        if let Some(size) = report.lines().find_map(|line| line.strip_prefix("RssAnon:")) {
-            peak = peak.max(size.trim_end_matches("kB").trim().parse::<u64>()? * 1024);
-        }
-        match child.try_wait()? {
-            Some(status) => break status,
-            None => sleep(SAMPLE_INTERVAL),
-        }
-    };
-    ensure!(status.success(), "`{}` failed ({status})", show(command));
-    Ok(peak as f64 / BYTES_PER_MB)
 }

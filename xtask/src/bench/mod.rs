@@ -1,17 +1,18 @@
 //! `cargo xtask bench`: each speed goal, measured.
 
 mod cache;
+mod growth;
 mod inspector;
+mod link;
+mod measure;
 mod overhead;
-mod scale;
 mod versus;
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use xtask::process::{JOBSERVER_VARIABLES, read};
+use xtask::process::JOBSERVER_VARIABLES;
 use xtask::sdk::{Kit, Sdk, joined};
 
 const RUNS: usize = 5;
@@ -22,11 +23,12 @@ const FEW_RUNS: usize = 3;
 pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let rows: Vec<_> = versus::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let dumps: Vec<_> = inspector::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
-    let wants_scale = scale::NAME.contains(filter);
+    let growths: Vec<_> = growth::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
+    let wants_link = link::NAME.contains(filter);
     let wants_overhead = overhead::NAME.contains(filter);
     let wants_cache = cache::names().any(|name| name.contains(filter));
     ensure!(
-        wants_cache || wants_scale || wants_overhead || !rows.is_empty() || !dumps.is_empty(),
+        wants_cache || wants_link || wants_overhead || rows.len() + dumps.len() + growths.len() > 0,
         "no row's name contains '{filter}'"
     );
 
@@ -42,8 +44,11 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     if wants_overhead {
         overhead::run(&bench)?;
     }
-    if wants_scale {
-        scale::run(&bench)?;
+    if wants_link {
+        link::run(&bench)?;
+    }
+    if !growths.is_empty() {
+        growth::run(&bench, &growths)?;
     }
     if !dumps.is_empty() {
         inspector::run(&bench, &dumps)?;
@@ -96,33 +101,6 @@ fn command(program: &Path, dir: &Path) -> Command {
         command.env_remove(variable);
     }
     command
-}
-
-/// Runs two commands in turn. Returns the median seconds of each.
-fn race(commands: [Command; 2], runs: usize) -> Result<[f64; 2]> {
-    let mut sides = commands.map(|command| (command, Vec::new()));
-    for _ in 0..=runs {
-        for (command, times) in &mut sides {
-            times.push(seconds(command)?);
-        }
-    }
-    Ok(sides.map(|(_, seconds)| median(seconds)))
-}
-
-fn seconds(command: &mut Command) -> Result<f64> {
-    let start = Instant::now();
-    read(command)?;
-    Ok(start.elapsed().as_secs_f64())
-}
-
-/// The median of all runs but the first.
-fn median(mut seconds: Vec<f64>) -> f64 {
-    median_of_all(seconds.split_off(1))
-}
-
-fn median_of_all(mut seconds: Vec<f64>) -> f64 {
-    seconds.sort_by(f64::total_cmp);
-    seconds[seconds.len() / 2]
 }
 
 fn verdict(is_met: bool) -> &'static str {

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use xtask::sdk::LLVM_19;
 
-use super::{Bench, median, seconds, verdict};
+use super::measure::{median, seconds};
+use super::{Bench, verdict};
 
 pub(super) const NAME: &str = "no offloading";
 

@@ -5,7 +5,8 @@ use xtask::process::read;
 use xtask::sdk::{CUDA, DPCPP, HIP, Kit, LLVM_19, ROCM_DEVICE_LIBS};
 use xtask::workspace::copy_sources;
 
-use super::{Bench, FEW_RUNS, RUNS, race, verdict};
+use super::measure::race;
+use super::{Bench, FEW_RUNS, RUNS, verdict};
 
 pub(super) struct Row {
     pub(super) name: &'static str,

@@ -9,8 +9,8 @@ use xtask::process::read;
 
 use super::Tool;
 use super::rows::{ROCPRIM_HOST_EDITED, UNCHANGED};
-use crate::bench::inspector::peak_anonymous;
-use crate::bench::{Bench, race, verdict};
+use crate::bench::measure::{peak_anonymous, race};
+use crate::bench::{Bench, verdict};
 
 pub(super) const MEMORY: &str = "cache: the driver's memory";
 pub(super) const LARGE_STORE: &str = "cache: a hit among 100,000 entries";

@@ -11,7 +11,8 @@ use std::process::Command;
 use anyhow::Result;
 use xtask::sdk::Kit;
 
-use super::{Bench, median_of_all, seconds, verdict};
+use super::measure::{median_of_all, seconds};
+use super::{Bench, verdict};
 use side::{Side, Tool};
 
 /// A sequence of builds. Each tool goes through it in a folder and with a cache of its own.

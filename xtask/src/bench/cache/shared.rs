@@ -11,7 +11,8 @@ use xtask::servers::{Kind, Message, Options, Proxy, Server};
 use super::project::{self, Includes};
 use super::rows::FOUR;
 use super::{Side, Tool};
-use crate::bench::{Bench, RUNS, median, seconds, verdict};
+use crate::bench::measure::{median, seconds};
+use crate::bench::{Bench, RUNS, verdict};
 
 const DELAY: Duration = Duration::from_millis(20);
 
