@@ -1,9 +1,7 @@
 //! Messages on standard error, in clang's style.
 
-use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::sync::{Mutex, PoisonError};
 
 pub(crate) const NAME: &str = "offload-cc";
@@ -54,52 +52,4 @@ fn say(level: &str, colour: &str, message: impl Display) {
     let level =
         if has_colours() { format!("\x1b[{colour}m{level}:\x1b[0m") } else { format!("{level}:") };
     write(format!("{NAME}: {level} {message}\n").as_bytes());
-}
-
-/// A word in the double quotes of `-###`, which a shell reads back unchanged.
-pub(crate) fn quoted(word: impl AsRef<OsStr>) -> Vec<u8> {
-    let mut quoted = vec![b'"'];
-    for &byte in word.as_ref().as_bytes() {
-        if b"\"\\$`".contains(&byte) {
-            quoted.push(b'\\');
-        }
-        quoted.push(byte);
-    }
-    quoted.push(b'"');
-    quoted
-}
-
-/// A command as `-v` prints it: the program in quotes, and only those arguments that need them.
-/// CMake reads the processor and the linker's libraries out of this.
-pub(crate) fn verbose_line(words: &[impl AsRef<OsStr>]) -> Vec<u8> {
-    line(words, |word| word.is_empty() || word.iter().any(|byte| b" \"\\$`".contains(byte)))
-}
-
-/// A command as `-###` prints it.
-pub(crate) fn dry_line(words: &[impl AsRef<OsStr>]) -> Vec<u8> {
-    line(words, |_| true)
-}
-
-fn line(words: &[impl AsRef<OsStr>], needs_quotes: impl Fn(&[u8]) -> bool) -> Vec<u8> {
-    let mut line = Vec::new();
-    for word in words {
-        let bytes = word.as_ref().as_bytes();
-        let is_quoted = line.is_empty() || needs_quotes(bytes);
-        line.push(b' ');
-        line.extend(if is_quoted { quoted(word) } else { bytes.into() });
-    }
-    line.push(b'\n');
-    line
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn commands_are_quoted_as_clang_does() {
-        let words = ["cc", "-c", "a b", "-DX=\"$y\""];
-        assert_eq!(dry_line(&words), b" \"cc\" \"-c\" \"a b\" \"-DX=\\\"\\$y\\\"\"\n");
-        assert_eq!(verbose_line(&words), b" \"cc\" -c \"a b\" \"-DX=\\\"\\$y\\\"\"\n");
-    }
 }

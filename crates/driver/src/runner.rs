@@ -1,4 +1,4 @@
-//! Runs the toolchain's jobs, or prints them for `-###` and `-ccc-print-bindings`.
+//! Runs the toolchain's jobs, through the cache, and passes on what they print.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 
 use anyhow::{Context, Result, bail};
-use exec::{Executor, FileId, Finished, Job, Work};
+use exec::{Executor, FileId, Finished};
 use options::{Opt, Report, Request};
-use target::Triple;
 use toolchain::{Environment, Jobs, Task};
 
 use crate::caching::Caching;
 use crate::console;
 use crate::diagnostics::Messages;
+use crate::dry_run::DryRun;
+use crate::quoting::verbose_line;
 
 pub(crate) struct Runner {
     caching: Caching,
@@ -58,43 +59,6 @@ impl Runner {
         result?;
         self.stdout.and_then(|()| io::stdout().flush()).context("cannot write to standard output")
     }
-
-    fn paths(&self, jobs: &Jobs, files: &[FileId]) -> impl Iterator<Item = PathBuf> {
-        files.iter().map(|&file| self.executor.path(jobs.plan(), file))
-    }
-
-    /// A job as a command. Our own steps read like one, with a verb after our name.
-    fn words(&self, jobs: &Jobs, job: &Job<Task>) -> Vec<OsString> {
-        match &job.work {
-            Work::Command(command) => self.executor.words(jobs.plan(), command),
-            Work::Task(task) => ([console::NAME, task.verb()].map(OsString::from).into_iter())
-                .chain(task.details().into_iter().map(OsString::from))
-                .chain(self.paths(jobs, &job.inputs).map(OsString::from))
-                .chain(self.paths(jobs, &job.outputs).flat_map(|path| ["-o".into(), path.into()]))
-                .collect(),
-        }
-    }
-
-    fn binding(&self, jobs: &Jobs, triple: &Triple, job: &Job<Task>) -> Vec<u8> {
-        let tool = match &job.work {
-            Work::Command(command) => command.program.file_name().unwrap_or_default().into(),
-            Work::Task(task) => OsString::from(format!("{} {}", console::NAME, task.verb())),
-        };
-        let inputs: Vec<Vec<u8>> = self.paths(jobs, &job.inputs).map(console::quoted).collect();
-        let output =
-            self.paths(jobs, &job.outputs).next().map_or(b"(nothing)".into(), console::quoted);
-        let start = format!("# \"{triple}\" - ");
-        [
-            start.as_bytes(),
-            &console::quoted(tool),
-            b", inputs: [",
-            &inputs.join(&b", "[..]),
-            b"], output: ",
-            &output,
-            b"\n",
-        ]
-        .concat()
-    }
 }
 
 impl toolchain::Runner for Runner {
@@ -108,10 +72,7 @@ impl toolchain::Runner for Runner {
 
     fn ask(&mut self, commands: &[Vec<OsString>]) -> Result<Vec<Output>, exec::Error> {
         for words in commands {
-            tracing::debug!(
-                "asking{}",
-                String::from_utf8_lossy(&console::verbose_line(words)).trim_end()
-            );
+            tracing::debug!("asking{}", String::from_utf8_lossy(&verbose_line(words)).trim_end());
         }
         let outputs = self.executor.capture(commands)?;
         commands.iter().for_each(|words| self.caching.explain("asking", words));
@@ -129,12 +90,8 @@ impl toolchain::Runner for Runner {
         let mut bindings = jobs.bindings().skip(self.shown);
         self.shown = jobs.plan().jobs().len();
         if let Some(report) = self.report {
-            for (purpose, job) in bindings {
-                console::write(&match report {
-                    Report::Bindings => self.binding(jobs, &purpose.triple, job),
-                    _ => console::dry_line(&self.words(jobs, job)),
-                });
-            }
+            let dry_run = DryRun { executor: &self.executor, plan: jobs.plan() };
+            bindings.for_each(|(purpose, job)| dry_run.show(report, &purpose.triple, job));
             return Ok(());
         }
 
@@ -161,7 +118,7 @@ impl toolchain::Runner for Runner {
             }
             self.caching.explain(&finished.job.label, finished.words);
             if self.is_verbose && !finished.words.is_empty() {
-                console::write(&console::verbose_line(finished.words));
+                console::write(&verbose_line(finished.words));
             }
             if self.stdout.is_ok() {
                 self.stdout = io::stdout().write_all(finished.stdout);

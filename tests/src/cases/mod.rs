@@ -16,6 +16,7 @@ mod parallel;
 mod phases;
 mod remote;
 mod signals;
+mod sizes;
 mod sycl;
 mod tools;
 
@@ -31,6 +32,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         parallel::CASES,
         signals::CASES,
         faults::CASES,
+        sizes::CASES,
         odd_files::CASES,
         discovery::CASES,
         bad_input::CASES,

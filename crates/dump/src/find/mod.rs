@@ -5,6 +5,7 @@ pub(crate) mod containers;
 mod host;
 mod scan;
 mod sycl;
+mod windows;
 
 use formats::{bitcode, bundle};
 use goblin::elf::header::ELFMAG;
@@ -18,8 +19,8 @@ use crate::span::Span;
 pub(crate) fn knows(start: &[u8]) -> bool {
     start.starts_with(ELFMAG)
         || bitcode::is_bitcode(start)
-        || host::is_pe(start)
-        || host::is_coff(start)
+        || windows::is_pe(start)
+        || windows::is_coff(start)
         || bundle::is_text(start)
         || containers::is_container(start)
         || bare::is_device_code(start)
@@ -50,8 +51,8 @@ fn read(file: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Error> {
         host::bitcode(file, unit)?;
     } else if file.starts_with(ELFMAG) {
         return host::elf(file, unit);
-    } else if host::is_pe(file) || host::is_coff(file) {
-        return host::windows(file, unit).map(Some);
+    } else if windows::is_pe(file) || windows::is_coff(file) {
+        return windows::read(file, unit).map(Some);
     } else {
         return Ok(None);
     }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod line;
+pub(crate) mod packer;
 mod question;
 
 use std::ffi::{OsStr, OsString};

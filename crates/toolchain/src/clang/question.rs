@@ -3,10 +3,9 @@
 use std::ffi::OsString;
 
 use options::{Flag, Opt, Scope};
-use target::{Isa, Model, Target};
+use target::{Isa, Target};
 
-use crate::install::Kits;
-use crate::{Build, vendor};
+use crate::Build;
 
 /// A clang command with `-###`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,32 +36,8 @@ impl Question {
         self.add(["--end-no-unused-arguments"]);
     }
 
-    /// States the model and its targets, and what each target's toolchain has decided. This comes
-    /// before the user's flags, so that those win.
-    pub(crate) fn add_targets(
-        &mut self,
-        build: &Build<'_>,
-        kits: &Kits,
-        model: Model,
-        targets: &[Target],
-    ) {
-        let mut names: Vec<String> = targets.iter().map(Target::dpcpp_name).collect();
-        names.dedup();
-        let names = names.join(",");
-        let mut words: Vec<OsString> = match model {
-            Model::OpenMp => [format!("-fopenmp-targets={names}").into()]
-                .into_iter()
-                .chain(kits.openmp.header_flag())
-                .collect(),
-            Model::Sycl if build.request.is_upstream_sycl => vec!["-fsycl".into()],
-            Model::Sycl => vec!["-fsycl".into(), format!("-fsycl-targets={names}").into()],
-            Model::Cuda => Vec::new(),
-            Model::Hip => kits.rocm.hip_flag().into_iter().collect(),
-        };
-        for target in targets {
-            words.extend(naming_of_processor(model, target).into_iter().map(OsString::from));
-            words.extend(vendor::compile_flags(build, kits, model, target));
-        }
+    /// Adds the `words` that name `targets`. They come before the user's flags, so that those win.
+    pub(crate) fn add_targets(&mut self, targets: &[Target], words: Vec<OsString>) {
         self.add_quietly(words);
         self.targets = targets.to_vec();
     }
@@ -80,22 +55,6 @@ impl Question {
             }
             _ => self.add(&flag.words),
         }
-    }
-}
-
-fn naming_of_processor(model: Model, target: &Target) -> Vec<String> {
-    let triple = target.triple();
-    let Some(processor) = target.processor() else { return Vec::new() };
-    let arch = format!("--offload-arch={processor}");
-    match model {
-        Model::Hip | Model::Cuda => vec![arch],
-        Model::OpenMp => vec![format!("-Xopenmp-target={triple}"), arch],
-        Model::Sycl if processor.is_device_list() => {
-            vec![format!("-Xsycl-target-backend={triple}"), format!("-device {processor}")]
-        }
-        // The target's name has said it.
-        Model::Sycl if triple.isa() == Isa::Spir => Vec::new(),
-        Model::Sycl => vec![format!("-Xsycl-target-backend={triple}"), arch],
     }
 }
 

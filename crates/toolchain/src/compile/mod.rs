@@ -16,11 +16,10 @@ use options::{Goal, Item, Language, Opt, Request, Scope, Sides, Source};
 use target::{Isa, Model, Processor, Target};
 
 pub(crate) use lower::lower;
-pub(crate) use pack::{compression, fat_binary_ids};
 
 use crate::clang::{Question, QuestionId, Questions, joined};
 use crate::install::Kits;
-use crate::{Build, Error};
+use crate::{Build, Error, vendor};
 
 /// The questions about each source.
 pub(crate) struct Asked<'a>(Vec<Unit<'a>>);
@@ -64,7 +63,8 @@ impl Unit<'_> {
         let request = build.request;
         let mut question = Question::new(build);
         if let Some(model) = self.source.model {
-            question.add_targets(build, kits, model, stated_targets(request, model, subject));
+            let targets = stated_targets(request, model, subject);
+            question.add_targets(targets, vendor::statement(build, kits, model, targets));
             question.add_quietly(self.model_flags(request, model));
         }
         for item in &request.items {

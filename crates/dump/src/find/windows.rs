@@ -1,0 +1,69 @@
+//! Windows programs and objects.
+
+use formats::bundle;
+use goblin::pe::header::{COFF_MACHINE_ARM64, COFF_MACHINE_X86, COFF_MACHINE_X86_64};
+use goblin::pe::header::{CoffHeader, Header};
+
+use super::containers;
+use super::host::{SECTIONS, add_section, blame, contents};
+use crate::error::Error;
+use crate::image::{Bundle, Unit};
+use crate::span::Span;
+
+/// A Windows program's section names are cut to this length.
+const PE_NAME_SIZE: usize = 8;
+
+pub(super) fn is_pe(start: &[u8]) -> bool {
+    let signature = || start.get(u32::from_le_bytes(*start.get(0x3c..)?.first_chunk()?) as usize..);
+    start.starts_with(b"MZ") && signature().is_some_and(|bytes| bytes.starts_with(b"PE\0\0"))
+}
+
+/// A Windows object has no magic number. It names a machine, and lacks a program's second header.
+pub(super) fn is_coff(start: &[u8]) -> bool {
+    CoffHeader::parse(start, &mut 0)
+        .is_ok_and(|header| coff_format(&header).is_some() && header.size_of_optional_header == 0)
+}
+
+fn coff_format(header: &CoffHeader) -> Option<&'static str> {
+    match header.machine {
+        COFF_MACHINE_X86_64 => Some("coff-x86-64"),
+        COFF_MACHINE_X86 => Some("coff-i386"),
+        COFF_MACHINE_ARM64 => Some("coff-arm64"),
+        _ => None,
+    }
+}
+
+/// Returns the sections that it read.
+pub(super) fn read(span: &Span, unit: &mut Unit) -> Result<Vec<Span>, Error> {
+    const SIGNATURE_SIZE: usize = 4;
+    let is_program = is_pe(span);
+    let damaged = |cause| Error::damaged(if is_program { "PE file" } else { "COFF file" }, cause);
+    let mut at = 0;
+    if is_program {
+        at = Header::parse(span).map_err(damaged)?.dos_header.pe_pointer as usize + SIGNATURE_SIZE;
+    }
+    let header = CoffHeader::parse(span, &mut at).map_err(damaged)?;
+    unit.format = Some(coff_format(&header).unwrap_or("coff-unknown"));
+    at += usize::from(header.size_of_optional_header);
+
+    let mut searched = Vec::new();
+    let mut entries = Bundle::new();
+    for section in header.sections(span, &mut at).map_err(damaged)? {
+        let name = section.name().unwrap_or_default();
+        let id = name.strip_prefix(bundle::MAGIC);
+        let is_named = |known: &&str| *known == name || known[..PE_NAME_SIZE] == *name;
+        let Some(name) = id.map(|_| name).or(SECTIONS.into_iter().find(is_named)) else { continue };
+        // Only a program pads its sections, and states their true size.
+        let padded = section.size_of_raw_data;
+        let size = if is_program { section.virtual_size.min(padded) } else { padded };
+        let offset = section.pointer_to_raw_data.into();
+        let Some(data) = contents(span, name, offset, size.into(), unit) else { continue };
+        match id {
+            Some(id) => entries.extend(blame(containers::entry(id, &data), name, offset)),
+            None => add_section(name, &data, unit),
+        }
+        searched.push(data);
+    }
+    unit.add_bundle(entries);
+    Ok(searched)
+}
