@@ -74,9 +74,10 @@ impl Linker<'_> {
         }
         if !cuda.is_empty() {
             let fatbin = self.jobs.temporary("linked.fatbin");
+            let is_compressed = self.build.request.has(Opt::CompressFatbin);
             self.jobs.task(
                 &self.host.purpose("packing the CUDA images of"),
-                Step::Fatbin { images: cuda, is_compressed: false, to: fatbin },
+                Step::Fatbin { images: cuda, is_compressed, to: fatbin },
             );
             let hosts = objects_of(taken, Model::Cuda);
             objects.push(

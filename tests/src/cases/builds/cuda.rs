@@ -93,6 +93,11 @@ fn calls_cross_files_and_archives(t: &Scratch) {
     assert_has(&symbols, &["sm_80", "sm_90a", "call", "_Z5twicei"]);
     assert_lacks(&symbols, &["U _Z5twicei"]);
     t.run("./a.out").ok();
+
+    t.cxx("call.o -L. -ltwice -Xcuda-fatbinary --compress-all -o compressed").ok();
+    images::assert_same(&extracted(t, "compressed"), &extracted(t, "a.out"));
+    let size = |name| images::section(&t.read(name), ".nv_fatbin").len();
+    assert!(size("compressed") < size("a.out") / 2);
 }
 
 fn the_old_drivers_objects_need_their_device_link(t: &Scratch) {
