@@ -8,6 +8,8 @@ use options::{Opt, Request};
 use crate::clang::joined;
 use crate::{Environment, Error};
 
+const DEBIAN_ROOT: &str = "usr/lib/cuda";
+
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Cuda {
     root: Option<PathBuf>,
@@ -15,6 +17,7 @@ pub(crate) struct Cuda {
     conda_target: Option<PathBuf>,
     /// A folder of links that gives a conda prefix the layout that clang expects.
     view: Option<PathBuf>,
+    runtime: Option<PathBuf>,
 }
 
 impl Cuda {
@@ -24,7 +27,7 @@ impl Cuda {
                 .filter_map(|ptxas| Some(ptxas.canonicalize().ok()?.ancestors().nth(2)?.into()));
             (environment.folder("CUDA_PATH").into_iter().chain(on_path))
                 .filter(|_| !request.has(Opt::CudaIgnoreEnvironment))
-                .chain(["usr/local/cuda", "usr/lib/cuda"].map(|root| environment.system(root)))
+                .chain(["usr/local/cuda", DEBIAN_ROOT].map(|root| environment.system(root)))
                 .chain(environment.kit("cuda"))
                 .find(|root| root.join("nvvm/libdevice").exists())
         });
@@ -34,7 +37,14 @@ impl Cuda {
                     if request.host.arch() == "aarch64" { "sbsa" } else { request.host.arch() };
                 root.join(format!("targets/{arch}-linux")).canonicalize().ok()
             });
-        Self { root, conda_target, view: None }
+        // Debian's root is a shell for clang's sake, and its libraries are among the system's.
+        let is_debians = root == Some(environment.system(DEBIAN_ROOT));
+        let runtime = (conda_target.iter().map(|target| target.join("lib")))
+            .chain(root.iter().map(|root| root.join("lib64")))
+            .chain(environment.loader_folders(request).into_iter().filter(|_| is_debians))
+            .map(|folder| folder.join("libcudart.so"))
+            .find(|library| library.exists());
+        Self { root, conda_target, view: None, runtime }
     }
 
     /// Chooses where a conda prefix is to be made acceptable as `--cuda-path`.
@@ -87,12 +97,7 @@ impl Cuda {
 
     /// The toolkit's shared runtime.
     pub(crate) fn runtime(&self) -> Option<PathBuf> {
-        let folders = self
-            .conda_target
-            .iter()
-            .map(|it| it.join("lib"))
-            .chain(self.root.iter().map(|it| it.join("lib64")));
-        folders.map(|folder| folder.join("libcudart.so")).find(|library| library.exists())
+        self.runtime.clone()
     }
 
     /// One of the toolkit's programs, or its bare name if the toolkit lacks it.

@@ -153,6 +153,15 @@ fn a_conda_prefix_is_shown_to_clang_as_a_toolkit() {
 }
 
 #[test]
+fn debians_cuda_has_its_runtime_among_the_systems_libraries() {
+    let runtime = "usr/lib/x86_64-linux-gnu/libcudart.so";
+    let machine = Machine::with(&["usr/lib/cuda/nvvm/libdevice", "other/nvvm/libdevice", runtime]);
+    let find = |line| Cuda::find(&machine.request(line), &machine.environment).runtime();
+    assert_eq!(find(""), Some(machine.path(runtime)));
+    assert_eq!(find("--cuda-path=@/other"), None);
+}
+
+#[test]
 fn another_releases_openmp_runtime_is_passed_over() {
     let machine = Machine::with(&[&CLANG_19[..], &["old/libomptarget.so.18.1"]].concat());
     std::os::unix::fs::symlink("libomptarget.so.18.1", machine.path("old/libomptarget.so"))
