@@ -111,5 +111,15 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
         };
         let _ = writeln!(report, "  {name:<27}{verdict}");
     }
+    report.extend(missing_link(environment));
     report
+}
+
+/// Cargo cannot install a program whose name has a `+`.
+fn missing_link(environment: &Environment) -> Option<String> {
+    let ourselves = environment.ourselves.as_ref()?;
+    let link = ourselves.with_file_name("offload-c++");
+    let (name, path) = (ourselves.file_name()?.display(), link.display());
+    (!link.exists())
+        .then(|| format!("\noffload-c++ is missing; make it with: ln -s {name} '{path}'\n"))
 }
