@@ -2,3 +2,4 @@
 
 pub mod archive;
 pub mod command_line;
+pub mod flags;

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 use formats::bundle::{self, Entry, compressed};
 
-use crate::args::{Args, Compression, FileType};
+use crate::args::{Args, FileType};
 use crate::read::is_elf;
+use crate::settings::Compression;
 use crate::target::{Target, check_conflicts};
 
 pub(crate) fn run(args: &Args) -> Result<()> {

@@ -3,6 +3,7 @@
 mod args;
 mod bundle;
 mod read;
+mod settings;
 mod target;
 mod unbundle;
 
@@ -10,6 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use offload_tools::command_line;
+use offload_tools::flags::Release;
 
 use crate::args::{Args, FileType};
 

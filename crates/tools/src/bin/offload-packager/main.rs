@@ -1,44 +1,24 @@
 //! `offload-packager`, which stands in for `clang-offload-packager` and `llvm-offload-binary`.
 
+mod args;
 mod description;
 mod extract;
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use formats::bitcode;
 use formats::offload_binary::{self, Image, ImageKind, Producer};
-use offload_tools::command_line::{self, Release};
+use offload_tools::command_line;
+use offload_tools::flags::Release;
 
+use crate::args::Args;
 use crate::description::{Description, EXTENSIONS};
 
 /// No number for HIP suits both LLVM 19 and 22, so the newer one's is written.
 const DEFAULT_LLVM_MAJOR: u32 = 22;
-
-/// Packs device images into offload binaries, or extracts them.
-///
-/// Flags take one dash or two, and @FILE stands for the words in FILE.
-#[derive(clap::Parser)]
-#[command(name = "offload-packager", version)]
-struct Args {
-    /// Extract from this offload binary, ELF file, bitcode or archive
-    #[arg(value_name = "FILE", conflicts_with = "output")]
-    input: Option<PathBuf>,
-    /// Pack into this file
-    #[arg(short, alias = "o", value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// An image to pack, with at least file and triple; or what to extract, and to which file
-    #[arg(long, value_name = "KEY=VALUE,...")]
-    image: Vec<OsString>,
-    /// Extract into an archive
-    #[arg(long)]
-    archive: bool,
-    #[command(flatten)]
-    release: Release,
-}
 
 fn main() -> ExitCode {
     command_line::run(run)

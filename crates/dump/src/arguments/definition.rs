@@ -1,17 +1,16 @@
-//! The command line.
+//! The command line. `cargo xtask dist` includes this file, for the manual and the completions.
 
 use std::path::PathBuf;
 
 use clap::Parser;
 use target::Gpu;
 
-use crate::image::{Kind, Label};
-use crate::view::kernels::Sort;
+use super::{Kind, Sort};
 
 /// Shows the AMD, NVIDIA and Intel device code in objects, programs, libraries, archives, wheels
 /// and folders.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "offload-dump", version)]
 pub(crate) struct Arguments {
     /// Accepted as in llvm-objdump; listing the images is the default
     #[arg(long)]
@@ -50,11 +49,11 @@ pub(crate) struct Arguments {
 
     /// Take only the images for these processors, target IDs or triples
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    arch: Vec<String>,
+    pub(super) arch: Vec<String>,
 
     /// Take only the images of these kinds
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    kind: Vec<Kind>,
+    pub(super) kind: Vec<Kind>,
 
     /// Also search outside the sections that are known to hold device code
     #[arg(long)]
@@ -70,20 +69,3 @@ pub(crate) struct Arguments {
 }
 
 const OTHER_VIEWS: [&str; 3] = ["summary", "runs_on", "extract"];
-
-impl Arguments {
-    /// Whether `--arch` and `--kind` let an image through.
-    pub(crate) fn selects(&self, label: &Label) -> bool {
-        let names = |wanted: &String| {
-            let (mut wanted_parts, mut parts) = (wanted.split(':'), label.arch.split(':'));
-            let is_processor = wanted_parts.next() == parts.next()
-                && wanted_parts.all(|feature| parts.clone().any(|own| own == feature));
-            is_processor
-                || *wanted == label.triple
-                || label.triple.split('-').next() == Some(wanted)
-        };
-        let kind = if let Kind::Other(_) = label.kind { Kind::None } else { label.kind };
-        (self.arch.is_empty() || self.arch.iter().any(names))
-            && (self.kind.is_empty() || self.kind.contains(&kind))
-    }
-}

@@ -1,36 +1,15 @@
 //! `offload-cache`: statistics, trimming and clearing.
 
+mod arguments;
+
 use std::io::Write;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use cache::{Settings, Store, Usage};
-use clap::{Parser, Subcommand};
+use clap::Parser;
 
-/// Shows and trims the cache of offload-cc, which OFFLOAD_CACHE_DIR and OFFLOAD_CACHE_SIZE describe.
-#[derive(Parser)]
-#[command(name = "offload-cache", version)]
-struct Arguments {
-    #[command(subcommand)]
-    action: Option<Action>,
-    /// Print the statistics as JSON
-    #[arg(long, global = true)]
-    json: bool,
-}
-
-#[derive(Subcommand)]
-enum Action {
-    /// Show what the cache holds and how much time it has saved (the default)
-    Stats,
-    /// Remove the entries that were used longest ago
-    Trim {
-        /// How much to keep, such as 500M [default: the limit]
-        #[arg(long)]
-        size: Option<ByteSize>,
-    },
-    /// Remove every entry, and zero the statistics
-    Clear,
-}
+use crate::arguments::{Action, Arguments};
 
 fn main() -> std::process::ExitCode {
     let Err(error) = run(Arguments::parse()) else { return std::process::ExitCode::SUCCESS };
