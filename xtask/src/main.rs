@@ -2,17 +2,22 @@
 
 mod bench;
 mod demo;
+mod dist;
+mod gpu_kit;
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
 use clap::Parser;
 use xtask::process::run;
-use xtask::sdk::{Sdk, libraries};
-use xtask::workspace::{build_release, cargo};
+use xtask::sdk::{SHELLS, Sdk, libraries};
+use xtask::workspace::{build_release, cargo, root};
 
 /// The start of the names of the cases that need the large libraries.
 const LARGE_CASES: &str = "dump::large::";
+
+const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "tests/gpu/run"];
 
 /// Set-up, demo, checks and benchmarks for offload-cc.
 #[derive(Parser)]
@@ -28,7 +33,7 @@ enum Task {
     },
     /// Set up, then compile, inspect and run the OpenMP, HIP and SYCL samples
     Demo,
-    /// Set up, then check the format, clippy, the tests, and the end-to-end cases with no skip
+    /// Set up, then check the format, the lints, the tests, and the end-to-end cases with no skip
     Ci,
     /// Run the end-to-end cases against the kits that are installed
     E2e {
@@ -41,6 +46,16 @@ enum Task {
     Bench {
         /// Run only the rows whose names contain this
         filter: Option<String>,
+    },
+    /// Pack the programs, their manual and their completions into an archive, and print its path
+    Dist {
+        /// Where to put it [default: target/dist]
+        folder: Option<PathBuf>,
+    },
+    /// Set up, then build self-checking programs to copy to a machine with an sm_90 GPU
+    GpuKit {
+        /// A new or empty folder for them [default: target/gpu-kit]
+        folder: Option<PathBuf>,
     },
 }
 
@@ -69,6 +84,8 @@ fn main() -> Result<()> {
             sdk.set_up()?;
             sdk.fetch(libraries::SMALL)?;
             run(&mut cargo("fmt --all --check"))?;
+            let shellcheck = sdk.bin_dir(&SHELLS).join("shellcheck");
+            run(Command::new(shellcheck).args(SHELL_SCRIPTS).current_dir(root()))?;
             run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
             run(&mut cargo("test --workspace"))?;
             run(e2e()?.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
@@ -78,6 +95,11 @@ fn main() -> Result<()> {
         Task::Bench { filter } => {
             sdk.set_up()?;
             bench::run(&sdk, &build_release()?, &filter.unwrap_or_default())
+        }
+        Task::Dist { folder } => dist::run(&build_release()?, folder),
+        Task::GpuKit { folder } => {
+            sdk.set_up()?;
+            gpu_kit::run(&sdk, &build_release()?, folder)
         }
     }
 }

@@ -70,6 +70,13 @@ pub const TOOLS: Kit = Kit {
     packages: &["make", "mold", "ninja-build", "spirv-tools", "strace"],
 };
 
+/// The shells and the formatter that read our completions and manual, and what the GPU kit needs.
+pub const SHELLS: Kit = Kit {
+    name: "shells",
+    source: Source::Debian { library_dirs: &["usr/lib/man-db"] },
+    packages: &["fish", "man-db", "shellcheck", "xz-utils", "zsh"],
+};
+
 /// CMake. Debian's is too old to find Debian's HIP.
 pub const CMAKE: Kit = Kit {
     name: "cmake",
@@ -142,12 +149,13 @@ pub const DPCPP: Kit = Kit {
     packages: &["dpcpp_impl_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"],
 };
 
-pub(super) const KITS: [&Kit; 13] = [
+pub(super) const KITS: [&Kit; 14] = [
     &LLVM_19,
     &LLVM_22,
     &HIP,
     &OCLOC,
     &TOOLS,
+    &SHELLS,
     &SERVERS,
     &AARCH64,
     &ROCM_DEVICE_LIBS,

@@ -18,7 +18,7 @@ use anyhow::{Context, Result};
 use apt::Apt;
 pub use kits::{
     AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DPCPP, HIP, Kit, LLVM_19, LLVM_22, OCLOC,
-    ROCM_DEVICE_LIBS, SERVERS, TOOLS,
+    ROCM_DEVICE_LIBS, SERVERS, SHELLS, TOOLS,
 };
 use kits::{KITS, Source};
 
@@ -53,7 +53,7 @@ impl Sdk {
         self.prefix(kit).join(match *kit {
             LLVM_19 => "usr/lib/llvm-19/bin",
             LLVM_22 => "usr/lib/llvm-22/bin",
-            HIP | OCLOC | TOOLS | SERVERS | AARCH64 => "usr/bin",
+            HIP | OCLOC | TOOLS | SHELLS | SERVERS | AARCH64 => "usr/bin",
             DPCPP => "bin/compiler",
             _ => "bin",
         })

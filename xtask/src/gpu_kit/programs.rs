@@ -1,0 +1,143 @@
+//! Builds the sources in `tests/gpu` in each way that the kit tries.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use xtask::process::read;
+use xtask::sdk::{Kit, LLVM_19, LLVM_22, Sdk};
+use xtask::workspace::copy_sources;
+
+/// What `shift` adds, as its source has it and after the edit.
+const AMOUNT: &str = "1234567";
+const EDITED_AMOUNT: &str = "7654321";
+
+/// A run path would lead into this machine's SDK.
+const LINK_FLAGS: &str = "-fuse-ld=lld -fno-rtlib-add-rpath";
+
+struct Model {
+    name: &'static str,
+    extension: &'static str,
+    flags: &'static str,
+    /// What lets device code refer to another file's.
+    rdc_flags: &'static str,
+    compress_flags: Option<&'static str>,
+    /// As with clang, CUDA's users name its runtime.
+    libraries: &'static str,
+}
+
+const CUDA: Model = Model {
+    name: "cuda",
+    extension: "cu",
+    flags: "--offload-arch=sm_90 -Wno-unknown-cuda-version",
+    rdc_flags: "-fgpu-rdc --offload-new-driver",
+    compress_flags: Some("-Xcuda-fatbinary --compress-all"),
+    libraries: "-lcudart",
+};
+
+const OPENMP: Model = Model {
+    name: "openmp",
+    extension: "c",
+    flags: "-fopenmp --offload-arch=sm_90 -Wno-unknown-cuda-version",
+    rdc_flags: "",
+    compress_flags: None,
+    libraries: "",
+};
+
+/// Builds every program into `folder`. Returns the commands, with what the cache did for each.
+pub(super) fn build(sdk: &Sdk, binaries: &Path, folder: &Path) -> Result<String> {
+    fs::create_dir(folder)?;
+    let mut log = String::new();
+    // Debian's LLVM 22 has no OpenMP runtime for GPUs.
+    for (model, compiler) in [(&CUDA, &LLVM_19), (&CUDA, &LLVM_22), (&OPENMP, &LLVM_19)] {
+        let work = tempfile::tempdir()?;
+        copy_sources("gpu/sources", work.path())?;
+        Project { sdk, binaries, model, compiler, work: work.path(), folder, log: &mut log }
+            .build()
+            .with_context(|| format!("cannot build for {} with {}", model.name, compiler.name))?;
+    }
+    Ok(log)
+}
+
+/// One model's sources under one compiler, with a cache of their own.
+struct Project<'a> {
+    sdk: &'a Sdk,
+    binaries: &'a Path,
+    model: &'a Model,
+    compiler: &'a Kit,
+    work: &'a Path,
+    folder: &'a Path,
+    log: &'a mut String,
+}
+
+impl Project<'_> {
+    fn build(&mut self) -> Result<()> {
+        const OBJECTS: &str = "square.o shift.o";
+        self.driver(&format!("-c main.c -DAMOUNT={AMOUNT}"))?;
+        self.compile(&["square", "shift"], "")?;
+        self.link("files", OBJECTS)?;
+        self.archive("libshift.a", "shift.o")?;
+        self.link("archive", "square.o libshift.a")?;
+
+        self.compile(&["shift_across", "amount"], self.model.rdc_flags)?;
+        self.link("rdc", "square.o shift_across.o amount.o")?;
+        self.archive("libamount.a", "amount.o")?;
+        self.link("rdc-archive", "square.o shift_across.o libamount.a")?;
+
+        if let Some(flags) = self.model.compress_flags {
+            self.compile(&["square", "shift"], flags)?;
+            self.link("compressed", OBJECTS)?;
+        }
+
+        let verdicts = self.compile(&["square", "shift"], "")?;
+        let has_hit = !verdicts.is_empty() && verdicts.lines().all(|it| it.ends_with("): hit"));
+        ensure!(has_hit, "the rebuild missed the cache:\n{verdicts}");
+        self.link("cached", OBJECTS)?;
+
+        let source = self.work.join("shift").with_extension(self.model.extension);
+        fs::write(&source, fs::read_to_string(&source)?.replace(AMOUNT, EDITED_AMOUNT))?;
+        self.driver(&format!("-c main.c -DAMOUNT={EDITED_AMOUNT}"))?;
+        self.compile(&["square", "shift"], "")?;
+        self.link("edited", OBJECTS)
+    }
+
+    /// Returns the cache's verdict on each job.
+    fn compile(&mut self, stems: &[&str], flags: &str) -> Result<String> {
+        let Model { extension, flags: target, .. } = self.model;
+        let sources: String = stems.iter().map(|stem| format!(" {stem}.{extension}")).collect();
+        self.driver(&format!("-c{sources} {target} -O2 --offload-explain {flags}"))
+    }
+
+    fn archive(&self, name: &str, member: &str) -> Result<()> {
+        read(Command::new("ar").args(["rcs", name, member]).current_dir(self.work))?;
+        Ok(())
+    }
+
+    fn link(&mut self, way: &str, inputs: &str) -> Result<()> {
+        let name = format!("{}-{}-{way}", self.model.name, self.compiler.name);
+        let Model { flags, libraries, .. } = self.model;
+        self.driver(&format!("-o {name} {flags} {LINK_FLAGS} main.o {inputs} {libraries}"))?;
+        fs::copy(self.work.join(&name), self.folder.join(&name))?;
+        Ok(())
+    }
+
+    /// Runs the driver with none of the user's settings, and returns its messages.
+    fn driver(&mut self, args: &str) -> Result<String> {
+        let output = Command::new(self.binaries.join("offload-cc"))
+            .args(args.split_whitespace())
+            .current_dir(self.work)
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .env("OFFLOAD_CLANG", self.sdk.bin_dir(self.compiler).join("clang"))
+            .env("CUDA_PATH", self.sdk.cuda_toolkit())
+            .env("LIBRARY_PATH", self.sdk.cuda_toolkit().join("lib64"))
+            .env("OFFLOAD_CACHE_DIR", self.work.join("cache"))
+            .output()?;
+        let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+        let entry = format!("$ offload-cc {}\n{messages}", args.trim_end());
+        ensure!(output.status.success(), "{entry}");
+        self.log.push_str(&entry);
+        Ok(messages)
+    }
+}
