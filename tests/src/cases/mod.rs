@@ -6,7 +6,9 @@ mod cache;
 mod discovery;
 mod dump;
 mod faults;
+mod gpu_kit;
 mod hip;
+mod install;
 mod linking;
 mod modes;
 mod odd_files;
@@ -24,6 +26,7 @@ use crate::harness::{Case, Scratch};
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
     let single_files = [
+        gpu_kit::CASES,
         hip::CASES,
         openmp::CASES,
         packing::CASES,
@@ -41,6 +44,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
     // The longest cases come first, so that no core is left with one at the end.
     sycl::TOPICS
         .into_iter()
+        .chain(install::TOPICS)
         .chain(builds::TOPICS)
         .chain(cache::TOPICS)
         .chain(remote::TOPICS)
