@@ -1,58 +1,20 @@
 //! What is found in a file, whichever container held it and however it is shown.
 
-use std::fmt;
 use std::ops::Range;
 use std::ptr;
 
 use formats::bundle::compressed;
 use formats::expand::Codec;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::error::Error;
+pub(crate) use crate::kind::Kind;
 use crate::span::{Span, slice};
 
-/// The format of an image.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
-#[serde(into = "String")]
-pub(crate) enum Kind {
-    Elf,
-    #[value(name = "llvm-ir", aliases = ["llvm ir", "bitcode"])]
-    Bitcode,
-    Cubin,
-    #[value(alias = "fatbin")]
-    Fatbinary,
-    Ptx,
-    #[value(alias = "spirv")]
-    SpirV,
-    #[value(alias = "lto ir")]
-    LtoIr,
-    #[value(name = "unknown")]
-    None,
-    /// The number in an NVIDIA fat binary.
-    #[value(skip)]
-    Other(u16),
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Elf => "elf",
-            Self::Bitcode => "llvm ir",
-            Self::Cubin => "cubin",
-            Self::Fatbinary => "fatbinary",
-            Self::Ptx => "ptx",
-            Self::SpirV => "spir-v",
-            Self::LtoIr => "lto ir",
-            Self::None => "<none>",
-            Self::Other(number) => return write!(f, "unknown ({number:#x})"),
-        })
-    }
-}
-
-impl From<Kind> for String {
-    fn from(kind: Kind) -> Self {
-        kind.to_string()
+impl Serialize for Kind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

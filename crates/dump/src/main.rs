@@ -11,6 +11,7 @@ mod find;
 mod image;
 mod input;
 mod kernel;
+mod kind;
 mod report;
 mod span;
 mod text;

@@ -25,6 +25,11 @@ enum Scheme {
 }
 
 impl Processor {
+    /// The names of AMD's and NVIDIA's that we know.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        table::names()
+    }
+
     /// The Intel GPU of DPC++'s `intel_gpu_NAME`.
     pub fn intel(name: &str) -> Result<Self, Error> {
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')

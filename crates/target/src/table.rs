@@ -88,6 +88,10 @@ pub(crate) fn family(name: &str) -> Option<&'static Family> {
     FAMILIES.iter().find(|family| family.names.contains(&name))
 }
 
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    FAMILIES.iter().flat_map(|family| family.names).copied().chain([AMD_SPIRV])
+}
+
 /// A processor to show in messages, for the instruction sets that need one.
 pub(crate) fn example(isa: Isa) -> Option<&'static str> {
     match isa {
@@ -104,12 +108,8 @@ pub(crate) fn advice(name: &str) -> String {
     let drift = |known: &str| -> u32 {
         known.bytes().zip(name.bytes()).map(|(a, b)| u32::from(a.abs_diff(b))).sum()
     };
-    let nearest = FAMILIES
-        .iter()
-        .flat_map(|family| family.names)
-        .chain(&[AMD_SPIRV])
-        .map(|known| (strsim::damerau_levenshtein(known, &name), drift(known), known))
-        .min();
+    let nearest =
+        names().map(|known| (strsim::damerau_levenshtein(known, &name), drift(known), known)).min();
     match nearest {
         Some((distance, _, known)) if distance <= 3 => format!("did you mean '{known}'?"),
         _ => "processors have names such as 'gfx90a' and 'sm_80'".into(),

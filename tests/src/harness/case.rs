@@ -52,10 +52,7 @@ impl Case {
 
     fn run(&self, sdk: Sdk) -> Result<Completion, Failed> {
         if let Some(reason) = self.reason_to_skip(&sdk) {
-            return match std::env::var_os(xtask::DENY_SKIPS) {
-                Some(_) => Err(reason.into()),
-                None => Ok(Completion::ignored_with(reason)),
-            };
+            return skipped(&reason);
         }
 
         let scratch = Scratch::new(sdk, self.kits, self.libraries)?;
@@ -63,10 +60,27 @@ impl Case {
             (self.body)(&scratch);
             scratch.assert_no_temporaries();
         }));
-        outcome.map(|()| Completion::Completed).map_err(|payload| {
+        outcome.map(|()| Completion::Completed).or_else(|payload| {
+            if let Some(Skip(reason)) = payload.downcast_ref() {
+                return skipped(reason);
+            }
             let message = payload.downcast_ref::<String>().map(String::as_str);
             let message = message.or(payload.downcast_ref::<&str>().copied()).unwrap_or("panicked");
-            format!("{}\n{message}", scratch.transcript()).into()
+            Err(format!("{}\n{message}", scratch.transcript()).into())
         })
+    }
+}
+
+struct Skip(&'static str);
+
+/// Ends a case that this machine cannot run.
+pub(crate) fn skip(reason: &'static str) -> ! {
+    panic::resume_unwind(Box::new(Skip(reason)))
+}
+
+fn skipped(reason: &str) -> Result<Completion, Failed> {
+    match std::env::var_os(xtask::DENY_SKIPS) {
+        Some(_) => Err(reason.into()),
+        None => Ok(Completion::ignored_with(reason)),
     }
 }

@@ -4,7 +4,6 @@ use anyhow::{Context, Result, bail};
 use target::Processor;
 
 const TEXT: &str = include_str!("../../../crates/driver/src/help.txt");
-const PROCESSOR_TABLE: &str = include_str!("../../../crates/target/src/table.rs");
 
 pub(super) struct Help {
     pub(super) summary: &'static str,
@@ -65,7 +64,9 @@ impl Row {
     pub(super) fn values(&self) -> Option<Values> {
         Some(match self.split() {
             (_, "") => return None,
-            ("--offload-arch=", _) => Values::Processors(processors()),
+            ("--offload-arch=", _) => {
+                Values::Processors(Processor::names().chain(["native"]).collect())
+            }
             (_, "FILE" | "PATH") => Values::Files,
             _ => Values::Nothing,
         })
@@ -75,14 +76,4 @@ impl Row {
 fn section(paragraph: &'static str) -> Result<(&'static str, Vec<Row>)> {
     let (heading, lines) = paragraph.split_once(':').context("help.txt lacks a heading")?;
     Ok((heading, lines.trim().lines().map(Row::parse).collect::<Result<_>>()?))
-}
-
-/// The strings in the table that name processors, and `native`.
-fn processors() -> Vec<&'static str> {
-    let mut names: Vec<_> =
-        PROCESSOR_TABLE.split('"').filter(|name| name.parse::<Processor>().is_ok()).collect();
-    names.push("native");
-    names.sort_unstable();
-    names.dedup();
-    names
 }

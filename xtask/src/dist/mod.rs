@@ -30,7 +30,7 @@ pub(crate) fn run(binaries: &Path, folder: Option<PathBuf>) -> Result<()> {
     let stage = tempfile::tempdir()?;
     let prefix = Prefix(stage.path().join(&name));
     prefix.add_driver(binaries)?;
-    for tool in tools::commands(binaries)? {
+    for tool in tools::commands() {
         prefix.add_tool(binaries, tool)?;
     }
     prefix.add_documents()?;

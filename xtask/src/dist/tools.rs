@@ -10,33 +10,25 @@ mod cache;
 mod dump;
 #[path = "../../../crates/tools/src/flags.rs"]
 mod flags;
+#[path = "../../../crates/dump/src/kind.rs"]
+mod kind;
 #[path = "../../../crates/tools/src/bin/offload-packager/args.rs"]
 mod packager;
 
-use std::path::Path;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use flags::Release;
+use kind::Kind;
 
-// These two enums cannot be included without the rest of offload-dump, so it is asked for their values.
-type Kind = String;
-type Sort = String;
-
-pub(super) fn commands(binaries: &Path) -> Result<[Command; 4]> {
-    let mut dump = dump::Arguments::command();
-    for flag in ["kind", "sort"] {
-        let values = values_of(&binaries.join(dump.get_name()), flag)?;
-        dump = dump.mut_arg(flag, |arg| arg.value_parser(values));
-    }
-    Ok([
-        dump,
+pub(super) fn commands() -> [Command; 4] {
+    [
+        dump::Arguments::command(),
         cache::Arguments::command(),
         flags::command::<bundler::Args>(),
         flags::command::<packager::Args>(),
-    ])
+    ]
 }
 
 /// Clap's script for a shell, mended where it does not work.
@@ -52,12 +44,4 @@ pub(super) fn completion(tool: &mut Command, shell: Shell) -> Result<String> {
         Shell::Fish => script.replace("-l ###", "-l '###'"),
         _ => script,
     })
-}
-
-/// What a program offers when a flag's value is missing.
-fn values_of(program: &Path, flag: &str) -> Result<Vec<&'static str>> {
-    let said = std::process::Command::new(program).arg(format!("--{flag}")).output()?.stderr;
-    let said = String::from_utf8(said)?.leak();
-    let list = said.split_once("[possible values: ").and_then(|(_, rest)| rest.split_once(']'));
-    Ok(list.with_context(|| format!("--{flag} offers no values"))?.0.split(", ").collect())
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use target::Gpu;
 
-use super::{Kind, Sort};
+use super::Kind;
 
 /// Shows the AMD, NVIDIA and Intel device code in objects, programs, libraries, archives, wheels
 /// and folders.
@@ -66,6 +66,16 @@ pub(crate) struct Arguments {
     /// Files or folders; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
     pub(crate) files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Sort {
+    Name,
+    Size,
+    Registers,
+    Shared,
+    Scratch,
+    Spills,
 }
 
 const OTHER_VIEWS: [&str; 3] = ["summary", "runs_on", "extract"];

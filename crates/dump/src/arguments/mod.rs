@@ -2,10 +2,9 @@
 
 mod definition;
 
-pub(crate) use definition::Arguments;
+pub(crate) use definition::{Arguments, Sort};
 
 use crate::image::{Kind, Label};
-use crate::view::kernels::Sort;
 
 impl Arguments {
     /// Whether `--arch` and `--kind` let an image through.

@@ -9,21 +9,12 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::View;
+use crate::arguments::Sort;
 use crate::error::Error;
 use crate::image::{self, Kind, Unit};
 use crate::kernel::{self, Kernel};
 use crate::text::Align::{Left, Right};
 use crate::text::{count, table};
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(crate) enum Sort {
-    Name,
-    Size,
-    Registers,
-    Shared,
-    Scratch,
-    Spills,
-}
 
 #[derive(Serialize)]
 pub(crate) struct Kernels {

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use xtask::sdk::Kit;
 
-use crate::harness::{Cmd, Scratch};
+use crate::harness::{Cmd, Scratch, skip};
 
 pub(super) struct Debian<'a> {
     t: &'a Scratch,
@@ -17,8 +17,8 @@ pub(super) struct Debian<'a> {
 }
 
 impl<'a> Debian<'a> {
-    /// Has the folder `bin` of the case first on its PATH. `None` means that the case is skipped.
-    pub(super) fn with(t: &'a Scratch, kits: &[&Kit], bin: &str) -> Option<Self> {
+    /// Has the folder `bin` of the case first on its PATH.
+    pub(super) fn with(t: &'a Scratch, kits: &[&Kit], bin: &str) -> Self {
         let mut unshare = Command::new("unshare");
         unshare.args(["--map-root-user", "--mount", "cat"]);
         let mut keeper = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -28,10 +28,7 @@ impl<'a> Debian<'a> {
         let path = std::env::join_paths([t.path(bin), "/usr/bin".into()]).unwrap();
         let debian = Self { t, keeper, path };
         if echo.is_err() {
-            let reason = "this machine allows no user namespaces";
-            assert!(std::env::var_os(xtask::DENY_SKIPS).is_none(), "{reason}");
-            eprintln!("skipped: {reason}");
-            return None;
+            skip("this machine allows no user namespaces");
         }
 
         let mut layers = OsString::from("lowerdir=");
@@ -40,7 +37,7 @@ impl<'a> Debian<'a> {
         }
         layers.push("/usr");
         debian.run("mount --types overlay kits /usr --options").arg(layers).ok();
-        Some(debian)
+        debian
     }
 
     /// Puts an empty folder in a folder's place.

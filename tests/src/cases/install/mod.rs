@@ -28,7 +28,7 @@ const TOOLS: [&str; 4] = ["offload-dump", "offload-cache", "offload-bundler", "o
 const ARCHIVE_BIN: &str = "prefix/bin";
 
 fn cargo_installs_from_git(t: &Scratch) {
-    let Some(debian) = bare_debian(t, "../home/.cargo/bin") else { return };
+    let debian = bare_debian(t, "../home/.cargo/bin");
     let target = release_dir().unwrap().with_file_name("");
     // Under the same URL each time, cargo's new files replace those of the last run.
     let repository = target.join("install.git");
@@ -51,7 +51,7 @@ fn cargo_installs_from_git(t: &Scratch) {
 }
 
 fn the_archive_does_the_main_job(t: &Scratch) {
-    let Some(debian) = bare_debian(t, ARCHIVE_BIN) else { return };
+    let debian = bare_debian(t, ARCHIVE_BIN);
     unpack_archive(t);
     for document in ["LICENSE", "README.md", "docs/architecture.md"] {
         let packed = t.read(&format!("prefix/share/doc/offload-cc/{document}"));
@@ -60,13 +60,13 @@ fn the_archive_does_the_main_job(t: &Scratch) {
     do_the_main_job(t, &debian);
 }
 
-fn bare_debian<'a>(t: &'a Scratch, bin: &str) -> Option<Debian<'a>> {
-    let debian = Debian::with(t, &[&LLVM_19, &HIP], bin)?;
+fn bare_debian<'a>(t: &'a Scratch, bin: &str) -> Debian<'a> {
+    let debian = Debian::with(t, &[&LLVM_19, &HIP], bin);
     // The target folder may be inside the checkout.
     for folder in [t.sdk.root(), &release_dir().unwrap().with_file_name(""), &root()] {
         debian.hide(folder);
     }
-    Some(debian)
+    debian
 }
 
 fn do_the_main_job(t: &Scratch, debian: &Debian) {

@@ -25,7 +25,7 @@ const COMPLETIONS: [(&str, &str); 10] = [
 ];
 
 fn pages_render_and_shells_complete(t: &Scratch) {
-    let Some(debian) = Debian::with(t, &[&SHELLS], ARCHIVE_BIN) else { return };
+    let debian = Debian::with(t, &[&SHELLS], ARCHIVE_BIN);
     unpack_archive(t);
     pages_have_every_flag(t, &debian);
     bash_completes(t, &debian);
