@@ -1,13 +1,14 @@
 //! When a tool or the machine fails, the message names the job, the target and the cause.
 
-use super::{BARE, BARE_TWO};
-use crate::harness::{Scratch, assert_has, cases};
+use super::{BARE, BARE_TWO, OMP_CPU};
+use crate::harness::{Namespace, Scratch, assert_has, cases};
 
 cases! {
     a_compiler_that_crashes: [LLVM_19];
     a_linker_that_is_killed: [LLVM_19, TOOLS];
     a_compiler_that_prints_100_mb: [LLVM_19];
-    a_full_disk: [LLVM_19];
+    a_full_device: [LLVM_19];
+    a_disk_that_fills_at_any_point: [LLVM_19];
     folders_that_cannot_be_written: [LLVM_19];
     a_closed_pipe: [LLVM_19];
 }
@@ -42,9 +43,32 @@ fn a_compiler_that_prints_100_mb(t: &Scratch) {
 }
 
 /// The second time, the object comes from the cache.
-fn a_full_disk(t: &Scratch) {
+fn a_full_device(t: &Scratch) {
     t.cc(BARE).args("-c kernel.hip -o /dev/full").refused(&["'/dev/full'", "no space left"]);
     t.cc(BARE).args("-c kernel.hip -o /dev/full").refused(&["'/dev/full'", "no space left"]);
+}
+
+/// The disk grows until the build fits, first under the temporaries and then under the output.
+fn a_disk_that_fills_at_any_point(t: &Scratch) {
+    let namespace = Namespace::new(t);
+    t.run("mkdir disk").ok();
+    let build = || t.cc(OMP_CPU).args("-fuse-ld=lld main.c squares.c");
+    build().args("-o expected").ok();
+
+    for (temporaries, output) in [("disk", "program"), ("../tmp", "disk/program")] {
+        let sizes = std::iter::successors(Some(4), |size| Some(size * 2)).take(10);
+        let failures = sizes.take_while(|&kibibytes| {
+            namespace.mount_disk(&t.path("disk"), kibibytes);
+            let build = build().args("-o").arg(output).env("TMPDIR", t.path(temporaries));
+            let Err(said) = build.under(namespace.run("")).outcome() else { return false };
+            assert_has(&said.to_lowercase(), &["no space left"]);
+            assert_has(said.lines().last().unwrap(), &["offload-cc: error: ", " failed: "]);
+            assert_eq!(namespace.run("ls -A disk").ok().stdout, "");
+            true
+        });
+        assert!(failures.count() > 0);
+        namespace.run("cmp expected").arg(output).ok();
+    }
 }
 
 fn folders_that_cannot_be_written(t: &Scratch) {

@@ -95,12 +95,12 @@ impl<'a> Cmd<'a> {
         self.exits_with(1)
     }
 
-    /// Runs it; it must exit with 0 or with 1.
+    /// Runs it; it must exit with 0, or with 1 and then its messages are the error.
     #[track_caller]
-    pub(crate) fn succeeds(self) -> bool {
-        let (status, _) = self.finish();
+    pub(crate) fn outcome(self) -> Result<(), String> {
+        let (status, output) = self.finish();
         assert!(matches!(status.code(), Some(0 | 1)), "it ended with {status}");
-        status.success()
+        status.success().then_some(()).ok_or(output.stderr)
     }
 
     /// Runs it; it must write nothing, and give exactly one error, ours, that has all of `names`.

@@ -36,7 +36,7 @@ fn assert_agrees(t: &Scratch, linker: &str, mut random: Random) {
     let mut outcomes = Vec::new();
     for number in 0..LINES {
         let line = format!("{linker} {}", random_line(t, &mut random, number, linker != GNU_LD));
-        if !t.clang(&line).inside("plain").succeeds() {
+        if t.clang(&line).inside("plain").outcome().is_err() {
             link_openmp(t, &line).fails();
             continue;
         }
