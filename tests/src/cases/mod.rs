@@ -10,6 +10,7 @@ mod gpu_kit;
 mod hip;
 mod install;
 mod linking;
+mod manual;
 mod modes;
 mod odd_files;
 mod openmp;
@@ -27,6 +28,7 @@ use crate::harness::{Case, Scratch};
 pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
     let single_files = [
         gpu_kit::CASES,
+        manual::CASES,
         hip::CASES,
         openmp::CASES,
         packing::CASES,

@@ -207,7 +207,7 @@ fn archives_are_unbundled_alike(t: &Scratch) {
     ] {
         let line = format!("-unbundle -type=a -input={input} -targets={target} -output=out.a");
         let [theirs, ours] = BUNDLERS.map(|bundler| {
-            assert_eq!(bundler(t).args(&line).succeeds(), members > 0);
+            assert_eq!(bundler(t).args(&line).outcome().is_ok(), members > 0);
             bundler(t).args(&line).arg("-allow-missing-bundles").ok();
             ["llvm-ar t", "llvm-ar p", "llvm-nm --print-armap"]
                 .map(|it| t.llvm(it).arg("out.a").ok().stdout)

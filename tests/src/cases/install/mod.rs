@@ -39,15 +39,21 @@ fn cargo_installs_from_git(t: &Scratch) {
         t.run("git").extend(places).args(step).ok();
     }
 
-    let mut install = cargo("install --locked driver offload-dump offload-cache offload-tools");
+    let mut install =
+        cargo(&readmes_line("cargo install")["cargo ".len()..].replace(" --git URL", ""));
     install.arg(joined("--git=file://", &repository)).arg("--debug");
     install.arg(joined("--root=", &t.path("../home/.cargo")));
     succeed(install.arg(joined("--target-dir=", &target)));
 
     let advice = debian.run("offload-cc --offload-doctor").ok().stdout;
     assert_has(&advice, &["ln -s offload-cc '", "/.cargo/bin/offload-c++'"]);
-    debian.run("sh -c").arg("ln -s offload-cc ~/.cargo/bin/offload-c++").ok();
+    debian.run("sh -c").arg(readmes_line("ln -s")).ok();
     do_the_main_job(t, &debian);
+}
+
+fn readmes_line(start: &str) -> String {
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    readme.lines().map(str::trim).find(|line| line.starts_with(start)).unwrap().into()
 }
 
 fn the_archive_does_the_main_job(t: &Scratch) {
