@@ -9,14 +9,18 @@ use options::{Goal, Item, Opt, Request};
 
 use crate::console;
 
+const OUTPUTS: [Opt; 5] =
+    [Opt::Output, Opt::DepfileName, Opt::Database, Opt::GraphFile, Opt::TraceFile];
+
 /// Every input exists, is used, and is not about to be overwritten.
 pub(crate) fn inputs(request: &Request) -> Result<()> {
-    let output = request.path(Opt::Output).and_then(|path| path.canonicalize().ok());
+    let outputs =
+        Vec::from_iter(OUTPUTS.iter().filter_map(|&it| request.path(it)?.canonicalize().ok()));
     for path in request.input_paths().filter(|&path| path != Path::new("-")) {
         if !path.exists() {
             bail!("no such file or directory: '{}'", path.display());
         }
-        if output.is_some() && path.is_file() && path.canonicalize().ok() == output {
+        if !outputs.is_empty() && path.is_file() && outputs.contains(&path.canonicalize()?) {
             bail!("input file '{}' is the same as the output file", path.display());
         }
     }

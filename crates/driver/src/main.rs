@@ -99,10 +99,10 @@ fn build(invocation: Invocation, graph: &Graph, environment: &Environment) -> Re
     // Exiting unmaps the inputs all at once, which is cheaper.
     std::mem::forget(scanner);
     drop(progress);
-    if let Some(path) = request.path(Opt::TraceFile) {
-        files::write(path, timeline.trace().as_bytes())?;
-    }
-    runner.finish(result)
+    let traced =
+        request.path(Opt::TraceFile).map(|path| files::write(path, timeline.trace().as_bytes()));
+    runner.finish(result)?;
+    Ok(traced.unwrap_or(Ok(()))?)
 }
 
 /// Replaces this process, for a command with no offloading in it.

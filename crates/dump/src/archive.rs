@@ -1,6 +1,13 @@
 //! Steps through an `ar` archive, thin or not, without needing its index or its end.
+//!
+//! goblin's own walk takes only names that are UTF-8, and `object`'s no member that is cut off.
 
-use goblin::archive::{MAGIC, Member as Header, SIZEOF_HEADER};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use goblin::archive::{MAGIC, MemberHeader, SIZEOF_HEADER};
+use scroll::Pread;
 
 use crate::error::Error;
 use crate::span::Span;
@@ -9,9 +16,9 @@ const THIN_MAGIC: &[u8] = b"!<thin>\n";
 
 pub(crate) enum Member {
     /// Its contents, which are cut short if the archive is.
-    Stored { name: String, data: Span },
+    Stored { name: PathBuf, data: Span },
     /// A path from the archive's folder.
-    Thin { name: String },
+    Thin { name: PathBuf },
 }
 
 pub(crate) fn is_archive(start: &[u8]) -> bool {
@@ -24,36 +31,43 @@ pub(crate) fn members(archive: &Span) -> (Vec<Member>, Option<Error>) {
     let mut start = MAGIC.len();
     while start < archive.len() {
         let fail = |error: Error| Some(error.within("the member", start as u64));
-        let mut offset = start;
-        let header = match Header::parse(archive, &mut offset) {
-            Ok(header) if archive[start..][..SIZEOF_HEADER].ends_with(b"`\n") => header,
-            _ => return (members, fail(Error::damaged("archive", "expected a member's header"))),
+        let Some((field, size)) = header(archive, start) else {
+            return (members, fail(Error::damaged("archive", "expected a member's header")));
         };
-        let is_table = matches!(header.raw_name().trim_end(), "/" | "//" | "/SYM64/");
-        let name = long_name(header.raw_name(), names).unwrap_or(header.extended_name().into());
+        let (field, offset) = (field.trim_ascii_end(), start + SIZEOF_HEADER);
+        let is_table = matches!(field, b"/" | b"//" | b"/SYM64/");
         if archive.starts_with(THIN_MAGIC) && !is_table {
-            members.push(Member::Thin { name });
+            members.push(Member::Thin { name: split_name(field, names, &[]).0 });
             start = offset;
             continue;
         }
-        let rest = archive.get(offset..).unwrap_or(&archive[..0]);
-        let data = rest.get(..header.size()).unwrap_or(rest);
+        let data = archive[offset..].get(..size).unwrap_or(&archive[offset..]);
         if !is_table {
-            members.push(Member::Stored { name, data: archive.of(data).into_file() });
-        } else if header.raw_name().starts_with("//") {
+            let (name, contents) = split_name(field, names, data);
+            members.push(Member::Stored { name, data: archive.of(contents).into_file() });
+        } else if field == b"//" {
             names = data;
         }
-        if let Err(error) = archive.part(offset as u64, header.size() as u64) {
+        if let Err(error) = archive.part(offset as u64, size as u64) {
             return (members, fail(error));
         }
-        start = (offset + data.len()).next_multiple_of(2);
+        start = (offset + size).next_multiple_of(2);
     }
     (members, None)
 }
 
-/// `/12` stands for the name at that offset of the table.
-fn long_name(field: &str, names: &[u8]) -> Option<String> {
-    let offset: usize = field.strip_prefix('/')?.trim_end().parse().ok()?;
-    let name = names.get(offset..)?.split(|byte| b"\n\0".contains(byte)).next()?;
-    Some(String::from_utf8_lossy(name.strip_suffix(b"/").unwrap_or(name)).into_owned())
+/// A header's field for the name, and the size of what follows it.
+fn header(archive: &[u8], start: usize) -> Option<([u8; 16], usize)> {
+    let header: MemberHeader = archive.pread(start).ok()?;
+    Some((header.identifier, header.size().ok()?)).filter(|_| header.terminator == *b"`\n")
+}
+
+/// A member's name and contents. `/12` stands for the name at that offset of `table`, and BSD's
+/// `#1/12` for one of that length, which starts the data.
+fn split_name<'a>(field: &[u8], table: &[u8], data: &'a [u8]) -> (PathBuf, &'a [u8]) {
+    let number = |prefix| str::from_utf8(field).ok()?.strip_prefix(prefix)?.parse::<usize>().ok();
+    let (name, contents) = (number("#1/").and_then(|length| data.split_at_checked(length)))
+        .unwrap_or((number("/").and_then(|at| table.get(at..)).unwrap_or(field), data));
+    let name = name.split(|byte| b"\n\0".contains(byte)).next().unwrap_or_default();
+    (OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name)).into(), contents)
 }

@@ -102,14 +102,14 @@ impl Walk<'_> {
         for member in members {
             match member {
                 Member::Stored { name: member, data } => {
-                    self.opened(format!("{name}({member})"), Ok(data), inner);
+                    self.opened(format!("{name}({})", member.display()), Ok(data), inner);
                 }
                 Member::Thin { name: member } => {
                     let contents = match route.folder {
                         Some(folder) => map(&folder.join(&member)),
                         None => Err(Error::Unsupported("thin archives that are not files on disk")),
                     };
-                    size += self.opened(format!("{name}({member})"), contents, inner);
+                    size += self.opened(format!("{name}({})", member.display()), contents, inner);
                 }
             }
         }

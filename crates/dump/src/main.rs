@@ -38,6 +38,7 @@ fn main() -> ExitCode {
     } else if !arguments.runs_on.is_empty() {
         run(&arguments, RunsOn::new(&arguments.runs_on))
     } else if let Some(folder) = &arguments.extract {
+        exec::before_dying(files::abandon_drafts);
         run(&arguments, Extract::new(folder))
     } else {
         run(&arguments, Listing::default())

@@ -12,7 +12,7 @@ use rustix::process::{self, Pid, Signal};
 use signal_hook::consts::SIGTSTP;
 use signal_hook::iterator::Signals;
 
-use crate::signals::is_ignored;
+use crate::signals::{in_background, is_ignored, suspend};
 
 /// The children that have not been reaped, so that their IDs cannot have passed to others.
 static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
@@ -24,11 +24,7 @@ fn children() -> MutexGuard<'static, Vec<Pid>> {
 /// Starts a child, which dies if the calling thread does. [`release`] it before reaping it.
 pub(crate) fn spawn(command: &mut Command) -> io::Result<Child> {
     static LISTENER: Once = Once::new();
-    LISTENER.call_once(|| {
-        if let Err(error) = pass_on_suspension() {
-            tracing::debug!(%error, "children will not stop with this process");
-        }
-    });
+    LISTENER.call_once(pass_on_suspension);
     let parent = process::getpid();
     let die_with_parent = move || {
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -56,18 +52,16 @@ pub(crate) fn signal(child: Pid, signal: Signal) {
 }
 
 /// Ctrl-Z stops the children and then this process, and they go on when it does.
-fn pass_on_suspension() -> io::Result<()> {
-    if is_ignored(SIGTSTP) {
-        return Ok(());
-    }
-    let mut requests = Signals::new([SIGTSTP])?;
-    let listen = move || {
+fn pass_on_suspension() {
+    let listen = |mut requests: Signals| {
         for _ in &mut requests {
             let children = children();
             children.iter().for_each(|&child| signal(child, Signal::STOP));
-            signal_hook::low_level::emulate_default_handler(SIGTSTP).ok();
+            suspend();
             children.iter().for_each(|&child| signal(child, Signal::CONT));
         }
     };
-    std::thread::Builder::new().spawn(listen).map(drop)
+    if !is_ignored(SIGTSTP) {
+        in_background(&[SIGTSTP], listen);
+    }
 }

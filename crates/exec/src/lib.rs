@@ -31,5 +31,5 @@ pub use executor::Executor;
 pub use plan::{File, FileId, Job, Paths, Plan, Task, Work};
 pub use process::Leash;
 pub use shortcut::{Call, Shortcut};
-pub use signals::die_by;
+pub use signals::{before_dying, die_by};
 pub use stage::Finished;

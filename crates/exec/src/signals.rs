@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, mpsc};
 use std::{io, process, ptr, thread};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::{Handle, Signals};
 use signal_hook::{flag, low_level};
 
@@ -23,6 +23,34 @@ pub fn die_by(signal: i32) -> ! {
     process::exit(128 + signal)
 }
 
+/// For a program without an executor: calls `clean_up` when a signal is about to end the process.
+pub fn before_dying(clean_up: fn()) {
+    let listen = move |mut signals: Signals| {
+        if let Some(signal) = signals.forever().next() {
+            clean_up();
+            die_by(signal)
+        }
+    };
+    in_background(&ending_signals(), listen);
+}
+
+/// Hands `signals` to `listen` on a thread of its own, or else leaves them as they are.
+pub(crate) fn in_background(signals: &[i32], listen: impl FnOnce(Signals) + Send + 'static) {
+    let start = || {
+        let queue = Signals::new([0; 0])?;
+        let handle = queue.handle();
+        thread::Builder::new().spawn(move || listen(queue))?;
+        signals.iter().try_for_each(|&signal| handle.add_signal(signal))
+    };
+    if let Err(error) = start() {
+        tracing::debug!(%error, ?signals, "cannot listen");
+    }
+}
+
+fn ending_signals() -> Vec<i32> {
+    [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&it| !is_ignored(it)).collect()
+}
+
 /// While this lives, SIGINT, SIGTERM, SIGHUP and SIGQUIT are recorded and do not end the process.
 #[derive(Debug)]
 pub(crate) struct Interrupts {
@@ -36,9 +64,7 @@ pub(crate) struct Subscription(Handle);
 
 impl Interrupts {
     pub(crate) fn install() -> Result<Self, Error> {
-        let signals =
-            [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&s| !is_ignored(s)).collect();
-        let interrupts = Self { signals, received: Arc::default() };
+        let interrupts = Self { signals: ending_signals(), received: Arc::default() };
         UNGUARDED.store(false, Ordering::SeqCst);
         for &signal in &interrupts.signals {
             flag::register_usize(signal, Arc::clone(&interrupts.received), signal as usize)
@@ -99,13 +125,24 @@ impl Drop for Subscription {
 }
 
 /// Whether our parent, such as `nohup`, asked that `signal` be ignored.
-#[expect(unsafe_code, reason = "no safe call reads a signal's disposition")]
 pub(crate) fn is_ignored(signal: i32) -> bool {
-    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
-    // SAFETY: with no new action the call only fills `action`, for which zeroes are valid too.
-    let action = unsafe {
-        libc::sigaction(signal, ptr::null(), action.as_mut_ptr());
-        action.assume_init()
-    };
-    action.sa_sigaction == libc::SIG_IGN
+    exchange_action(signal, None).sa_sigaction == libc::SIG_IGN
+}
+
+/// Stops as SIGTSTP would without our handler: not at all, where no shell could make us go on.
+pub(crate) fn suspend() {
+    let ours = exchange_action(SIGTSTP, None);
+    exchange_action(SIGTSTP, Some(libc::sigaction { sa_sigaction: libc::SIG_DFL, ..ours }));
+    low_level::raise(SIGTSTP).ok();
+    exchange_action(SIGTSTP, Some(ours));
+}
+
+#[expect(unsafe_code, reason = "no safe call reads or restores a signal's disposition")]
+fn exchange_action(signal: i32, new: Option<libc::sigaction>) -> libc::sigaction {
+    let mut old = MaybeUninit::zeroed();
+    // SAFETY: zeroes are a valid action, and a new one is the default or was installed before.
+    unsafe {
+        libc::sigaction(signal, new.as_ref().map_or(ptr::null(), ptr::from_ref), old.as_mut_ptr());
+        old.assume_init()
+    }
 }

@@ -1,5 +1,6 @@
 //! Files come in without being copied, and go out whole or not at all.
 
+mod draft;
 mod input;
 mod output;
 
@@ -7,6 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use bytes::Bytes;
+pub use draft::abandon_drafts;
 pub use input::{map, read};
 pub use output::{Outputs, replace, write};
 

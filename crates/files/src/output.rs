@@ -1,18 +1,16 @@
 //! Outputs that are never seen half-written. `-` is standard output.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
-
 use crate::Error;
+use crate::draft::Draft;
 
 /// Files that appear together, and only when all are complete.
 #[derive(Default)]
 pub struct Outputs {
-    drafts: Vec<(PathBuf, TempPath)>,
+    drafts: Vec<Draft>,
     /// A rename would replace a device, a pipe or a link such as `/dev/stdout`.
     in_place: Vec<(PathBuf, Vec<u8>)>,
 }
@@ -23,7 +21,7 @@ impl Outputs {
         if path == "-" || fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
             self.in_place.push((path.into(), bytes.into()));
         } else {
-            self.drafts.push((path.into(), draft(path, bytes)?));
+            self.drafts.push(Draft::new(path, bytes)?);
         }
         Ok(())
     }
@@ -35,7 +33,7 @@ impl Outputs {
                 if path == Path::new("-") { print(&bytes) } else { fs::write(&path, bytes) };
             written.map_err(Error::of("write", &path))?;
         }
-        self.drafts.into_iter().try_for_each(|(path, draft)| persist(draft, &path))
+        self.drafts.into_iter().try_for_each(Draft::deliver)
     }
 }
 
@@ -48,19 +46,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
 
 /// Puts a new file at `path`, and never writes through a link that is there.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    persist(draft(path, bytes)?, path)
-}
-
-fn draft(path: &Path, bytes: &[u8]) -> Result<TempPath, Error> {
-    let folder = path.parent().unwrap_or(Path::new(""));
-    let mut builder = tempfile::Builder::new();
-    let file = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-    let written = file.and_then(|file| file.as_file().write_all(bytes).map(|()| file));
-    Ok(written.map_err(Error::of("write", path))?.into_temp_path())
-}
-
-fn persist(draft: TempPath, path: &Path) -> Result<(), Error> {
-    draft.persist(path).map_err(|failed| Error::of("write", path)(failed.error))
+    Draft::new(path, bytes)?.deliver()
 }
 
 fn print(bytes: &[u8]) -> io::Result<()> {

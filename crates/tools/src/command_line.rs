@@ -14,6 +14,7 @@ use crate::flags;
 pub fn run<Args: Parser>(tool: fn(Args) -> Result<()>) -> ExitCode {
     let command = flags::command::<Args>();
     let name = command.get_name().to_owned();
+    exec::before_dying(files::abandon_drafts);
     let Err(error) = parse(command).and_then(tool) else { return ExitCode::SUCCESS };
     match error.downcast::<clap::Error>() {
         Ok(help) if !help.use_stderr() => help.exit(),

@@ -11,6 +11,7 @@ cases! {
     a_disk_that_fills_at_any_point: [LLVM_19];
     folders_that_cannot_be_written: [LLVM_19];
     a_closed_pipe: [LLVM_19];
+    no_output_overwrites_an_input: [LLVM_19];
 }
 
 fn a_compiler_that_crashes(t: &Scratch) {
@@ -75,7 +76,19 @@ fn folders_that_cannot_be_written(t: &Scratch) {
     let compile = || t.cc(BARE).args("-c kernel.hip");
     compile().args("-o idle.c/k.o").refused(&["'idle.c/k.o'", "not a directory"]);
     compile().args("-MD -MF absent/k.d").refused(&["'absent/k.d'", "no such file"]);
+    compile()
+        .args("--offload-graph=absent/k")
+        .refused(&["'absent/k': No such file or directory (os error 2)\n"]);
+    let failing = compile().args("-include absent.h --offload-trace=absent/k").fails().stderr;
+    assert_has(&failing, &["compiling 'kernel.hip' for gfx906 failed"]);
     compile().env("TMPDIR", "absent").refused(&["temporary folder in 'absent'", "TMPDIR"]);
+}
+
+fn no_output_overwrites_an_input(t: &Scratch) {
+    for flag in ["-o", "-MD -MF", "-MJ", "--offload-graph=", "--offload-trace="] {
+        let compile = t.cc(BARE).args(format!("-c kernel.hip {flag}./kernel.hip"));
+        compile.refused(&["'kernel.hip' is the same as the output"]);
+    }
 }
 
 fn a_closed_pipe(t: &Scratch) {

@@ -48,6 +48,12 @@ fn a_name_that_is_not_utf_8(t: &Scratch) {
     t.cc(BARE_TWO).arg("@flags").ok();
     assert!(t.read("k.d").starts_with(b"\xfe=.obj: \xff=.hip"));
     assert_has(&t.ours("offload-dump").arg(object).ok().stdout, &["gfx906", "gfx90a"]);
+
+    for (number, format) in ["--format=gnu", "--format=bsd", "--thin"].into_iter().enumerate() {
+        t.llvm(format!("llvm-ar rc {format} {number}.a")).arg(object).ok();
+        let listing = t.ours(format!("offload-dump {number}.a")).ok().stdout;
+        assert_has(&listing, &[".a(\u{fffd}=.obj):", "gfx906", "gfx90a"]);
+    }
 }
 
 /// Jenkins names a branch's folder like this.

@@ -16,6 +16,7 @@ cases! {
     a_signal_at_any_moment_of_a_link: [LLVM_19];
     the_build_after_a_kill_is_right: [LLVM_19];
     children_stop_go_on_and_die_with_the_driver: [LLVM_19];
+    the_other_programs_remove_their_drafts: [];
 }
 
 /// A word of each program that a cached compile starts.
@@ -134,6 +135,23 @@ fn children_stop_go_on_and_die_with_the_driver(t: &Scratch) {
         }
     }
     driver.wait().unwrap();
+}
+
+/// The first output is a draft while the bundler waits for someone to read the second.
+fn the_other_programs_remove_their_drafts(t: &Scratch) {
+    let bundler =
+        || t.ours("offload-bundler -type=bc -targets=host-x86_64,hip-amdgcn-amd-amdhsa--gfx906");
+    bundler().args("-input=idle.c -input=ask.c -output=bundle").ok();
+    t.run("mkfifo unread").ok();
+    t.run("mkdir out").ok();
+    for signal in SIGNALS {
+        let mut unbundle =
+            bundler().args("-unbundle -input=bundle -output=out/a -output=unread").spawn();
+        wait_for(|| t.files_below("out").pop());
+        kill_process(Pid::from_child(&unbundle), signal).unwrap();
+        assert_eq!(unbundle.wait().unwrap().signal(), Some(signal.as_raw()));
+        assert_eq!(t.files_below("out"), [""; 0]);
+    }
 }
 
 /// The letter that `ps` shows for a process, if there is one.

@@ -1,6 +1,7 @@
 //! Running one command and judging how it ended.
 
 use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 
 use xtask::process::show;
@@ -77,10 +78,10 @@ impl<'a> Cmd<'a> {
         words.map(|word| format!("'{}'", word.display())).collect::<Vec<_>>().join(" ")
     }
 
-    /// Starts it, for a case that is to stop it.
+    /// Starts it as a shell starts a job, for a case that is to stop it.
     pub(crate) fn spawn(mut self) -> Child {
         self.scratch.record(&format!("$ {} &\n", show(&self.command)));
-        self.command.spawn().unwrap()
+        self.command.process_group(0).spawn().unwrap()
     }
 
     /// Runs it; it must succeed.

@@ -1,0 +1,49 @@
+//! An output that is still under a hidden name, beside its own.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tempfile::TempPath;
+
+use crate::Error;
+
+/// Where drafts have been made.
+static PLACES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn places() -> MutexGuard<'static, Vec<PathBuf>> {
+    PLACES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a process that is about to die: removes its drafts, and holds up all further writing.
+pub fn abandon_drafts() {
+    let places = places();
+    places.iter().for_each(|place| drop(fs::remove_file(place)));
+    std::mem::forget(places);
+}
+
+/// Dropping it removes it.
+pub(crate) struct Draft {
+    place: TempPath,
+    destination: PathBuf,
+}
+
+impl Draft {
+    pub(crate) fn new(destination: &Path, bytes: &[u8]) -> Result<Self, Error> {
+        let create = |place: &Path| {
+            let mut places = places();
+            File::create_new(place).inspect(|_| places.push(place.into()))
+        };
+        let file = tempfile::Builder::new().make_in(destination.with_file_name(""), create);
+        let written = file.and_then(|file| file.as_file().write_all(bytes).map(|()| file));
+        let place = written.map_err(Error::of("write", destination))?.into_temp_path();
+        Ok(Self { place, destination: destination.into() })
+    }
+
+    pub(crate) fn deliver(self) -> Result<(), Error> {
+        let _not_abandoned = places();
+        let renamed = self.place.persist(&self.destination);
+        renamed.map_err(|failed| Error::of("write", &self.destination)(failed.error))
+    }
+}
