@@ -18,7 +18,7 @@ pub fn merge<'a>(
     for text in files {
         let mut rules = rules(text).into_iter();
         let Some(first) = rules.next() else { continue };
-        let count = first.iter().position(|word| word.ends_with(b":")).map_or(0, |last| last + 1);
+        let count = target_count(&first);
         if targets.is_empty() {
             targets = first[..count].to_vec();
         }
@@ -43,8 +43,12 @@ pub fn merge<'a>(
 
 /// The prerequisites of the first rule, still quoted.
 pub fn prerequisites(text: &[u8]) -> Vec<&[u8]> {
-    let words = rules(text).into_iter().next().unwrap_or_default();
-    words.into_iter().skip_while(|word| !word.ends_with(b":")).skip(1).collect()
+    let mut words = rules(text).into_iter().next().unwrap_or_default();
+    words.split_off(target_count(&words))
+}
+
+fn target_count(rule: &[&[u8]]) -> usize {
+    rule.iter().position(|word| word.ends_with(b":")).map_or(rule.len(), |last| last + 1)
 }
 
 /// The name of the file that `word` stands for.
@@ -54,6 +58,9 @@ pub fn unquoted(mut word: &[u8]) -> Vec<u8> {
     | [b'$', byte @ b'$', rest @ ..]
     | [byte, rest @ ..] = word
     {
+        if *byte == b' ' {
+            name.truncate(name.len() - final_backslashes(&name) / 2);
+        }
         name.push(*byte);
         word = rest;
     }
@@ -61,12 +68,23 @@ pub fn unquoted(mut word: &[u8]) -> Vec<u8> {
 }
 
 fn rule_head(target: &Path) -> Vec<u8> {
-    let quoted = target.as_os_str().as_bytes().iter().flat_map(|byte| match byte {
-        b' ' | b'#' => vec![b'\\', *byte],
-        b'$' => b"$$".into(),
-        _ => vec![*byte],
-    });
-    quoted.chain([b':']).collect()
+    let mut head = Vec::new();
+    for &byte in target.as_os_str().as_bytes() {
+        match byte {
+            b' ' => head.resize(head.len() + final_backslashes(&head) + 1, b'\\'),
+            b'#' => head.push(b'\\'),
+            b'$' => head.push(b'$'),
+            _ => {}
+        }
+        head.push(byte);
+    }
+    head.push(b':');
+    head
+}
+
+/// Make wants these doubled in front of a space.
+fn final_backslashes(text: &[u8]) -> usize {
+    text.iter().rev().take_while(|&&byte| byte == b'\\').count()
 }
 
 /// The words of each rule.
@@ -81,7 +99,7 @@ fn rules(text: &[u8]) -> Vec<Vec<&[u8]>> {
                 index += 2;
                 continue;
             }
-            [] | [b' ' | b'\n', ..] => 1,
+            [] | [b'\\'] | [b' ' | b'\n', ..] => 1,
             _ => {
                 index += 1;
                 continue;
@@ -124,6 +142,13 @@ mod tests {
     fn names_come_back_as_they_were() {
         let names = prerequisites(b"x: a\\ b.c \\\n  d$$\\#.h\nd.h:\n").into_iter().map(unquoted);
         assert_eq!(Vec::from_iter(names), [&b"a b.c"[..], b"d$#.h"]);
+    }
+
+    #[test]
+    fn a_backslash_cannot_join_or_part_names() {
+        assert_eq!(rule_head(Path::new(r"a\ b\c")), br"a\\\ b\c:");
+        assert_eq!(unquoted(br"a\\\ b\c"), br"a\ b\c");
+        assert_eq!(merged(&["a.o: a.c\\", "a.o: b.h"]), "a.o: a.c \\\n  b.h\n");
     }
 
     #[test]
