@@ -1,11 +1,15 @@
 //! What an AMD code object says of itself in its ELF header and its notes.
 
+use rmp_serde::decode::Error::DepthLimitExceeded;
 use serde::Deserialize;
 
 use crate::Error;
 
 /// The owner and type of the notes that [`kernels`] reads.
 pub const METADATA_NOTE: (&str, u32) = ("AMDGPU", 32);
+
+/// How deep maps and arrays may lie in each other. A kernel's arguments lie five deep.
+const MAX_DEPTH: usize = 32;
 
 /// The low byte of `e_flags`, and the name after `gfx`.
 #[rustfmt::skip]
@@ -88,7 +92,12 @@ pub fn kernels(note: &[u8]) -> Result<Vec<Kernel<'_>>, Error> {
         kernels: Vec<Kernel<'a>>,
     }
     let mut input = rmp_serde::Deserializer::from_read_ref(note);
-    input.set_max_depth(32);
-    let metadata = Metadata::deserialize(&mut input);
-    Ok(metadata.map_err(|error| Error::KernelMetadata { cause: error.to_string() })?.kernels)
+    // It refuses the depth that it is given.
+    input.set_max_depth(MAX_DEPTH + 1);
+    let cause = match Metadata::deserialize(&mut input) {
+        Ok(metadata) => return Ok(metadata.kernels),
+        Err(DepthLimitExceeded) => format!("it is nested more than {MAX_DEPTH} deep"),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::KernelMetadata { cause })
 }

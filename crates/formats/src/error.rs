@@ -10,6 +10,10 @@ pub enum Error {
     Truncated { what: &'static str, offset: u64, size: u64, available: u64 },
     #[error("{what} at offset {offset:#x} is not UTF-8")]
     NotText { what: &'static str, offset: u64 },
+    #[error("{what} at offset {offset:#x} is over the limit of {limit} {unit}")]
+    OverLimit { what: &'static str, offset: u64, limit: u64, unit: &'static str },
+    #[error("its compressed offload bundles expand to more than the limit of {} GiB in all", .0 >> 30)]
+    TotalExpansion(u64),
     #[error("cannot expand the image: {cause}")]
     ImageExpansion { cause: String },
     #[error("damaged kernel metadata: {cause}")]

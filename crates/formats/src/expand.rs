@@ -26,7 +26,7 @@ impl Codec {
             Self::Zstd => 32 << 10,
         };
         if size > LIMIT {
-            Err(failure(format_args!("{size} bytes are over the limit of {LIMIT}")))
+            Err(failure(format_args!("{size} bytes are over the limit of {} GiB", LIMIT >> 30)))
         } else if size > stored.len() as u64 * best_ratio {
             Err(failure(format_args!("{} bytes cannot hold {size}", stored.len())))
         } else {
@@ -37,12 +37,18 @@ impl Codec {
     /// Expands `stored`, which must give exactly `size` bytes.
     pub fn expand(self, stored: &[u8], size: u64) -> Result<Vec<u8>, Error> {
         self.check(stored, size)?;
-        let data = match self {
-            Self::Lz4 => lz4_flex::block::decompress(stored, size as usize).map_err(failure),
-            Self::Zstd => zstd::bulk::decompress(stored, size as usize).map_err(failure),
+        // The size may be a lie, which must not abort a process that is short of memory.
+        let mut data = Vec::new();
+        data.try_reserve_exact(size as usize).map_err(failure)?;
+        let count = match self {
+            Self::Lz4 => {
+                data.resize(size as usize, 0);
+                lz4_flex::block::decompress_into(stored, &mut data).map_err(failure)
+            }
+            Self::Zstd => zstd::zstd_safe::decompress(&mut data, stored).map_err(zstd_failure),
         }?;
-        if data.len() as u64 != size {
-            return Err(failure(format_args!("it gives {} bytes, not {size}", data.len())));
+        if count as u64 != size {
+            return Err(failure(format_args!("it gives {count} bytes, not {size}")));
         }
         Ok(data)
     }
@@ -50,8 +56,7 @@ impl Codec {
 
 /// The zstd frame that `bytes` start with.
 pub fn zstd_frame(bytes: &[u8]) -> Result<&[u8], Error> {
-    let size = zstd::zstd_safe::find_frame_compressed_size(bytes)
-        .map_err(|code| failure(zstd::zstd_safe::get_error_name(code)))?;
+    let size = zstd::zstd_safe::find_frame_compressed_size(bytes).map_err(zstd_failure)?;
     Ok(&bytes[..size])
 }
 
@@ -70,6 +75,10 @@ pub fn zstd_prefix(bytes: &[u8], count: u64) -> Result<Vec<u8>, Error> {
     let mut prefix = Vec::new();
     decoder.take(count).read_to_end(&mut prefix).map_err(failure)?;
     Ok(prefix)
+}
+
+fn zstd_failure(code: usize) -> Error {
+    failure(zstd::zstd_safe::get_error_name(code))
 }
 
 fn failure(cause: impl ToString) -> Error {

@@ -20,6 +20,10 @@ const ENTRY_SIZE: usize = 40;
 const V1_STRING_RECORD_SIZE: usize = 16;
 const V2_STRING_RECORD_SIZE: usize = 24;
 
+/// Entries may share strings and images. If all named one large part, the work of reading and
+/// copying would be quadratic, so together they may name this many times the binary's size.
+const MAX_SHARING: u64 = 16;
+
 /// The file format of an image.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ImageKind {
@@ -174,41 +178,43 @@ fn read_binary<'a>(input: &mut Reader<'a>, images: &mut Vec<Image<'a>>) -> Resul
 
     let entries_size = entry_count.saturating_mul(ENTRY_SIZE as u64);
     let mut entries = binary.part("the entry table", entries_offset, entries_size)?;
-    let mut all_maps_size = 0;
+    let mut room = size * MAX_SHARING;
+    let mut count = |named: u64| {
+        let (what, unit) = ("the sum of the parts of the offload binary", "times its size");
+        let over = Error::OverLimit { what, offset: binary.offset(), limit: MAX_SHARING, unit };
+        room.checked_sub(named).map(|left| room = left).ok_or(over)
+    };
     for _ in 0..entry_count {
         let kind = ImageKind::decode(entries.u16()?);
         let producer = Producer::decode(entries.u16()?);
         let flags = entries.u32()?;
         let map_offset = entries.u64()?;
         let map_size = entries.u64()?.saturating_mul(string_record_size as u64);
-        let map = binary.part("the string map", map_offset, map_size)?;
-        // Entries that all named one large map would make memory quadratic in the input.
-        all_maps_size += map_size;
-        if all_maps_size > size {
-            return Err(map.expected("a string map that no other entry uses"));
+        let mut map = binary.part("the string map", map_offset, map_size)?;
+        let mut strings = Vec::new();
+        while !map.bytes().is_empty() {
+            let (key, value) = read_string(binary, &mut map, version)?;
+            count((string_record_size + key.len() + value.len()) as u64)?;
+            strings.push((key, value));
         }
-        let strings = read_strings(binary, map, version)?;
         let data = binary.part("the image", entries.u64()?, entries.u64()?)?.bytes();
+        count(data.len() as u64)?;
         images.push(Image { kind, producer, flags, strings, data });
     }
     Ok(())
 }
 
-fn read_strings<'a>(
+fn read_string<'a>(
     binary: Reader<'a>,
-    mut map: Reader<'a>,
+    map: &mut Reader<'a>,
     version: u32,
-) -> Result<Vec<(&'a str, &'a str)>, Error> {
-    let mut strings = Vec::new();
-    while !map.bytes().is_empty() {
-        let key = binary.from("a key", map.u64()?)?.text_until_nul()?;
-        let value = match version {
-            1 => binary.from("a value", map.u64()?)?.text_until_nul()?,
-            _ => binary.part("a value", map.u64()?, map.u64()?)?.text()?,
-        };
-        strings.push((key, value));
-    }
-    Ok(strings)
+) -> Result<(&'a str, &'a str), Error> {
+    let key = binary.from("a key", map.u64()?)?.text_until_nul()?;
+    let value = match version {
+        1 => binary.from("a value", map.u64()?)?.text_until_nul()?,
+        _ => binary.part("a value", map.u64()?, map.u64()?)?.text()?,
+    };
+    Ok((key, value))
 }
 
 /// Writes a version 1 binary, as the packager of that LLVM release does.

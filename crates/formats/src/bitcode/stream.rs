@@ -13,6 +13,8 @@ const PLAIN_RECORD: u64 = 3;
 const FIRST_ABBREVIATION: u64 = 4;
 const OUTERMOST_ID_WIDTH: u32 = 2;
 const MAX_WIDTH: u64 = 32;
+/// A literal operand takes up no bits, so a long list of them would make short records huge.
+const MAX_ENCODINGS: u64 = 64;
 
 const BLOCK_INFO: u64 = 0;
 /// In [`BLOCK_INFO`], says which kind of block the abbreviations after it are for.
@@ -32,7 +34,9 @@ enum Encoding {
     Blob,
 }
 
-type Abbreviation = Rc<[Encoding]>;
+type Abbreviation = Box<[Encoding]>;
+/// The abbreviations that each kind of block starts with.
+type Inherited = HashMap<u64, Vec<Abbreviation>>;
 
 pub(super) struct Record<'a> {
     pub(super) code: u64,
@@ -61,9 +65,11 @@ pub(super) struct Block<'a> {
     pub(super) kind: u64,
     bits: Bits<'a>,
     id_width: u32,
+    inherited: Rc<Inherited>,
+    /// These are numbered after those that it inherits.
     abbreviations: Vec<Abbreviation>,
-    /// What each kind of nested block starts with.
-    inherited: Rc<HashMap<u64, Vec<Abbreviation>>>,
+    /// What the next nested block inherits.
+    for_nested: Rc<Inherited>,
 }
 
 impl<'a> Block<'a> {
@@ -73,17 +79,18 @@ impl<'a> Block<'a> {
         if bits.fixed(OUTERMOST_ID_WIDTH) != Ok(ENTER_BLOCK) {
             return Ok(None);
         }
-        let block = Self::enter(&mut bits)?;
+        let block = Self::enter(&mut bits, Rc::default())?;
         input.take("a bitcode block", bits.position / 8)?;
         Ok(Some(block))
     }
 
-    fn enter(bits: &mut Bits<'a>) -> Result<Self, Error> {
+    fn enter(bits: &mut Bits<'a>, inherited: Rc<Inherited>) -> Result<Self, Error> {
         let (kind, id_width) = (bits.variable(8)?, bits.width(4)?);
         bits.align();
         let words = bits.fixed(32)?;
         let bits = Bits { input: bits.bytes("a bitcode block", words * 4)?, position: 0 };
-        Ok(Self { kind, bits, id_width, abbreviations: Vec::new(), inherited: Rc::default() })
+        let (abbreviations, for_nested) = (Vec::new(), Rc::clone(&inherited));
+        Ok(Self { kind, bits, id_width, inherited, abbreviations, for_nested })
     }
 
     pub(super) fn expected(&self, what: &'static str) -> Error {
@@ -95,16 +102,11 @@ impl<'a> Block<'a> {
         loop {
             match self.bits.fixed(self.id_width)? {
                 END_BLOCK => return Ok(None),
-                ENTER_BLOCK => match Self::enter(&mut self.bits)? {
+                ENTER_BLOCK => match Self::enter(&mut self.bits, Rc::clone(&self.for_nested))? {
                     block if block.kind == BLOCK_INFO => {
-                        self.inherited = block.block_info()?.into()
+                        self.for_nested = block.block_info()?.into()
                     }
-                    mut block => {
-                        let inherited = self.inherited.get(&block.kind);
-                        block.abbreviations = inherited.cloned().unwrap_or_default();
-                        block.inherited = Rc::clone(&self.inherited);
-                        return Ok(Some(Item::Block(block)));
-                    }
+                    block => return Ok(Some(Item::Block(block))),
                 },
                 DEFINE_ABBREVIATION => self.abbreviations.push(self.bits.abbreviation()?),
                 id => return Ok(Some(Item::Record(self.record(id)?))),
@@ -122,8 +124,8 @@ impl<'a> Block<'a> {
         Ok(None)
     }
 
-    fn block_info(mut self) -> Result<HashMap<u64, Vec<Abbreviation>>, Error> {
-        let mut by_kind = HashMap::<_, Vec<_>>::new();
+    fn block_info(mut self) -> Result<Inherited, Error> {
+        let mut by_kind = Inherited::new();
         let mut kind = BLOCK_INFO;
         loop {
             match self.bits.fixed(self.id_width)? {
@@ -143,8 +145,11 @@ impl<'a> Block<'a> {
 
     fn record(&mut self, id: u64) -> Result<Record<'a>, Error> {
         const PLAIN: &[Encoding] = &[Encoding::Variable(6), Encoding::Array, Encoding::Variable(6)];
-        let defined = || self.abbreviations.get(id.checked_sub(FIRST_ABBREVIATION)? as usize);
-        let encodings = if id == PLAIN_RECORD { Some(PLAIN) } else { defined().map(Rc::as_ref) };
+        let defined = || {
+            let inherited = self.inherited.get(&self.kind).into_iter().flatten();
+            inherited.chain(&self.abbreviations).nth(id.checked_sub(FIRST_ABBREVIATION)? as usize)
+        };
+        let encodings = if id == PLAIN_RECORD { Some(PLAIN) } else { defined().map(Box::as_ref) };
         match encodings {
             Some([code, operands @ ..]) => self.bits.record(*code, operands),
             _ => Err(self.expected("a bitcode record")),
@@ -180,7 +185,12 @@ impl<'a> Bits<'a> {
     }
 
     fn abbreviation(&mut self) -> Result<Abbreviation, Error> {
-        (0..self.variable(5)?).map(|_| self.encoding()).collect()
+        let (offset, count) = (self.offset(), self.variable(5)?);
+        if count > MAX_ENCODINGS {
+            let (what, unit) = ("a bitcode abbreviation", "operands");
+            return Err(Error::OverLimit { what, offset, limit: MAX_ENCODINGS, unit });
+        }
+        (0..count).map(|_| self.encoding()).collect()
     }
 
     fn encoding(&mut self) -> Result<Encoding, Error> {
@@ -253,6 +263,10 @@ impl<'a> Bits<'a> {
     }
 
     fn expected(&self, what: &'static str) -> Error {
-        Error::Expected { what, offset: self.input.offset() + self.position / 8 }
+        Error::Expected { what, offset: self.offset() }
+    }
+
+    fn offset(&self) -> u64 {
+        self.input.offset() + self.position / 8
     }
 }

@@ -11,7 +11,8 @@ use super::{COMPRESSED_MAGIC, Record, Table};
 use crate::Error;
 use crate::reader::Reader;
 
-/// No bundle is expanded beyond this. It is twice what versions 1 and 2 can describe.
+/// No bundle is expanded beyond this, and no file's bundles together. It is twice what versions 1
+/// and 2 can describe.
 pub const MAX_EXPANDED_SIZE: u64 = 8 << 30;
 /// Room for some ten thousand entries.
 const MAX_TABLE_SIZE: u64 = 1 << 20;
@@ -117,10 +118,14 @@ impl<'a> Header<'a> {
                 Table::Complete(records) => break records,
                 Table::NeedsMore(count) => count.saturating_add(prefix.len() as u64),
             };
-            if needed > self.expanded_size.min(MAX_TABLE_SIZE) {
+            if needed > self.expanded_size {
                 return Err(self.bad(format!("its table of {needed} bytes or more is too long")));
             }
-            size = needed.max(2 * size);
+            if needed > MAX_TABLE_SIZE {
+                let limit = MAX_TABLE_SIZE >> 20;
+                return Err(self.bad(format!("its table is over the limit of {limit} MiB")));
+            }
+            size = needed.max(2 * size).min(MAX_TABLE_SIZE);
         };
         let is_outside = |record: &&Record| {
             record.size > 0 && record.offset.saturating_add(record.size) > self.expanded_size

@@ -7,7 +7,7 @@ mod walk;
 
 pub use table::{Record, Table, table};
 pub use text::{is_text, read_text, write_text};
-pub use walk::{Contents, Stored, expand_all, read, walk};
+pub use walk::{Contents, Stored, check_expansion, expand_all, read, walk};
 
 /// The first bytes of a binary bundle. In an ELF file, this and an ID name an entry's section.
 pub const MAGIC: &str = "__CLANG_OFFLOAD_BUNDLE__";

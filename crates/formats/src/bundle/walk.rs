@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::compressed::Header;
+use super::compressed::{Header, MAX_EXPANDED_SIZE};
 use super::{COMPRESSED_MAGIC, Entry, MAGIC};
 use crate::Error;
 use crate::reader::Reader;
@@ -49,8 +49,24 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Vec<Entry<'_>>>, Error> {
         .collect()
 }
 
+/// Refuses `files`, such as an archive's members, if their bundles together expand beyond the limit
+/// for one. Damage is left for [`walk`] to report.
+pub fn check_expansion<'a>(files: impl IntoIterator<Item = &'a [u8]>) -> Result<(), Error> {
+    let mut total = 0;
+    for stored in files.into_iter().flat_map(walk).flatten() {
+        if let Contents::Compressed(header) = stored.contents {
+            total += header.expanded_size;
+        }
+        if total > MAX_EXPANDED_SIZE {
+            return Err(Error::TotalExpansion(MAX_EXPANDED_SIZE));
+        }
+    }
+    Ok(())
+}
+
 /// The same bundles, with each compressed one expanded.
 pub fn expand_all(bytes: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
+    check_expansion([bytes])?;
     let bundles = walk(bytes).collect::<Result<Vec<_>, _>>()?;
     if bundles.iter().all(|stored| matches!(stored.contents, Contents::Plain(_))) {
         return Ok(bytes.into());
@@ -92,6 +108,10 @@ fn read_plain(bundle: Reader<'_>) -> Result<(u64, Vec<Entry<'_>>), Error> {
         let offset = if size == 0 { 0 } else { offset };
         entries.push(Entry { id, data: bundle.part("an entry", offset, size)?.bytes() });
         data_end = data_end.max(offset + size);
+    }
+    // Entries that all named one large file would make their copies quadratic in the input.
+    if entries.iter().map(|entry| entry.data.len() as u64).sum::<u64>() > data_end {
+        return Err(bundle.expected("an offload bundle whose entries do not overlap"));
     }
     Ok((data_end.max(header.offset() - bundle.offset()), entries))
 }

@@ -168,11 +168,9 @@ impl<'a> Header<'a> {
             _ => return Ok(Payload { stored: padded, codec: None, size: padded.len() as u64 }),
         };
         let size = self.expanded_size;
-        let stored = padded.get(..self.compressed_size as usize);
-        let stored =
-            stored.filter(|stored| codec.check(stored, size).is_ok()).ok_or_else(|| {
-                self.bytes.expected("an entry whose sizes are possible and within the limit")
-            })?;
+        let stored = (padded.get(..self.compressed_size as usize))
+            .ok_or_else(|| self.bytes.expected("an entry that holds its compressed size"))?;
+        codec.check(stored, size)?;
         Ok(Payload { stored, codec: Some(codec), size })
     }
 

@@ -140,6 +140,17 @@ fn an_array_that_takes_no_space_is_refused() {
     assert!(bitcode::triple(&bytes).is_err());
 }
 
+#[test]
+fn an_abbreviation_has_at_most_64_operands() {
+    let triple_of = |operands| {
+        let literal = |bits: Bits, _| bits.fixed(1, 1).variable(b'x'.into(), 8);
+        let defined = (1..operands).fold(bits().abbreviation(operands, 2), literal);
+        bitcode::triple(&file(vec![defined.fixed(4, ID_WIDTH)]))
+    };
+    assert_eq!(triple_of(64), Ok("x".repeat(63)));
+    assert!(triple_of(65).unwrap_err().to_string().ends_with("over the limit of 64 operands"));
+}
+
 proptest! {
     #[test]
     fn truncation_is_an_error(at: Index) {

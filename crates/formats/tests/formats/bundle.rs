@@ -22,6 +22,13 @@ fn an_empty_last_entry_is_padded_too() {
 }
 
 #[test]
+fn entries_cannot_all_name_the_same_bytes() {
+    let records = words(&[2, 0, 80, 0, 0, 80, 0]);
+    let error = read(&[MAGIC.as_bytes(), &records].concat()).unwrap_err();
+    assert!(error.to_string().contains("entries do not overlap"), "{error}");
+}
+
+#[test]
 fn text_entries_lie_between_comments() {
     let expected =
         "\n; __CLANG_OFFLOAD_BUNDLE____START__ d\nxy\n; __CLANG_OFFLOAD_BUNDLE____END__ d\n";

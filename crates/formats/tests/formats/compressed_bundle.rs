@@ -51,6 +51,16 @@ fn a_header_that_lies_is_named() {
 }
 
 #[test]
+fn the_limit_holds_for_all_bundles_together() {
+    let mut half = packed(3);
+    half[16..24].copy_from_slice(&(compressed::MAX_EXPANDED_SIZE / 2).to_le_bytes());
+    let over = Error::TotalExpansion(compressed::MAX_EXPANDED_SIZE);
+    assert_eq!(bundle::check_expansion([&half[..], b"no bundle", &half]), Ok(()));
+    assert_eq!(bundle::check_expansion([&half[..], &half, &packed(1)]), Err(over.clone()));
+    assert_eq!(bundle::expand_all(&half.repeat(3)), Err(over));
+}
+
+#[test]
 fn a_long_table_is_read_and_a_cut_bundle_is_not() {
     let plain = bundle::write(&[Entry { id: "an ID", data: b"x" }; 999], 1);
     let table = |plain| Header::parse(&compressed::write(plain, 3, None)?)?.table();

@@ -1,6 +1,7 @@
 //! Round trips, known layouts and damaged input for every format.
 #![cfg(test)]
 
+mod amdgpu;
 mod bitcode;
 mod bundle;
 mod compressed_bundle;

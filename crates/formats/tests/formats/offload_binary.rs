@@ -70,6 +70,17 @@ fn version_2_has_several_entries_and_sized_values() {
 }
 
 #[test]
+fn strings_are_shared_only_so_often() {
+    let long = "x".repeat(10_000);
+    let count_of = |count| {
+        let image = Image { strings: vec![("key", &*long); count], ..sample() };
+        read(&write(&image, 22)).map(|images| images[0].strings.len())
+    };
+    assert_eq!(count_of(16), Ok(16));
+    assert!(count_of(17).unwrap_err().to_string().ends_with("limit of 16 times its size"));
+}
+
+#[test]
 fn errors_name_the_cause_and_the_offset() {
     let good = write(&sample(), 19);
     let after_good = |bytes: &[u8]| read(&[&good, bytes].concat()).unwrap_err().to_string();
