@@ -1,18 +1,27 @@
 //! Clang's configuration files, whose options we must see as if they had been typed.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use crate::includes::Includes;
 use crate::lexer::{self, Token};
-use crate::response_file::{MAX_DEPTH, split, without_byte_order_mark};
+use crate::response_file::split;
 use crate::{Error, Opt};
 
 /// `words`, with the contents of `files` in place of the options that name or imply them.
 pub fn inline(files: &[PathBuf], words: &[OsString]) -> Result<Vec<OsString>, Error> {
+    inline_from(Includes::on_disk(), files, words)
+}
+
+pub(crate) fn inline_from(
+    mut includes: Includes<'_>,
+    files: &[PathBuf],
+    words: &[OsString],
+) -> Result<Vec<OsString>, Error> {
     let mut configured = Vec::new();
     for file in files {
-        read(file, 0, &mut configured)?;
+        read(&mut includes, file, 0, &mut configured)?;
     }
     // An option that begins with `$` goes after the inputs.
     let (mut before, mut after) = (Vec::new(), Vec::new());
@@ -41,15 +50,15 @@ pub fn inline(files: &[PathBuf], words: &[OsString]) -> Result<Vec<OsString>, Er
         .collect())
 }
 
-fn read(path: &Path, depth: usize, out: &mut Vec<OsString>) -> Result<(), Error> {
-    if depth == MAX_DEPTH {
-        return Err(Error::ResponseFileDepth { path: path.into(), limit: MAX_DEPTH });
-    }
-    let bytes =
-        std::fs::read(path).map_err(|cause| Error::ResponseFile { path: path.into(), cause })?;
+fn read(
+    includes: &mut Includes<'_>,
+    path: &Path,
+    depth: usize,
+    out: &mut Vec<OsString>,
+) -> Result<(), Error> {
     let folder = path.parent().unwrap_or(path);
     let mut text = Vec::new();
-    for line in without_byte_order_mark(bytes).split(|&byte| byte == b'\n') {
+    for line in includes.read(path, depth)?.split(|&byte| byte == b'\n') {
         match line.strip_suffix(b"\r").unwrap_or(line) {
             line if line.trim_ascii_start().starts_with(b"#") => {}
             [continued @ .., b'\\'] => text.extend(continued),
@@ -57,31 +66,45 @@ fn read(path: &Path, depth: usize, out: &mut Vec<OsString>) -> Result<(), Error>
         }
     }
     for word in split(&text) {
-        let word = with_folder(word.as_bytes(), folder);
+        let stretches = around_folders(word.as_bytes());
+        includes.count_word(path)?;
+        includes.count_bytes(path, (stretches.len() - 1) * folder.as_os_str().len())?;
+        let word = stretches.join(folder.as_os_str().as_bytes());
         match word.strip_prefix(b"@").or(word.strip_prefix(b"--config=")) {
-            Some(name) => read(&folder.join(std::ffi::OsStr::from_bytes(name)), depth + 1, out)?,
+            Some(name) => read(includes, &folder.join(OsStr::from_bytes(name)), depth + 1, out)?,
             None => out.push(OsString::from_vec(word)),
         }
     }
     Ok(())
 }
 
-fn with_folder(word: &[u8], folder: &Path) -> Vec<u8> {
+/// The stretches of `word` between its `<CFGDIR>`s.
+fn around_folders(mut word: &[u8]) -> Vec<&[u8]> {
     const TOKEN: &[u8] = b"<CFGDIR>";
-    match word.windows(TOKEN.len()).position(|window| window == TOKEN) {
-        Some(at) => [
-            &word[..at],
-            folder.as_os_str().as_bytes(),
-            &with_folder(&word[at + TOKEN.len()..], folder),
-        ]
-        .concat(),
-        None => word.into(),
+    let mut stretches = Vec::new();
+    while let Some(at) = word.windows(TOKEN.len()).position(|window| window == TOKEN) {
+        stretches.push(&word[..at]);
+        word = &word[at + TOKEN.len()..];
     }
+    stretches.push(word);
+    stretches
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_folder_counts_towards_the_size() {
+        let folder = tempfile::Builder::new().prefix(&"x".repeat(200)).tempdir().unwrap();
+        let file = [folder.path().join("main.cfg")];
+        let inlined = |count| {
+            std::fs::write(&file[0], "<CFGDIR>".repeat(count)).unwrap();
+            inline(&file, &[])
+        };
+        assert_eq!(inlined(50_000).unwrap()[2].len(), 50_000 * folder.path().as_os_str().len());
+        assert!(matches!(inlined(400_000), Err(Error::ResponseFileSize { unit: "MiB", .. })));
+    }
 
     #[test]
     fn files_are_read_as_clang_reads_them() {

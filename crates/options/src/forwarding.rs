@@ -89,7 +89,7 @@ fn check_devices(choices: &[Choice], are_for_gen: bool) -> Result<(), Error> {
 /// Takes the choices out of a SYCL back end's options, of which one word holds several.
 fn backend_choices(value: &OsStr, triple: &Triple) -> (Vec<Choice>, OsString) {
     let (mut choices, mut rest) = (Vec::new(), Vec::new());
-    let mut words = response_file::split(value.as_bytes()).into_iter();
+    let mut words = response_file::split(value.as_bytes());
     while let Some(word) = words.next() {
         if word == "-device"
             && let Some(list) = words.next()

@@ -8,6 +8,7 @@ mod config;
 mod declared;
 mod facts;
 mod forwarding;
+mod includes;
 mod input;
 mod lexer;
 mod line;
@@ -47,6 +48,8 @@ pub enum Error {
     ResponseFile { path: PathBuf, cause: io::Error },
     #[error("response file '{}' includes itself, or is nested over {limit} deep", path.display())]
     ResponseFileDepth { path: PathBuf, limit: usize },
+    #[error("with '{}', the response files hold more than the limit of {limit} {unit}", path.display())]
+    ResponseFileSize { path: PathBuf, limit: usize, unit: &'static str },
     #[error("{0} is not supported by offload-cc; use clang itself for this command")]
     Unsupported(String),
     #[error(

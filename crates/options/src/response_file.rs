@@ -6,21 +6,28 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use crate::Error;
-
-pub(crate) const MAX_DEPTH: usize = 64;
+use crate::includes::Includes;
 
 const QUOTING: &[u8] = b"--rsp-quoting=";
 
-type Splitter = fn(&[u8]) -> Vec<OsString>;
+/// Takes a word, which may be empty, and the blank after it.
+type Splitter = fn(&mut &[u8]) -> Vec<u8>;
 
 /// Replaces each `@file` by the words in that file. As in clang, a word that names no file stays.
 /// `--rsp-quoting=` is used up, since it must not apply to the files that we write.
 pub fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>, Error> {
+    expand_from(Includes::on_disk(), words)
+}
+
+pub(crate) fn expand_from(
+    mut includes: Includes<'_>,
+    words: impl IntoIterator<Item = OsString>,
+) -> Result<Vec<OsString>, Error> {
     let (quotings, words): (Vec<_>, Vec<_>) =
         words.into_iter().partition(|word| word.as_bytes().starts_with(QUOTING));
-    let split: Splitter = match quotings.last().map(|word| &word.as_bytes()[QUOTING.len()..]) {
-        None | Some(b"posix") => split,
-        Some(b"windows") => split_as_windows,
+    let take_word: Splitter = match quotings.last().map(|word| &word.as_bytes()[QUOTING.len()..]) {
+        None | Some(b"posix") => take_posix_word,
+        Some(b"windows") => take_windows_word,
         Some(other) => {
             return Err(Error::BadValue {
                 option: "--rsp-quoting=".into(),
@@ -31,14 +38,15 @@ pub fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>
     };
     let mut expanded = Vec::new();
     for word in words {
-        expand_word(word, split, 0, &mut expanded)?;
+        expand_word(&mut includes, word, take_word, 0, &mut expanded)?;
     }
     Ok(expanded)
 }
 
 fn expand_word(
+    includes: &mut Includes<'_>,
     word: OsString,
-    split: Splitter,
+    take_word: Splitter,
     depth: usize,
     out: &mut Vec<OsString>,
 ) -> Result<(), Error> {
@@ -47,66 +55,55 @@ fn expand_word(
         return Ok(());
     };
     let path = Path::new(OsStr::from_bytes(name));
-    if depth == MAX_DEPTH {
-        return Err(Error::ResponseFileDepth { path: path.into(), limit: MAX_DEPTH });
-    }
-    match std::fs::read(path) {
-        Ok(bytes) => {
-            for inner in split(&without_byte_order_mark(bytes)) {
-                expand_word(inner, split, depth + 1, out)?;
+    match includes.read(path, depth) {
+        Ok(text) => {
+            for inner in words(&text, take_word) {
+                includes.count_word(path)?;
+                expand_word(includes, inner, take_word, depth + 1, out)?;
             }
         }
-        Err(cause) if cause.kind() == ErrorKind::NotFound => out.push(word),
-        Err(cause) => return Err(Error::ResponseFile { path: path.into(), cause }),
+        Err(Error::ResponseFile { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
+            out.push(word)
+        }
+        Err(error) => return Err(error),
     }
     Ok(())
 }
 
-/// Clang reads UTF-8 and marked UTF-16, which is what PowerShell and MSBuild write.
-pub(crate) fn without_byte_order_mark(bytes: Vec<u8>) -> Vec<u8> {
-    let utf16 = |text: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = text.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
-        String::from_utf16_lossy(&units).into_bytes()
-    };
-    match &bytes[..] {
-        [0xef, 0xbb, 0xbf, text @ ..] => text.to_vec(),
-        [0xff, 0xfe, text @ ..] => utf16(text, u16::from_le_bytes),
-        [0xfe, 0xff, text @ ..] => utf16(text, u16::from_be_bytes),
-        _ => bytes,
-    }
+/// The words of a text that is quoted as clang and the linkers do.
+pub(crate) fn split(text: &[u8]) -> impl Iterator<Item = OsString> {
+    words(text, take_posix_word)
+}
+
+fn words(mut text: &[u8], take_word: Splitter) -> impl Iterator<Item = OsString> {
+    std::iter::from_fn(move || (!text.is_empty()).then(|| take_word(&mut text)))
+        .filter(|word| !word.is_empty())
+        .map(OsString::from_vec)
 }
 
 /// Unlike in a shell, a backslash escapes inside both kinds of quote, and `#` starts no comment.
-pub(crate) fn split(text: &[u8]) -> Vec<OsString> {
-    let mut words = Vec::new();
+fn take_posix_word(text: &mut &[u8]) -> Vec<u8> {
     let mut word = Vec::new();
     let mut quote = None;
-    let mut bytes = text.iter().copied();
-    while let Some(byte) = bytes.next() {
+    while let Some(&byte) = text.split_off_first() {
         match byte {
-            b'\\' => word.push(bytes.next().unwrap_or(byte)),
+            b'\\' => word.push(*text.split_off_first().unwrap_or(&byte)),
             _ if quote == Some(byte) => quote = None,
             b'"' | b'\'' if quote.is_none() => quote = Some(byte),
-            _ if quote.is_none() && byte.is_ascii_whitespace() => {
-                words.push(OsString::from_vec(std::mem::take(&mut word)));
-            }
+            _ if quote.is_none() && byte.is_ascii_whitespace() => break,
             _ => word.push(byte),
         }
     }
-    words.push(OsString::from_vec(word));
-    words.retain(|word| !word.is_empty());
-    words
+    word
 }
 
 /// Only double quotes join words, and backslashes are special only in front of one.
-fn split_as_windows(text: &[u8]) -> Vec<OsString> {
-    let mut words = Vec::new();
+fn take_windows_word(text: &mut &[u8]) -> Vec<u8> {
     let mut word = Vec::new();
     let mut is_quoted = false;
-    let mut rest = text;
-    while let [byte, after @ ..] = rest {
+    while let rest @ [byte, after @ ..] = *text {
         let slashes = rest.iter().take_while(|&&byte| byte == b'\\').count();
-        rest = match (byte, after) {
+        *text = match (byte, after) {
             (b'\\', _) if rest.get(slashes) == Some(&b'"') => {
                 word.extend(&rest[..slashes / 2]);
                 word.extend((slashes % 2 == 1).then_some(b'"'));
@@ -125,8 +122,8 @@ fn split_as_windows(text: &[u8]) -> Vec<OsString> {
                 after
             }
             _ if !is_quoted && byte.is_ascii_whitespace() => {
-                words.push(OsString::from_vec(std::mem::take(&mut word)));
-                after
+                *text = after;
+                break;
             }
             _ => {
                 word.push(*byte);
@@ -134,9 +131,7 @@ fn split_as_windows(text: &[u8]) -> Vec<OsString> {
             }
         };
     }
-    words.push(OsString::from_vec(word));
-    words.retain(|word| !word.is_empty());
-    words
+    word
 }
 
 /// A word as [`split`] reads it back.
@@ -164,7 +159,7 @@ mod tests {
 
     #[test]
     fn quotes_and_backslashes_join_words() {
-        let words = split(br#"-DA="b c" 'it\'s' a\ b #x"#);
+        let words = Vec::from_iter(split(br#"-DA="b c" 'it\'s' a\ b #x"#));
         assert_eq!(words, ["-DA=b c", "it's", "a b", "#x"]);
     }
 
