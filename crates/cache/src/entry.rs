@@ -13,10 +13,13 @@ use crate::stamp::Moment;
 use crate::store::{self, Reader};
 use crate::{Digest, Fact, Key, Places, Settings, Store, Tally, Watch};
 
+/// The most that an entry's files expand to.
+const LARGEST_RESULT: u64 = 8 << 30;
+
 /// The cache, as one command sees it: each file is taken to stay as it was first found.
 pub struct Cache {
     store: Store,
-    remote: Option<Remote>,
+    pub(crate) remote: Option<Remote>,
     disk: Disk,
     launch: Moment,
 }
@@ -109,7 +112,7 @@ impl Shelf<'_> {
         store.get(&name).and_then(find).or_else(|| {
             let item = self.remote()?.fetch(&name, 0, store)?;
             let mut merged: Manifest = store.get(&name).unwrap_or_default();
-            merged.add(store::decode(&item)?);
+            merged.add(store::decode(&item).inspect_err(|cause| self.blame(cause)).ok()?);
             store.put(&name, &merged).ok()?;
             find(merged)
         })
@@ -124,7 +127,12 @@ impl Shelf<'_> {
             store.adopt(&name, &self.remote()?.fetch(&name, variant.size, store)?).ok()?;
             store.reader(&name)
         })?;
-        let (note, sizes) = BorshDeserialize::deserialize_reader(&mut contents).ok()?;
+        let head = store::deserialize(&mut contents)
+            .and_then(|(note, sizes): (N, Vec<u64>)| check_sizes(&sizes).map(|()| (note, sizes)));
+        if is_fetched && let Err(cause) = &head {
+            self.blame(cause);
+        }
+        let (note, sizes) = head.ok()?;
         Some(Entry { facts, note, is_fetched, sizes, contents })
     }
 
@@ -148,8 +156,9 @@ impl Shelf<'_> {
         let entry = entry_name(&name, &facts);
         let sizes = files.iter().map(|path| Ok(path.as_ref().metadata()?.len()));
         let sizes: Vec<u64> = sizes.collect::<io::Result<_>>()?;
+        check_sizes(&sizes)?;
         let size = store.write(&entry, |out| {
-            out.write_all(&borsh::to_vec(&(note, &sizes))?)?;
+            out.write_all(&store::serialize(&(note, &sizes))?)?;
             for (path, &size) in files.iter().zip(&sizes) {
                 if io::copy(&mut File::open(path)?, out)? != size {
                     return Err(io::Error::other("an output changed while it was stored"));
@@ -191,7 +200,19 @@ impl Shelf<'_> {
         facts.into_iter().map(check).collect()
     }
 
+    /// Only a limit shows that the server is at fault: another release may have other notes.
+    fn blame(self, cause: &io::Error) {
+        if let Some(remote) = self.remote().filter(|_| cause.kind() == io::ErrorKind::FileTooLarge)
+        {
+            remote.distrust(&cause.to_string(), &self.cache.store);
+        }
+    }
+
     fn remote(&self) -> Option<&Remote> {
         self.places.and(self.cache.remote.as_ref())
     }
+}
+
+fn check_sizes(sizes: &[u64]) -> io::Result<()> {
+    store::check_size(sizes.iter().copied().fold(0, u64::saturating_add), LARGEST_RESULT)
 }

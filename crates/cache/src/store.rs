@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use borsh::{BorshDeserialize, BorshSerialize};
+use bytesize::ByteSize;
 use tempfile::NamedTempFile;
 
 use crate::{Digest, Settings};
@@ -22,6 +23,10 @@ pub(crate) const FORMAT: u32 = 1;
 pub(crate) const DRAFTS: &str = "drafts";
 
 const LEVEL: i32 = 1;
+
+/// The most that a value, such as a manifest or an entry's note, expands to. Any server can give an
+/// item its checksum, so that says nothing about its size.
+const LARGEST_VALUE: u64 = 64 << 20;
 
 /// The folder of this version of the format.
 #[derive(Debug)]
@@ -80,12 +85,12 @@ impl Store {
         let (mut file, mut item) = (File::open(self.path(name)).ok()?, Vec::new());
         file.read_to_end(&mut item).ok().filter(|_| is_whole(name, &item))?;
         mark_used(&file);
-        decode(&item)
+        decode(&item).ok()
     }
 
     /// Keeps a value, in place of any other under that name.
     pub fn put(&self, name: &Digest, value: &impl BorshSerialize) -> io::Result<()> {
-        let data = zstd::bulk::compress(&borsh::to_vec(value)?, LEVEL)?;
+        let data = zstd::bulk::compress(&serialize(value)?, LEVEL)?;
         self.adopt(name, &[blake3::keyed_hash(name, &data).as_bytes(), &data[..]].concat())
     }
 
@@ -158,9 +163,29 @@ pub(crate) fn is_whole(name: &Digest, item: &[u8]) -> bool {
 }
 
 /// The value in an item that is whole.
-pub(crate) fn decode<T: BorshDeserialize>(item: &[u8]) -> Option<T> {
-    let data = item.get(size_of::<Digest>()..)?;
-    borsh::from_slice(&zstd::decode_all(data).ok()?).ok()
+pub(crate) fn decode<T: BorshDeserialize>(item: &[u8]) -> io::Result<T> {
+    let data = item.get(size_of::<Digest>()..).unwrap_or_default();
+    let mut value = Vec::new();
+    zstd::Decoder::with_buffer(data)?.take(LARGEST_VALUE + 1).read_to_end(&mut value)?;
+    check_size(value.len() as u64, LARGEST_VALUE)?;
+    borsh::from_slice(&value)
+}
+
+pub(crate) fn serialize(value: &impl BorshSerialize) -> io::Result<Vec<u8>> {
+    let bytes = borsh::to_vec(value)?;
+    check_size(bytes.len() as u64, LARGEST_VALUE).map(|()| bytes)
+}
+
+/// The value that `contents` start with.
+pub(crate) fn deserialize<T: BorshDeserialize>(contents: &mut Reader) -> io::Result<T> {
+    let mut start = contents.take(LARGEST_VALUE + 1);
+    let value = T::deserialize_reader(&mut start);
+    check_size(LARGEST_VALUE + 1 - start.limit(), LARGEST_VALUE).and(value)
+}
+
+pub(crate) fn check_size(size: u64, limit: u64) -> io::Result<()> {
+    let message = || format!("an entry is over the limit of {}", ByteSize(limit));
+    if size <= limit { Ok(()) } else { Err(io::Error::new(io::ErrorKind::FileTooLarge, message())) }
 }
 
 /// Leaves the file at the start of its data.

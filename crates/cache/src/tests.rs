@@ -137,6 +137,32 @@ fn any_damaged_byte_is_a_miss() {
 }
 
 #[test]
+fn what_could_not_be_read_back_is_not_kept() {
+    let fixture = Fixture::new();
+    let (cache, sparse) = (fixture.cache(), fixture.write("sparse", ""));
+    fs::File::create(&sparse).unwrap().set_len((8 << 30) + 1).unwrap();
+    let large = vec![0_u8; 64 << 20];
+    let refusals = [
+        cache.local().record(&key(), Vec::new(), &(), &[sparse]),
+        cache.local().record(&key(), Vec::new(), &large, &[] as &[&Path]),
+        cache.store().put(&[0; 32], &large),
+    ];
+    assert_eq!(refusals.map(|it| it.unwrap_err().kind()), [std::io::ErrorKind::FileTooLarge; 3]);
+}
+
+#[test]
+fn a_note_is_read_only_up_to_the_limit() {
+    let fixture = Fixture::new();
+    let cache = fixture.cache();
+    let endless = |out: &mut dyn std::io::Write| {
+        out.write_all(&u32::MAX.to_le_bytes()).and(out.write_all(&vec![0; 65 << 20]))
+    };
+    cache.store().write(&[0; 32], endless).unwrap();
+    let note = store::deserialize::<Vec<u8>>(&mut cache.store().reader(&[0; 32]).unwrap());
+    assert_eq!(note.unwrap_err().to_string(), "an entry is over the limit of 64.0 MiB");
+}
+
+#[test]
 fn a_full_store_keeps_what_was_used_last() {
     let fixture = Fixture::new();
     let cache = fixture.cache();

@@ -1,10 +1,13 @@
 //! A server that takes GET and PUT.
 
+use std::io::Read;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, RequestBuilder};
 
 use super::{Address, Failure, LARGEST_ITEM, Server};
+use crate::store::check_size;
 
 pub(super) struct Http {
     agent: Agent,
@@ -45,7 +48,9 @@ impl Server for Http {
     fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Failure> {
         let mut reply = self.authorized(self.agent.get(format!("{}/{name}", self.base))).call()?;
         // The connection can be used again only once the body has been read.
-        let body = reply.body_mut().with_config().limit(LARGEST_ITEM).read_to_vec()?;
+        let mut body = Vec::new();
+        reply.body_mut().as_reader().take(LARGEST_ITEM + 1).read_to_end(&mut body)?;
+        check_size(body.len() as u64, LARGEST_ITEM)?;
         match reply.status().as_u16() {
             200 => Ok(Some(body)),
             404 => Ok(None),

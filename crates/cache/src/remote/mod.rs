@@ -27,15 +27,15 @@ const PATIENCE: Duration = Duration::from_millis(800);
 const FAIR_LATENCY: Duration = Duration::from_millis(50);
 const FAIR_BYTES_PER_SECOND: f64 = 5e6;
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-trait Server: Send + Sync {
+pub(crate) trait Server: Send + Sync {
     fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Failure>;
     fn put(&self, name: &str, item: &[u8]) -> Result<(), Failure>;
 }
 
 pub(crate) struct Remote {
-    server: Arc<dyn Server>,
+    pub(crate) server: Arc<dyn Server>,
     state: Mutex<State>,
 }
 
@@ -78,11 +78,15 @@ impl Remote {
         let request = self.start(1, size, move |server| server.get(&on_server));
         let item = self.wait(request, &[Access::Read, Access::Write], store)??;
         if !is_whole(name, &item) {
-            // Writing goes on, since that is what mends it.
-            self.state().health.fail(&[Access::Read], "it sent a damaged entry", store);
+            self.distrust("it sent a damaged entry", store);
             return None;
         }
         Some(item)
+    }
+
+    /// Stops reading from a server that holds something bad. Writing goes on, since that mends it.
+    pub(crate) fn distrust(&self, cause: &str, store: &Store) {
+        self.state().health.fail(&[Access::Read], cause, store);
     }
 
     /// Starts to send these items of the store, in order.

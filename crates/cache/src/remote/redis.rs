@@ -4,7 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use redis::{Client, Cmd, Connection, FromRedisValue, IntoConnectionInfo};
 
-use super::{Address, Failure, Server};
+use super::{Address, Failure, LARGEST_ITEM, Server};
+use crate::store::check_size;
 
 pub(super) struct Redis {
     address: Address,
@@ -47,7 +48,9 @@ impl Redis {
 
 impl Server for Redis {
     fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Failure> {
-        self.query(redis::cmd("GET").arg(name))
+        let item: Option<Vec<u8>> = self.query(redis::cmd("GET").arg(name))?;
+        check_size(item.as_ref().map_or(0, Vec::len) as u64, LARGEST_ITEM)?;
+        Ok(item)
     }
 
     fn put(&self, name: &str, item: &[u8]) -> Result<(), Failure> {
