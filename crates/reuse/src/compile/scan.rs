@@ -15,6 +15,9 @@ const LOST_PRAGMAS: [&str; 4] =
 
 const DIRECTIVES: [&str; 4] = ["include", "include_next", "import", "embed"];
 
+/// Each `#` and each probe is read to the end of its line, so many on one line take quadratic time.
+const MOST_BYTES_READ: usize = 128 << 20;
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Scan {
     pub(super) sought: Vec<Sought>,
@@ -33,6 +36,7 @@ pub(super) struct Scan {
     pub(super) renames_itself: bool,
     /// Why the files that it reads cannot be known.
     pub(super) doubt: Option<&'static str>,
+    bytes_read: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,11 +71,23 @@ impl Scan {
                 continue;
             }
             let rest = &text[hash + 1..];
-            if scan.add_directive(directive(rest), probes) {
+            let (line, bytes_read) = directive(rest);
+            if !scan.can_afford(bytes_read) {
+                break;
+            }
+            if scan.add_directive(line, probes) {
                 line_end = hash + first_line(rest).len();
             }
         }
         scan
+    }
+
+    fn can_afford(&mut self, bytes: usize) -> bool {
+        self.bytes_read += bytes;
+        if self.bytes_read > MOST_BYTES_READ {
+            self.doubt = Some("has lines that take too long to scan");
+        }
+        self.bytes_read <= MOST_BYTES_READ
     }
 
     /// Returns whether it is one that takes the whole line.
@@ -106,6 +122,9 @@ impl Scan {
     ) {
         for probe in probes.iter().map(AsRef::as_ref) {
             for at in memmem::find_iter(text, probe) {
+                if !self.can_afford(text.len() + defined.map_or(0, |(name, _)| name.len())) {
+                    return;
+                }
                 let (name, rest) = identifier(&text[at..]);
                 if name != probe || text[..at].last().is_some_and(|&byte| is_of_identifier(byte)) {
                     continue;
@@ -141,17 +160,20 @@ fn first_line(text: &[u8]) -> &[u8] {
     &text[..memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())]
 }
 
-/// The directive that `text` starts with, which goes on after a comment of several lines.
-fn directive(text: &[u8]) -> &[u8] {
-    let mut start = 0;
-    loop {
-        let line = first_line(&text[start..]);
-        let close = |open| Some(open + memmem::find(&text[open..], b"*/")? + 2);
-        match memmem::find(line, b"/*").and_then(|at| close(start + at + 2)) {
-            Some(after) => start = after,
-            None => return &text[..start + line.len()],
+/// The directive that `text` starts with, which goes on after a comment of several lines, and how
+/// much of `text` it took to tell.
+fn directive(text: &[u8]) -> (&[u8], usize) {
+    let (mut start, mut end) = (0, first_line(text).len());
+    while let Some(open) = memmem::find(&text[start..end], b"/*").map(|at| start + at + 2) {
+        let Some(length) = memmem::find(&text[open..], b"*/") else {
+            return (&text[..end], text.len());
+        };
+        start = open + length + 2;
+        if start > end {
+            end = start + first_line(&text[start..]).len();
         }
     }
+    (&text[..end], end)
 }
 
 /// The text with each continued line joined to the next.
@@ -223,6 +245,15 @@ mod tests {
             "#define HAS(x) __has_include(x)\n#define ALSO __has_include\n#define __has_embed(x) 0",
         );
         assert_eq!((scan.probes, scan.doubt), (vec!["HAS".into(), "ALSO".into()], None));
+    }
+
+    #[test]
+    fn a_scan_that_would_take_quadratic_time_gives_up() {
+        for piece in ["#", "%:include <", "#if __has_include(<a>) ", "# /*\n"] {
+            let doubt = |count| scan(&piece.repeat(count)).doubt;
+            assert_eq!(doubt(100), None, "{piece}");
+            assert_eq!(doubt(100_000), Some("has lines that take too long to scan"), "{piece}");
+        }
     }
 
     #[test]
