@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use self::Token::{Bare, Quoted};
 use crate::line::{Name, os};
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -17,18 +18,20 @@ impl Script {
         let mut tokens = Tokens(text).peekable();
         while let Some(command) = tokens.next() {
             match command {
-                b"INCLUDE" => script.inputs.extend(tokens.next().map(name)),
-                b"INPUT" | b"GROUP" | b"STARTUP" | b"SEARCH_DIR"
-                    if tokens.peek() == Some(&&b"("[..]) =>
+                Bare(b"INCLUDE") => script.inputs.extend(tokens.next().map(name)),
+                Bare(b"INPUT" | b"GROUP" | b"STARTUP" | b"SEARCH_DIR")
+                    if tokens.peek() == Some(&Bare(b"(")) =>
                 {
                     let mut depth = 0;
                     for token in tokens.by_ref() {
                         match token {
-                            b"(" => depth += 1,
-                            b")" if depth == 1 => break,
-                            b")" => depth -= 1,
-                            b"AS_NEEDED" => {}
-                            _ if command == b"SEARCH_DIR" => script.folders.push(os(token).into()),
+                            Bare(b"(") => depth += 1,
+                            Bare(b")") if depth == 1 => break,
+                            Bare(b")") => depth -= 1,
+                            Bare(b"AS_NEEDED") => {}
+                            Bare(text) | Quoted(text) if command == Bare(b"SEARCH_DIR") => {
+                                script.folders.push(os(text).into())
+                            }
                             _ => script.inputs.push(name(token)),
                         }
                     }
@@ -40,14 +43,22 @@ impl Script {
     }
 }
 
-fn name(token: &[u8]) -> Name {
-    match token.strip_prefix(b"-l") {
+fn name((Bare(text) | Quoted(text)): Token<'_>) -> Name {
+    match text.strip_prefix(b"-l") {
         Some(library) => Name::Library(os(library).into()),
-        None => Name::File(os(token).into()),
+        None => Name::File(os(text).into()),
     }
 }
 
-/// Parentheses, quoted names and bare words, without comments.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Token<'a> {
+    /// A word or a parenthesis.
+    Bare(&'a [u8]),
+    /// A name, whatever it spells.
+    Quoted(&'a [u8]),
+}
+
+/// Those of a text, without its comments.
 struct Tokens<'a>(&'a [u8]);
 
 impl<'a> Tokens<'a> {
@@ -61,14 +72,15 @@ impl<'a> Tokens<'a> {
 }
 
 impl<'a> Iterator for Tokens<'a> {
-    type Item = &'a [u8];
+    type Item = Token<'a>;
 
-    fn next(&mut self) -> Option<&'a [u8]> {
+    fn next(&mut self) -> Option<Token<'a>> {
         let separates = |byte: &u8| byte.is_ascii_whitespace() || b",;".contains(byte);
         loop {
             let length = match self.0 {
                 [] => return None,
-                [b'/', b'*', ..] => {
+                [b'/', b'*', rest @ ..] => {
+                    self.0 = rest;
                     self.take_until(b"*/");
                     continue;
                 }
@@ -82,12 +94,12 @@ impl<'a> Iterator for Tokens<'a> {
                 }
                 [b'"', rest @ ..] => {
                     self.0 = rest;
-                    return Some(self.take_until(b"\""));
+                    return Some(Quoted(self.take_until(b"\"")));
                 }
                 [b'(' | b')', ..] => 1,
                 text => text.iter().take_while(|it| !separates(it) && !b"()".contains(it)).count(),
             };
-            return self.0.split_off(..length);
+            return self.0.split_off(..length).map(Bare);
         }
     }
 }
@@ -107,8 +119,20 @@ mod tests {
     }
 
     #[test]
+    fn a_quoted_name_is_never_syntax() {
+        let script = Script::parse(br#""INCLUDE" no.ld INPUT(")" "AS_NEEDED" a.o)"#);
+        assert_eq!(script.inputs, [")", "AS_NEEDED", "a.o"].map(|name| Name::File(name.into())));
+    }
+
+    #[test]
     fn other_text_names_nothing() {
-        for text in ["V1 { global: f; local: *; };", "START GROUP\nLOAD a.o", "INPUT", "/* \""] {
+        for text in [
+            "V1 { global: f; local: *; };",
+            "START GROUP\nLOAD a.o",
+            "INPUT",
+            "/* \"",
+            "/*/ INPUT(a.o)",
+        ] {
             assert_eq!(Script::parse(text.as_bytes()), Script::default());
         }
     }
