@@ -15,6 +15,8 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("cannot read the device code in '{origin}': {cause}")]
     Damaged { origin: Origin, cause: String },
+    #[error("linker script '{}' is nested over {limit} deep", path.display())]
+    ScriptDepth { path: PathBuf, limit: usize },
     #[error("'{origin}' was compiled for another host than this link's; check '--target='")]
     OtherHost { origin: Origin },
     #[error(

@@ -11,6 +11,9 @@ use crate::line::{Line, Mode, Name};
 use crate::scan::{self, Candidate, Contents, Identity};
 use crate::{Error, Object, Scanner, Taken};
 
+/// How deep linker scripts may name each other.
+const MAX_SCRIPT_DEPTH: usize = 64;
+
 /// The inputs of a link that hold device code, in the order of the command line.
 #[derive(Debug, Default)]
 pub struct Survey {
@@ -51,7 +54,7 @@ impl Survey {
                 Name::File(path) => objects.contains(path.as_path()),
                 Name::Library(_) => true,
             };
-            walk.visit(&name, mode, None, is_certain && !mode.is_special)?;
+            walk.visit(&name, mode, None, 0, is_certain && !mode.is_special)?;
         }
         walk.survey.has_hip_parts = walk.survey.models().contains(&Model::Hip);
         Ok(walk.survey)
@@ -158,6 +161,7 @@ impl Walk<'_> {
         name: &Name,
         mode: Mode,
         script: Option<&Path>,
+        depth: usize,
         is_certain: bool,
     ) -> Result<(), Error> {
         // What cannot be found is the linker's to report.
@@ -178,7 +182,10 @@ impl Walk<'_> {
         }
         self.line.folders.extend_from_slice(&contents.script.folders);
         for name in &contents.script.inputs {
-            self.visit(name, mode, Some(&path), false)?;
+            if depth == MAX_SCRIPT_DEPTH {
+                return Err(Error::ScriptDepth { path, limit: MAX_SCRIPT_DEPTH });
+            }
+            self.visit(name, mode, Some(&path), depth + 1, false)?;
         }
         Ok(())
     }
