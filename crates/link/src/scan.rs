@@ -106,7 +106,11 @@ impl Scanner {
         if is_text {
             contents.script = Script::parse(&bytes);
         } else {
-            contents.add(&members(path, &bytes)?);
+            let members = members(path, &bytes)?;
+            // The code of all members is held at once.
+            formats::bundle::check_expansion(members.iter().map(|member| &*member.bytes))
+                .map_err(|cause| Origin { path: path.into(), member: None }.damaged(cause))?;
+            contents.add(&members);
         }
         Ok(Rc::clone(self.seen.entry(identity).or_insert(Rc::new(contents))))
     }

@@ -62,7 +62,9 @@ pub(crate) fn archive(
         }
         Ok(())
     };
-    for member in archive::read(path, bytes)? {
+    let members = archive::read(path, bytes)?;
+    formats::bundle::check_expansion(members.iter().map(|member| &*member.data))?;
+    for member in members {
         share_out(&member).with_context(|| archive::in_member(&member.name))?;
     }
     check_missing(args, targets, archives.iter().map(|members| !members.is_empty()), found)?;
