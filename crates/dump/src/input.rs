@@ -18,12 +18,16 @@ const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 const MAX_DEPTH: usize = 4;
 /// The most that is held of standard input, or of one member of a wheel.
 const MAX_BUFFERED: u64 = 8 << 30;
+/// The most that the wheels in one file unpack to. Members can share their bytes and be wheels again.
+const MAX_UNPACKED: u64 = 64 << 30;
 /// Enough of a file to tell its format.
 const START_SIZE: u64 = 4096;
 
 pub(crate) struct Walk<'a> {
     pub(crate) scan: bool,
     pub(crate) sink: &'a mut dyn FnMut(Unit),
+    /// What the wheels in the current file say that they hold.
+    pub(crate) unpacked: u64,
 }
 
 /// How a file was reached.
@@ -63,6 +67,7 @@ impl Walk<'_> {
     }
 
     fn file(&mut self, path: &Path, is_collected: bool) -> u64 {
+        self.unpacked = 0;
         let route = Route { folder: path.parent(), depth: 0, is_collected };
         self.opened(path.display().to_string(), map(path), route)
     }
@@ -123,13 +128,17 @@ impl Walk<'_> {
         let damaged = |cause| Error::damaged("zip file", cause);
         let inner = Route { folder: None, depth: depth + 1, is_collected: true };
         let mut wheel = ZipArchive::new(Cursor::new(&file[..])).map_err(damaged)?;
-        let mut total = 0_u64;
-        for index in 0..wheel.len() {
-            let (member, size) = match wheel.by_index_raw(index) {
+        let members =
+            Vec::from_iter((0..wheel.len()).map(|index| match wheel.by_index_raw(index) {
                 Ok(raw) => (String::from_utf8_lossy(raw.name_raw()).into_owned(), raw.size()),
                 Err(_) => (format!("member {index}"), 0),
-            };
-            total = total.saturating_add(size);
+            }));
+        let total = members.iter().map(|(_, size)| *size).fold(0, u64::saturating_add);
+        self.unpacked = self.unpacked.saturating_add(total);
+        if self.unpacked > MAX_UNPACKED {
+            return Err(Error::TooLarge(MAX_UNPACKED));
+        }
+        for (index, (member, size)) in members.into_iter().enumerate() {
             let contents = wheel.by_index(index).map_err(damaged).and_then(|mut reader| {
                 let mut start = Vec::new();
                 reader.by_ref().take(START_SIZE).read_to_end(&mut start)?;

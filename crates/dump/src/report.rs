@@ -79,7 +79,7 @@ impl<V: View> Report<V> {
                     message: error.to_string(),
                 }));
             };
-            let size = Walk { scan: arguments.scan, sink }.input(path);
+            let size = Walk { scan: arguments.scan, sink, unpacked: 0 }.input(path);
             self.view.end_input(&name, size);
             if found == 0 && self.errors.len() == earlier_errors {
                 self.notes.push(format!("'{name}' has no device code"));
