@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use formats::bundle;
+use formats::bundle::compressed::MAX_EXPANDED_SIZE;
 use formats::expand::{self, Codec, ZSTD_MAGIC};
 use goblin::elf::header::ET_REL;
 use goblin::elf::section_header::SHT_RELA;
@@ -28,8 +29,13 @@ pub(super) fn images(span: &Span, file: &File<'_>, index: usize) -> Result<Bundl
     let mut seen = HashSet::new();
     let mut images = Bundle::new();
     let words = file.data(file.section(index)?)?.as_chunks().0;
-    for (number, words) in words.chunks_exact(2).enumerate() {
-        let [address, size] = [words[0], words[1]].map(u64::from_le_bytes);
+    let entries = words.as_chunks().0.iter().map(|pair: &[_; 2]| pair.map(u64::from_le_bytes));
+    // Wrapped code stays expanded. A size that is too large by itself spoils only its own entry.
+    let sizes = entries.clone().map(|[_, size]| size).filter(|&size| size <= expand::LIMIT);
+    if sizes.sum::<u64>() > MAX_EXPANDED_SIZE {
+        return Err(Error::TooLarge(MAX_EXPANDED_SIZE));
+    }
+    for (number, [address, size]) in entries.enumerate() {
         let place = relocated.get(&(number as u64 * INDEX_ENTRY_SIZE)).copied();
         let found = place.or_else(|| place_of(file, address)).and_then(|(section, offset)| {
             let section = file.sections.get(section)?;
