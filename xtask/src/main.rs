@@ -3,10 +3,12 @@
 mod bench;
 mod demo;
 mod dist;
+mod fuzz;
 mod gpu_kit;
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
@@ -42,6 +44,15 @@ enum Task {
     },
     /// Compare device images with clang's for every combination of flags, of which `ci` takes a few
     Matrix,
+    /// Set up, then fuzz the parsers with cargo-fuzz
+    Fuzz {
+        /// Run only this target
+        #[arg(value_parser = fuzz::names())]
+        target: Option<String>,
+        /// The processor time for each target
+        #[arg(long, default_value_t = 600)]
+        seconds: u64,
+    },
     /// Set up, then measure offload-cc against its speed goals
     Bench {
         /// Run only the rows whose names contain this
@@ -92,6 +103,10 @@ fn main() -> Result<()> {
         }
         Task::E2e { filter } => run(e2e()?.args(filter)),
         Task::Matrix => run(e2e()?.arg("builds::matrix::").env(xtask::WHOLE_MATRIX, "1")),
+        Task::Fuzz { target, seconds } => {
+            sdk.set_up()?;
+            fuzz::run(&sdk, target.as_deref(), Duration::from_secs(seconds))
+        }
         Task::Bench { filter } => {
             sdk.set_up()?;
             bench::run(&sdk, &build_release()?, &filter.unwrap_or_default())

@@ -6,6 +6,9 @@
 
 mod entry;
 mod fact;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod key;
 mod ledger;
 mod manifest;

@@ -7,6 +7,9 @@
 
 mod check;
 mod error;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod group;
 mod line;
 mod needs;

@@ -8,6 +8,9 @@ mod config;
 mod declared;
 mod facts;
 mod forwarding;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod includes;
 mod input;
 mod lexer;

@@ -22,6 +22,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use cache::{Cache, Tally};
 use exec::{Call, Leash, Shortcut};
 
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use compile::fuzzing;
 use job::{Job, Session};
 pub use question::probe;
 use whole::Gathered;

@@ -8,6 +8,9 @@
 mod clang;
 mod compile;
 mod error;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod install;
 mod jobs;
 mod linking;

@@ -1,6 +1,8 @@
 //! A cc1 job. One with ordinary flags is taken apart, so that an edit costs as little as it can.
 
 mod flags;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod headers;
 mod ir;
 mod leading;

@@ -1,0 +1,48 @@
+//! A cache whose server is a function.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::fact::Claim;
+use crate::manifest::Manifest;
+use crate::remote::{Address, Failure, Remote, Server};
+use crate::{Cache, Digest, Settings, store};
+
+struct Function<F>(F);
+
+impl<F: Fn(&Digest) -> Option<Vec<u8>> + Send + Sync> Server for Function<F> {
+    fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Failure> {
+        let hex = name.rsplit('-').next().unwrap_or(name);
+        Ok(self.0(blake3::Hash::from_hex(hex)?.as_bytes()))
+    }
+
+    fn put(&self, _: &str, _: &[u8]) -> Result<(), Failure> {
+        Err("it only serves".into())
+    }
+}
+
+/// A cache in `folder` that gets the item of each name from `serve`, and opens no connection.
+pub fn open(
+    folder: &Path,
+    serve: impl Fn(&Digest) -> Option<Vec<u8>> + Send + Sync + 'static,
+) -> io::Result<Cache> {
+    let mut cache = Cache::open(&Settings::in_folder(folder.into(), u64::MAX))?;
+    let address =
+        Address::parse("redis://nowhere.invalid", None, None).map_err(io::Error::other)?;
+    let mut remote = Remote::new(&address, true, cache.store());
+    remote.server = Arc::new(Function(serve));
+    cache.remote = Some(remote);
+    Ok(cache)
+}
+
+/// Whether a manifest's item would have no file looked at but those below the stand-in `place`.
+pub fn stays_within(item: &[u8], place: &[u8]) -> bool {
+    let goes_down = |path: &[u8]| !path.windows(2).any(|pair| pair == b"..");
+    let Manifest(variants) = store::decode(item).unwrap_or_default();
+    variants.iter().flat_map(|variant| &variant.facts).all(|fact| {
+        let names = if let Claim::Lacks { names, .. } = &fact.claim { &names[..] } else { &[] };
+        matches!(fact.path.strip_prefix(place), Some(rest @ ([] | [b'/', ..])) if goes_down(rest))
+            && names.iter().all(|name| goes_down(name) && !name.starts_with(b"/"))
+    })
+}

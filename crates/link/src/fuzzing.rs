@@ -1,0 +1,26 @@
+//! What must hold for any linker script.
+
+use std::os::unix::ffi::OsStrExt;
+
+use crate::line::Name;
+use crate::script::Script;
+
+/// A comment before it changes nothing, and what it names can be named again.
+pub fn check_script(text: &[u8]) {
+    let script = Script::parse(text);
+    assert_eq!(Script::parse(&[b"/*/ INPUT(no.a) */", text].concat()), script);
+
+    let inputs = script.inputs.iter().map(|name| match name {
+        Name::File(path) => ("INPUT", path.as_os_str().as_bytes().to_vec()),
+        Name::Library(name) => ("GROUP", [b"-l", name.as_bytes()].concat()),
+    });
+    let folders =
+        script.folders.iter().map(|it| ("SEARCH_DIR", it.as_os_str().as_bytes().to_vec()));
+    let mut written = Vec::new();
+    for (command, name) in inputs.chain(folders) {
+        // There is no escape, so a name with a quote in it was a bare word.
+        let quote = if name.contains(&b'"') { &b""[..] } else { b"\"" };
+        written.extend([command.as_bytes(), b"(", quote, &name, quote, b")\n"].concat());
+    }
+    assert_eq!(Script::parse(&written), script);
+}

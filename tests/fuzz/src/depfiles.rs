@@ -1,0 +1,60 @@
+//! Depfiles, and the other texts that we read: sources, IR, linker scripts and clang's `-###`.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use formats::depfile::{merge, prerequisites, unquoted};
+
+/// Texts go to the readers of other kinds too. The private ones have their checks beside them.
+pub fn check(input: &[u8]) {
+    check_merging(input);
+    check_quoting(input);
+    link::fuzzing::check_script(input);
+    reuse::fuzzing::check_source(input);
+    // Hashing each line would slow the search of all other texts.
+    if input.starts_with(b";") {
+        reuse::fuzzing::check_ir(input);
+    }
+    toolchain::fuzzing::check_answer(input);
+}
+
+/// Merging loses no prerequisite, invents none and repeats none.
+fn check_merging(text: &[u8]) {
+    let merged = merge([text, text].into_iter(), Some("out".as_ref()), None);
+    let mut seen = HashSet::new();
+    let mut expected = prerequisites(text);
+    expected.retain(|word| seen.insert(*word));
+    assert_eq!(prerequisites(&merged), expected);
+    assert_eq!(merge([&merged[..]].into_iter(), None, None), merged);
+}
+
+/// A target's name comes back as it was. Make has no way to quote a line's end.
+fn check_quoting(text: &[u8]) {
+    let name = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let rule = merge([].into_iter(), Some(Path::new(OsStr::from_bytes(name))), None);
+    let as_prerequisite = [b"out: ", &rule[..]].concat();
+    let words = prerequisites(&as_prerequisite).into_iter().map(unquoted);
+    assert_eq!(Vec::from_iter(words), [[name, b":"].concat()]);
+}
+
+/// A text of each kind.
+pub fn seeds() -> Vec<Vec<u8>> {
+    let texts = [
+        "a.o b\\ c.o: a.c both.h \\\n  my\\ host.h d$$\\#.h both.h\n\nboth.h:\n\nmy\\ host.h:\n",
+        "/* GNU ld script */ OUTPUT_FORMAT(elf64-x86-64) SEARCH_DIR(\"a b\");\r\n\
+         GROUP ( one.a, AS_NEEDED ( -ltwo ) \"th ree.o\" ) INCLUDE more.ld STARTUP(crt0.o)",
+        "\u{feff}/* © */\n#include <a> // why\r\n # include\"b\"\n#inc\\\nlude_next <c>\n%:embed N\n\
+         #define HAS(x) __has_include(x)\n#if __has_include_next(<d>) /* one\n two */ && __has_embed(\"e\")\n\
+         #line 1 \"f\"\n#pragma pop_macro(\"A\")\n__TIME__ __FILE__ asm(\".incbin\");\n",
+        "; ModuleID = 'a'\n@\"a b\" = private global ptr @f\n@g = global i32 0\n\n\
+         define amdgpu_kernel void @k() #0 {\n  call void @f()\n  call void asm \"\", \"\"(), !srcloc !1\n}\n\
+         define void @f() #1 {\n  load i32, ptr @g\n}\ndeclare void @llvm.trap()\n\
+         uselistorder ptr @llvm.trap, { 1, 0 }\n!1 = !{i64 7}\n",
+        "clang version 22\nclang: \x1b[0;1;35mwarning: \x1b[0munused [-Wunused-command-line-argument]\n\
+         \x20(in-process)\n \"/bin/clang\" \"-cc1\" \"-main-file-name\" \"a.hip\" \"-fcuda-is-device\" \"-DA=\\\"\\$\"\n\
+         \x20\"clang-offload-bundler\" \"-output=a\"\nerror: no input files\n",
+    ];
+    texts.map(Vec::from).into()
+}

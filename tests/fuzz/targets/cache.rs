@@ -1,0 +1,4 @@
+//! Fuzzes [`fuzz::cache`].
+#![cfg_attr(fuzzing, no_main)]
+
+fuzz::target!(cache);

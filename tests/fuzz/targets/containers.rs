@@ -1,0 +1,4 @@
+//! Fuzzes [`fuzz::containers`].
+#![cfg_attr(fuzzing, no_main)]
+
+fuzz::target!(containers);

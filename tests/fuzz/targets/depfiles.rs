@@ -1,0 +1,4 @@
+//! Fuzzes [`fuzz::depfiles`].
+#![cfg_attr(fuzzing, no_main)]
+
+fuzz::target!(depfiles);

@@ -1,0 +1,4 @@
+//! Fuzzes [`fuzz::metadata`].
+#![cfg_attr(fuzzing, no_main)]
+
+fuzz::target!(metadata);

@@ -1,0 +1,4 @@
+//! Fuzzes [`fuzz::properties`].
+#![cfg_attr(fuzzing, no_main)]
+
+fuzz::target!(properties);

@@ -1,0 +1,117 @@
+//! `cargo xtask fuzz`: runs the targets in `tests/fuzz` with cargo-fuzz, one after the other.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use wait4::Wait4;
+use xtask::process::{read, run as run_command};
+use xtask::sdk::{CUDA, Kit, LLVM_19, LLVM_22, Sdk};
+use xtask::workspace::{cargo, copy_sources, release_dir, root};
+
+const CARGO_FUZZ_VERSION: &str = "0.13.2";
+
+/// Sanitizers need a nightly compiler. Debug assertions include the checks for overflow.
+const BUILD_FLAGS: &str =
+    "--fuzz-dir tests/fuzz --sanitizer none --release --debug-assertions --codegen-units 16";
+
+/// An input this short holds at most 512 MiB of zstd, well within libFuzzer's 2 GiB of memory.
+const RUN_FLAGS: [&str; 3] = ["-max_len=16384", "-timeout=10", "-print_final_stats=1"];
+
+/// A name, and the commands that make more seeds than the target's own. Each writes to `OUT`.
+type Target = (&'static str, &'static [(&'static Kit, &'static str)]);
+
+#[rustfmt::skip]
+const TARGETS: [Target; 6] = [
+    ("containers", &[
+        (&LLVM_19, "clang HIP -c -fgpu-rdc kernel.hip -o OUT"),
+        (&LLVM_19, "clang HIP -c -fgpu-rdc -flto kernel.hip -o OUT"),
+        (&LLVM_22, "clang HIP -c --offload-compress kernel.hip -o OUT"),
+        (&LLVM_22, "clang HIP -c -fgpu-rdc --offload-new-driver -flto kernel.hip -o OUT"),
+        (&LLVM_22, "clang HIP -c --offload-device-only kernel.hip -o OUT"),
+        (&LLVM_19, "clang OPENMP -c answer.c -o OUT"),
+        (&LLVM_19, "clang OPENMP -nostdlib -shared --offload-host-only -fPIC answer.c -o OUT"),
+        (&LLVM_19, "llvm-ar rc --format=bsd OUT idle.c ask.c"),
+        (&LLVM_19, "llvm-ar rcT OUT idle.c"),
+    ]),
+    ("metadata", &[
+        (&LLVM_22, "clang HIP -c --offload-device-only --no-gpu-bundle-output kernel.hip -o OUT"),
+        (&LLVM_19, "clang HIP -c --offload-device-only -fgpu-rdc kernel.hip -o OUT"),
+        (&LLVM_22, "clang HIP -c -flto kernel.hip -o OUT"),
+        (&LLVM_19, "clang OPENMP -c -flto=thin answer.c -o OUT"),
+        (&LLVM_22, "clang -c --target=spirv64 idle.c -o OUT"),
+        (&LLVM_19, "clang -S -x cuda -nogpuinc -nogpulib --offload-device-only kernel.hip -o kernel.ptx"),
+        (&CUDA, "ptxas -arch=sm_80 kernel.ptx -o OUT"),
+    ]),
+    ("options", &[]),
+    ("depfiles", &[
+        (&LLVM_22, "clang -M -MP dot.c -o OUT"),
+        (&LLVM_22, "clang HIP -S -emit-llvm --offload-device-only kernel.hip -o OUT"),
+    ]),
+    ("properties", &[]),
+    ("cache", &[]),
+];
+
+/// The targets' names.
+pub(crate) fn names() -> [&'static str; 6] {
+    TARGETS.map(|(name, _)| name)
+}
+
+/// Gives each target, or the one that is `chosen`, that much of a processor's time.
+pub(crate) fn run(sdk: &Sdk, chosen: Option<&str>, time: Duration) -> Result<()> {
+    let folder = release_dir()?.with_file_name("fuzz");
+    // This does nothing if that version is there.
+    let install = format!("install cargo-fuzz --locked --version {CARGO_FUZZ_VERSION} --root");
+    run_command(cargo(&install).arg(&folder))?;
+
+    for target in TARGETS.into_iter().filter(|(name, _)| chosen.is_none_or(|it| it == *name)) {
+        let (name, corpus) = (target.0, folder.join("corpus").join(target.0));
+        write_seeds(sdk, target, &corpus)?;
+        run_command(&mut cargo_fuzz(&folder, "build", name))?;
+        // libFuzzer goes by the clock, so on a busy machine it takes several rounds.
+        let mut spent = Duration::ZERO;
+        while spent < time {
+            let mut round = cargo_fuzz(&folder, "run", name);
+            round.arg(&corpus).arg("--").args(RUN_FLAGS);
+            round.arg(format!("-max_total_time={}", (time - spent).as_secs() + 1));
+            let end = round.spawn()?.wait4()?;
+            ensure!(end.status.success(), "{name} failed; the input is in tests/fuzz/artifacts");
+            spent += end.rusage.utime + end.rusage.stime;
+        }
+        println!("{name}: no failure in {} s of processor time", spent.as_secs());
+    }
+    Ok(())
+}
+
+fn cargo_fuzz(folder: &Path, verb: &str, target: &str) -> Command {
+    let mut command = Command::new(folder.join("bin/cargo-fuzz"));
+    command.args([verb, target]).args(BUILD_FLAGS.split(' ')).arg("--target-dir").arg(folder);
+    // The release profile's link-time optimization would be repeated for each target.
+    command.env("CARGO_PROFILE_RELEASE_LTO", "false").current_dir(root());
+    command
+}
+
+/// What earlier runs have added to `corpus` stays.
+fn write_seeds(sdk: &Sdk, (name, commands): Target, corpus: &Path) -> Result<()> {
+    fs::create_dir_all(corpus)?;
+    run_command(cargo("run --quiet --package fuzz --bin").args([name, "--"]).arg(corpus))?;
+
+    let scratch = tempfile::tempdir()?;
+    copy_sources("samples", scratch.path())?;
+    copy_sources("sources", scratch.path())?;
+    for (number, (kit, line)) in commands.iter().enumerate() {
+        let line = line
+            .replace("HIP", "-O1 -nogpuinc -nogpulib --offload-arch=gfx90a")
+            .replace("OPENMP", "-O1 -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu");
+        let words = Vec::from_iter(line.split(' '));
+        let mut command = Command::new(sdk.bin_dir(kit).join(words[0]));
+        read(command.args(&words[1..]).current_dir(&scratch))?;
+        if words.contains(&"OUT") {
+            fs::copy(scratch.path().join("OUT"), corpus.join(format!("compiled-{number}")))?;
+            fs::remove_file(scratch.path().join("OUT"))?;
+        }
+    }
+    Ok(())
+}
