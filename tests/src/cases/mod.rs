@@ -9,6 +9,7 @@ mod faults;
 mod gpu_kit;
 mod hip;
 mod install;
+mod limits;
 mod linking;
 mod manual;
 mod modes;
@@ -52,6 +53,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         .chain(remote::TOPICS)
         .chain(single_files)
         .chain(linking::TOPICS)
+        .chain(limits::TOPICS)
         .chain(dump::TOPICS)
         .flatten()
 }

@@ -72,6 +72,12 @@ impl<'a> Cmd<'a> {
         wrapper
     }
 
+    /// Leaves it too little memory to believe a hostile file. A failed allocation would abort it.
+    pub(crate) fn with_little_memory(self) -> Self {
+        let limit = self.scratch.run("prlimit --data=400000000");
+        self.env("RAYON_NUM_THREADS", "2").under(limit)
+    }
+
     /// The program and its arguments as a recipe for make.
     pub(crate) fn quoted(&self) -> String {
         let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());

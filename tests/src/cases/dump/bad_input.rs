@@ -5,7 +5,7 @@ use super::inputs::{fatbin, hip_bundle, hip_object, object_with, offload_binary}
 use super::output::VIEWS;
 use super::{TWO, arches, dump, field, listed};
 use crate::cases::BARE_TWO;
-use crate::harness::{Cmd, Scratch, assert_has, cases, images};
+use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
     truncated_containers: [LLVM_22, CUDA_13];
@@ -106,11 +106,6 @@ fn a_damaged_payload_is_found_only_when_it_is_expanded(t: &Scratch) {
     assert_eq!(t.files_below("out").len(), 1);
 }
 
-/// With too little memory to believe the file. A failed allocation would abort.
-fn with_little_memory<'a>(t: &'a Scratch, args: &str) -> Cmd<'a> {
-    dump(t, args).env("RAYON_NUM_THREADS", "2").under(t.run("prlimit --data=200000000"))
-}
-
 fn huge_sizes_and_counts_allocate_nothing(t: &Scratch) {
     containers(t);
     for (file, field, offset) in [
@@ -128,7 +123,7 @@ fn huge_sizes_and_counts_allocate_nothing(t: &Scratch) {
         for value in [1 << 30, 1 << 50, u64::MAX] {
             let name = format!("{file}-{field}-{value}");
             t.write(&name, &patched(&t.read(file), offset, &value.to_le_bytes()));
-            let errors = with_little_memory(t, "--extract out").arg(&name).fails().stderr;
+            let errors = dump(t, "--extract out").arg(&name).with_little_memory().fails().stderr;
             assert_has(&errors, &[&name, "offset"]);
         }
     }

@@ -10,17 +10,17 @@ use crate::cases::AMD;
 pub(super) const FATBIN_HEADER: usize = 16;
 
 /// A copy of `file` with `bytes` written over it.
-pub(super) fn patched(file: &[u8], offset: usize, bytes: &[u8]) -> Vec<u8> {
+pub(crate) fn patched(file: &[u8], offset: usize, bytes: &[u8]) -> Vec<u8> {
     let mut copy = file.to_vec();
     copy[offset..][..bytes.len()].copy_from_slice(bytes);
     copy
 }
 
-pub(super) fn position(file: &[u8], part: &[u8]) -> usize {
+pub(crate) fn position(file: &[u8], part: &[u8]) -> usize {
     file.windows(part.len()).position(|window| window == part).unwrap()
 }
 
-pub(super) fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+pub(crate) fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, contents) in members {
         zip.start_file(*name, SimpleFileOptions::default()).unwrap();

@@ -4,7 +4,7 @@ mod bad_input;
 mod containers;
 mod corpus;
 mod extract;
-mod handmade;
+pub(super) mod handmade;
 mod hosts;
 mod inputs;
 mod kernels;
