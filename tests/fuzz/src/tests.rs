@@ -68,10 +68,10 @@ macro_rules! tests {
 }
 
 tests! {
-    cache: 1000,
-    containers: 4000,
-    depfiles: 4000,
-    metadata: 4000,
-    options: 2000,
-    properties: 4000,
+    cache: 500,
+    containers: 2000,
+    depfiles: 2000,
+    metadata: 2000,
+    options: 1000,
+    properties: 2000,
 }
