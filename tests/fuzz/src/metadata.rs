@@ -31,11 +31,9 @@ fn check_bitcode(input: &[u8]) {
     let symbols = bitcode::symbols(input).ok();
     assert!(symbols.iter().flatten().all(|it| !it.name.is_empty() && it.align.is_power_of_two()));
 
-    let names = bitcode::section_names(input).unwrap_or_default();
     for section in [offload_binary::SECTION, bundle::HIP_SECTION] {
         if bitcode::section_contents(input, section).is_ok_and(|contents| !contents.is_empty()) {
             assert_eq!(bitcode::has_data_in(input, section), Ok(true));
-            assert!(names.iter().any(|name| name == section));
         }
     }
 

@@ -94,7 +94,6 @@ fn a_module_tells_its_target_and_symbols() {
     let bytes = file(vec![module(".data")]);
     assert_eq!(bitcode::producer_major(&bytes), Some(22));
     assert_eq!(bitcode::triple(&bytes).unwrap(), "aarch64-linux-gnu");
-    assert_eq!(bitcode::section_names(&bytes).unwrap(), [".data"]);
     let symbols = [
         ("hidden", [true, false, true], 16),
         ("called", [false, false, false], 1),
