@@ -91,7 +91,7 @@ impl<'a> Leash<'a> {
         }
         let child = match spawn(program, args, stdout, self.scratch) {
             Err(Failure::Start(_, cause)) if cause.kind() == io::ErrorKind::ArgumentListTooLong => {
-                let args = response_file::shorten(args, self.scratch)
+                let args = response_file::shorten(program, args, self.scratch)
                     .map_err(|cause| Failure::Write(self.scratch.into(), cause))?;
                 spawn(program, &args, stdout, self.scratch)
             }

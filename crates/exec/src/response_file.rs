@@ -1,12 +1,17 @@
-//! Moves a command line that is too long for the system into `@file`s.
+//! Moves a command line that is too long for the system into response files.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// Short arguments that mean the same as `args`, with response files in `folder`.
-pub(crate) fn shorten(args: &[OsString], folder: &Path) -> io::Result<Vec<OsString>> {
+/// Short arguments that mean the same to `program` as `args`, with response files in `folder`.
+pub(crate) fn shorten(
+    program: &Path,
+    args: &[OsString],
+    folder: &Path,
+) -> io::Result<Vec<OsString>> {
+    let marker = if program.ends_with("nvlink") { "--options-file=" } else { "@" };
     // lld picks its flavor before it expands response files. Clang finds `-cc1` inside one.
     let leading = match args {
         [first, _, ..] if first == "-flavor" => 2,
@@ -18,19 +23,17 @@ pub(crate) fn shorten(args: &[OsString], folder: &Path) -> io::Result<Vec<OsStri
         if run[0].is_empty() {
             short.extend_from_slice(run);
         } else {
-            short.push(write(run, folder)?);
+            short.push([marker.as_ref(), write(run, folder)?.as_os_str()].into_iter().collect());
         }
     }
     Ok(short)
 }
 
-fn write(args: &[OsString], folder: &Path) -> io::Result<OsString> {
+fn write(args: &[OsString], folder: &Path) -> io::Result<PathBuf> {
     let file = tempfile::Builder::new().prefix("args-").suffix(".rsp").tempfile_in(folder)?;
     let (mut file, path) = file.keep()?;
     file.write_all(&quote(args))?;
-    let mut word = OsString::from("@");
-    word.push(path);
-    Ok(word)
+    Ok(path)
 }
 
 /// GNU quoting, one word to a line.

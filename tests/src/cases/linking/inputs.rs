@@ -10,6 +10,7 @@ cases! {
     linker_scripts: [LLVM_19, TOOLS];
     response_files: [LLVM_19, TOOLS];
     a_response_file_too_long_for_a_command_line: [LLVM_19];
+    a_line_too_long_for_nvlink: [LLVM_19, CUDA];
     groups: [LLVM_19, TOOLS];
     lazy_objects_and_early_libraries: [LLVM_19, TOOLS];
     thin_archives: [LLVM_19, TOOLS];
@@ -104,6 +105,15 @@ fn a_response_file_too_long_for_a_command_line(t: &Scratch) {
     t.write("objects.rsp", &objects.join("\n"));
     assert!(t.read("objects.rsp").len() > 2_400_000);
     assert_answers(t, link_openmp(t, "ask.o @objects.rsp libanswer.a"));
+}
+
+fn a_line_too_long_for_nvlink(t: &Scratch) {
+    t.cc("-O2 -fopenmp --offload-arch=sm_80 -c ask.c answer.c").ok();
+    let folder = vec!["d".repeat(200); 15].join("/");
+    let words = (0..800).map(|number| format!("-Xoffload-linker -L{folder}/{number}\n"));
+    t.write("folders.rsp", &String::from_iter(words));
+    t.cc(LLD).args("-fopenmp ask.o answer.o @folders.rsp").ok();
+    assert_regions(t, &["answer"]);
 }
 
 fn groups(t: &Scratch) {
