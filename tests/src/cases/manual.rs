@@ -1,5 +1,6 @@
 //! The README and the manual say what the product does.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ cases! {
     the_picture_is_of_the_real_graph: [];
 }
 
-fn manual() -> Vec<PathBuf> {
+fn manual() -> BTreeSet<PathBuf> {
     let files = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     files.filter(|path| path.extension().is_some_and(|it| it == "md")).collect()
 }
@@ -25,6 +26,8 @@ fn run_examples(t: &Scratch, page: &Path) -> usize {
     let text = fs::read_to_string(page).unwrap();
     let blocks = text.split("```console").skip(1).filter_map(|rest| rest.split("```").next());
     let examples = Vec::from_iter(blocks.flat_map(|block| block.split("\n$ ").skip(1)));
+    // A reader may start at any page.
+    run_line(t, "offload-cache clear");
     for example in &examples {
         let mut lines = example.lines();
         let printed = run_line(t, lines.next().unwrap());
