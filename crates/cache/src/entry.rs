@@ -105,7 +105,7 @@ impl Cache {
 }
 
 impl Shelf<'_> {
-    /// The newest result under `key` whose facts still hold.
+    /// The newest result under `key` whose facts still hold. `N` is the type of its note.
     pub fn recall<N: BorshDeserialize>(self, key: &Key) -> Option<Entry<N>> {
         let (name, store) = (key.digest(), &self.cache.store);
         let find = |Manifest(variants)| variants.into_iter().find_map(|it| self.open(&name, it));

@@ -7,6 +7,7 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 cases! {
     edits_share_one: [LLVM_19] [LLVM_22];
     files_that_begin_alike_share_one: [LLVM_19];
+    a_projects_own_header_gets_one: [LLVM_19];
     a_changed_or_shadowed_header_is_read_again: [LLVM_19];
     an_error_reads_as_without_one: [LLVM_19];
     small_headers_get_none: [LLVM_19];
@@ -62,6 +63,14 @@ fn files_that_begin_alike_share_one(t: &Scratch) {
     );
     build(t, "sub/d.hip", 3);
     hip(t, &write_source(t, "e.hip", &format!("#define NULL 0\n{INCLUDES}"), 4));
+}
+
+fn a_projects_own_header_gets_one(t: &Scratch) {
+    write_headers(t);
+    let includes = "#include \"large.h\"\n#define VALUE 1";
+    let [_, second, third] = [0, 1, 2].map(|it| hip(t, &write_source(t, "unit.hip", includes, it)));
+    assert_has(second.compile(DEVICE), &[MADE]);
+    assert_has(third.compile(DEVICE), &[USED]);
 }
 
 fn a_changed_or_shadowed_header_is_read_again(t: &Scratch) {

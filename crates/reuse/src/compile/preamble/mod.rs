@@ -145,7 +145,7 @@ impl<'a> Preambles<'a> {
         // Editing a header spoils every sample, but not a preamble that ends before it.
         let is_first_steady =
             || count == self.steady() && !self.cache().local().knows(&self.key("preamble", count));
-        let is_valid = |sample: &Key| self.cache().local().recall::<()>(sample).is_some();
+        let is_valid = |sample: &Key| Sample::facts(self.cache(), sample).is_some();
         is_being_sampled
             || self.sighting(count).is_some_and(|it| is_first_steady() || is_valid(&it))
     }
@@ -235,7 +235,7 @@ impl<'a> Preambles<'a> {
         fs::remove_file(path).ok();
         if watch.facts().is_empty() {
             // Clang has failed without saying what it read, so the sample's headers stand for that.
-            watch.inherit(&self.cache().local().recall::<()>(&self.sighting(count)?)?.facts);
+            watch.inherit(&Sample::facts(self.cache(), &self.sighting(count)?)?);
         }
         self.record(count, &state, &watch.facts())?;
         self.load(count, state, watch.facts())

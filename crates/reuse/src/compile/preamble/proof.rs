@@ -87,6 +87,11 @@ impl Sample {
         cache.local().record(key, facts, &self.note, &self.files)
     }
 
+    /// What the sample under `key` rests on, if that still holds.
+    pub(super) fn facts(cache: &Cache, key: &Key) -> Option<Vec<Fact>> {
+        Some(cache.local().recall::<Note>(key)?.facts)
+    }
+
     pub(super) fn recall(cache: &Cache, key: &Key, bench: &Bench<'_>) -> Option<Self> {
         let files = ["sample", "sample.ll"].map(|name| bench.path(name));
         Some(Self { note: cache.local().recall(key)?.restore(&files).ok()?, files })

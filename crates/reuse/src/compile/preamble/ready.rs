@@ -164,7 +164,6 @@ impl Preamble {
         let files = self.made.files.iter().map(|file| path_of(file).into()).collect();
         Seen {
             files,
-
             probes: self.made.probes.clone(),
             names_files: self.made.names_files,
             ..Seen::default()
