@@ -10,6 +10,7 @@ cases! {
     openmp_with_more_sections_than_a_header_counts: [LLVM_19];
     hip_with_more_sections_than_a_header_counts: [LLVM_19];
     an_entry_beyond_4_gib: [LLVM_22];
+    an_entry_larger_than_memory: [];
 }
 
 /// ELF's header counts to 65,279.
@@ -57,17 +58,33 @@ fn hip_with_more_sections_than_a_header_counts(t: &Scratch) {
 }
 
 /// The bundle is sparse, so this takes no room. `cargo xtask bench growth` writes whole ones.
-fn an_entry_beyond_4_gib(t: &Scratch) {
-    let (id, entry, offset) = ("hip-amdgcn-amd-amdhsa--gfx90a", "far away", (4 << 30) + 8);
-    let fields = [1, offset, entry.len() as u64, id.len() as u64].map(u64::to_le_bytes).concat();
-    t.write("bundle", &[b"__CLANG_OFFLOAD_BUNDLE__", &fields[..], id.as_bytes()].concat());
+const ID: &str = "hip-amdgcn-amd-amdhsa--gfx90a";
+
+/// Writes `bundle`, a sparse file with one entry of zeroes, and opens it.
+fn write_bundle(t: &Scratch, offset: u64, size: u64) -> File {
+    let fields = [1, offset, size, ID.len() as u64].map(u64::to_le_bytes).concat();
+    t.write("bundle", &[b"__CLANG_OFFLOAD_BUNDLE__", &fields[..], ID.as_bytes()].concat());
     let bundle = File::options().write(true).open(t.path("bundle")).unwrap();
-    bundle.write_all_at(entry.as_bytes(), offset).unwrap();
+    bundle.set_len(offset + size).unwrap();
+    bundle
+}
+
+fn an_entry_beyond_4_gib(t: &Scratch) {
+    let (entry, offset) = ("far away", (4 << 30) + 8);
+    write_bundle(t, offset, entry.len() as u64).write_all_at(entry.as_bytes(), offset).unwrap();
 
     for bundler in [t.llvm("clang-offload-bundler"), t.ours("offload-bundler")] {
-        let unbundle = bundler.args(format!("-type=bc -unbundle -targets={id} -input=bundle"));
+        let unbundle = bundler.args(format!("-type=bc -unbundle -targets={ID} -input=bundle"));
         assert_eq!(unbundle.arg("-output=-").ok().stdout, entry);
     }
     let extracted = t.ours("offload-dump --extract . bundle").ok().stdout;
     assert_eq!(t.text(extracted.trim()), entry);
+}
+
+fn an_entry_larger_than_memory(t: &Scratch) {
+    let size = 450_000_000;
+    write_bundle(t, 4096, size);
+    let unbundle = t.ours("offload-bundler -type=bc -unbundle -input=bundle -output=entry");
+    unbundle.arg(format!("-targets={ID}")).with_little_memory().ok();
+    assert_eq!(t.path("entry").metadata().unwrap().len(), size);
 }

@@ -14,6 +14,7 @@ use offload_tools::command_line;
 use offload_tools::flags::Release;
 
 use crate::args::{Args, FileType};
+use crate::read::Bundle;
 
 fn main() -> ExitCode {
     command_line::run(run)
@@ -33,9 +34,13 @@ fn run(mut args: Args) -> Result<()> {
     }
 
     args.check_one_each("output", &args.output)?;
+    let bundle;
     let contents = match args.file_type {
         FileType::A => unbundle::archive(&args, &targets, path, &bytes),
-        _ => unbundle::file(&args, &targets, &bytes),
+        _ => {
+            bundle = Bundle::new(&bytes, args.file_type).with_context(in_input)?;
+            unbundle::file(&args, &targets, &bytes, &bundle)
+        }
     };
     let mut outputs = files::Outputs::default();
     for (path, bytes) in args.output.iter().zip(contents.with_context(in_input)?) {

@@ -40,9 +40,9 @@ impl<'a> Bundle<'a> {
     }
 
     /// The file that an entry stands for. In an object, the host's is the object itself.
-    pub(crate) fn contents(&self, entry: &Entry<'_>) -> Result<Vec<u8>> {
+    pub(crate) fn contents<'e>(&self, entry: &Entry<'e>) -> Result<Cow<'e, [u8]>> {
         if is_elf(&self.bytes) && Target::new(entry.id).is_host() {
-            Ok(bundler::without_bundle_sections(&self.bytes)?)
+            Ok(bundler::without_bundle_sections(&self.bytes)?.into())
         } else {
             Ok(entry.data.into())
         }

@@ -1,5 +1,6 @@
 //! Takes a bundle, or an archive of them, apart: one output for each target.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -11,8 +12,12 @@ use crate::read::Bundle;
 use crate::target::{Target, check_conflicts};
 
 /// Each target gets the entry that suits it best.
-pub(crate) fn file(args: &Args, targets: &[Target<'_>], bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
-    let bundle = Bundle::new(bytes, args.file_type)?;
+pub(crate) fn file<'a>(
+    args: &Args,
+    targets: &[Target<'_>],
+    bytes: &'a [u8],
+    bundle: &'a Bundle<'_>,
+) -> Result<Vec<Cow<'a, [u8]>>> {
     let entries = bundle.entries()?;
     let best_for = |wanted| {
         let fit = |id| Target::new(id).fit(wanted, args.hip_openmp_compatible);
@@ -30,7 +35,7 @@ pub(crate) fn file(args: &Args, targets: &[Target<'_>], bytes: &[u8]) -> Result<
         .map(|(target, entry)| match entry {
             Some(entry) => bundle.contents(entry),
             None if is_plain && target.is_host() => Ok(bytes.into()),
-            None => Ok(Vec::new()),
+            None => Ok(Cow::default()),
         })
         .collect()
 }
@@ -41,7 +46,7 @@ pub(crate) fn archive(
     targets: &[Target<'_>],
     path: &Path,
     bytes: &[u8],
-) -> Result<Vec<Vec<u8>>> {
+) -> Result<Vec<Cow<'static, [u8]>>> {
     let mut archives: Vec<Vec<Member<'_>>> = targets.iter().map(|_| Vec::new()).collect();
     let mut found = Vec::new();
     let mut share_out = |member: &Member<'_>| -> Result<()> {
@@ -56,7 +61,8 @@ pub(crate) fn archive(
             for (wanted, archive) in targets.iter().zip(&mut archives) {
                 if id.fit(wanted, args.hip_openmp_compatible).is_some() {
                     let name = member_name(&member.name, id);
-                    archive.push(Member { name, data: bundle.contents(entry)?.into() });
+                    archive
+                        .push(Member { name, data: bundle.contents(entry)?.into_owned().into() });
                 }
             }
         }
@@ -68,7 +74,7 @@ pub(crate) fn archive(
         share_out(&member).with_context(|| archive::in_member(&member.name))?;
     }
     check_missing(args, targets, archives.iter().map(|members| !members.is_empty()), found)?;
-    archives.iter().map(|members| archive::write(members)).collect()
+    archives.iter().map(|members| archive::write(members).map(Cow::from)).collect()
 }
 
 /// LLVM's name for an entry of the member `bundle`, which has the stem twice.
