@@ -57,7 +57,6 @@ fn hip_with_more_sections_than_a_header_counts(t: &Scratch) {
     assert_eq!(images::names(&link("relocatable.o")), ["gfx906", "gfx90a"]);
 }
 
-/// The bundle is sparse, so this takes no room. `cargo xtask bench growth` writes whole ones.
 const ID: &str = "hip-amdgcn-amd-amdhsa--gfx90a";
 
 /// Writes `bundle`, a sparse file with one entry of zeroes, and opens it.
@@ -69,6 +68,7 @@ fn write_bundle(t: &Scratch, offset: u64, size: u64) -> File {
     bundle
 }
 
+/// The bundle is sparse, so this takes no room. `cargo xtask bench growth` writes whole ones.
 fn an_entry_beyond_4_gib(t: &Scratch) {
     let (entry, offset) = ("far away", (4 << 30) + 8);
     write_bundle(t, offset, entry.len() as u64).write_all_at(entry.as_bytes(), offset).unwrap();
