@@ -5,8 +5,10 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use xtask::process::{JOBSERVER_VARIABLES, read};
-use xtask::sdk::{CUDA, DPCPP, Kit, Sdk};
+use xtask::sdk::{CUDA, DPCPP, HIP, Kit, LLVM_19, Sdk};
 use xtask::workspace::copy_sources;
+
+pub(crate) const KITS: &[&Kit] = &[&LLVM_19, &HIP, &CUDA, &DPCPP];
 
 struct Scene {
     title: &'static str,

@@ -11,6 +11,8 @@ use xtask::process::{read, run as run_command};
 use xtask::sdk::{CUDA, Kit, LLVM_19, LLVM_22, Sdk};
 use xtask::workspace::{cargo, copy_sources, release_dir, root};
 
+pub(crate) const KITS: &[&Kit] = &[&LLVM_19, &LLVM_22, &CUDA];
+
 const CARGO_FUZZ_VERSION: &str = "0.13.2";
 
 /// Sanitizers need a nightly compiler. Debug assertions include the checks for overflow.

@@ -1,5 +1,6 @@
 //! What the tasks and the end-to-end cases share: where the kits and the workspace's files are.
 
+mod parallel;
 pub mod process;
 pub mod sdk;
 pub mod servers;

@@ -88,7 +88,7 @@ fn main() -> Result<()> {
             Ok(())
         }
         Task::Demo => {
-            sdk.set_up()?;
+            sdk.set_up_only(demo::KITS)?;
             demo::run(&sdk, &build_release()?)
         }
         Task::Ci => {
@@ -104,7 +104,7 @@ fn main() -> Result<()> {
         Task::E2e { filter } => run(e2e()?.args(filter)),
         Task::Matrix => run(e2e()?.arg("builds::matrix::").env(xtask::WHOLE_MATRIX, "1")),
         Task::Fuzz { target, seconds } => {
-            sdk.set_up()?;
+            sdk.set_up_only(fuzz::KITS)?;
             fuzz::run(&sdk, target.as_deref(), Duration::from_secs(seconds))
         }
         Task::Bench { filter } => {
@@ -113,7 +113,7 @@ fn main() -> Result<()> {
         }
         Task::Dist { folder } => dist::run(&build_release()?, folder),
         Task::GpuKit { folder } => {
-            sdk.set_up()?;
+            sdk.set_up_only(gpu_kit::KITS)?;
             gpu_kit::run(&sdk, &build_release()?, folder)
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use xtask::process::show;
 
@@ -11,7 +11,11 @@ use super::Scratch;
 #[must_use = "a command runs only when it is judged"]
 pub(crate) struct Cmd<'a> {
     pub(super) scratch: &'a Scratch,
-    pub(super) command: Command,
+    /// What the case asks for. `startable` makes the command that runs.
+    command: Command,
+    stdin: Option<Stdio>,
+    stdout: Option<Stdio>,
+    splits_processor_lists: bool,
 }
 
 pub(crate) struct Output {
@@ -21,10 +25,21 @@ pub(crate) struct Output {
     pub(crate) bytes: Vec<u8>,
 }
 
+const PROCESSOR_FLAG: &str = "--offload-arch=";
+
 /// How much of a stream a failure shows.
 const SHOWN_CHARS: usize = 2000;
 
 impl<'a> Cmd<'a> {
+    pub(super) fn new(scratch: &'a Scratch, command: Command) -> Self {
+        Self { scratch, command, stdin: None, stdout: None, splits_processor_lists: false }
+    }
+
+    /// From here on, `--offload-arch=a,b` becomes a flag for each processor.
+    pub(super) fn splitting_processor_lists(self) -> Self {
+        Self { splits_processor_lists: true, ..self }
+    }
+
     /// Adds arguments, split at white space.
     pub(crate) fn args(self, args: impl AsRef<str>) -> Self {
         self.extend(args.as_ref().split_whitespace())
@@ -35,7 +50,15 @@ impl<'a> Cmd<'a> {
     }
 
     pub(crate) fn extend(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
-        self.command.args(args);
+        for arg in args {
+            let list = arg.as_ref().to_str().and_then(|arg| arg.strip_prefix(PROCESSOR_FLAG));
+            match list.filter(|_| self.splits_processor_lists) {
+                Some(list) => {
+                    self.command.args(list.split(',').map(|one| format!("{PROCESSOR_FLAG}{one}")))
+                }
+                None => self.command.arg(arg),
+            };
+        }
         self
     }
 
@@ -46,14 +69,14 @@ impl<'a> Cmd<'a> {
 
     /// Gives it a file of the case as its standard input.
     pub(crate) fn input(mut self, name: &str) -> Self {
-        self.command.stdin(std::fs::File::open(self.scratch.path(name)).unwrap());
+        self.stdin = Some(std::fs::File::open(self.scratch.path(name)).unwrap().into());
         self
     }
 
     /// Gives it a pipe that nobody reads as its standard output.
     pub(crate) fn into_closed_pipe(mut self) -> Self {
         let (_, writer) = std::io::pipe().unwrap();
-        self.command.stdout(writer);
+        self.stdout = Some(writer.into());
         self
     }
 
@@ -66,9 +89,7 @@ impl<'a> Cmd<'a> {
     /// Makes this command the last arguments of `wrapper`, keeping its variables.
     pub(crate) fn under(self, wrapper: Cmd<'a>) -> Self {
         let mut wrapper = wrapper.arg(self.command.get_program()).extend(self.command.get_args());
-        wrapper
-            .command
-            .envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        wrapper.command.envs(variables(&self.command));
         wrapper
     }
 
@@ -85,9 +106,9 @@ impl<'a> Cmd<'a> {
     }
 
     /// Starts it as a shell starts a job, for a case that is to stop it.
-    pub(crate) fn spawn(mut self) -> Child {
+    pub(crate) fn spawn(self) -> Child {
         self.scratch.record(&format!("$ {} &\n", show(&self.command)));
-        self.command.process_group(0).spawn().unwrap()
+        self.startable().process_group(0).spawn().unwrap()
     }
 
     /// Runs it; it must succeed.
@@ -131,20 +152,44 @@ impl<'a> Cmd<'a> {
         output
     }
 
-    fn finish(mut self) -> (ExitStatus, Output) {
-        self.scratch.record(&format!("$ {}\n", show(&self.command)));
-        let output = self.command.output().unwrap_or_else(|error| panic!("cannot start: {error}"));
+    /// Enters the sid tree only now, so that a command and its wrappers share one entry.
+    fn startable(self) -> Command {
+        let mut command = self.command;
+        if let Some(mut entry) = self.scratch.sid_entry() {
+            entry.arg(command.get_program()).args(command.get_args());
+            entry.env_clear().envs(variables(&command));
+            entry.current_dir(command.get_current_dir().unwrap());
+            command = entry;
+        }
+        if let Some(stdin) = self.stdin {
+            command.stdin(stdin);
+        }
+        if let Some(stdout) = self.stdout {
+            command.stdout(stdout);
+        }
+        command
+    }
+
+    fn finish(self) -> (ExitStatus, Output) {
+        let scratch = self.scratch;
+        scratch.record(&format!("$ {}\n", show(&self.command)));
+        let output =
+            self.startable().output().unwrap_or_else(|error| panic!("cannot start: {error}"));
         let [stdout, stderr] = [&output.stdout, &output.stderr]
             .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         for text in [&stdout].into_iter().filter(|text| !text.contains('\0')).chain([&stderr]) {
             let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_CHARS));
-            self.scratch.record(shown);
+            scratch.record(shown);
             if !rest.is_empty() {
-                self.scratch.record(&format!("[{} more bytes]\n", rest.len()));
+                scratch.record(&format!("[{} more bytes]\n", rest.len()));
             }
         }
         (output.status, Output { stdout, stderr, bytes: output.stdout })
     }
+}
+
+fn variables(command: &Command) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+    command.get_envs().filter_map(|(name, value)| Some((name, value?)))
 }
 
 #[track_caller]

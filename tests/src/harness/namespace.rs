@@ -15,6 +15,7 @@ pub(crate) struct Namespace<'a> {
 
 impl<'a> Namespace<'a> {
     pub(crate) fn new(t: &'a Scratch) -> Self {
+        assert!(!t.is_in_sid(), "entering a namespace would leave the sid tree");
         let mut unshare = Command::new("unshare");
         unshare.args(["--map-root-user", "--mount", "cat"]);
         let mut keeper = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

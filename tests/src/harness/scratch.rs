@@ -11,10 +11,13 @@ use anyhow::Result;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 use xtask::sdk::libraries::Library;
-use xtask::sdk::{DPCPP, HIP, Kit, Sdk, TOOLS, joined};
+use xtask::sdk::{CACHES, CMAKE, CUDA, DPCPP, FLANG, HIP, Kit, SID, Sdk, TOOLS, joined};
 use xtask::workspace::{copy_sources, release_dir};
 
 use super::Cmd;
+
+/// The kits for which the sid tree has packages of its own.
+const REPLACED_IN_SID: [&Kit; 4] = [&CACHES, &CMAKE, &HIP, &TOOLS];
 
 /// Starts out with a copy of `tests/samples` and `tests/sources`, and links to its libraries.
 pub(crate) struct Scratch {
@@ -77,6 +80,7 @@ impl Scratch {
     /// A program of one of the case's other kits.
     pub(crate) fn tool(&self, kit: &Kit, line: impl AsRef<str>) -> Cmd<'_> {
         assert!(self.kits.contains(&kit), "the case does not list the {} kit", kit.name);
+        let kit = if self.is_replaced(kit) { &SID } else { kit };
         self.command_in(&self.sdk.bin_dir(kit), line.as_ref())
     }
 
@@ -89,18 +93,34 @@ impl Scratch {
 
     /// What clang needs, to find the case's kits.
     pub(crate) fn kit_flags(&self) -> Vec<OsString> {
-        self.kits.iter().flat_map(|kit| self.sdk.clang_flags(kit)).collect()
+        let kits = self.kits.iter().filter(|kit| !self.is_replaced(kit));
+        kits.flat_map(|kit| self.sdk.clang_flags(kit)).collect()
     }
 
     /// What a link that is not ours needs, to find the kits' runtimes then and at run time.
     pub(crate) fn runtime_flags(&self) -> Vec<OsString> {
         let runtime = if self.kits.contains(&&HIP) { &HIP } else { self.kits[0] };
+        if self.is_replaced(runtime) {
+            return Vec::new();
+        }
         ["-L", "-Wl,-rpath,"].map(|flag| joined(flag, &self.sdk.lib_dir(runtime))).into()
     }
 
     /// The first of the case's files of the corpus.
     pub(crate) fn library(&self) -> &'static Library {
         self.libraries[0]
+    }
+
+    /// Whether the case's commands run inside the sid tree.
+    pub(crate) fn is_in_sid(&self) -> bool {
+        self.kits.first().is_some_and(|compiler| compiler.is_in_sid())
+    }
+
+    /// The major version of the case's compiler, which must be one of the LLVM kits.
+    #[allow(dead_code)]
+    pub(crate) fn llvm_major(&self) -> u32 {
+        let major = self.kits[0].name.strip_prefix("llvm-").expect("the compiler is no LLVM kit");
+        major.parse().unwrap()
     }
 
     pub(crate) fn compiler_dir(&self) -> PathBuf {
@@ -162,6 +182,16 @@ impl Scratch {
         self.transcript.take()
     }
 
+    /// The command that runs its arguments in the case's tree, if it has one.
+    pub(super) fn sid_entry(&self) -> Option<Command> {
+        let tree = if self.kits.contains(&&FLANG) { &FLANG } else { &SID };
+        self.is_in_sid().then(|| self.sdk.enter(tree))
+    }
+
+    fn is_replaced(&self, kit: &Kit) -> bool {
+        self.is_in_sid() && REPLACED_IN_SID.contains(&kit)
+    }
+
     fn driver(&self, name: &str, clang: &str) -> Cmd<'_> {
         self.ours(name).arg(joined("--offload-clang=", &self.compiler_dir().join(clang)))
     }
@@ -173,21 +203,34 @@ impl Scratch {
             // Debian's clang finds its OpenMP device runtimes in no other way.
             clang = clang.env("LIBRARY_PATH", self.sdk.lib_dir(self.kits[0]));
         }
+        if self.is_in_sid() {
+            // Its clang 21 silently builds only the first processor of a list.
+            clang = clang.splitting_processor_lists();
+        }
         clang.extend(self.kit_flags())
     }
 
     fn command_in(&self, folder: &Path, line: &str) -> Cmd<'_> {
         let (program, args) = line.split_once(' ').unwrap_or((line, ""));
-        let path = [self.sdk.bin_dir(&TOOLS), "/usr/bin".into(), "/bin".into()];
         let mut command = Command::new(folder.join(program));
         command
             .current_dir(self.path(""))
             .env_clear()
-            .env("PATH", std::env::join_paths(path).unwrap())
             .env("HOME", self.root.path().join("home"))
             .env("TMPDIR", self.root.path().join("tmp"))
-            .env("OFFLOAD_SDK_DIR", self.sdk.root());
-        Cmd { scratch: self, command }.args(args)
+            .env("OFFLOAD_STRICT", "1");
+        if self.is_in_sid() {
+            // The driver must do without the kits for Debian 12, as it does on a user's machine.
+            command.env("PATH", "/usr/bin").env("OFFLOAD_SDK_DIR", self.root.path().join("no-sdk"));
+            if self.kits.contains(&&CUDA) {
+                command.env("CUDA_PATH", self.sdk.cuda_toolkit());
+            }
+        } else {
+            let path = [self.sdk.bin_dir(&TOOLS), "/usr/bin".into(), "/bin".into()];
+            command.env("PATH", std::env::join_paths(path).unwrap());
+            command.env("OFFLOAD_SDK_DIR", self.sdk.root());
+        }
+        Cmd::new(self, command).args(args)
     }
 }
 

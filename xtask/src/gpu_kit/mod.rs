@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use walkdir::WalkDir;
-use xtask::sdk::{CUDA, Sdk};
+use xtask::sdk::{CUDA, Kit, LLVM_19, LLVM_22, SHELLS, Sdk};
 use xtask::workspace::root;
+
+pub(crate) const KITS: &[&Kit] = &[&LLVM_19, &LLVM_22, &CUDA, &SHELLS];
 
 const LIMIT: ByteSize = ByteSize::mb(60);
 

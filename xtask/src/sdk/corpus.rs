@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::apt::Apt;
+use super::install::Apts;
 use super::libraries::{Library, Origin};
 use super::{Sdk, conda, pip};
 
@@ -25,15 +25,15 @@ impl Sdk {
     pub fn fetch(&self, libraries: &[&Library]) -> Result<()> {
         let _lock = self.lock()?;
         fs::create_dir_all(self.corpus())?;
-        let mut apt = None;
+        let mut apts = Apts::new(&self.root);
         for library in libraries.iter().filter(|library| !self.library(library).exists()) {
-            self.fetch_one(library, &mut apt)
+            self.fetch_one(library, &mut apts)
                 .with_context(|| format!("cannot fetch {}", library.name))?;
         }
         Ok(())
     }
 
-    fn fetch_one(&self, library: &Library, apt: &mut Option<Apt>) -> Result<()> {
+    fn fetch_one(&self, library: &Library, apts: &mut Apts) -> Result<()> {
         let Library { name, package, licence, .. } = library;
         let announce =
             |source| eprintln!("{name}: fetching {package} from {source}, under {licence}");
@@ -41,9 +41,9 @@ impl Sdk {
         let folder = download.path().join("package");
         match library.origin {
             Origin::Debian => {
-                let apt = self.apt(apt)?;
+                let apt = apts.stable()?;
                 announce("Debian");
-                apt.unpack_alone([package], &folder)?;
+                apt.unpack_alone([package], &[], &folder)?;
             }
             Origin::Conda => {
                 let Some(client) = conda::find_client() else {

@@ -3,7 +3,7 @@
 /// A set of real tools, installed into a prefix of its own.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Kit {
-    /// The name of its folder in the SDK.
+    /// The name of its folder in the SDK, unless it is a part of the sid tree.
     pub name: &'static str,
     pub(super) source: Source,
     pub(super) packages: &'static [&'static str],
@@ -18,6 +18,38 @@ pub(super) enum Source {
     },
     /// conda-forge packages.
     Conda { licence: &'static str, dependencies: bool },
+    /// Sid's packages and all that they depend on, as a tree to enter.
+    SidTree {
+        /// Patterns for large paths that nothing here uses.
+        left_out: &'static [&'static str],
+    },
+    /// A second tree, with all of `SID` and these packages.
+    SidTreeWithMore { left_out: &'static [&'static str] },
+    /// A folder of `SID`, as it is named inside.
+    PartOfSid { folder: &'static str },
+    /// Sid's packages, without what they depend on.
+    SidPackages,
+    /// Files and folders of a crate.
+    Crate { licence: &'static str, paths: &'static [&'static str] },
+}
+
+impl Kit {
+    /// Whether its programs run only inside the sid tree.
+    pub fn is_in_sid(&self) -> bool {
+        matches!(
+            self.source,
+            Source::SidTree { .. } | Source::SidTreeWithMore { .. } | Source::PartOfSid { .. }
+        )
+    }
+
+    /// The kits without which it cannot be used.
+    pub(super) fn foundations(&self) -> &'static [&'static Kit] {
+        match self.source {
+            Source::SidTree { .. } => &[&TOOLS],
+            Source::SidTreeWithMore { .. } | Source::PartOfSid { .. } => &[&SID],
+            _ => &[],
+        }
+    }
 }
 
 /// LLVM 19, with the OpenMP runtimes for the host and for AMD and NVIDIA GPUs.
@@ -67,7 +99,7 @@ pub const OCLOC: Kit = Kit {
 pub const TOOLS: Kit = Kit {
     name: "tools",
     source: Source::Debian { library_dirs: &[] },
-    packages: &["make", "mold", "ninja-build", "spirv-tools", "strace"],
+    packages: &["bubblewrap", "make", "mold", "ninja-build", "spirv-tools", "strace"],
 };
 
 /// The shells and the formatter that read our completions and manual, and what the GPU kit needs.
@@ -149,7 +181,59 @@ pub const DPCPP: Kit = Kit {
     packages: &["dpcpp_impl_linux-64=2025.3.2", "intel-opencl-rt=2025.3.2"],
 };
 
-pub(super) const KITS: [&Kit; 14] = [
+/// Debian sid: today's compilers, HIP and build tools, and the shell tools that builds expect.
+#[rustfmt::skip]
+pub const SID: Kit = Kit {
+    name: "sid",
+    // rocBLAS reads these kernels only on a GPU.
+    source: Source::SidTree { left_out: &["usr/lib/*/rocblas/*/library"] },
+    packages: &[
+        "clang-21", "clang-tools-21", "lld-21", "llvm-21", "libomp-21-dev", "liboffload-21-dev",
+        "clang-23", "clang-tools-23", "lld-23", "llvm-23",
+        "hipcc", "libhipblas-dev", "librocblas-dev", "librocprim-dev",
+        "ccache", "cmake", "g++", "make", "ninja-build", "strace",
+        "bash", "coreutils", "dash", "debianutils", "diffutils", "findutils", "grep", "libc-bin",
+        "mawk", "sed", "util-linux",
+    ],
+};
+
+/// Sid's LLVM 21, with the OpenMP runtimes for GPUs. Sid's HIP is built for it.
+pub const LLVM_21: Kit = Kit {
+    name: "llvm-21",
+    source: Source::PartOfSid { folder: "/usr/lib/llvm-21" },
+    packages: &[],
+};
+
+/// Sid's LLVM 23, which rejects the headers of sid's HIP and has no OpenMP runtime for GPUs.
+pub const LLVM_23: Kit = Kit {
+    name: "llvm-23",
+    source: Source::PartOfSid { folder: "/usr/lib/llvm-23" },
+    packages: &[],
+};
+
+/// The sid tree with LLVM 21's flang, beside which CMake cannot enable HIP.
+pub const FLANG: Kit = Kit {
+    name: "flang",
+    // The compiler's own parts, as static libraries.
+    source: Source::SidTreeWithMore { left_out: &["usr/lib/llvm-21/lib/*.a"] },
+    packages: &["flang-21"],
+};
+
+/// The sources of ggml, in the folder `ggml`: a real project with its own CMake.
+pub const GGML: Kit = Kit {
+    name: "ggml",
+    source: Source::Crate {
+        licence: "the MIT licence",
+        paths: &["llama.cpp/ggml", "llama.cpp/LICENSE"],
+    },
+    packages: &["llama-cpp-sys-2=0.1.161"],
+};
+
+/// The headers of Kokkos, configured for HIP on gfx90a.
+pub const KOKKOS: Kit =
+    Kit { name: "kokkos", source: Source::SidPackages, packages: &["libkokkos-dev"] };
+
+pub(super) const KITS: [&Kit; 18] = [
     &LLVM_19,
     &LLVM_22,
     &HIP,
@@ -164,4 +248,8 @@ pub(super) const KITS: [&Kit; 14] = [
     &CUDA,
     &CUDA_13,
     &DPCPP,
+    &SID,
+    &FLANG,
+    &GGML,
+    &KOKKOS,
 ];

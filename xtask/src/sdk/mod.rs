@@ -3,22 +3,26 @@
 mod apt;
 mod conda;
 mod corpus;
+mod crates;
+mod deb;
+mod install;
 mod kits;
+mod kokkos;
 pub mod libraries;
 mod pip;
 mod relocate;
+mod sid;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use apt::Apt;
+use install::Apts;
 pub use kits::{
-    AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DPCPP, HIP, Kit, LLVM_19, LLVM_22, OCLOC,
-    ROCM_DEVICE_LIBS, SERVERS, SHELLS, TOOLS,
+    AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DPCPP, FLANG, GGML, HIP, KOKKOS, Kit, LLVM_19, LLVM_21,
+    LLVM_22, LLVM_23, OCLOC, ROCM_DEVICE_LIBS, SERVERS, SHELLS, SID, TOOLS,
 };
 use kits::{KITS, Source};
 
@@ -45,11 +49,17 @@ impl Sdk {
 
     /// The prefix of a kit.
     pub fn prefix(&self, kit: &Kit) -> PathBuf {
-        self.root.join(kit.name)
+        match kit.source {
+            Source::PartOfSid { .. } => self.prefix(&SID),
+            _ => self.root.join(kit.name),
+        }
     }
 
-    /// The folder of a kit's programs.
+    /// The folder of a kit's programs. For a kit in sid, this is its name inside the tree.
     pub fn bin_dir(&self, kit: &Kit) -> PathBuf {
+        if let Some(folder) = folder_in_sid(kit) {
+            return folder.join("bin");
+        }
         self.prefix(kit).join(match *kit {
             LLVM_19 => "usr/lib/llvm-19/bin",
             LLVM_22 => "usr/lib/llvm-22/bin",
@@ -59,8 +69,11 @@ impl Sdk {
         })
     }
 
-    /// The folder of a kit's offload runtime.
+    /// The folder of a kit's offload runtime. For a kit in sid, this is its name inside the tree.
     pub fn lib_dir(&self, kit: &Kit) -> PathBuf {
+        if let Some(folder) = folder_in_sid(kit) {
+            return folder.join("lib");
+        }
         self.prefix(kit).join(match *kit {
             LLVM_19 => "usr/lib/llvm-19/lib",
             LLVM_22 => "usr/lib/llvm-22/lib",
@@ -69,7 +82,7 @@ impl Sdk {
         })
     }
 
-    /// The flags with which clang itself finds a kit. The driver needs only those for AArch64.
+    /// The flags with which clang itself finds a kit. The driver needs those of AArch64 and Kokkos.
     pub fn clang_flags(&self, kit: &Kit) -> Vec<OsString> {
         match *kit {
             HIP => vec![
@@ -83,26 +96,31 @@ impl Sdk {
                 vec!["--target=aarch64-linux-gnu".into(), joined("--sysroot=", &self.prefix(kit))]
             }
             CUDA => vec![joined("--cuda-path=", &self.cuda_toolkit())],
+            KOKKOS => vec![joined("-I", &self.prefix(kit).join(kokkos::HEADERS))],
             _ => Vec::new(),
         }
     }
 
     /// Whether a kit was set up to the end, here, and as it is defined now.
     pub fn has(&self, kit: &Kit) -> bool {
-        fs::read_to_string(self.stamp(kit)).is_ok_and(|stamp| stamp == self.definition(kit))
+        let is_stamped = matches!(kit.source, Source::PartOfSid { .. })
+            || fs::read_to_string(self.stamp(kit)).is_ok_and(|stamp| stamp == self.definition(kit));
+        is_stamped && kit.foundations().iter().all(|foundation| self.has(foundation))
     }
 
     /// Sets up the kits that are missing. Without a conda client, says so and does the rest.
     pub fn set_up(&self) -> Result<()> {
+        self.set_up_only(&KITS)
+    }
+
+    /// The same for these kits alone.
+    pub fn set_up_only(&self, kits: &[&Kit]) -> Result<()> {
         which::which("g++").context(
             "clang needs g++ and its headers; install them with `sudo apt-get install g++`",
         )?;
         let _lock = self.lock()?;
-        let mut apt = None;
-        for kit in KITS.into_iter().filter(|kit| !self.has(kit)) {
-            self.install(kit, &mut apt).with_context(|| format!("cannot set up {}", kit.name))?;
-        }
-        Ok(())
+        let mut apts = Apts::new(&self.root);
+        kits.iter().try_for_each(|kit| self.install(kit, &mut apts))
     }
 
     /// Makes the folder, and keeps other set-ups out of it until the file is dropped.
@@ -112,59 +130,6 @@ impl Sdk {
         let lock = File::create(self.root.join(".lock"))?;
         lock.lock()?;
         Ok(lock)
-    }
-
-    /// Starts apt when it is first needed, since fetching its lists takes a while.
-    fn apt<'a>(&self, started: &'a mut Option<Apt>) -> Result<&'a Apt> {
-        match started {
-            Some(apt) => Ok(apt),
-            None => Ok(started.insert(Apt::new(self.root.join(".apt"))?)),
-        }
-    }
-
-    fn install(&self, kit: &Kit, apt: &mut Option<Apt>) -> Result<()> {
-        let prefix = self.prefix(kit);
-        match kit.source {
-            Source::Debian { library_dirs } => {
-                let apt = self.apt(apt)?;
-                eprintln!("{}: fetching {} from Debian", kit.name, kit.packages.join(" "));
-                remove_tree(&prefix)?;
-                apt.unpack(kit.packages, &prefix)?;
-                relocate::relocate(&prefix, library_dirs, &apt.patchelf())?;
-            }
-            Source::Conda { licence, dependencies } => {
-                let Some(client) = conda::find_client() else {
-                    eprintln!("{}: left out. {}", kit.name, conda::HOW_TO_GET_A_CLIENT);
-                    return Ok(());
-                };
-                eprintln!("{}: this kit is under {licence}", kit.name);
-                eprintln!("{}: fetching {} from conda-forge", kit.name, kit.packages.join(" "));
-                remove_tree(&prefix)?;
-                conda::create(&client, kit.packages, dependencies, &prefix)?;
-            }
-        }
-        if *kit == CUDA {
-            self.link_cuda_toolkit()?;
-        }
-        Ok(fs::write(self.stamp(kit), self.definition(kit))?)
-    }
-
-    /// Clang does not take a conda prefix for a CUDA toolkit, so this gives it NVIDIA's layout.
-    fn link_cuda_toolkit(&self) -> Result<()> {
-        let toolkit = self.cuda_toolkit();
-        remove_tree(&toolkit)?;
-        fs::create_dir_all(toolkit.join("targets"))?;
-        for (name, original) in [
-            ("bin", "../cuda/bin"),
-            ("nvvm", "../cuda/nvvm"),
-            // CMake asks nvcc for the toolkit, and nvcc names this folder.
-            ("targets/x86_64-linux", ".."),
-            ("include", "../cuda/targets/x86_64-linux/include"),
-            ("lib64", "../cuda/targets/x86_64-linux/lib"),
-        ] {
-            symlink(original, toolkit.join(name))?;
-        }
-        Ok(())
     }
 
     /// The CUDA kit, laid out as a toolkit.
@@ -179,6 +144,15 @@ impl Sdk {
     /// Holds the prefix too: a kit's files name it, so one that was moved must be set up again.
     fn definition(&self, kit: &Kit) -> String {
         format!("{}\n{kit:#?}\n", self.prefix(kit).display())
+    }
+}
+
+fn folder_in_sid(kit: &Kit) -> Option<&'static Path> {
+    match kit.source {
+        Source::PartOfSid { folder } => Some(Path::new(folder)),
+        Source::SidTree { .. } => Some(Path::new("/usr")),
+        Source::SidTreeWithMore { .. } => folder_in_sid(&LLVM_21),
+        _ => None,
     }
 }
 

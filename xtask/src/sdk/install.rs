@@ -1,0 +1,123 @@
+//! Setting up one kit, from wherever it comes.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::apt::Apt;
+use super::kits::Source;
+use super::{CUDA, KOKKOS, Kit, SID, Sdk, conda, crates, kokkos, relocate, remove_tree, sid};
+
+/// Starts each apt when it is first needed, since fetching its lists takes a while.
+pub(super) struct Apts {
+    root: PathBuf,
+    stable: Option<Apt>,
+    sid: Option<Apt>,
+}
+
+impl Apts {
+    pub(super) fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), stable: None, sid: None }
+    }
+
+    pub(super) fn stable(&mut self) -> Result<&Apt> {
+        let apt = self.stable.take().map_or_else(|| Apt::new(self.root.join(".apt")), Ok)?;
+        Ok(self.stable.insert(apt))
+    }
+
+    fn sid(&mut self) -> Result<&Apt> {
+        let dir = self.root.join(".apt-sid");
+        let apt = self.sid.take().map_or_else(|| self.stable()?.for_sid(dir), Ok)?;
+        Ok(self.sid.insert(apt))
+    }
+}
+
+impl Sdk {
+    /// Sets up a kit and its foundations, unless they are there.
+    pub(super) fn install(&self, kit: &Kit, apts: &mut Apts) -> Result<()> {
+        for foundation in kit.foundations() {
+            self.install(foundation, apts)?;
+        }
+        if self.has(kit) {
+            return Ok(());
+        }
+        self.replace(kit, apts).with_context(|| format!("cannot set up {}", kit.name))
+    }
+
+    fn replace(&self, kit: &Kit, apts: &mut Apts) -> Result<()> {
+        let prefix = self.prefix(kit);
+        let start = |origin: &str| {
+            eprintln!("{}: fetching {} {origin}", kit.name, kit.packages.join(" "));
+            remove_tree(&prefix)
+        };
+        match kit.source {
+            Source::Debian { library_dirs } => {
+                let apt = apts.stable()?;
+                start("from Debian")?;
+                apt.unpack(kit.packages, &prefix)?;
+                relocate::relocate(&prefix, library_dirs, &apt.patchelf())?;
+            }
+            Source::Conda { licence, dependencies } => {
+                let Some(client) = conda::find_client() else {
+                    eprintln!("{}: left out. {}", kit.name, conda::HOW_TO_GET_A_CLIENT);
+                    return Ok(());
+                };
+                eprintln!("{}: this kit is under {licence}", kit.name);
+                start("from conda-forge")?;
+                conda::create(&client, kit.packages, dependencies, &prefix)?;
+            }
+            Source::SidTree { left_out } => {
+                let apt = apts.sid()?;
+                start("from Debian sid")?;
+                apt.unpack_alone(apt.closure(kit.packages)?, left_out, &prefix)?;
+                sid::link_alternatives(&prefix)?;
+            }
+            Source::SidTreeWithMore { left_out } => {
+                let apt = apts.sid()?;
+                start("from Debian sid")?;
+                sid::duplicate(&self.prefix(&SID), &prefix)?;
+                let all = apt.closure(&[SID.packages, kit.packages].concat())?;
+                apt.unpack_alone(all.difference(&apt.closure(SID.packages)?), left_out, &prefix)?;
+            }
+            Source::PartOfSid { .. } => return Ok(()),
+            Source::SidPackages => {
+                let apt = apts.sid()?;
+                start("from Debian sid")?;
+                apt.unpack_alone(kit.packages, &[], &prefix)?;
+            }
+            Source::Crate { licence, paths } => {
+                eprintln!("{}: this kit is under {licence}", kit.name);
+                start("with cargo")?;
+                for package in kit.packages {
+                    crates::unpack(package, paths, &prefix)?;
+                }
+            }
+        }
+        match *kit {
+            CUDA => self.link_cuda_toolkit()?,
+            KOKKOS => kokkos::configure_for_hip(&prefix)?,
+            _ => {}
+        }
+        Ok(fs::write(self.stamp(kit), self.definition(kit))?)
+    }
+
+    /// Clang does not take a conda prefix for a CUDA toolkit, so this gives it NVIDIA's layout.
+    fn link_cuda_toolkit(&self) -> Result<()> {
+        let toolkit = self.cuda_toolkit();
+        remove_tree(&toolkit)?;
+        fs::create_dir_all(toolkit.join("targets"))?;
+        for (name, original) in [
+            ("bin", "../cuda/bin"),
+            ("nvvm", "../cuda/nvvm"),
+            // CMake asks nvcc for the toolkit, and nvcc names this folder.
+            ("targets/x86_64-linux", ".."),
+            ("include", "../cuda/targets/x86_64-linux/include"),
+            ("lib64", "../cuda/targets/x86_64-linux/lib"),
+        ] {
+            symlink(original, toolkit.join(name))?;
+        }
+        Ok(())
+    }
+}
