@@ -26,7 +26,7 @@ pub use fact::Fact;
 pub use key::Key;
 pub use ledger::{Tally, Usage};
 pub use places::Places;
-pub use settings::{Error, Settings};
+pub use settings::{Error, Settings, switch};
 pub use stamp::Stamp;
 pub use store::{Lock, Store};
 pub use watch::{Unsure, Watch};

@@ -63,7 +63,9 @@ fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-fn switch(name: &'static str) -> Result<Option<bool>, Error> {
+/// The value of a variable that turns something on or off.
+#[doc(hidden)]
+pub fn switch(name: &'static str) -> Result<Option<bool>, Error> {
     parsed(name, "0 or 1", |text| match &*text.to_lowercase() {
         "0" | "false" | "no" | "off" => Some(false),
         "1" | "true" | "yes" | "on" => Some(true),

@@ -11,8 +11,8 @@ use options::{Goal, Opt, Request};
 use reuse::Reuse;
 use toolchain::{ConfigProbe, Environment, Task};
 
-use crate::console;
 use crate::replay::Replay;
+use crate::{console, settings};
 
 pub(crate) struct Caching {
     /// Or why there is none.
@@ -28,9 +28,12 @@ impl Caching {
         environment: &Environment,
         executor: &mut Executor,
     ) -> Result<Self> {
-        let (cache, explains) = (open(request)?, request.has(Opt::Explain));
+        let (cache, explains) = (open(request)?, settings::explains(request)?);
+        let is_incremental = settings::is_incremental(request)?;
         let (scratch, base) = (executor.scratch(), environment.base_folder());
-        let reuse = cache.map(|cache| Arc::new(Reuse::new(cache, scratch, base, explains)));
+        let reuse = cache.map(|cache| {
+            Arc::new(Reuse::new(cache, scratch, base, explains).incremental(is_incremental))
+        });
         if let Ok(reuse) = &reuse {
             executor.use_shortcut(reuse.clone());
         }

@@ -10,6 +10,7 @@ mod progress;
 mod quoting;
 mod replay;
 mod runner;
+mod settings;
 mod timeline;
 
 use std::ffi::OsString;
@@ -18,9 +19,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use exec::Executor;
 use graph::Graph;
-use options::{Goal, Opt, Report, Request};
+use options::{Goal, Opt, Report};
 use toolchain::{Build, Environment};
 
 use invocation::{Invocation, Words};
@@ -81,7 +81,7 @@ fn build(invocation: Invocation, graph: &Graph, environment: &Environment) -> Re
     if request.report.is_none() && request.sources().any(|source| source.is_stdin()) {
         std::io::stdin().read_to_end(&mut stdin).context("cannot read standard input")?;
     }
-    let mut runner = Runner::new(executor(request, environment)?, request, environment)?;
+    let mut runner = Runner::new(settings::executor(request, environment)?, request, environment)?;
     let timeline = Timeline::start(environment)?;
     // Preprocessed text may be on its way to the same terminal.
     let progress = (console::is_terminal() && request.goal > Goal::Preprocess)
@@ -113,18 +113,4 @@ fn become_program(words: Vec<OsString>) -> Result<()> {
 
 fn print(text: &str) -> Result<()> {
     std::io::stdout().write_all(text.as_bytes()).context("cannot write to standard output")
-}
-
-fn executor(request: &Request, environment: &Environment) -> Result<Executor> {
-    let limit = match (request.jobs, environment.variable("OFFLOAD_JOBS")) {
-        (Some(limit), _) => limit,
-        (None, Some(value)) => value.to_string_lossy().trim().parse().ok().with_context(|| {
-            format!(
-                "invalid value '{}' in OFFLOAD_JOBS; expected a positive number",
-                value.display()
-            )
-        })?,
-        (None, None) => return Ok(Executor::on_all_cores()?),
-    };
-    Ok(Executor::new(limit)?)
 }

@@ -37,22 +37,9 @@ impl<'a> Line<'a> {
             Token::Option(option) => Some(option.opt),
             Token::Input(_) => None,
         };
-        let is_ours = |opt| {
-            matches!(
-                opt,
-                Some(
-                    Opt::Clang
-                        | Opt::Jobs
-                        | Opt::GraphFile
-                        | Opt::TraceFile
-                        | Opt::Cache(_)
-                        | Opt::Explain
-                )
-            )
-        };
         self.0
             .iter()
-            .filter(|token| !is_ours(opt(token)) && keep(opt(token)))
+            .filter(|token| !opt(token).is_some_and(Opt::is_ours) && keep(opt(token)))
             .flat_map(Token::words)
             .collect()
     }

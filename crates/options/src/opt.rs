@@ -119,9 +119,18 @@ pub enum Opt {
     Bookkeeping,
     /// For clang.
     Other,
+
+    #[doc(hidden)]
+    Incremental(bool),
 }
 
 impl Opt {
+    /// Whether clang knows nothing of it.
+    pub(crate) fn is_ours(self) -> bool {
+        use Opt::*;
+        matches!(self, Clang | Jobs | GraphFile | TraceFile | Cache(_) | Incremental(_) | Explain)
+    }
+
     /// Whether the option stops here: it is ours, or each command to clang states it anew.
     pub(crate) fn is_consumed(self) -> bool {
         use Opt::*;
@@ -146,18 +155,12 @@ impl Opt {
                 | OffloadLink
                 | SyclDeviceLink
                 | NoHipRuntime
-                | Clang
-                | Jobs
-                | GraphFile
-                | TraceFile
-                | Cache(_)
-                | Explain
                 | Database
                 | ArchTool
                 | PrintPhases
                 | PrintBindings
                 | DryRun
                 | Redundant
-        )
+        ) || self.is_ours()
     }
 }

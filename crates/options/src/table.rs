@@ -156,6 +156,8 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (TraceFile, Joined, &["--offload-trace="]),
     (Cache(true), Alone, &["--offload-cache"]),
     (Cache(false), Alone, &["--no-offload-cache"]),
+    (Incremental(true), Alone, &["--offload-incremental"]),
+    (Incremental(false), Alone, &["--no-offload-incremental"]),
     (Explain, Alone, &["--offload-explain"]),
     (Doctor, Alone, &["--offload-doctor"]),
     (Help, Alone, &["--help", "-help"]),

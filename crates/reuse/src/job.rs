@@ -20,6 +20,9 @@ use crate::{contents, question, step};
 /// What the tools themselves look at. Clang's driver turns the rest into flags.
 const VARIABLES: [&str; 4] = ["LD_PRELOAD", "LLD_VERSION", "LLD_REPRODUCE", "PTXAS_FLAGS"];
 
+/// Ends the key of every compile. Entries whose keys lack it may have come from a preamble.
+const KIND_OF_BUILD: &str = "the kind of build";
+
 /// What the jobs of one command share.
 pub(crate) struct Session {
     pub(crate) cache: Cache,
@@ -27,6 +30,7 @@ pub(crate) struct Session {
     pub(crate) folder: PathBuf,
     /// The folder that the user has stated checkouts to be in.
     pub(crate) base: Option<PathBuf>,
+    pub(crate) is_incremental: bool,
     pub(crate) programs: Programs,
     pub(crate) scans: Scans,
 }
@@ -35,7 +39,8 @@ impl Session {
     pub(crate) fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>) -> Self {
         let (folder, programs, scans) =
             (env::current_dir().unwrap_or_default(), Programs::default(), Scans::default());
-        Self { cache, scratch: scratch.into(), folder, base, programs, scans }
+        let scratch = scratch.into();
+        Self { cache, scratch, folder, base, is_incremental: false, programs, scans }
     }
 }
 
@@ -47,6 +52,8 @@ pub(crate) struct Job<'a> {
     pub(crate) folders: Folders,
     kind: Kind,
     key: Key,
+    /// For an incremental compile, the key of the exact one, whose result serves it too.
+    exact_key: Option<Key>,
 }
 
 enum Kind {
@@ -113,11 +120,19 @@ impl<'a> Job<'a> {
         };
         let places = folders.add_to(places);
 
-        let mut job = Self { session, call, places, folders, kind, key: Key::new("") };
-        job.key = match &job.kind {
-            Kind::Question => question::key(&job)?,
-            Kind::Compile(compile) => job.with_inputs(compile.key(&job)?)?,
-            Kind::Step => job.with_inputs(job.command_key("step", &call.words[1..])?)?,
+        let key = Key::new("");
+        let mut job = Self { session, call, places, folders, kind, key, exact_key: None };
+        (job.key, job.exact_key) = match &job.kind {
+            Kind::Question => (question::key(&job)?, None),
+            Kind::Compile(compile) => {
+                let key = job.with_inputs(compile.key(&job)?)?;
+                let exact = key.clone().with(KIND_OF_BUILD, "exact");
+                match compile.is_incremental(session) {
+                    true => (key.with(KIND_OF_BUILD, "incremental"), Some(exact)),
+                    false => (exact, None),
+                }
+            }
+            Kind::Step => (job.with_inputs(job.command_key("step", &call.words[1..])?)?, None),
         };
         Ok(job)
     }
@@ -154,7 +169,8 @@ impl<'a> Job<'a> {
 
     /// Writes the outputs from the cache. Returns what the job printed, and what that has saved.
     pub(crate) fn replay(&self) -> Option<(Output, Tally, Option<Basis>)> {
-        let mut entry = self.shelf().recall::<Note>(&self.key)?;
+        let mut keys = [&self.key].into_iter().chain(&self.exact_key);
+        let mut entry = keys.find_map(|key| self.shelf().recall::<Note>(key))?;
         let remote_hits = entry.is_fetched.into();
         let facts = std::mem::take(&mut entry.facts);
         let note = entry.restore(&outputs(self.call, &self.kind)).ok()?;

@@ -1,7 +1,8 @@
 //! Answers the jobs of a build from the cache, or does less than all of their work.
 //!
 //! The `cache` crate keeps results under what they depend on. This one knows what that is for each
-//! tool, and which jobs can be taken apart. Whenever it is unsure, the job runs as it is.
+//! tool, and which jobs an incremental build can take apart. Whenever it is unsure, the job runs as
+//! it is.
 
 mod compile;
 mod contents;
@@ -44,6 +45,14 @@ impl Reuse {
     pub fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>, explains: bool) -> Self {
         let (session, tally) = (Session::new(cache, scratch, base), Mutex::default());
         Self { session, tally, gathered: Mutex::default(), verdicts: explains.then(Mutex::default) }
+    }
+
+    /// Lets compiles be taken apart and use preambles, so that their bytes may differ from clang's.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn incremental(mut self, is_incremental: bool) -> Self {
+        self.session.is_incremental = is_incremental;
+        self
     }
 
     /// Finishes sending, counts, and trims. Returns a warning about the server, if it has failed.

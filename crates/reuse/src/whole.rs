@@ -40,9 +40,10 @@ struct Note {
 impl Reuse {
     /// The plan that does these jobs, each told by its words, on these files.
     pub fn whole(&self, sources: &[&Path], jobs: Vec<Vec<OsString>>) -> Option<Whole<'_>> {
-        let Session { scratch, folder, .. } = &self.session;
+        let Session { scratch, folder, is_incremental, .. } = &self.session;
         let ourselves = borsh::to_vec(&Stamp::of(&env::current_exe().ok()?)?).ok()?;
-        let mut key = job::with_variables(Key::new("plan")).with("the driver", ourselves);
+        let kind = if *is_incremental { "incremental plan" } else { "exact plan" };
+        let mut key = job::with_variables(Key::new(kind)).with("the driver", ourselves);
         for name in ["PATH", "LD_LIBRARY_PATH"] {
             key = key.with(name, env::var_os(name).unwrap_or_default().as_bytes());
         }

@@ -1,4 +1,5 @@
-//! A cc1 job. One with ordinary flags is taken apart, so that an edit costs as little as it can.
+//! A cc1 job. An exact build runs it as clang would, in one process. An incremental build takes one
+//! with ordinary flags apart, so that an edit costs as little as it can.
 
 mod flags;
 #[cfg(feature = "fuzzing")]
@@ -84,6 +85,12 @@ impl Compile {
             .with(format!("'{}'", name.display()), text))
     }
 
+    /// Whether it may be run in stages and with a preamble.
+    pub(crate) fn is_incremental(&self, session: &Session) -> bool {
+        let generates_code = self.line.has(&["-emit-obj", "-S"]) && !self.line.has(&["-emit-llvm"]);
+        session.is_incremental && generates_code && self.line.is_ordinary()
+    }
+
     /// The checkout's folders, and then the toolchain's.
     pub(crate) fn folders(&self, session: &Session) -> Folders {
         let libraries = self.line.paths(&["-mlink-builtin-bitcode"]).filter_map(Path::parent);
@@ -151,13 +158,30 @@ impl Compile {
         let folder = tempfile::tempdir_in(&job.session.scratch).ok()?;
         let is_clock_known = self.line.has(&["-source-date-epoch"])
             || self.text.as_deref().is_some_and(scan::names_clock);
+        // A compile that trips the guard runs twice, so one that did so last time goes without.
+        let (store, habit) = (job.session.cache.store(), job.name("clock").digest());
+        let read_clock = !is_clock_known && store.get(&habit) == Some(true);
         let bench = Bench {
             leash,
             folder,
             lists_system: self.lists_system(),
-            guards_clock: !is_clock_known,
+            guards_clock: !is_clock_known && !read_clock,
         };
-        let done = stages::run(self, job, &bench, watch)?;
+        let mut done = match self.is_incremental(job.session) {
+            true => stages::run(self, job, &bench, watch)?,
+            false => {
+                let pass = bench.run(&self.line)?;
+                let seen = self.observe(job, &pass, &Seen::default(), watch);
+                pass.done(seen)
+            }
+        };
+        let reads_clock = done.is_observed.as_ref().is_err_and(|it| it.0.ends_with(READS_CLOCK));
+        if reads_clock != read_clock && done.output.status.success() {
+            store.put(&habit, &reads_clock).ok();
+        }
+        if read_clock && done.is_observed.is_ok() {
+            done.is_observed = Err(Unsure("its last version used the date or the time".into()));
+        }
         if done.output.status.success() {
             self.write_depfile(&done.prerequisites)?;
         }

@@ -5,12 +5,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
+use cache::Unsure;
 use exec::Leash;
 use formats::depfile;
 use tempfile::TempDir;
 
+use super::headers::Seen;
 use super::line::Line;
+use crate::job::Done;
 use crate::words::{bytes_of, contains, path_of};
+
+const CLOCK_GUARD: [&str; 2] = ["-Werror=date-time", "-Wfatal-errors=date-time"];
 
 /// Runs the commands of one compile, and holds their temporaries.
 pub(super) struct Bench<'a> {
@@ -31,6 +36,13 @@ pub(super) struct Pass {
     pub(super) reads_clock: bool,
 }
 
+impl Pass {
+    /// The job's result, if this was its last front end.
+    pub(super) fn done(self, seen: Result<Seen, Unsure>) -> Done {
+        Done { prerequisites: self.prerequisites, ..Done::new(self.output, seen.map(drop)) }
+    }
+}
+
 impl Bench<'_> {
     pub(super) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
@@ -44,8 +56,8 @@ impl Bench<'_> {
             // Only clang knows which headers are the system's, and only its graph ignores that.
             false => listing.with_value("-dependency-dot", &graph),
         };
-        let guard = self.guards_clock.then_some("-Werror=date-time");
-        let mut output = self.leash.run(&listing.clone().with(guard.as_slice()).words())?;
+        let guard: &[&str] = if self.guards_clock { &CLOCK_GUARD } else { &[] };
+        let mut output = self.leash.run(&listing.clone().with(guard).words())?;
         let reads_clock = self.guards_clock && contains(&output.stderr, "date or time macro");
         if reads_clock {
             output = self.leash.run(&listing.words())?;

@@ -1,4 +1,4 @@
-//! Runs a compile as a front end and a back end, which is keyed on the IR between them.
+//! Runs an incremental compile as a front end and a back end, which is keyed on the IR between them.
 //!
 //! If either has something to say that one process might say differently, the compile is run whole.
 
@@ -30,12 +30,7 @@ pub(super) fn run(
     watch: &mut Watch,
 ) -> Option<Done> {
     let mut stages = Stages { compile, job, bench, watch, remarks: Vec::new() };
-    let line = &compile.line;
-    let done =
-        match line.is_ordinary() && line.has(&["-emit-obj", "-S"]) && !line.has(&["-emit-llvm"]) {
-            true => stages.cheapest(),
-            false => stages.whole(None),
-        };
+    let done = stages.cheapest();
     Some(Done { remarks: stages.remarks, ..done? })
 }
 
@@ -88,7 +83,7 @@ impl Stages<'_> {
             let ir = Ir::open(&ir)?;
             self.back_end(&ir, ir.digest(), |stages| stages.on_ir())?;
         }
-        Some(done(pass, seen))
+        Some(pass.done(seen))
     }
 
     fn whole(&mut self, preambles: Option<&mut Preambles<'_>>) -> Option<Done> {
@@ -97,7 +92,7 @@ impl Stages<'_> {
         if let Ok(seen) = &seen {
             self.leave_sample(preambles, &pass, seen, None);
         }
-        Some(done(pass, seen))
+        Some(pass.done(seen))
     }
 
     /// The compile with a preamble, unless its result might differ from a plain one's.
@@ -130,7 +125,7 @@ impl Stages<'_> {
             }
         })?;
         self.remarks.insert(remarked, "used a preamble".into());
-        Some(done(pass, Ok(seen)))
+        Some(pass.done(Ok(seen)))
     }
 
     fn observe(&mut self, pass: &Pass, before: &Seen, ir: Option<&Path>) -> Result<Seen, Unsure> {
@@ -188,8 +183,4 @@ impl Stages<'_> {
         let Output { status, stdout, stderr } = self.bench.leash.run(&line.words())?;
         (status.success() && stdout.is_empty() && stderr.is_empty()).then_some(())
     }
-}
-
-fn done(pass: Pass, seen: Result<Seen, Unsure>) -> Done {
-    Done { prerequisites: pass.prerequisites, ..Done::new(pass.output, seen.map(drop)) }
 }

@@ -105,7 +105,7 @@ impl Build {
     /// The verdict on the link that makes a code object of one HIP source.
     #[track_caller]
     pub(crate) fn code_object(&self, target: &str) -> &str {
-        self.first(target, |job| job.tool == "lld" && job.label.ends_with(target))
+        self.first(target, |job| job.tool.ends_with("lld") && job.label.ends_with(target))
     }
 
     #[track_caller]

@@ -2,6 +2,7 @@
 
 pub(super) mod compare;
 mod cut_off;
+mod exact;
 mod explain;
 mod faults;
 mod hits;
@@ -20,7 +21,8 @@ use super::BARE;
 use crate::harness::{Case, Cmd, Scratch};
 use compare::{Build, compared};
 
-pub(super) const TOPICS: [&[Case]; 12] = [
+pub(super) const TOPICS: [&[Case]; 13] = [
+    exact::CASES,
     random::CASES,
     preamble_hazards::CASES,
     preambles::CASES,
@@ -38,6 +40,8 @@ pub(super) const TOPICS: [&[Case]; 12] = [
 /// The cache's folder when no variable names one, as seen from the case's own.
 const FOLDER: &str = "../home/.cache/offload-cc";
 
+pub(super) const INCREMENTAL: &str = "--offload-incremental";
+
 const HOST: &str = "the host";
 const DEVICE: &str = "gfx90a";
 
@@ -52,7 +56,17 @@ fn hip(t: &Scratch, args: &str) -> Build {
     compared(t, || hip_command(t, args))
 }
 
-/// The same for OpenMP.
+/// [`hip_command`] as an incremental build.
+fn incremental_command<'a>(t: &'a Scratch, args: &str) -> Cmd<'a> {
+    hip_command(t, args).arg(INCREMENTAL)
+}
+
+#[track_caller]
+fn incremental(t: &Scratch, args: &str) -> Build {
+    compared(t, || incremental_command(t, args))
+}
+
+/// Like [`hip`], for OpenMP.
 #[track_caller]
 fn openmp(t: &Scratch, args: &str) -> Build {
     let flags = format!("-fopenmp {BARE} --offload-arch={DEVICE} -O1 -c -o out/unit.o {args}");

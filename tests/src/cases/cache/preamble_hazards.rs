@@ -4,7 +4,7 @@
 
 use super::compare::{Build, compared};
 use super::preambles::USED;
-use super::{DEVICE, hip, hip_command, write_large_header};
+use super::{DEVICE, INCREMENTAL, incremental, incremental_command, write_large_header};
 use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
@@ -66,7 +66,7 @@ fn with_header(t: &Scratch, flags: &str, header: &str, body: &str) -> Build {
     write_large_header(t);
     t.write("lib/hazard.h", header);
     let args = format!("-MD {flags} unit.hip");
-    three_edits(t, "unit.hip", &format!("{START}{body}\n"), || hip(t, &args))
+    three_edits(t, "unit.hip", &format!("{START}{body}\n"), || incremental(t, &args))
 }
 
 fn a_device_variable_that_only_the_host_uses(t: &Scratch) {
@@ -81,7 +81,7 @@ fn a_device_variable_that_only_the_host_uses(t: &Scratch) {
 fn after_a_harmless_source(t: &Scratch, header: &str, harmless: &str, telling: &str) {
     with_header(t, "", header, harmless);
     t.write("unit.hip", &format!("{START}{telling}\n"));
-    hip(t, "-MD unit.hip");
+    incremental(t, "-MD unit.hip");
 }
 
 fn a_source_that_makes_up_for_the_loss_proves_nothing(t: &Scratch) {
@@ -157,7 +157,7 @@ fn assert_and_pure_virtual_functions(t: &Scratch) {
         __device__ int Shape::corners() { return sides(); }
         __global__ void check(Shape *shape) { assert(shape->corners() == NUMBER); }\n";
     let args = format!("--offload-arch={DEVICE} --offload-device-only -c unit.hip -o out/unit.o");
-    three_edits(t, "unit.hip", source, || compared(t, || t.cc(&args)));
+    three_edits(t, "unit.hip", source, || compared(t, || t.cc(&args).arg(INCREMENTAL)));
 }
 
 fn debug_information(t: &Scratch) {
@@ -177,7 +177,7 @@ fn a_byte_order_mark_and_crlf(t: &Scratch) {
     t.write("lib/hazard.h", "\u{feff}#pragma once\r\nconstexpr int line = __LINE__;\r\n");
     let body = "__device__ int n = NUMBER + line + __LINE__ + __builtin_COLUMN();\n";
     let source = format!("\u{feff}/* A comment\n */ {START}{body}").replace('\n', "\r\n");
-    let last = three_edits(t, "unit.hip", &source, || compared(t, || hip_command(t, "unit.hip")));
+    let last = three_edits(t, "unit.hip", &source, || compared(t, || incremental_command(t, "unit.hip")));
     assert_has(last.compile(DEVICE), &[USED]);
 }
 
@@ -189,5 +189,5 @@ fn cuda(t: &Scratch) {
     let source = "#include \"hazard.h\"\n\
         void *run(float *x) { fill<<<1, NUMBER>>>(x); return address(); }\n";
     let args = "--offload-arch=sm_80 -O2 -MD -c unit.cu -o out/unit.o";
-    three_edits(t, "unit.cu", source, || compared(t, || t.cc(args)));
+    three_edits(t, "unit.cu", source, || compared(t, || t.cc(args).arg(INCREMENTAL)));
 }

@@ -1,7 +1,7 @@
 //! A source's leading includes are parsed once, and shared.
 
 use super::compare::{Build, Job, compared_with_status};
-use super::{DEVICE, HOST, edit, hip, hip_command, write_large_header};
+use super::{DEVICE, HOST, edit, incremental, incremental_command, write_large_header};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
@@ -32,7 +32,7 @@ fn write_source(t: &Scratch, file: &str, includes: &str, number: usize) -> Strin
 }
 
 fn build(t: &Scratch, file: &str, number: usize) -> Build {
-    hip(t, &write_source(t, file, INCLUDES, number))
+    incremental(t, &write_source(t, file, INCLUDES, number))
 }
 
 /// The first build must be plain, the second make the preambles, and the third use them.
@@ -62,13 +62,13 @@ fn files_that_begin_alike_share_one(t: &Scratch) {
         "#include \"../large.h\"\n#include <value.h>\n#undef VALUE\n#define VALUE 7\n",
     );
     build(t, "sub/d.hip", 3);
-    hip(t, &write_source(t, "e.hip", &format!("#define NULL 0\n{INCLUDES}"), 4));
+    incremental(t, &write_source(t, "e.hip", &format!("#define NULL 0\n{INCLUDES}"), 4));
 }
 
 fn a_projects_own_header_gets_one(t: &Scratch) {
     write_headers(t);
     let includes = "#include \"large.h\"\n#define VALUE 1";
-    let [_, second, third] = [0, 1, 2].map(|it| hip(t, &write_source(t, "unit.hip", includes, it)));
+    let [_, second, third] = [0, 1, 2].map(|it| incremental(t, &write_source(t, "unit.hip", includes, it)));
     assert_has(second.compile(DEVICE), &[MADE]);
     assert_has(third.compile(DEVICE), &[USED]);
 }
@@ -88,13 +88,13 @@ fn a_changed_or_shadowed_header_is_read_again(t: &Scratch) {
 fn an_error_reads_as_without_one(t: &Scratch) {
     assert_shared_by(t, ["unit.hip"; 3]);
     let args = write_source(t, "unit.hip", &format!("{INCLUDES}\nstruct dim3 {{}};"), 3);
-    let command = || hip_command(t, &args).arg("-fdiagnostics-show-note-include-stack");
-    compared_with_status(t, 1, || hip_command(t, &args));
+    let command = || incremental_command(t, &args).arg("-fdiagnostics-show-note-include-stack");
+    compared_with_status(t, 1, || incremental_command(t, &args));
     let failed = compared_with_status(t, 1, command);
     assert_has(&failed.messages, &["redefinition", "In file included from unit.hip:3"]);
 
     let args = write_source(t, "unit.hip", &format!("{INCLUDES}\n#define VALUE 1"), 4);
-    assert_has(&hip(t, &args).messages, &["previous definition is here"]);
+    assert_has(&incremental(t, &args).messages, &["previous definition is here"]);
 }
 
 fn small_headers_get_none(t: &Scratch) {
@@ -102,7 +102,7 @@ fn small_headers_get_none(t: &Scratch) {
     for number in 0..3 {
         let args =
             write_source(t, "unit.hip", "#include \"bare_hip.h\"\n#include <value.h>", number);
-        assert_lacks(hip(t, &args).compile(DEVICE), &[MADE, USED]);
+        assert_lacks(incremental(t, &args).compile(DEVICE), &[MADE, USED]);
     }
 }
 
@@ -115,7 +115,7 @@ fn concurrent_builds_make_it_once(t: &Scratch) {
     });
     let mut makefile = "all: 1 2 3 4\n".to_owned();
     for (number, args) in &lines {
-        let compile = hip_command(t, args).arg("--offload-explain");
+        let compile = incremental_command(t, args).arg("--offload-explain");
         makefile += &format!("{number}:\n\t+{}\n", compile.quoted());
     }
     t.write("Makefile", &makefile);
@@ -126,7 +126,7 @@ fn concurrent_builds_make_it_once(t: &Scratch) {
     }
     for (number, args) in &lines {
         let object = t.read(&format!("{number}.o"));
-        hip_command(t, args).arg("--no-offload-cache").ok();
+        incremental_command(t, args).arg("--no-offload-cache").ok();
         assert!(object == t.read(&format!("{number}.o")), "{number}.o differs");
     }
 }

@@ -5,12 +5,13 @@ use std::fs;
 use fastrand::Rng;
 
 use super::compare::{Job, compared};
-use super::write_large_header;
+use super::{INCREMENTAL, write_large_header};
 use crate::cases::BARE;
 use crate::harness::{Scratch, cases};
 
 cases! {
-    hip_equals_an_uncached_build: [LLVM_19] [LLVM_22];
+    hip_equals_an_uncached_build: [LLVM_21] [LLVM_23];
+    incremental_hip_equals_an_uncached_build: [LLVM_19] [LLVM_22];
     openmp_equals_an_uncached_build: [LLVM_19] [LLVM_22];
 }
 
@@ -51,7 +52,11 @@ const OPENMP: Model = Model {
 };
 
 fn hip_equals_an_uncached_build(t: &Scratch) {
-    let compiles = assert_equal_throughout(t, &HIP, 1);
+    assert_equal_throughout(t, &HIP, 1);
+}
+
+fn incremental_hip_equals_an_uncached_build(t: &Scratch) {
+    let compiles = assert_equal_throughout(t, &Model { flags: INCREMENTAL, ..HIP }, 1);
     assert!(compiles.iter().any(|job| job.verdict.contains("same IR")), "nothing was cut off");
 }
 
@@ -62,7 +67,7 @@ fn openmp_equals_an_uncached_build(t: &Scratch) {
 /// Returns the compiles of every step.
 fn assert_equal_throughout(t: &Scratch, model: &Model, seed: u64) -> Vec<Job> {
     // Each compiler gets other steps.
-    let major: u64 = t.llvm("clang -dumpversion").ok().stdout[..2].parse().unwrap();
+    let major = u64::from(t.llvm_major());
     let mut project = Project::new(t, model, Rng::with_seed(100 * seed + major));
     let mut compiles = Vec::new();
     for _ in 0..STEPS {

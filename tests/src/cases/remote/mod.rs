@@ -16,7 +16,7 @@ pub(super) const TOPICS: [&[Case]; 4] =
 
 const SHARED_HIT: &str = "hit, shared";
 
-fn start(t: &Scratch, kind: Kind) -> Server {
+pub(super) fn start(t: &Scratch, kind: Kind) -> Server {
     start_with(t, kind, Options::default())
 }
 

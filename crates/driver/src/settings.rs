@@ -1,0 +1,33 @@
+//! The driver's own settings. A flag wins over its variable.
+
+use anyhow::{Context, Result};
+use exec::Executor;
+use options::{Opt, Request};
+use toolchain::Environment;
+
+pub(crate) fn is_incremental(request: &Request) -> Result<bool> {
+    request.switch(Opt::Incremental).map_or_else(|| is_on("OFFLOAD_INCREMENTAL"), Ok)
+}
+
+pub(crate) fn explains(request: &Request) -> Result<bool> {
+    Ok(request.has(Opt::Explain) || is_on("OFFLOAD_EXPLAIN")?)
+}
+
+fn is_on(variable: &'static str) -> Result<bool> {
+    Ok(cache::switch(variable)?.unwrap_or(false))
+}
+
+/// An executor with the user's limit on jobs.
+pub(crate) fn executor(request: &Request, environment: &Environment) -> Result<Executor> {
+    let limit = match (request.jobs, environment.variable("OFFLOAD_JOBS")) {
+        (Some(limit), _) => limit,
+        (None, Some(value)) => value.to_string_lossy().trim().parse().ok().with_context(|| {
+            format!(
+                "invalid value '{}' in OFFLOAD_JOBS; expected a positive number",
+                value.display()
+            )
+        })?,
+        (None, None) => return Ok(Executor::on_all_cores()?),
+    };
+    Ok(Executor::new(limit)?)
+}
