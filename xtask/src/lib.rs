@@ -2,6 +2,7 @@
 
 mod parallel;
 pub mod process;
+pub mod real;
 pub mod sdk;
 pub mod servers;
 pub mod workspace;

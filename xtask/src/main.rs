@@ -5,6 +5,7 @@ mod demo;
 mod dist;
 mod fuzz;
 mod gpu_kit;
+mod real_report;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -44,6 +45,8 @@ enum Task {
     },
     /// Compare device images with clang's for every combination of flags, of which `ci` takes a few
     Matrix,
+    /// Set up, then build ggml and Kokkos with clang and with us, and compare the device images
+    Real(real_report::Choice),
     /// Set up, then fuzz the parsers with cargo-fuzz
     Fuzz {
         /// Run only this target
@@ -103,6 +106,10 @@ fn main() -> Result<()> {
         }
         Task::E2e { filter } => run(e2e()?.args(filter)),
         Task::Matrix => run(e2e()?.arg("builds::matrix::").env(xtask::WHOLE_MATRIX, "1")),
+        Task::Real(choice) => {
+            sdk.set_up_only(xtask::real::KITS)?;
+            real_report::run(&sdk, &build_release()?, &choice)
+        }
         Task::Fuzz { target, seconds } => {
             sdk.set_up_only(fuzz::KITS)?;
             fuzz::run(&sdk, target.as_deref(), Duration::from_secs(seconds))

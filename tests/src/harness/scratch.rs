@@ -117,7 +117,6 @@ impl Scratch {
     }
 
     /// The major version of the case's compiler, which must be one of the LLVM kits.
-    #[allow(dead_code)]
     pub(crate) fn llvm_major(&self) -> u32 {
         let major = self.kits[0].name.strip_prefix("llvm-").expect("the compiler is no LLVM kit");
         major.parse().unwrap()

@@ -1,0 +1,61 @@
+//! Light files of ggml, through its own CMake, and Kokkos. `cargo xtask real` takes more.
+
+use anyhow::Result;
+use xtask::process::read;
+use xtask::real::{self, Build, Pair, Site, Verdict, Way};
+use xtask::workspace::release_dir;
+
+use crate::harness::{Scratch, assert_has, cases, images};
+
+cases! {
+    ggml_takes_us_as_its_compiler: [LLVM_21, GGML];
+    ggml_takes_us_as_its_launcher: [LLVM_21, GGML];
+    kokkos_gets_clangs_images: [LLVM_21, KOKKOS];
+}
+
+fn ggml_takes_us_as_its_compiler(t: &Scratch) {
+    at_a_site(t, |site| build_ggml(site, Way::Compiler, &["scale.cu", "norm.cu", "argmax.cu"]));
+}
+
+fn ggml_takes_us_as_its_launcher(t: &Scratch) {
+    at_a_site(t, |site| build_ggml(site, Way::Launcher, &["scale.cu"]));
+}
+
+fn kokkos_gets_clangs_images(t: &Scratch) {
+    at_a_site(t, |site| assert_equal_images(site, &[Pair::of_kokkos(site)?]));
+}
+
+fn at_a_site(t: &Scratch, body: impl FnOnce(&Site) -> Result<()>) {
+    let site = Site::new(&t.sdk, &release_dir().unwrap(), &t.path("site")).unwrap();
+    body(&site).unwrap_or_else(|error| panic!("{error:#}"));
+    // Had clang done the work alone, the images would be equal too.
+    assert!(!t.files_below("site/cache").is_empty(), "our driver cached nothing");
+}
+
+fn build_ggml(site: &Site, way: Way, sources: &[&str]) -> Result<()> {
+    let (clang, ours) = (Build::configure(site, Way::Clang)?, Build::configure(site, way)?);
+    assert_ninja_builds(&ours, sources[0])?;
+    let pairs = sources.iter().map(|name| Pair::of_ggml([&clang, &ours], name));
+    assert_equal_images(site, &pairs.collect::<Result<Vec<_>>>()?)
+}
+
+/// A comparison adds `-cuid=`, and runs the command itself. This is the build as a user has it.
+fn assert_ninja_builds(build: &Build, name: &str) -> Result<()> {
+    let compile = build.compile(name)?;
+    let mut object_of_source = compile.source.clone().into_os_string();
+    object_of_source.push("^");
+    read(build.ninja().arg(&object_of_source))?;
+    let object = std::fs::read(compile.object_path())?;
+    assert_eq!(images::names(&images::hip(&object)), [real::PROCESSOR]);
+    assert_has(&read(build.ninja().args(["-t", "deps"]))?, &["/common.cuh", "/hip_runtime.h"]);
+    assert_has(&read(build.ninja().arg(&object_of_source))?, &["no work to do"]);
+    Ok(())
+}
+
+fn assert_equal_images(site: &Site, pairs: &[Pair]) -> Result<()> {
+    for result in real::compare(site, pairs, |_| ())? {
+        assert_eq!(result.verdict, Verdict::Equal, "for {}", result.name);
+        assert!(result.kernels > 0, "{} has no kernel", result.name);
+    }
+    Ok(())
+}

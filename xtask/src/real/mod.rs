@@ -1,0 +1,19 @@
+//! Code that we did not write, built in sid by clang and by us: ggml's GPU back end, and Kokkos.
+
+mod bundles;
+mod compare;
+mod compile;
+mod ggml;
+mod library;
+mod site;
+
+pub use compare::{Comparison, Pair, Verdict, compare};
+pub use compile::Compile;
+pub use ggml::{Build, PROCESSOR, Way};
+pub use library::Library;
+pub use site::Site;
+
+use crate::sdk::{GGML, KOKKOS, Kit, LLVM_21};
+
+/// The kits that a [`Site`] needs.
+pub const KITS: &[&Kit] = &[&LLVM_21, &GGML, &KOKKOS];

@@ -1,0 +1,131 @@
+//! `cargo xtask real`: chooses what to build of ggml and Kokkos, and reports how it went.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use xtask::process::Cost;
+use xtask::real::{self, Build, Comparison, Library, PROCESSOR, Pair, Site, Verdict, Way};
+use xtask::sdk::Sdk;
+
+const SEED: u64 = 1;
+const DEFAULT_SAMPLE: usize = 25;
+
+/// A sample starts with one source for each of these beginnings: a light one, then the heavy kinds.
+const ALWAYS: [&str; 6] = [
+    "scale.cu",
+    "mmvq.cu",
+    "mmq-instance-",
+    "fattn-mma-f16-instance-",
+    "fattn-tile-instance-",
+    "fattn-vec-instance-",
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Choice {
+    /// Compare all of ggml's GPU sources
+    #[arg(long, conflicts_with = "sample")]
+    all: bool,
+    /// Compare this many sources with device code [default: 25, or none with --library]
+    #[arg(long, value_name = "N")]
+    sample: Option<usize>,
+    /// Build ggml's whole GPU library with offload-c++ alone, load it, and check its device code
+    #[arg(long)]
+    library: bool,
+}
+
+pub(crate) fn run(sdk: &Sdk, binaries: &Path, choice: &Choice) -> Result<()> {
+    let site = |name| Site::new(sdk, binaries, &binaries.with_file_name("real").join(name));
+    let named = if choice.all { Some(usize::MAX) } else { choice.sample };
+    if let Some(size) = named.or((!choice.library).then_some(DEFAULT_SAMPLE)) {
+        compare_sample(&site("sample")?, size)?;
+    }
+    if choice.library {
+        build_library(&site("library")?)?;
+    }
+    Ok(())
+}
+
+fn compare_sample(site: &Site, size: usize) -> Result<()> {
+    let (clang, ours) =
+        (Build::configure(site, Way::Clang)?, Build::configure(site, Way::Compiler)?);
+    let order = seeded_order(clang.sources().collect())?;
+    let cores = std::thread::available_parallelism()?;
+    println!("ggml has {} GPU sources for {PROCESSOR}. {cores} build at a time.", order.len());
+    println!("\n{:<72}{:>20}{:>20}", "", "CPU time", "wall time");
+    let times = format!("{:>10}{:>10}", "clang", "ours");
+    println!("{:<48}{:<16}{:>8}{times}{times}", "Source", "images", "kernels");
+
+    let mut order = order.into_iter();
+    let mut results = Vec::new();
+    let mut pairs = vec![Pair::of_kokkos(site)?];
+    let mut lacking = size;
+    loop {
+        for name in order.by_ref().take(lacking) {
+            pairs.push(Pair::of_ggml([&clang, &ours], name)?);
+        }
+        if pairs.is_empty() {
+            return sum_up(site, &results);
+        }
+        let round = real::compare(site, &std::mem::take(&mut pairs), print_comparison)?;
+        // A source without device code shows nothing, so the next one takes its place.
+        lacking = count(&round, Verdict::NoDeviceCode);
+        results.extend(round);
+    }
+}
+
+fn seeded_order(mut sources: Vec<&str>) -> Result<Vec<&str>> {
+    fastrand::Rng::with_seed(SEED).shuffle(&mut sources);
+    let mut order = Vec::new();
+    for start in ALWAYS {
+        let place = sources.iter().position(|name| name.starts_with(start));
+        order.push(sources.remove(place.with_context(|| format!("ggml has no {start}"))?));
+    }
+    Ok([order, sources].concat())
+}
+
+fn count(results: &[Comparison], verdict: Verdict) -> usize {
+    results.iter().filter(|result| result.verdict == verdict).count()
+}
+
+fn print_comparison(Comparison { name, verdict, kernels, clang, ours }: &Comparison) {
+    let verdict = match verdict {
+        Verdict::Equal => "equal",
+        Verdict::Different => "DIFFERENT",
+        Verdict::NoDeviceCode => "none",
+    };
+    print_row(name, verdict, *kernels, [*clang, *ours]);
+}
+
+fn print_row(name: &str, verdict: &str, kernels: usize, [clang, ours]: [Cost; 2]) {
+    let times = [clang.cpu, ours.cpu, clang.wall, ours.wall].map(|time| format!("{time:>8.1} s"));
+    println!("{name:<48}{verdict:<16}{kernels:>8}{}", times.concat());
+}
+
+fn sum_up(site: &Site, results: &[Comparison]) -> Result<()> {
+    let [equal, different, without] =
+        [Verdict::Equal, Verdict::Different, Verdict::NoDeviceCode].map(|it| count(results, it));
+    let kernels = results.iter().map(|result| result.kernels).sum();
+    let clang: Cost = results.iter().map(|result| result.clang).sum();
+    let ours: Cost = results.iter().map(|result| result.ours).sum();
+    print_row("Total", &format!("{equal} of {}", equal + different), kernels, [clang, ours]);
+    println!("\nEqual: {equal}. Different: {different}. Without device code: {without}.");
+    let (cpu, wall) = (ours.cpu / clang.cpu, ours.wall / clang.wall);
+    println!("We took {cpu:.2}x clang's CPU time and {wall:.2}x its wall time.");
+    ensure!(different == 0, "device images differ; the objects are in {}", site.path("").display());
+    ensure!(equal > 0, "no source had device code");
+    Ok(())
+}
+
+fn build_library(site: &Site) -> Result<()> {
+    let build = Build::configure(site, Way::Compiler)?;
+    let Library { path, cost: Cost { wall, cpu }, bundles, kernels } = Library::build(&build)?;
+    let size = ByteSize(fs::metadata(&path)?.len()).display().si();
+    let sources = build.sources().count();
+    println!("\n{} loads, registers its back end, and runs on {PROCESSOR}.", path.display());
+    println!("It takes {size}, and has {kernels} kernels in {bundles} bundles.");
+    println!("Each of the {sources} GPU sources that has kernels has its bundle there.");
+    println!("The build took {wall:.0} s, and {cpu:.0} s of CPU time.");
+    Ok(())
+}
