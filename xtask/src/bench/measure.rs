@@ -10,7 +10,7 @@ use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 use wait4::Wait4;
-use xtask::process::{read, show};
+use xtask::process::{Cost, read, show};
 
 const BYTES_PER_MB: f64 = 1e6;
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(1);
@@ -35,6 +35,12 @@ pub(super) fn seconds(command: &mut Command) -> Result<f64> {
 /// The median of all runs but the first.
 pub(super) fn median(mut seconds: Vec<f64>) -> f64 {
     median_of_all(seconds.split_off(1))
+}
+
+/// The median of the wall times, and that of the CPU times.
+pub(super) fn median_cost(costs: impl IntoIterator<Item = Cost>) -> Cost {
+    let (walls, cpus) = costs.into_iter().map(|cost| (cost.wall, cost.cpu)).unzip();
+    Cost { wall: median_of_all(walls), cpu: median_of_all(cpus) }
 }
 
 pub(super) fn median_of_all(mut seconds: Vec<f64>) -> f64 {

@@ -6,6 +6,7 @@ mod inspector;
 mod link;
 mod measure;
 mod overhead;
+mod real;
 mod versus;
 
 use std::path::Path;
@@ -20,6 +21,9 @@ const RUNS: usize = 5;
 /// For the rows in which one run takes many seconds.
 const FEW_RUNS: usize = 3;
 
+/// The user's own values of these would change what a row measures.
+const DRIVER_MODES: [&str; 3] = ["OFFLOAD_EXPLAIN", "OFFLOAD_INCREMENTAL", "OFFLOAD_STRICT"];
+
 pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let rows: Vec<_> = versus::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let dumps: Vec<_> = inspector::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
@@ -27,8 +31,13 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let wants_link = link::NAME.contains(filter);
     let wants_overhead = overhead::NAME.contains(filter);
     let wants_cache = cache::names().any(|name| name.contains(filter));
+    let wants_real = real::names().any(|name| name.contains(filter));
     ensure!(
-        wants_cache || wants_link || wants_overhead || rows.len() + dumps.len() + growths.len() > 0,
+        wants_cache
+            || wants_real
+            || wants_link
+            || wants_overhead
+            || rows.len() + dumps.len() + growths.len() > 0,
         "no row's name contains '{filter}'"
     );
 
@@ -40,6 +49,9 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     }
     if wants_cache {
         cache::run(&bench, filter)?;
+    }
+    if wants_real {
+        real::run(&bench, filter)?;
     }
     if wants_overhead {
         overhead::run(&bench)?;
@@ -97,7 +109,7 @@ impl Bench<'_> {
 fn command(program: &Path, dir: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(dir);
-    for variable in JOBSERVER_VARIABLES {
+    for variable in JOBSERVER_VARIABLES.into_iter().chain(DRIVER_MODES) {
         command.env_remove(variable);
     }
     command

@@ -12,7 +12,7 @@ use super::rows::{ROCPRIM_HOST_EDITED, UNCHANGED};
 use crate::bench::measure::{peak_anonymous, race};
 use crate::bench::{Bench, verdict};
 
-pub(super) const MEMORY: &str = "cache: the driver's memory";
+pub(super) const MEMORY: &str = "cache: the driver's memory, incremental";
 pub(super) const LARGE_STORE: &str = "cache: a hit among 100,000 entries";
 
 const MEMORY_GOAL_MB: f64 = 50.0;

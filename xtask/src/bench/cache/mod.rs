@@ -9,9 +9,10 @@ mod side;
 use std::process::Command;
 
 use anyhow::Result;
+use xtask::process::{Cost, cost};
 use xtask::sdk::Kit;
 
-use super::measure::{median_of_all, seconds};
+use super::measure::median_cost;
 use super::{Bench, verdict};
 use side::{Side, Tool};
 
@@ -20,13 +21,14 @@ struct Row {
     name: &'static str,
     compiler: &'static Kit,
     libraries: &'static [&'static Kit],
+    is_incremental: bool,
     /// Prepares the build with this number, outside the timing, and returns its command.
     step: fn(&Side, usize) -> Result<Command>,
     /// How many builds fill a cache before the timed ones.
     untimed: usize,
     runs: usize,
     peers: Peers,
-    /// How many times faster we aim to be, on two cores.
+    /// How many times faster by the clock we aim to be, on two cores.
     goal: f64,
 }
 
@@ -50,9 +52,11 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
     let rows: Vec<_> = rows::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     if !rows.is_empty() {
+        println!("\n{:<52}{:>22}{:>42}", "With the cache", "CPU time", "wall time");
+        print!("{:<52}{:>10}{:>12}", "", "clang", "offload-cc");
         println!(
-            "\n{:<40}{:>10}{:>10}{:>10}{:>12}{:>8}{:>8}",
-            "Wall time, cached", "clang", "ccache", "sccache", "offload-cc", "ratio", "goal"
+            "{:>10}{:>10}{:>10}{:>12}{:>8}{:>8}",
+            "clang", "ccache", "sccache", "offload-cc", "ratio", "goal"
         );
     }
     rows.iter().try_for_each(|row| row.print(bench))?;
@@ -69,12 +73,15 @@ pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
 impl Row {
     fn print(&self, bench: &Bench) -> Result<()> {
         let medians = self.measure(bench)?;
-        let [clang, ccache, sccache, ours] = medians
-            .map(|median| median.map_or_else(|| "-".to_owned(), |time| format!("{time:.3} s")));
+        let shown = |time: Option<f64>| time.map_or("-".to_owned(), |time| format!("{time:.3} s"));
         let Self { name, goal, .. } = self;
-        print!("{name:<40}{clang:>10}{ccache:>10}{sccache:>10}{ours:>12}");
+        let [clang, _, _, ours] = medians.map(|median| shown(median.map(|cost| cost.cpu)));
+        print!("{name:<52}{clang:>10}{ours:>12}");
+        let walls = medians.map(|median| median.map(|cost| cost.wall));
+        let [clang, ccache, sccache, ours] = walls.map(shown);
+        print!("{clang:>10}{ccache:>10}{sccache:>10}{ours:>12}");
 
-        let [clang, ccache, _, ours] = medians;
+        let [clang, ccache, _, ours] = walls;
         let (rival, note) = match self.peers {
             Peers::Hit => (ccache, ", against ccache"),
             Peers::Absent | Peers::Miss => (clang, ""),
@@ -86,8 +93,8 @@ impl Row {
         Ok(())
     }
 
-    /// The median seconds of each of `Tool::ALL` that takes part.
-    fn measure(&self, bench: &Bench) -> Result<[Option<f64>; 4]> {
+    /// The median cost of each of `Tool::ALL` that takes part.
+    fn measure(&self, bench: &Bench) -> Result<[Option<Cost>; 4]> {
         let mut times = Tool::ALL.map(|_| Vec::new());
         let mut sides = Vec::new();
         for (tool, times) in Tool::ALL.into_iter().zip(&mut times) {
@@ -98,16 +105,18 @@ impl Row {
         for number in 0..self.untimed + self.runs {
             for (side, times) in &mut sides {
                 if self.takes(side.tool, number) {
-                    let time = seconds(&mut (self.step)(side, number)?)?;
+                    let time = cost(&mut (self.step)(side, number)?)?;
                     times.extend((number >= self.untimed).then_some(time));
                 }
             }
         }
-        Ok(times.map(|times| (!times.is_empty()).then(|| median_of_all(times))))
+        Ok(times.map(|times| (!times.is_empty()).then(|| median_cost(times))))
     }
 
     fn side<'a>(&'a self, bench: &'a Bench, tool: Tool) -> Result<Side<'a>> {
-        Side::new(bench, tool, self.compiler, self.libraries)
+        let mut side = Side::new(bench, tool, self.compiler, self.libraries)?;
+        side.is_incremental = self.is_incremental;
+        Ok(side)
     }
 
     /// Whether a tool runs the build with this number. One that cannot hit has nothing to fill.

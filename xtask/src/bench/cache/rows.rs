@@ -20,9 +20,10 @@ const BEFORE_EDITS: usize = 2;
 const STEPS: usize = BEFORE_EDITS + FEW_RUNS;
 
 const EDIT: Row = Row {
-    name: "cache: saxpy, kernel edited",
+    name: "cache: saxpy, kernel edited, incremental",
     compiler: &LLVM_19,
     libraries: &[&HIP],
+    is_incremental: true,
     step: saxpy_kernel_edited,
     untimed: BEFORE_EDITS,
     runs: FEW_RUNS,
@@ -30,34 +31,45 @@ const EDIT: Row = Row {
     goal: 6.0,
 };
 
+const EXACT: Row = Row { is_incremental: false, ..EDIT };
+
 pub(super) const UNCHANGED: Row = Row {
     name: "cache: nothing changed",
     step: |side, _| Ok(saxpy(side)),
     runs: 51,
     peers: Peers::Hit,
     goal: 1.0,
+    ..EXACT
+};
+
+pub(super) const ROCPRIM_HOST_EDITED: Row = Row {
+    name: "cache: rocPRIM, host code edited, incremental",
+    step: rocprim_host_edited,
+    goal: 7.0,
     ..EDIT
 };
 
-pub(super) const ROCPRIM_HOST_EDITED: Row =
-    Row { name: "cache: rocPRIM, host code edited", step: rocprim_host_edited, goal: 7.0, ..EDIT };
-
 pub(super) const ROWS: &[Row] = &[
-    Row { name: "cache: saxpy, empty cache", step: saxpy_cold, untimed: 0, goal: 1.7, ..EDIT },
+    Row { name: "cache: saxpy, empty cache", step: saxpy_cold, untimed: 0, goal: 1.7, ..EXACT },
     EDIT,
-    Row { name: "cache: rocPRIM, kernel edited", step: rocprim_kernel_edited, goal: 2.3, ..EDIT },
+    Row {
+        name: "cache: rocPRIM, kernel edited, incremental",
+        step: rocprim_kernel_edited,
+        goal: 2.3,
+        ..EDIT
+    },
     ROCPRIM_HOST_EDITED,
-    Row { name: "cache: a fifth processor", step: fifth_processor, goal: 4.0, ..EDIT },
+    Row { name: "cache: a fifth processor", step: fifth_processor, goal: 4.0, ..EXACT },
     UNCHANGED,
     Row {
-        name: "cache: 16 files, the same includes",
+        name: "cache: 16 files, the same includes, incremental",
         step: |side, _| cold_project(side, Includes::Same),
         untimed: 0,
         goal: 2.2,
         ..EDIT
     },
     Row {
-        name: "cache: 16 files, no include in common",
+        name: "cache: 16 files, no include in common, incremental",
         step: |side, _| cold_project(side, Includes::Different),
         untimed: 0,
         goal: 0.95,
@@ -69,7 +81,7 @@ pub(super) const ROWS: &[Row] = &[
         step: openmp_relinked,
         peers: Peers::Absent,
         goal: 4.0,
-        ..EDIT
+        ..EXACT
     },
     Row {
         name: "cache: SYCL, 3 targets, kernel edited",
@@ -78,7 +90,7 @@ pub(super) const ROWS: &[Row] = &[
         step: sycl_kernel_edited,
         peers: Peers::Absent,
         goal: 1.8,
-        ..EDIT
+        ..EXACT
     },
 ];
 

@@ -35,6 +35,8 @@ impl Tool {
 pub(super) struct Side<'a> {
     pub(super) tool: Tool,
     pub(super) bench: &'a Bench<'a>,
+    /// Whether our builds use preambles and the cut-off. They are exact unless this is set.
+    pub(super) is_incremental: bool,
     compiler: &'a Kit,
     libraries: &'a [&'a Kit],
     root: TempDir,
@@ -47,7 +49,8 @@ impl<'a> Side<'a> {
         compiler: &'a Kit,
         libraries: &'a [&'a Kit],
     ) -> Result<Self> {
-        let side = Self { tool, bench, compiler, libraries, root: tempfile::tempdir()? };
+        let root = tempfile::tempdir()?;
+        let side = Self { tool, bench, is_incremental: false, compiler, libraries, root };
         fs::create_dir(side.dir())?;
         copy_sources("samples", &side.dir())?;
         if tool.is_peer() {
@@ -95,7 +98,11 @@ impl<'a> Side<'a> {
             Tool::Clang => clang,
             Tool::Ccache => behind("ccache"),
             Tool::Sccache => behind("sccache"),
-            Tool::Ours => self.bench.cached(self.compiler, &self.dir(), &self.cache()),
+            Tool::Ours => {
+                let mut ours = self.bench.cached(self.compiler, &self.dir(), &self.cache());
+                ours.envs(self.is_incremental.then_some(("OFFLOAD_INCREMENTAL", "1")));
+                ours
+            }
         };
         self.with_arguments(build, args)
     }
