@@ -61,6 +61,11 @@ enum Task {
         /// Run only the rows whose names contain this
         filter: Option<String>,
     },
+    /// Build the programs, and install them with their manual and their completions
+    Install {
+        /// The folder above `bin` and `share` [default: cargo's home]
+        prefix: Option<PathBuf>,
+    },
     /// Pack the programs, their manual and their completions into an archive, and print its path
     Dist {
         /// Where to put it [default: target/dist]
@@ -118,6 +123,7 @@ fn main() -> Result<()> {
             sdk.set_up()?;
             bench::run(&sdk, &build_release()?, &filter.unwrap_or_default())
         }
+        Task::Install { prefix } => dist::install::run(prefix),
         Task::Dist { folder } => dist::run(&build_release()?, folder),
         Task::GpuKit { folder } => {
             sdk.set_up_only(gpu_kit::KITS)?;

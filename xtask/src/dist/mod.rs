@@ -2,6 +2,7 @@
 
 mod driver;
 mod help;
+pub(crate) mod install;
 mod tools;
 
 use std::env::consts::{ARCH, OS};
@@ -21,6 +22,10 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const DRIVER: &str = "offload-cc";
 const CXX_DRIVER: &str = "offload-c++";
 
+/// CMake takes `offload-` for a cross compiler's prefix, and looks for these beside the driver.
+const CMAKE_HELPERS: [&str; 3] =
+    ["offload-llvm-ar", "offload-llvm-ranlib", "offload-clang-scan-deps"];
+
 const MANUAL: &str = "share/man/man1";
 const DOCUMENTS: &str = "share/doc/offload-cc";
 const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
@@ -28,12 +33,7 @@ const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
 pub(crate) fn run(binaries: &Path, folder: Option<PathBuf>) -> Result<()> {
     let name = format!("{DRIVER}-{VERSION}-{ARCH}-{OS}");
     let stage = tempfile::tempdir()?;
-    let prefix = Prefix(stage.path().join(&name));
-    prefix.add_driver(binaries)?;
-    for tool in tools::commands() {
-        prefix.add_tool(binaries, tool)?;
-    }
-    prefix.add_documents()?;
+    Prefix(stage.path().join(&name)).fill(binaries)?;
 
     let folder = folder.unwrap_or_else(|| binaries.with_file_name("dist"));
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -57,6 +57,14 @@ pub(crate) fn run(binaries: &Path, folder: Option<PathBuf>) -> Result<()> {
 struct Prefix(PathBuf);
 
 impl Prefix {
+    fn fill(&self, binaries: &Path) -> Result<()> {
+        self.add_driver(binaries)?;
+        for tool in tools::commands() {
+            self.add_tool(binaries, tool)?;
+        }
+        self.add_documents()
+    }
+
     fn add_driver(&self, binaries: &Path) -> Result<()> {
         let help = Help::of_driver()?;
         self.copy(&binaries.join(DRIVER), &program(DRIVER))?;
@@ -70,6 +78,9 @@ impl Prefix {
         for path in [program, page, |name: &str| completion(Shell::Bash, name)] {
             let original = path(DRIVER);
             symlink(original.file_name().unwrap_or_default(), self.0.join(path(CXX_DRIVER)))?;
+        }
+        for name in CMAKE_HELPERS {
+            symlink(DRIVER, self.0.join(program(name)))?;
         }
         Ok(())
     }
