@@ -13,6 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 use borsh::{BorshDeserialize, BorshSerialize};
 use walkdir::WalkDir;
 
+use crate::handovers::HANDOVERS;
 use crate::store::{DRAFTS, FORMAT};
 use crate::{Digest, Store};
 
@@ -109,6 +110,7 @@ impl Store {
     /// Removes every entry, and zeroes the tally.
     pub fn clear(&self) -> io::Result<()> {
         self.trim(0)?;
+        remove(self.root.join(HANDOVERS))?;
         self.edit_ledger(|ledger| ledger.tally = Tally::default())
     }
 
@@ -126,7 +128,18 @@ impl Store {
     }
 
     fn edit_ledger<T>(&self, edit: impl FnOnce(&mut Ledger) -> T) -> io::Result<T> {
-        let path = self.root.join("ledger");
+        let file = self.open_alone("ledger")?;
+        let recount = || Ledger { bytes: self.usage().bytes, ..Ledger::default() };
+        let mut ledger = read(&file).unwrap_or_else(recount);
+        let result = edit(&mut ledger);
+        let bytes = borsh::to_vec(&ledger)?;
+        file.write_all_at(&[&crate::digest(&bytes), &bytes[..]].concat(), 0)?;
+        Ok(result)
+    }
+
+    /// Opens one of the files that every command may edit, and locks it.
+    pub(crate) fn open_alone(&self, name: &str) -> io::Result<File> {
+        let path = self.root.join(name);
         let file =
             File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         let since = Instant::now();
@@ -136,12 +149,7 @@ impl Store {
             }
             std::thread::sleep(Duration::from_millis(1));
         }
-        let recount = || Ledger { bytes: self.usage().bytes, ..Ledger::default() };
-        let mut ledger = read(&file).unwrap_or_else(recount);
-        let result = edit(&mut ledger);
-        let bytes = borsh::to_vec(&ledger)?;
-        file.write_all_at(&[&crate::digest(&bytes), &bytes[..]].concat(), 0)?;
-        Ok(result)
+        Ok(file)
     }
 }
 

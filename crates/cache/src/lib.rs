@@ -9,6 +9,7 @@ mod fact;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod handovers;
 mod key;
 mod ledger;
 mod manifest;

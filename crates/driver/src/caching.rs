@@ -88,6 +88,16 @@ pub(crate) fn config_files(probe: &ConfigProbe, outline: &Request) -> Vec<PathBu
     ConfigProbe::files(&printed.unwrap_or_default())
 }
 
+/// Counts a command that goes to clang whole. A count that cannot be written stops no build.
+pub(crate) fn count_handover(reason: &str, outline: &Request) -> Result<()> {
+    if let Ok(cache) = open(outline)?
+        && let Err(error) = cache.store().count_handover(reason)
+    {
+        tracing::debug!(%error, "cannot count the hand-over");
+    }
+    Ok(())
+}
+
 /// The cache or why there is none. Only a setting that makes no sense is an error.
 fn open(request: &Request) -> Result<Result<Cache, String>> {
     // A dry run shows what clang says now, and leaves nothing behind.

@@ -1,4 +1,4 @@
-//! Mistakes that are best caught before anything runs.
+//! What is best seen in the input files before anything runs.
 
 use std::fs::File;
 use std::io::Read;
@@ -34,18 +34,40 @@ pub(crate) fn inputs(request: &Request) -> Result<()> {
             );
         }
     }
-    for item in request.items.iter().filter(|_| request.goal != Goal::Link) {
-        if let Item::LinkerFile(path) = item {
-            console::warning(format_args!("{}: 'linker' input unused", path.display()));
-        }
+    if request.sources().any(|source| source.model.is_none() && is_bundle(&source.path)) {
+        return Err(unmodelled("a bundle of bitcode or assembly as an input"));
+    }
+    let unused = Vec::from_iter(request.items.iter().filter_map(|item| match item {
+        Item::LinkerFile(path) if request.goal != Goal::Link => Some(path),
+        _ => None,
+    }));
+    // Clang may know a language that we do not.
+    if !unused.iter().all(|path| is_compiled(path)) {
+        return Err(unmodelled("an input of an unknown type"));
+    }
+    for path in unused {
+        console::warning(format_args!("{}: 'linker' input unused", path.display()));
     }
     Ok(())
 }
 
+fn unmodelled(what: &str) -> anyhow::Error {
+    options::Error::Unsupported(what.into()).into()
+}
+
 fn is_compiled(path: &Path) -> bool {
-    let mut magic = [0; 4];
+    starts_with_any(path, &["\x7fELF", "!<ar", "!<th"])
+}
+
+fn is_bundle(path: &Path) -> bool {
+    const TEXT: [&str; 2] = ["\n; __CLANG_OFFLOAD_BUNDLE__", "\n# __CLANG_OFFLOAD_BUNDLE__"];
+    starts_with_any(path, &["__CLANG_OFFLOAD_BUNDLE__", "CCOB", TEXT[0], TEXT[1]])
+}
+
+fn starts_with_any(path: &Path, magics: &[&str]) -> bool {
+    let mut start = Vec::new();
     // Reading from a pipe would take the bytes away.
-    let is_read =
-        path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok();
-    is_read && [b"\x7fELF", b"!<ar", b"!<th"].contains(&&magic)
+    path.is_file()
+        && File::open(path).and_then(|file| file.take(32).read_to_end(&mut start)).is_ok()
+        && magics.iter().any(|magic| start.starts_with(magic.as_bytes()))
 }

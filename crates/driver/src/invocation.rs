@@ -2,74 +2,51 @@
 
 use std::cell::LazyCell;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use link::Scanner;
-use options::{Facts, Goal, Opt, Personality, Request};
+use options::{Facts, Goal, Opt, Request};
 use target::Model;
 use toolchain::{Compiler, Environment};
 
 use crate::caching;
+use crate::words::Words;
 
-/// The command line, as the compiler would get it.
-pub(crate) struct Words {
-    personality: Personality,
-    /// The compiler that we were put in front of, as `ccache` is.
-    pub(crate) launched: Option<OsString>,
-    pub(crate) words: Vec<OsString>,
+/// A command line whose options are known, but not yet what it asks for.
+pub(crate) struct CommandLine {
+    pub(crate) words: Words,
+    /// With what the compiler's name says, and with the contents of response files.
+    expanded: Vec<OsString>,
+    pub(crate) outline: Request,
 }
 
-impl Words {
-    pub(crate) fn of_process(environment: &Environment) -> Self {
-        let mut words = std::env::args_os().peekable();
-        let own_name = words.next().unwrap_or_default();
-        let launched =
-            words.next_if(|word| is_compiler_name(word) && environment.has_program(word));
-        let name = file_name(launched.as_ref().unwrap_or(&own_name));
-        let is_cxx = name.contains("++") || name.starts_with("icpx");
-        let personality = if is_cxx { Personality::Cxx } else { Personality::C };
-        // A link to us that is named like a compiler means no compiler in particular.
-        let launched = launched.filter(|name| environment.has_other_program(name));
-        Self { personality, launched, words: words.collect() }
+impl CommandLine {
+    pub(crate) fn new(mut words: Words) -> Result<Self> {
+        words.arguments.splice(..0, words.implied_options());
+        let named = (words.launched.iter())
+            .map(|name| [OsStr::new("--offload-clang="), name].join(OsStr::new("")));
+        let expanded = options::expand_response_files(named.chain(words.arguments.clone()))?;
+        let outline = options::outline(words.personality(), &expanded)?;
+        Ok(Self { words, expanded, outline })
     }
 
-    /// A compiler that we cannot drive would drop such code from a link without a word.
-    pub(crate) fn refuse_unlinked_device_code(
-        &self,
-        compiler: &OsStr,
-        environment: &Environment,
-    ) -> Result<()> {
-        // Whatever we cannot make sense of is that compiler's to judge.
-        let Ok(request) = options::parse(self.personality, self.words.clone()) else {
-            return Ok(());
+    /// The arguments without our own options. Response files stay as they are where clang would
+    /// read the same from them, since their contents may not fit on a command line.
+    pub(crate) fn for_clang(&self) -> Vec<OsString> {
+        let Self { words, outline, .. } = self;
+        let as_typed = || {
+            let typed = options::outline(words.personality(), &words.arguments).ok()?.plain_words;
+            let expanded = options::expand_response_files(typed.clone()).ok()?;
+            (expanded == outline.plain_words).then_some(typed)
         };
-        if request.goal != Goal::Link || request.is_probe() || request.has(Opt::Relocatable) {
-            return Ok(());
-        }
-        let survey = toolchain::survey_request(&request, environment, &mut Scanner::default());
-        if let Some(model) = survey.ok().and_then(|survey| survey.models().pop_first()) {
-            bail!(
-                "the inputs have {model} device code that '{}' cannot link; use clang for this link",
-                compiler.display()
-            );
-        }
-        Ok(())
+        let has_files = words.arguments.iter().any(|it| it.as_encoded_bytes().starts_with(b"@"));
+        has_files.then(as_typed).flatten().unwrap_or_else(|| outline.plain_words.clone())
     }
-}
 
-fn file_name(path: &OsStr) -> String {
-    Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// Tells `clang++-19` and `/usr/bin/cc` from `main.cc` and `libclang.so`.
-fn is_compiler_name(word: &OsStr) -> bool {
-    let name = file_name(word);
-    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
-    !name.contains('.')
-        && ["clang", "clang-cl", "cc", "++", "icx", "icpx", "fortran", "flang"]
-            .iter()
-            .any(|end| name.ends_with(end))
+    /// The compiler for the options alone. Its inputs may yet show that a link needs DPC++.
+    pub(crate) fn compiler(&self, environment: &Environment) -> Result<Compiler, toolchain::Error> {
+        Compiler::find(&self.outline, environment, self.outline.switch(Opt::Sycl) == Some(true))
+    }
 }
 
 /// A command that has been understood.
@@ -84,41 +61,30 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
-    pub(crate) fn new(
-        Words { personality, launched, words }: &Words,
-        environment: &Environment,
-    ) -> Result<Self> {
-        let named =
-            launched.iter().map(|name| [OsStr::new("--offload-clang="), name].join(OsStr::new("")));
-        let typed = options::expand_response_files(named.chain(words.iter().cloned()))?;
-        let outline = options::outline(*personality, &typed)?;
-        let mut compiler =
-            Compiler::find(&outline, environment, outline.switch(Opt::Sycl) == Some(true));
+    pub(crate) fn new(line: &CommandLine, environment: &Environment) -> Result<Self> {
+        let CommandLine { words, expanded, outline } = line;
+        let mut compiler = line.compiler(environment);
 
         let gpus =
-            LazyCell::new(|| compiler.iter().flat_map(|it| it.gpus(&outline)).collect::<Vec<_>>());
+            LazyCell::new(|| compiler.iter().flat_map(|it| it.gpus(outline)).collect::<Vec<_>>());
         let facts = Facts {
             llvm_major: compiler.as_ref().ok().map(Compiler::major),
             is_upstream: compiler.as_ref().is_ok_and(|compiler| !compiler.is_dpcpp()),
             gpus: Some(&|| gpus.clone()),
         };
-        let mut request = options::parse_with(*personality, &typed, facts);
+        let mut request = options::parse_with(words.personality(), expanded, facts);
         let may_offload = request.as_ref().map_or(true, |it| {
             it.models().next().is_some() || it.switch(Opt::OpenMp) == Some(true)
         });
         if let Ok(compiler) = &compiler
             && (may_offload || outline.has(Opt::ConfigFile))
-            && let Some(probe) = compiler.config_probe(&outline, environment)
-            && let files @ [_, ..] = &caching::config_files(&probe, &outline)[..]
+            && let Some(probe) = compiler.config_probe(outline, environment)
+            && let files @ [_, ..] = &caching::config_files(&probe, outline)[..]
         {
-            request = options::parse_with(
-                *personality,
-                &options::inline_config_files(files, &typed)?,
-                facts,
-            );
+            let inlined = options::inline_config_files(files, expanded)?;
+            request = options::parse_with(words.personality(), &inlined, facts);
         }
         let mut request = request?;
-        request.plain_words = outline.plain_words.clone();
 
         let mut scanner = Scanner::default();
         let mut is_sycl = request.models().any(|model| model == Model::Sycl);
@@ -131,25 +97,10 @@ impl Invocation {
         if is_sycl && !compiler.as_ref().is_ok_and(Compiler::is_dpcpp) {
             compiler = Compiler::find(&request, environment, true);
         }
-        Ok(Self { offloads: offloads && !request.is_probe(), request, compiler, scanner })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn compilers_are_told_from_inputs() {
-        let compilers = [
-            "clang",
-            "/usr/bin/clang++-19",
-            "cc",
-            "g++-12",
-            "x86_64-linux-gnu-gcc",
-            "icpx",
-            "amdclang++",
-        ];
-        assert!(compilers.iter().all(|name| super::is_compiler_name(name.as_ref())));
-        let inputs = ["main.cc", "a.c++", "libclang.so.19", "clang.o", "-c", "tool"];
-        assert!(!inputs.iter().any(|name| super::is_compiler_name(name.as_ref())));
+        offloads &= !request.is_probe();
+        if !offloads {
+            request.plain_words = line.for_clang();
+        }
+        Ok(Self { offloads, request, compiler, scanner })
     }
 }

@@ -1,54 +1,92 @@
 //! `offload-cc`, which is also `offload-c++`: wiring and diagnostics, and little else.
 
 mod caching;
+mod ccache;
 mod checks;
+mod companion;
 mod console;
 mod diagnostics;
 mod dry_run;
+mod handover;
+mod hipcc;
 mod invocation;
+mod other_compiler;
+mod process;
 mod progress;
 mod quoting;
 mod replay;
 mod runner;
 mod settings;
 mod timeline;
+mod words;
 
 use std::ffi::OsString;
 use std::io::{Read, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use graph::Graph;
 use options::{Goal, Opt, Report};
-use toolchain::{Build, Environment};
+use toolchain::{Build, Compiler, Environment};
 
-use invocation::{Invocation, Words};
+use invocation::{CommandLine, Invocation};
 use runner::Runner;
 use timeline::Timeline;
+use words::Words;
 
 fn main() -> ExitCode {
-    let Err(error) = run(&Environment::current()) else { return ExitCode::SUCCESS };
-    if let Some(toolchain::Error::Job(job)) = error.downcast_ref()
-        && let Some(signal) = job.signal()
-    {
-        exec::die_by(signal);
-    }
-    console::error(format_args!("{error:#}"));
-    ExitCode::FAILURE
+    start(&Environment::current()).unwrap_or_else(|error| {
+        if let Some(toolchain::Error::Job(job)) = error.downcast_ref()
+            && let Some(signal) = job.signal()
+        {
+            exec::die_by(signal);
+        }
+        console::error(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
 }
 
-fn run(environment: &Environment) -> Result<()> {
-    let words = Words::of_process(environment);
-    if let Some(launched) = &words.launched
-        && !toolchain::Compiler::can_drive(launched, environment)
-    {
-        words.refuse_unlinked_device_code(launched, environment)?;
-        return become_program([launched.clone()].into_iter().chain(words.words).collect());
+/// Tells the ways in apart.
+fn start(environment: &Environment) -> Result<ExitCode> {
+    if let Some(reply) = environment.reply_to_ourselves() {
+        print(reply)?;
+    } else if let Some(tool) = companion::named() {
+        companion::run(tool, environment)?;
+    } else if let Some(copy) = hipcc::copy(environment) {
+        hipcc::record(copy)?;
+    } else {
+        let mut words = Words::new(std::env::args_os(), environment);
+        if words.launches_hipcc() {
+            match hipcc::translate(words, environment)? {
+                hipcc::Outcome::Command(for_clang) => words = for_clang,
+                hipcc::Outcome::Ended(code) => return Ok(code),
+            }
+        }
+        compile(words, environment)?;
     }
-    let invocation = Invocation::new(&words, environment)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn compile(words: Words, environment: &Environment) -> Result<()> {
+    if let Some(launched) = &words.launched
+        && !Compiler::can_drive(launched, environment)
+    {
+        return other_compiler::run(launched, &words, environment);
+    }
+    let (line, mut stdin) = (CommandLine::new(words)?, Vec::new());
+    drive(&line, &mut stdin, environment)
+        .or_else(|error| handover::or_fail(error, &line, &stdin, environment))
+}
+
+/// Carries the command out, or runs clang if it has no offloading in it.
+fn drive(line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environment) -> Result<()> {
+    let is_for_ccache = ccache::asks_for_key(&line.outline);
+    let invocation = Invocation::new(line, environment);
+    let is_plain = invocation.as_ref().is_ok_and(|it| !it.offloads);
+    ensure!(is_plain || !is_for_ccache, "ccache cannot cache offloading, so we do that ourselves");
+    let invocation = invocation?;
     let request = &invocation.request;
-    if request.has(Opt::Help) && words.launched.is_none() {
+    if request.has(Opt::Help) && line.words.launched.is_none() {
         return print(include_str!("help.txt"));
     }
     if request.has(Opt::Doctor) {
@@ -68,18 +106,25 @@ fn run(environment: &Environment) -> Result<()> {
             return Ok(());
         }
         if invocation.offloads {
-            return build(invocation, &graph, environment);
+            return build(invocation, &graph, stdin, environment);
         }
     }
-    become_program(invocation.compiler?.plain_command(request, environment))
+    let mut words = line.words.launchers.clone();
+    words.extend(invocation.compiler?.plain_command(request, environment));
+    words.extend(ccache::REVEALING_OPTIONS.iter().filter(|_| is_for_ccache).map(OsString::from));
+    process::replace_with(&mut process::command(&words))
 }
 
-fn build(invocation: Invocation, graph: &Graph, environment: &Environment) -> Result<()> {
+fn build(
+    invocation: Invocation,
+    graph: &Graph,
+    stdin: &mut Vec<u8>,
+    environment: &Environment,
+) -> Result<()> {
     let Invocation { request, compiler, mut scanner, .. } = invocation;
     let (request, compiler) = (&request, &compiler?);
-    let mut stdin = Vec::new();
     if request.report.is_none() && request.sources().any(|source| source.is_stdin()) {
-        std::io::stdin().read_to_end(&mut stdin).context("cannot read standard input")?;
+        std::io::stdin().read_to_end(stdin).context("cannot read standard input")?;
     }
     let mut runner = Runner::new(settings::executor(request, environment)?, request, environment)?;
     let timeline = Timeline::start(environment)?;
@@ -87,14 +132,8 @@ fn build(invocation: Invocation, graph: &Graph, environment: &Environment) -> Re
     let progress = (console::is_terminal() && request.goal > Goal::Preprocess)
         .then(|| progress::show(&timeline));
 
-    let build = Build {
-        request,
-        graph,
-        compiler,
-        environment,
-        stdin: &stdin,
-        has_colours: console::has_colours(),
-    };
+    let build =
+        Build { request, graph, compiler, environment, stdin, has_colours: console::has_colours() };
     let result = build.run(&mut scanner, &mut runner);
     // Exiting unmaps the inputs all at once, which is cheaper.
     std::mem::forget(scanner);
@@ -103,12 +142,6 @@ fn build(invocation: Invocation, graph: &Graph, environment: &Environment) -> Re
         request.path(Opt::TraceFile).map(|path| files::write(path, timeline.trace().as_bytes()));
     runner.finish(result)?;
     Ok(traced.unwrap_or(Ok(()))?)
-}
-
-/// Replaces this process, for a command with no offloading in it.
-fn become_program(words: Vec<OsString>) -> Result<()> {
-    let error = Command::new(&words[0]).args(&words[1..]).exec();
-    Err(error).with_context(|| format!("cannot run '{}'", words[0].display()))
 }
 
 fn print(text: &str) -> Result<()> {

@@ -5,8 +5,18 @@ use exec::Executor;
 use options::{Opt, Request};
 use toolchain::Environment;
 
+use crate::ccache;
+
 pub(crate) fn is_incremental(request: &Request) -> Result<bool> {
-    request.switch(Opt::Incremental).map_or_else(|| is_on("OFFLOAD_INCREMENTAL"), Ok)
+    let is_asked_for =
+        request.switch(Opt::Incremental).map_or_else(|| is_on("OFFLOAD_INCREMENTAL"), Ok)?;
+    // In its depend mode, ccache would keep the object and give it to an exact build.
+    Ok(is_asked_for && !ccache::is_parent())
+}
+
+/// Whether a command that would go to clang whole is an error.
+pub(crate) fn is_strict() -> Result<bool> {
+    is_on("OFFLOAD_STRICT")
 }
 
 pub(crate) fn explains(request: &Request) -> Result<bool> {

@@ -74,14 +74,20 @@ impl<'a> Unit<'a> {
     fn hip(&mut self) -> Vec<ActionId> {
         let model = Model::Hip;
         let is_relocatable = self.request.switch(Opt::Rdc) == Some(true);
+        let is_new = self.request.uses_new_driver(model) && self.request.sides == Sides::Both;
+        if is_new && self.request.goal <= Goal::Preprocess {
+            return vec![self.preprocess_for_the_host(model)];
+        }
+        // The new driver finishes the device code even where the host's stays bitcode.
         let is_finished =
-            self.request.goal >= Goal::Object && !self.emits_llvm() && !is_relocatable;
+            self.request.goal >= Goal::Object && (is_new || !self.emits_llvm()) && !is_relocatable;
         let is_bitcode = self.emits_llvm() || is_relocatable;
         let mut devices = Vec::new();
         for target in self.targets() {
             let front = self.front_end(Side::Device(model, target.clone()));
             let is_bitcode = is_bitcode || target.triple().isa() == Isa::Spir;
-            let device = self.back_end(front, is_bitcode.then_some(FileType::Ir));
+            let lto = self.request.links_hip_bitcode().then_some(FileType::LtoBitcode);
+            let device = self.back_end(front, lto.or(is_bitcode.then_some(FileType::Ir)));
             devices.push(match is_finished {
                 true => self.then(device, Kind::CodeObject, FileType::Image),
                 false => device,
@@ -103,7 +109,7 @@ impl<'a> Unit<'a> {
             };
             return self.hand_over(&[packed]);
         }
-        let is_packaged = self.request.packages_rdc(model) && self.request.goal >= Goal::Object;
+        let is_packaged = self.request.packages_rdc(model) && self.generates_code();
         if is_finished || is_packaged {
             let packed = match is_finished {
                 true => {
@@ -122,22 +128,26 @@ impl<'a> Unit<'a> {
         vec![self.bundle(parts, host)]
     }
 
-    /// Short of an object, each side's output stands alone. The new driver's `-E` shows the host's,
-    /// and its `-M` gives one rule.
+    /// The new driver's `-E` shows only the host's text, and its `-M` gives one rule.
+    fn preprocess_for_the_host(&mut self, model: Model) -> ActionId {
+        let devices = self.targets().iter().map(|target| Side::Device(model, target.clone()));
+        let mut sides = Vec::from_iter(devices.map(|side| self.front_end(side)));
+        let host = self.host();
+        sides.insert(0, host);
+        self.add(Kind::Join, self.graph[host].output, self.host_side(), &sides)
+    }
+
+    /// Short of an object, each side's output stands alone.
     fn cuda(&mut self) -> Vec<ActionId> {
         let model = Model::Cuda;
+        let is_new = self.request.uses_new_driver(model) && self.request.sides == Sides::Both;
+        if is_new && self.request.goal <= Goal::Preprocess {
+            return vec![self.preprocess_for_the_host(model)];
+        }
         let mut devices = Vec::new();
         for target in self.targets() {
             let front = self.front_end(Side::Device(model, target.clone()));
             devices.push(self.back_end(front, self.emits_llvm().then_some(FileType::Ir)));
-        }
-        if self.request.sides == Sides::Both
-            && self.request.goal <= Goal::Preprocess
-            && self.request.is_new_cuda()
-        {
-            let host = self.host();
-            devices.insert(0, host);
-            return vec![self.add(Kind::Join, self.graph[host].output, self.host_side(), &devices)];
         }
         let mut parts = self.hand_over(&devices);
         if self.request.sides == Sides::DeviceOnly {

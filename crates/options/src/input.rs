@@ -28,9 +28,9 @@ pub enum Language {
     Ir,
     /// A header, which is precompiled and not linked.
     Header,
-    /// One that offloads in a way that we do not drive, with what messages call it.
+    /// One that offloads in a way that we leave to clang, with what messages call it.
     Foreign(&'static str),
-    /// Anything else that clang compiles for the host.
+    /// Anything else that clang compiles. A command that offloads such a source goes to clang.
     Other,
 }
 
@@ -50,7 +50,12 @@ const LANGUAGES: &[(Language, &str, &[&str])] = &[
     (Language::Foreign("preprocessed HIP"), "hip-cpp-output", &["hipi"]),
     (Language::Header, "c++-header", &["hh", "hpp", "hxx", "H"]),
     (Language::Header, "c-header", &["h"]),
-    (Language::Other, "other", &["m", "mm", "cl", "cppm", "pcm"]),
+    (Language::Other, "other", &[
+        "m", "mm", "M", "mi", "mii", "cl", "cli", "clcpp", "clii", "hlsl", "cir", "ifs", "adb", "ads",
+        "cppm", "ccm", "cxxm", "c++m", "iim", "iih", "pcm", "pch", "gch", "ast",
+        "f", "F", "for", "FOR", "fpp", "FPP", "f90", "F90", "f95", "F95", "f03", "F03", "f08", "F08",
+        "cuf", "CUF",
+    ]),
 ];
 
 impl Language {

@@ -16,11 +16,13 @@ mod input;
 mod lexer;
 mod line;
 mod opt;
+mod precompiled;
 mod reader;
 mod request;
 mod response_file;
 mod selection;
 mod table;
+mod unmodelled;
 mod unused;
 
 use std::io;
@@ -53,7 +55,7 @@ pub enum Error {
     ResponseFileDepth { path: PathBuf, limit: usize },
     #[error("with '{}', the response files hold more than the limit of {limit} {unit}", path.display())]
     ResponseFileSize { path: PathBuf, limit: usize, unit: &'static str },
-    #[error("{0} is not supported by offload-cc; use clang itself for this command")]
+    #[error("offload-cc does not model {0}")]
     Unsupported(String),
     #[error(
         "'-fopenmp-targets' (or '--offload-targets') must be used together with '-fopenmp' or '-fopenmp=libomp'"

@@ -26,7 +26,7 @@ impl<'a> Line<'a> {
     }
 
     /// The value of a switch that is on.
-    fn enabled(&self, opt: fn(bool) -> Opt) -> Option<&'a OsStr> {
+    pub(crate) fn enabled(&self, opt: fn(bool) -> Opt) -> Option<&'a OsStr> {
         let last = self.options().rfind(|it| it.opt == opt(true) || it.opt == opt(false))?;
         (last.opt == opt(true)).then(|| last.value())
     }
@@ -45,6 +45,11 @@ impl<'a> Line<'a> {
     }
 
     pub(crate) fn goal(&self, sides: Sides) -> Goal {
+        let implied = if sides == Sides::DeviceOnly { Goal::Object } else { Goal::Link };
+        self.stated_goal().unwrap_or(implied)
+    }
+
+    pub(crate) fn stated_goal(&self) -> Option<Goal> {
         let stated = self.options().filter_map(|option| match option.opt {
             Opt::Dependencies => Some(Goal::Dependencies),
             Opt::Preprocess => Some(Goal::Preprocess),
@@ -53,7 +58,7 @@ impl<'a> Line<'a> {
             Opt::Object => Some(Goal::Object),
             _ => None,
         });
-        stated.min().unwrap_or(if sides == Sides::DeviceOnly { Goal::Object } else { Goal::Link })
+        stated.min()
     }
 
     pub(crate) fn sides(&self) -> Sides {
@@ -76,7 +81,7 @@ impl<'a> Line<'a> {
         stated.min()
     }
 
-    fn is_sycl(&self) -> bool {
+    pub(crate) fn is_sycl(&self) -> bool {
         self.enabled(Opt::Sycl).is_some()
             || self.options().any(|option| option.spelling == "-fsycl-device-only")
     }
@@ -177,16 +182,6 @@ impl<'a> Line<'a> {
                 Language::Hip | Language::Cuda => language,
                 // A precompiled header has to agree with its users on the targets.
                 Language::Header if is_openmp => Some(Model::OpenMp),
-                Language::Foreign(name) => {
-                    return Err(Error::Unsupported(format!(
-                        "{name} ('{}')",
-                        source.path.display()
-                    )));
-                }
-                Language::PreprocessedC | Language::PreprocessedCxx if self.is_sycl() => {
-                    let path = source.path.display();
-                    return Err(Error::Unsupported(format!("preprocessed SYCL ('{path}')")));
-                }
                 language if language.is_c_or_cxx() => c_family.as_ref().map(|(model, _)| *model),
                 _ => None,
             };

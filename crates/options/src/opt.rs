@@ -53,7 +53,7 @@ pub enum Opt {
     Debug,
     Llvm,
     Ptxas,
-    /// `-Xcuda-fatbinary`, whose other values are refused.
+    /// `-Xcuda-fatbinary`, whose other values are left to clang.
     CompressFatbin,
     /// Chooses the linker or the system's libraries.
     Toolchain,
@@ -112,7 +112,7 @@ pub enum Opt {
     Probe,
     /// States the default, but clang 22 takes it for its opposite.
     Redundant,
-    /// Refused by name in a command that offloads.
+    /// Makes a command that offloads go to clang.
     Unsupported,
 
     /// For clang, and without effect on what the source means.

@@ -12,6 +12,7 @@ use crate::lexer::{self, Matched, Token};
 use crate::line::{Line, unmistakable};
 use crate::selection::{self, Choice};
 use crate::{Error, Facts, Flag, Goal, Item, Language, Opt, Request, Scope, Source};
+use crate::{precompiled, unmodelled};
 
 /// The compiler that we stand in for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,6 +100,8 @@ pub fn parse_with(
     let mut models = line.models(&mut sources)?;
     if line.last(Opt::Probe).is_some() {
         models.clear();
+    } else {
+        unmodelled::check(&line, &sources, !models.is_empty())?;
     }
     if line.last(Opt::EmitLlvm).is_some() && request.goal == Goal::Link && !models.is_empty() {
         return Err(Error::EmitLlvmWhenLinking);
@@ -108,6 +111,7 @@ pub fn parse_with(
         Reader { request: &mut request, models, choices: Vec::new(), unfinished: None };
     reader.read(&line, sources)?;
     reader.bind_targets(facts)?;
+    precompiled::replace_by_text(&mut request);
     request.warnings.extend(crate::unused::warnings(&request, &line));
     if facts.is_upstream && request.models().any(|model| model == Model::Sycl) {
         request.use_upstream_sycl()?;
@@ -123,10 +127,6 @@ fn jobs(value: &OsStr) -> Result<Option<NonZeroUsize>, Error> {
         value: value.into_owned(),
         expected: "a positive number or 'jobserver'",
     })
-}
-
-fn is_compress_all(word: &OsStr) -> bool {
-    word == "--compress-all" || word == "-compress-all"
 }
 
 /// LLVM's back end would only crash on a generic processor in an old code object.
@@ -178,15 +178,6 @@ impl Reader<'_> {
     fn read_option(&mut self, line: &Line<'_>, option: &Matched<'_>) -> Result<(), Error> {
         let flag = flag(option);
         match option.opt {
-            Opt::Unsupported if !self.models.is_empty() => {
-                return Err(Error::Unsupported(format!("'{}' with offloading", option.name())));
-            }
-            Opt::CompressFatbin if !self.models.is_empty() && !is_compress_all(&flag.value) => {
-                return Err(Error::Unsupported(format!(
-                    "'-Xcuda-fatbinary {}'",
-                    flag.value.display()
-                )));
-            }
             Opt::OffloadArch | Opt::NoOffloadArch => {
                 let choice = forwarding::offload_arch(&option.words[0], None);
                 self.choices.extend(choice.map(|choice| (None, choice)));

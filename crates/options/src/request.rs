@@ -223,15 +223,38 @@ impl Request {
     }
 
     /// Whether a language's relocatable device code goes into `.llvm.offloading`, as with clang's
-    /// new driver. For CUDA that is the default from LLVM 20, and the only kind that can be linked.
+    /// new driver. For CUDA that is the only kind that can be linked.
     pub fn packages_rdc(&self, model: Model) -> bool {
-        let by_default = model == Model::Cuda && (self.goal == Goal::Link || self.is_new_cuda());
+        let links_cuda = model == Model::Cuda && self.goal == Goal::Link;
+        let by_default = links_cuda || self.uses_new_driver(model);
         self.switch(Opt::Rdc) == Some(true) && self.switch(Opt::NewDriver).unwrap_or(by_default)
+    }
+
+    /// Whether clang would compile HIP or CUDA with its new driver.
+    #[doc(hidden)]
+    pub fn uses_new_driver(&self, model: Model) -> bool {
+        let since = if model == Model::Hip { 23 } else { 20 };
+        self.switch(Opt::NewDriver).unwrap_or(self.llvm_major.is_some_and(|major| major >= since))
+    }
+
+    /// Whether clang would leave HIP's code generation to the linker, as it does from release 23.
+    #[doc(hidden)]
+    pub fn links_hip_bitcode(&self) -> bool {
+        self.llvm_major.is_some_and(|major| major >= 23)
+            && self.uses_new_driver(Model::Hip)
+            && self.sides == Sides::Both
+            && self.switch(Opt::DeviceLto) != Some(false)
     }
 
     /// Whether clang would compile CUDA with its new driver.
     pub fn is_new_cuda(&self) -> bool {
-        self.switch(Opt::NewDriver).unwrap_or(self.llvm_major.is_some_and(|major| major >= 20))
+        self.uses_new_driver(Model::Cuda)
+    }
+
+    /// The options that clang knows nothing of.
+    #[doc(hidden)]
+    pub fn own_words(&self) -> impl Iterator<Item = &OsString> {
+        self.consumed.iter().filter(|flag| flag.opt.is_ours()).flat_map(|flag| &flag.words)
     }
 
     /// The models that the command line asks for.

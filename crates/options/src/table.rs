@@ -177,14 +177,28 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "-print-runtime-dir", "--print-runtime-dir", "-print-targets", "--print-targets",
         "-print-libgcc-file-name", "--print-libgcc-file-name", "-print-target-triple",
         "--print-target-triple", "-print-effective-triple", "--print-effective-triple",
+        "-print-multi-directory", "--print-multi-directory", "-print-multi-lib", "--print-multi-lib",
+        "-print-multi-flags-experimental", "--print-multi-flags-experimental",
+        "-print-diagnostic-options", "--print-diagnostic-options", "--print-diagnostic-categories",
+        "-print-library-module-manifest-path", "--print-library-module-manifest-path",
     ]),
     (Redundant, Alone, &["-fno-offload-via-llvm"]),
     (Unsupported, Alone, &[
         "--hipstdpar", "-foffload-via-llvm", "-fhip-emit-relocatable",
         "--print-rocm-search-dirs", "-print-rocm-search-dirs",
-        "--precompile", "-emit-ast", "--analyze", "--sycl-link", "-fhip-dump-offload-linker-script",
+        "--sycl-link", "-fhip-dump-offload-linker-script",
     ]),
     (Unsupported, Joined, &["--offload=", "-fsycl-link="]),
+    // The rest of clang's actions.
+    (Unsupported, Alone, &[
+        "--analyze", "--migrate", "-emit-ast", "-emit-cir", "-emit-interface-stubs",
+        "-emit-merged-ifs", "-extract-api", "-fdriver-only", "-fmodules-driver", "-module-file-info",
+        "-rewrite-legacy-objc", "-rewrite-objc", "-verify-pch", "-mcpu=help", "-mtune=help",
+    ]),
+    (Unsupported, Joined, &[
+        "--precompile", "-fmodule-header", "-fthinlto-index=", "-gen-reproducer",
+        "-print-supported-", "--print-supported-", "-print-enabled-", "--print-enabled-",
+    ]),
     (Unsupported, Separate, &["-filelist", "-working-directory"]),
     (Unsupported, Joined, &["-working-directory="]),
 

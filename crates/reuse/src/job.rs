@@ -237,7 +237,8 @@ impl<'a> Job<'a> {
 
     /// Returns the facts that it is kept under.
     fn keep(&self, done: &Done, watch: &mut Watch, milliseconds: u64) -> Result<Vec<Fact>, Unsure> {
-        if !done.output.status.success() {
+        let is_finding = matches!(self.kind, Kind::Question) && question::is_finding(self, done);
+        if !done.output.status.success() && !is_finding {
             return Err(Unsure("it failed".into()));
         }
         done.is_observed.clone()?;

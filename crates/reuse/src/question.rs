@@ -85,6 +85,13 @@ pub(crate) fn is_question(call: &Call) -> bool {
     call.outputs.is_empty() && call.words.iter().take(3).any(|word| word == "-###")
 }
 
+/// A question about no source asks what is installed, so clang's errors are an answer to it too.
+pub(crate) fn is_finding(job: &Job<'_>, done: &Done) -> bool {
+    job.call.words.last().is_some_and(|source| source == "/dev/null")
+        && job.call.words.get(1).is_some_and(|first| first == "-v")
+        && done.output.status.code() == Some(1)
+}
+
 pub(crate) fn key(job: &Job<'_>) -> Result<Key, Unsure> {
     refuse(&job.call.words, |word| {
         matches(word, &REFUSED) || word.as_bytes().ends_with(b"=native")

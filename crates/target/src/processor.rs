@@ -130,7 +130,8 @@ impl FromStr for Processor {
 
     fn from_str(id: &str) -> Result<Self, Error> {
         let mut parts: Vec<&str> = id.split(':').collect();
-        let name = parts[0];
+        let name = table::amd_name(parts[0]).unwrap_or(parts[0]);
+        parts[0] = name;
         let scheme =
             scheme_of(name).ok_or_else(|| Error::UnknownProcessor { name: name.into() })?;
         let allowed = match table::family(name) {
@@ -235,7 +236,7 @@ mod tests {
     fn a_well_formed_new_name_is_accepted() {
         for (id, isa) in [
             ("gfx1300:xnack+", Isa::Amdgcn),
-            ("gfx13-generic", Isa::Amdgcn),
+            ("gfx14-generic", Isa::Amdgcn),
             ("sm_130a", Isa::Nvptx),
         ] {
             assert_eq!((parse(id).triple().isa(), parse(id).is_unlisted()), (isa, true));

@@ -35,9 +35,12 @@ const FAMILIES: &[Family] = &[
         "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036",
         "gfx10-3-generic",
         "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153",
-        "gfx11-generic",
-        "gfx1200", "gfx1201", "gfx1250", "gfx1251", "gfx12-generic",
+        "gfx1154", "gfx11-generic",
+        "gfx1170", "gfx1171", "gfx1172", "gfx11-7-generic",
+        "gfx1200", "gfx1201", "gfx12-generic", "gfx12-5-generic",
+        "gfx1310", "gfx13-generic",
     ] },
+    Family { features: &["sramecc"], flushes_denormals: false, names: &["gfx1250", "gfx1251"] },
     Family { features: &[], flushes_denormals: false, names: &[
         "sm_20", "sm_21", "sm_30", "sm_32", "sm_35", "sm_37", "sm_50", "sm_52", "sm_53",
         "sm_60", "sm_61", "sm_62", "sm_70", "sm_72", "sm_75",
@@ -57,8 +60,21 @@ const GENERICS: &[(&str, &[&str])] = &[
     ("gfx10-3-generic", &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"]),
     ("gfx11-generic", &[
         "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153",
+        "gfx1154",
     ]),
+    ("gfx11-7-generic", &["gfx1170", "gfx1171", "gfx1172"]),
     ("gfx12-generic", &["gfx1200", "gfx1201"]),
+    ("gfx12-5-generic", &["gfx1250", "gfx1251"]),
+    ("gfx13-generic", &["gfx1310"]),
+];
+
+/// AMD's early GPUs, each followed by the code names that clang takes for it.
+#[rustfmt::skip]
+const CODE_NAMES: &[&[&str]] = &[
+    &["gfx600", "tahiti"], &["gfx601", "pitcairn", "verde"], &["gfx602", "hainan", "oland"],
+    &["gfx700", "kaveri"], &["gfx701", "hawaii"], &["gfx703", "kabini", "mullins"],
+    &["gfx704", "bonaire"], &["gfx801", "carrizo"], &["gfx802", "iceland", "tonga"],
+    &["gfx803", "fiji", "polaris10", "polaris11"], &["gfx805", "tongapro"], &["gfx810", "stoney"],
 ];
 
 /// Intel's GPUs as DPC++ names them, each followed by its aliases.
@@ -78,6 +94,10 @@ const INTEL: &[&[&str]] = &[
 
 pub(crate) fn intel_name(alias: &str) -> Option<&'static str> {
     INTEL.iter().find(|names| names.contains(&alias)).map(|names| names[0])
+}
+
+pub(crate) fn amd_name(alias: &str) -> Option<&'static str> {
+    CODE_NAMES.iter().find(|names| names.contains(&alias)).map(|names| names[0])
 }
 
 pub(crate) fn is_generic_for(generic: &str, name: &str) -> bool {

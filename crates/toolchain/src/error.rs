@@ -49,7 +49,7 @@ pub enum Error {
     BadCompiler { path: PathBuf, problem: String },
     #[error("cannot find {name}, which is needed for {purpose}; {advice}")]
     Missing { name: String, purpose: String, advice: String },
-    #[error("{0} is not supported by offload-cc; use the compiler itself for this command")]
+    #[error("offload-cc does not model {0}")]
     Unsupported(String),
     #[error("cannot {verb} '{}': {cause}", path.display())]
     Io { verb: &'static str, path: PathBuf, cause: io::Error },

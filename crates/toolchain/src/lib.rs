@@ -11,6 +11,7 @@ mod error;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod handover;
 mod install;
 mod jobs;
 mod linking;
@@ -28,6 +29,8 @@ use options::{Goal, Request};
 
 pub use clang::without_colours;
 pub use error::Error;
+#[doc(hidden)]
+pub use handover::Handover;
 pub use install::{Compiler, ConfigProbe, Environment, diagnose};
 pub use jobs::{Jobs, Purpose};
 pub use linking::survey_request;
@@ -76,7 +79,8 @@ impl Build<'_> {
     /// Plans the jobs and hands them to `runner`, in as many stages as it takes: what a link needs
     /// is known only once its objects exist.
     pub fn run(&self, scanner: &mut Scanner, runner: &mut dyn Runner) -> Result<(), Error> {
-        let kits = install::Kits::find(self, runner.scratch());
+        self.compiler.check_release()?;
+        let kits = install::Kits::find(self, runner)?;
         if self.request.goal == Goal::Link && !runner.is_dry() {
             vendor::check_sycl_tools(self, &kits, self.request.targets(target::Model::Sycl))?;
         }
@@ -84,7 +88,8 @@ impl Build<'_> {
         let asked = compile::Asked::new(self, &kits, &mut questions)?;
         let host_link = (self.request.goal == Goal::Link)
             .then(|| linking::HostQuestion::new(self, &mut questions));
-        let answers = Answers::get(questions, &kits, runner)?;
+        let mut answers = Answers::get(questions, &kits, runner)?;
+        clang::wrapper::replace_by_its_steps(&mut answers, &kits, runner)?;
         // Which flags a link uses depends on its objects, so only a compile can call one unused.
         let warnings = answers.warnings(self.request.sources().next().is_some())?;
         runner.announce(answers.banner(), &warnings);

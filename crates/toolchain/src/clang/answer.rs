@@ -45,6 +45,9 @@ pub fn without_colours(text: &str) -> String {
 #[derive(Debug, Default)]
 pub(crate) struct Answer {
     pub(crate) lines: Vec<Line>,
+    /// Whether some of the lines stand for clang's linker wrapper, which bundles its images in
+    /// descending order.
+    pub(crate) had_linker_wrapper: bool,
     messages: Vec<Message>,
     banner: Vec<u8>,
 }
@@ -94,6 +97,10 @@ impl Answer {
         Ok(answer)
     }
 
+    pub(crate) fn has_errors(&self) -> bool {
+        self.messages.iter().any(|message| message.is_error)
+    }
+
     /// The commands that compile for `subject`: one target, or else the host. Tools such as `ptxas`
     /// belong to the compile before them.
     pub(crate) fn lines_for(&self, subject: Option<&Target>) -> Vec<Line> {
@@ -135,7 +142,7 @@ impl Answer {
     }
 }
 
-fn is_for_a_device(line: &Line) -> bool {
+pub(crate) fn is_for_a_device(line: &Line) -> bool {
     ["-fcuda-is-device", "-fopenmp-is-target-device", "-fsycl-is-device"]
         .iter()
         .any(|flag| line.has(flag))

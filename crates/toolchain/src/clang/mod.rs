@@ -4,11 +4,12 @@ mod answer;
 mod line;
 pub(crate) mod packer;
 mod question;
+pub(crate) mod wrapper;
 
 use std::ffi::{OsStr, OsString};
 
 pub use answer::without_colours;
-pub(crate) use answer::{Answer, Answers};
+pub(crate) use answer::{Answer, Answers, is_for_a_device};
 pub(crate) use line::Line;
 pub(crate) use question::{Question, QuestionId, Questions};
 

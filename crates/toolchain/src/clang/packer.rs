@@ -1,7 +1,8 @@
 //! Reads clang's own packing commands. We never run them, but they say how this release labels and
 //! compresses each image.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -14,18 +15,38 @@ use super::Line;
 use crate::task::{Compression, PackedImage};
 use crate::{Build, Error};
 
-/// Reads `file=PATH,triple=T,arch=A,kind=K[,feature=F]...`. The path may hold commas.
-pub(crate) fn image(description: &OsStr, model: Model, file: FileId) -> Option<PackedImage> {
-    let description = description.to_string_lossy();
-    let (path, fields) = description.split_at(description.rfind(",triple=")?);
-    let field = |key: &str| {
+/// The value of a packager's `--image=`.
+pub(super) struct Description {
+    pub(super) file: OsString,
+    fields: String,
+}
+
+impl Description {
+    /// Reads `file=PATH,triple=T,arch=A,kind=K[,feature=F]...`. The path may hold commas.
+    pub(super) fn parse(text: &OsStr) -> Option<Self> {
+        const END: &[u8] = b",triple=";
+        let text = text.as_bytes().strip_prefix(b"file=")?;
+        let (file, fields) = text.split_at(text.windows(END.len()).rposition(|it| it == END)?);
+        Some(Self {
+            file: OsStr::from_bytes(file).into(),
+            fields: String::from_utf8_lossy(fields).into(),
+        })
+    }
+
+    /// All the values of `key`, with commas between them.
+    pub(super) fn field(&self, key: &str) -> String {
         let values =
-            fields.split(',').filter_map(|field| field.strip_prefix(key)?.strip_prefix('='));
+            self.fields.split(',').filter_map(|it| it.strip_prefix(key)?.strip_prefix('='));
         values.collect::<Vec<_>>().join(",")
-    };
-    let mut strings = ["feature", "arch", "triple"].map(|key| (key, field(key))).to_vec();
+    }
+}
+
+/// How the packager would label `file`, given the value of its `--image=`.
+pub(crate) fn image(description: &OsStr, model: Model, file: FileId) -> Option<PackedImage> {
+    let image = Description::parse(description)?;
+    let mut strings = ["feature", "arch", "triple"].map(|key| (key, image.field(key))).to_vec();
     strings.retain(|(key, value)| *key != "feature" || !value.is_empty());
-    let kind = match Path::new(path).extension().and_then(OsStr::to_str) {
+    let kind = match Path::new(&image.file).extension().and_then(OsStr::to_str) {
         Some("o") => ImageKind::Object,
         Some("bc") => ImageKind::Bitcode,
         Some("cubin") => ImageKind::Cubin,

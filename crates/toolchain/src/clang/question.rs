@@ -24,6 +24,11 @@ impl Question {
         Self { words, targets: Vec::new() }
     }
 
+    /// A question for another program than the user's compiler, with none of the user's settings.
+    pub(super) fn for_program(program: impl Into<OsString>) -> Self {
+        Self { words: vec![program.into(), "-###".into()], targets: Vec::new() }
+    }
+
     /// Adds words that are the user's, or that clang always uses.
     pub(crate) fn add(&mut self, words: impl IntoIterator<Item = impl Into<OsString>>) {
         self.words.extend(words.into_iter().map(Into::into));

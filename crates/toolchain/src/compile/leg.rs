@@ -94,6 +94,11 @@ impl Leg {
         }
     }
 
+    /// Whether each of clang's commands has become a job.
+    pub(super) fn is_finished(&self) -> bool {
+        self.pending.is_empty()
+    }
+
     /// Puts `file` wherever clang wrote `name`.
     pub(super) fn substitute(&mut self, name: &OsStr, file: FileId) {
         self.files.push((name.into(), file));

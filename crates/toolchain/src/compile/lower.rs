@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use exec::{File, FileId};
 use graph::{ActionId, FileType, Kind, Side};
-use options::{Goal, Opt, Source};
+use options::{Goal, Opt, Request, Source};
 use target::{Model, Target};
 
 use super::leg::{Fate, Leg, Names};
@@ -44,11 +44,29 @@ pub(crate) fn lower(
                 objects.push(file.ok_or_else(|| lowering.surprise("it writes no object"))?);
             }
         }
+        if !lowering.legs.values().all(Leg::is_finished) {
+            return Err(lowering.surprise("it has steps that ours lacks"));
+        }
         lowering.merge_depfiles();
         entries.push((unit.source, output));
     }
+    check_output(build.request, jobs)?;
     database::write(build, &entries, jobs)?;
     Ok(objects)
+}
+
+/// Fails if a compile would succeed without the file that the user has named.
+fn check_output(request: &Request, jobs: &Jobs) -> Result<(), Error> {
+    let generates_code = [Goal::Assembly, Goal::Object].contains(&request.goal);
+    let Some(path) = request.path(Opt::Output).filter(|_| generates_code) else { return Ok(()) };
+    let mut outputs = jobs.plan().jobs().iter().flat_map(|job| &job.outputs);
+    match outputs.any(|&file| matches!(&jobs.plan()[file], File::Output(name) if name == path)) {
+        true => Ok(()),
+        false => Err(Error::Answer {
+            what: format!("'{}'", path.display()),
+            problem: "none of its steps writes the output",
+        }),
+    }
 }
 
 /// Lowers the actions of one source.
@@ -99,6 +117,9 @@ impl<'a> Lowering<'a> {
         let lines = answer.lines_for(subject);
         if subject.is_some() && lines.is_empty() {
             return Err(self.surprise("it does not compile for one of the targets"));
+        }
+        if lines.iter().any(|line| line.runs("linker-wrapper")) {
+            return Err(self.surprise("its linker wrapper does more than make a fat binary"));
         }
         let model = self.unit.source.model;
         let stated =

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 
 use graph::Side;
-use options::{Goal, Item, Language, Opt, Request, Scope, Sides, Source};
+use options::{Flag, Goal, Item, Language, Opt, Request, Scope, Sides, Source};
 use target::{Isa, Model, Processor, Target};
 
 pub(crate) use lower::lower;
@@ -70,6 +70,15 @@ impl Unit<'_> {
         for item in &request.items {
             match item {
                 Item::Flag(flag) if request.goal == Goal::Link && flag.is_linker_input() => {}
+                // From release 23, a flag for all devices reaches their links, and one for a
+                // processor does not.
+                Item::Flag(flag @ Flag { opt: Opt::ForArch, scope: Scope::Arch(_), .. })
+                    if let Some(target) = subject.filter(|_| request.links_hip_bitcode())
+                        && self.source.model == Some(Model::Hip)
+                        && flag.scope.covers(target) =>
+                {
+                    question.add([joined("-Xarch_", target.label()), flag.value.clone()])
+                }
                 Item::Flag(flag) => question.add_flag(flag, subject),
                 Item::Source(_) | Item::LinkerFile(_) => {}
             }
@@ -100,16 +109,7 @@ impl Unit<'_> {
             flags.extend(
                 request.occurrences(Opt::DeviceLinkerWord).flat_map(|flag| flag.words.clone()),
             );
-            let is_new_cuda = model == Model::Cuda && request.is_new_cuda();
-            let is_new =
-                request.packages_rdc(model) || (is_new_cuda && request.goal <= Goal::Preprocess);
-            flags.push(
-                if is_new { "--offload-new-driver" } else { "--no-offload-new-driver" }.into(),
-            );
-            if is_new_cuda && !is_new {
-                // The new driver includes PTX only on demand. The user's flags come later, and win.
-                flags.push("--no-cuda-include-ptx=all".into());
-            }
+            flags.extend(choice_of_driver(request, model).map(OsString::from));
             flags.push(match request.value(Opt::UnitIdMethod) {
                 Some(method) if method == "none" && !request.has(Opt::UnitId) => {
                     "-fuse-cuid=none".into()
@@ -133,6 +133,21 @@ impl Unit<'_> {
         let own = self.questions.iter().find(|(target, _)| *target == subject);
         own.unwrap_or(&self.questions[0]).1
     }
+}
+
+/// The user's choice between clang's two offload drivers. Otherwise clang's own default holds, but
+/// where it would lose CUDA's device code.
+fn choice_of_driver(request: &Request, model: Model) -> Option<&'static str> {
+    let is_cuda = model == Model::Cuda;
+    let is_short_of_objects = request.goal == Goal::Assembly || request.has(Opt::EmitLlvm);
+    let is_new = match request.switch(Opt::NewDriver) {
+        // Only the new driver's relocatable code can be linked.
+        _ if is_cuda && request.packages_rdc(model) => true,
+        // The new driver would put an empty fat binary into the host's code.
+        _ if is_cuda && is_short_of_objects => false,
+        stated => stated?,
+    };
+    Some(if is_new { "--offload-new-driver" } else { "--no-offload-new-driver" })
 }
 
 /// The targets to name in a question, so that `subject` gets the same commands as in the whole set.
@@ -163,5 +178,4 @@ fn are_treated_alike(request: &Request, targets: &[Target]) -> bool {
         && request.flags().all(|flag| flag.scope == Scope::Everywhere)
         && targets.iter().all(|target| target.triple().isa() == Isa::Amdgcn)
         && HashSet::<_>::from_iter(processors().map(Processor::name)).len() == targets.len()
-        && HashSet::<_>::from_iter(processors().map(Processor::flushes_denormals)).len() == 1
 }

@@ -84,6 +84,9 @@ impl<'a> Lowering<'a> {
             packer.value("-type=").and_then(OsStr::to_str),
         ) {
             (Kind::FatBinary, ..) => {
+                if self.answer(None).had_linker_wrapper {
+                    entries.sort_by(|(first, _), (second, _)| second.cmp(first));
+                }
                 entries.splice(..0, entry_id(packer, None, is_dpcpp).map(|host| (host, None)));
                 BundleFormat::FatBinary
             }

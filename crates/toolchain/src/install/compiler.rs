@@ -1,16 +1,19 @@
 //! The clang that we drive.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use options::{Goal, Opt, Request};
 
+use super::identity::Identity;
+use super::rocm::{Findings, Rocm};
 use crate::{Environment, Error};
 
 /// The releases that are looked for by name. The first is the oldest that we can drive.
 const RELEASES: std::ops::RangeInclusive<u32> = 19..=30;
+
+/// A later release may plan or pack in another way, so its commands go to it whole.
+const LATEST_TESTED: u32 = 23;
 
 /// An installed clang or DPC++.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,14 +33,21 @@ impl Compiler {
     ) -> Result<Self, Error> {
         let Some(name) = request.value(Opt::Clang).or(environment.variable("OFFLOAD_CLANG")) else {
             return match for_sycl {
-                true => Self::first(dpcpp_candidates(environment)).ok_or(Error::NoDpcpp(None)),
-                false => Self::first(clang_candidates(environment)).ok_or(Error::NoClang),
+                true => Self::first(dpcpp_candidates(environment), environment)
+                    .ok_or(Error::NoDpcpp(None)),
+                false => {
+                    Self::first(clang_candidates(environment), environment).ok_or(Error::NoClang)
+                }
             };
         };
         let bad = |problem: String| Error::BadCompiler { path: name.into(), problem };
-        let mut programs = environment.program(name).filter(|it| !environment.is_ourselves(it));
-        let program = programs.next().ok_or_else(|| bad("there is no such program".into()))?;
-        let compiler = Self::at(program).ok_or_else(|| bad("it is not a clang".into()))?;
+        let absence = match environment.has_program(name) {
+            true => "it leads back to offload-cc",
+            false => "there is no such program",
+        };
+        let program = environment.other_program(name).ok_or_else(|| bad(absence.into()))?;
+        let compiler =
+            Self::at(program, environment).ok_or_else(|| bad("it is not a clang".into()))?;
         if compiler.major < *RELEASES.start() {
             return Err(bad(format!("it is clang {}, and we need 19 or later", compiler.major)));
         }
@@ -51,8 +61,14 @@ impl Compiler {
 
     /// Whether `name` is a clang that is new enough.
     pub fn can_drive(name: &OsStr, environment: &Environment) -> bool {
-        Self::first(environment.program(name).filter(|it| !environment.is_ourselves(it)).take(1))
-            .is_some()
+        Self::first(environment.other_program(name).into_iter(), environment).is_some()
+    }
+
+    pub(crate) fn check_release(&self) -> Result<(), Error> {
+        match self.major <= LATEST_TESTED {
+            true => Ok(()),
+            false => Err(Error::Unsupported(format!("clang {}", self.major))),
+        }
     }
 
     /// Its release.
@@ -65,28 +81,20 @@ impl Compiler {
         let mut words = self.command(request);
         // CMake asks this way where HIP is.
         if request.is_probe() && request.has(Opt::Verbose) && request.has(Opt::Probe) {
-            words.extend(super::Rocm::find(request, self, environment).hip_flag());
+            let findings = Findings::ask_directly(request, self);
+            words.extend(Rocm::find(request, self, environment, findings).hip_flag());
         }
         words.extend_from_slice(&request.plain_words);
         words
     }
 
-    fn first(candidates: impl Iterator<Item = PathBuf>) -> Option<Self> {
-        candidates.filter_map(Self::at).find(|compiler| compiler.major >= *RELEASES.start())
+    fn first(candidates: impl Iterator<Item = PathBuf>, environment: &Environment) -> Option<Self> {
+        let mut compilers = candidates.filter_map(|program| Self::at(program, environment));
+        compilers.find(|compiler| compiler.major >= *RELEASES.start())
     }
 
-    fn at(program: PathBuf) -> Option<Self> {
-        // Starting clang takes 40 ms, so it is asked only if it hides behind a wrapper.
-        let resources = resources_beside(&program.canonicalize().ok()?).or_else(|| {
-            let output = Command::new(&program)
-                .arg("-print-resource-dir")
-                .output()
-                .ok()
-                .filter(|it| it.status.success())?;
-            PathBuf::from(OsString::from_vec(output.stdout.trim_ascii_end().to_vec()))
-                .canonicalize()
-                .ok()
-        })?;
+    fn at(program: PathBuf, environment: &Environment) -> Option<Self> {
+        let Identity::Clang { resources } = environment.identify(&program) else { return None };
         let major = resources.file_name()?.to_str()?.split('.').next()?.parse().ok()?;
         Some(Self { program, prefix: resources.ancestors().nth(3)?.into(), major })
     }
@@ -106,7 +114,8 @@ impl Compiler {
 
     /// A tool of the same release. If there is none beside the compiler, one on PATH may do for
     /// upstream clang, but never for DPC++.
-    pub(crate) fn tool(&self, name: &str) -> PathBuf {
+    #[doc(hidden)]
+    pub fn tool(&self, name: &str) -> PathBuf {
         self.own_tool(name).unwrap_or_else(|| match self.is_dpcpp() {
             true => self.prefix.join("bin/compiler").join(name),
             false => name.into(),
@@ -124,38 +133,11 @@ impl Compiler {
     }
 }
 
-impl Environment {
-    /// Whether `name` is a program, by its path or on PATH.
-    pub fn has_program(&self, name: &OsStr) -> bool {
-        self.program(name).next().is_some()
-    }
-
-    /// Like [`Self::has_program`], without counting our own.
-    pub fn has_other_program(&self, name: &OsStr) -> bool {
-        self.program(name).any(|program| !self.is_ourselves(&program))
-    }
-
-    fn is_ourselves(&self, program: &Path) -> bool {
-        program.canonicalize().ok().is_some_and(|real| Some(real) == self.ourselves)
-    }
-}
-
-/// `PREFIX/lib/clang/RELEASE`, for a compiler in `PREFIX/bin` or in DPC++'s `PREFIX/bin/compiler`.
-fn resources_beside(real: &Path) -> Option<PathBuf> {
-    let name = real.file_name()?.to_str()?;
-    if !["clang", "icx", "icpx"].iter().any(|known| name.starts_with(known)) {
-        return None;
-    }
-    let prefix = real.ancestors().find(|folder| folder.ends_with("bin"))?.parent()?;
-    let mut releases = prefix.join("lib/clang").read_dir().ok()?.flatten();
-    let only = releases.next()?.path();
-    // Debian's `/usr/lib/clang` only links to the real folders.
-    (releases.next().is_none() && !only.join("include").is_symlink()).then_some(only)
-}
-
 /// Among releases the oldest comes first, because the vendors' kits lag behind clang.
 fn clang_candidates(environment: &Environment) -> impl Iterator<Item = PathBuf> {
-    let rocm = environment.folder("ROCM_PATH").into_iter().chain([environment.system("opt/rocm")]);
+    let rocm = (environment.folder("ROCM_PATH").into_iter())
+        .chain(environment.prefixes_of("hipcc"))
+        .chain([environment.system("opt/rocm")]);
     let debian = |major| format!("usr/lib/llvm-{major}/bin/clang");
     let releases = RELEASES.flat_map(move |major| {
         let kit = environment.kit(format!("llvm-{major}/{}", debian(major)));
@@ -164,16 +146,14 @@ fn clang_candidates(environment: &Environment) -> impl Iterator<Item = PathBuf> 
     (environment.program("clang"))
         .chain(releases)
         .chain(RELEASES.map(move |major| environment.system(debian(major))))
-        .chain(rocm.map(|root| root.join("llvm/bin/clang")))
-        .filter(|program| !environment.is_ourselves(program))
+        .chain(environment.program("amdclang"))
+        .chain(environment.folder("HIP_CLANG_PATH").map(|bin| bin.join("clang")))
+        .chain(rocm.flat_map(|root| ["llvm", "lib/llvm"].map(|it| root.join(it).join("bin/clang"))))
 }
 
 /// We stand in for clang, so of DPC++'s two drivers we take the one with clang's defaults.
 fn dpcpp_candidates(environment: &Environment) -> impl Iterator<Item = PathBuf> {
-    let on_path = environment
-        .program("icpx")
-        .filter_map(|icpx| Some(icpx.canonicalize().ok()?.ancestors().nth(2)?.to_owned()));
-    let prefixes = on_path
+    let prefixes = (environment.prefixes_of("icpx"))
         .chain(environment.folder("CMPLR_ROOT"))
         .chain([environment.system("opt/intel/oneapi/compiler/latest")])
         .chain(environment.kit("dpcpp"));

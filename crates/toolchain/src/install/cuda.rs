@@ -23,9 +23,7 @@ pub(crate) struct Cuda {
 impl Cuda {
     pub(super) fn find(request: &Request, environment: &Environment) -> Self {
         let root = request.path(Opt::CudaPath).map(PathBuf::from).or_else(|| {
-            let on_path = (environment.program("ptxas"))
-                .filter_map(|ptxas| Some(ptxas.canonicalize().ok()?.ancestors().nth(2)?.into()));
-            (environment.folder("CUDA_PATH").into_iter().chain(on_path))
+            (environment.folder("CUDA_PATH").into_iter().chain(environment.prefixes_of("ptxas")))
                 .filter(|_| !request.has(Opt::CudaIgnoreEnvironment))
                 .chain(["usr/local/cuda", DEBIAN_ROOT].map(|root| environment.system(root)))
                 .chain(environment.kit("cuda"))

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use options::Request;
 use target::{Target, Triple};
 
-use super::{Cuda, OpenMp, Rocm, ocloc};
+use super::rocm::Findings;
+use super::{Cuda, OpenMp, Rocm, ocloc, paste};
 use crate::{Compiler, Environment};
 
 /// Something that a model needs.
@@ -32,7 +33,8 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
     let major = clang.as_ref().map_or(19, |clang| clang.major);
     let clang = clang.ok();
     let openmp = clang.as_ref().map(|clang| OpenMp::find(request, clang, environment));
-    let rocm = clang.as_ref().or(dpcpp.as_ref()).map(|it| Rocm::find(request, it, environment));
+    let rocm = (clang.as_ref().or(dpcpp.as_ref()))
+        .map(|it| Rocm::find(request, it, environment, Findings::ask_directly(request, it)));
     let cuda = Cuda::find(request, environment);
     let runtime_for = |processor: &str| {
         let target = Target::labelled(
@@ -104,6 +106,11 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
         "GPUs",
         if gpus.is_empty() { "none".into() } else { gpus.join(", ") }
     );
+    let has_all = |needs: &[&Need]| needs.iter().all(|need| need.found.is_some());
+    let languages = ["HIP", "CUDA"]
+        .into_iter()
+        .filter(|language| uses.iter().any(|(name, needs)| name == language && has_all(needs)));
+    let lines = clang.as_ref().and_then(|it| paste::lines(request, it, languages, environment));
     for (name, needs) in uses {
         let verdict = match needs.iter().find(|need| need.found.is_none()) {
             Some(missing) => format!("no: lacks {} ({})", missing.name, missing.advice),
@@ -111,6 +118,7 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
         };
         let _ = writeln!(report, "  {name:<27}{verdict}");
     }
+    report.extend(lines);
     report.extend(missing_link(environment));
     report
 }

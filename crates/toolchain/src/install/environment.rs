@@ -3,8 +3,11 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use options::{Opt, Request};
+
+use super::identity::Identity;
 
 /// The variables and folders that tell where tools are.
 #[derive(Debug, Clone, Default)]
@@ -16,6 +19,8 @@ pub struct Environment {
     pub(super) sdk: Option<PathBuf>,
     /// Our own program, which may be on PATH under a compiler's name.
     pub(super) ourselves: Option<PathBuf>,
+    /// What each program that had to be asked has turned out to be.
+    pub(super) identities: Arc<Mutex<HashMap<PathBuf, Identity>>>,
 }
 
 impl Environment {
@@ -23,7 +28,7 @@ impl Environment {
     pub fn current() -> Self {
         let variables = std::env::vars_os().collect();
         let ourselves = std::env::current_exe().ok();
-        let mut environment = Self { variables, root: "/".into(), sdk: None, ourselves };
+        let mut environment = Self { variables, root: "/".into(), ourselves, ..Self::default() };
         let default = || Some(dirs::data_dir()?.join("offload-cc/sdk"));
         environment.sdk = environment.folder("OFFLOAD_SDK_DIR").or_else(default);
         environment
@@ -53,8 +58,15 @@ impl Environment {
         self.variable(variable).map(PathBuf::from)
     }
 
-    pub(crate) fn program(&self, name: impl AsRef<OsStr>) -> impl Iterator<Item = PathBuf> {
+    /// Each program of this path or name, in the order of PATH.
+    #[doc(hidden)]
+    pub fn program(&self, name: impl AsRef<OsStr>) -> impl Iterator<Item = PathBuf> {
         which::which_in_all(name, self.variable("PATH"), ".").into_iter().flatten()
+    }
+
+    /// The prefix of each installation whose `bin/NAME` is on PATH, directly or through a link.
+    pub(super) fn prefixes_of(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        self.program(name).filter_map(|it| Some(it.canonicalize().ok()?.ancestors().nth(2)?.into()))
     }
 
     pub(super) fn system(&self, path: impl AsRef<Path>) -> PathBuf {

@@ -1,13 +1,15 @@
 //! Finds the compiler, the vendors' kits and the runtimes.
 //!
-//! Each is looked for where the user's flags say, then where the usual variables say, then where
-//! distributions and vendors install it, and last among what `cargo xtask sdk` has set up.
+//! What the user names, or clang finds by itself, stands. The rest is looked for where distributions
+//! and vendors install it, and last among what `cargo xtask sdk` has set up.
 
 mod compiler;
 mod cuda;
 mod doctor;
 mod environment;
+mod identity;
 mod openmp;
+mod paste;
 mod probe;
 mod rocm;
 
@@ -21,7 +23,7 @@ pub(crate) use openmp::OpenMp;
 pub use probe::ConfigProbe;
 pub(crate) use rocm::Rocm;
 
-use crate::Build;
+use crate::{Build, Error, Runner};
 
 /// What is installed besides the compiler.
 #[derive(Debug)]
@@ -36,17 +38,17 @@ pub(crate) struct Kits {
 }
 
 impl Kits {
-    pub(crate) fn find(build: &Build<'_>, scratch: &Path) -> Self {
+    pub(crate) fn find(build: &Build<'_>, runner: &mut dyn Runner) -> Result<Self, Error> {
         let Build { request, compiler, environment, .. } = build;
         let mut cuda = Cuda::find(request, environment);
-        cuda.place_view(scratch);
-        Self {
-            rocm: Rocm::find(request, compiler, environment),
+        cuda.place_view(runner.scratch());
+        Ok(Self {
+            rocm: Rocm::for_compiles(build, runner)?,
             cuda,
             openmp: OpenMp::find(request, compiler, environment),
             ocloc: ocloc(environment),
             spirv_libraries: compiler.prefix.join("lib/clc"),
-        }
+        })
     }
 
     /// What to put in place of a word in clang's answer, if it is not a path that will do.

@@ -39,7 +39,8 @@ pub fn survey_request(
     survey(request, environment, scanner, words, &HashSet::new())
 }
 
-fn survey(
+/// Surveys a linker's `words`, of which `objects` are known to be inputs.
+pub(crate) fn survey(
     request: &Request,
     environment: &Environment,
     scanner: &mut Scanner,

@@ -15,6 +15,7 @@ use target::{Model, Target};
 
 use host::HostLink;
 pub(crate) use host::HostQuestion;
+pub(crate) use inputs::survey;
 pub use inputs::survey_request;
 
 use crate::clang::{Answer, Answers, Questions};

@@ -10,6 +10,7 @@ use target::Model;
 use super::Linker;
 use crate::Error;
 use crate::clang::joined;
+use crate::install::Rocm;
 
 impl Linker<'_> {
     /// Adds the runtimes of `models`. One that no flag asks for yields to any library that the user
@@ -32,7 +33,7 @@ impl Linker<'_> {
             }
             let libraries = match self.runtime_of(model) {
                 Ok(libraries) => libraries,
-                Err(_) if !is_stated && model.is_language() => continue,
+                Err(Error::Missing { .. }) if !is_stated && model.is_language() => continue,
                 Err(missing) => return Err(missing),
             };
 
@@ -62,7 +63,7 @@ impl Linker<'_> {
         }
     }
 
-    fn runtime_of(&self, model: Model) -> Result<Vec<PathBuf>, Error> {
+    fn runtime_of(&mut self, model: Model) -> Result<Vec<PathBuf>, Error> {
         let (compiler, kits) = (self.build.compiler, self.kits);
         let major = compiler.major;
         let of_dpcpp =
@@ -76,7 +77,7 @@ impl Linker<'_> {
                 ),
             ),
             Model::Hip => (
-                vec![("libamdhip64.so", kits.rocm.runtime.clone())],
+                vec![("libamdhip64.so", Rocm::ask(self.build, self.runner)?.runtime)],
                 "install HIP (Debian: 'libamdhip64-dev'), name it with '--rocm-path=', or pass '-no-hip-rt'".into(),
             ),
             Model::Cuda => (vec![("libcudart.so", kits.cuda.runtime())], "install CUDA".into()),

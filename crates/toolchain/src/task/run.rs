@@ -62,10 +62,13 @@ impl exec::Task for Task {
             }
             Step::Package { llvm_major, images, to } => {
                 let pack = |image: &PackedImage| {
-                    Ok(offload_binary::write(
-                        &image.holding(&read(paths, image.file)?),
-                        *llvm_major,
-                    ))
+                    let code = read(paths, image.file)?;
+                    let mut image = image.holding(&code);
+                    // From release 23 the packager goes by the content, and not by the name.
+                    if *llvm_major >= 23 && formats::bitcode::is_bitcode(&code) {
+                        image.kind = offload_binary::ImageKind::Bitcode;
+                    }
+                    Ok(offload_binary::write(&image, *llvm_major))
                 };
                 (images.iter().map(pack).collect::<Result<Vec<_>, Error>>()?.concat(), to)
             }

@@ -2,6 +2,7 @@
 
 mod arguments;
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::{Context, Result};
@@ -31,11 +32,11 @@ fn run(arguments: Arguments) -> Result<()> {
         Action::Clear => store.clear().with_context(|| cannot("clear"))?,
     }
     let show = if arguments.json { json } else { table };
-    writeln!(std::io::stdout(), "{}", show(&settings, &store.usage()))
+    writeln!(std::io::stdout(), "{}", show(&settings, &store.usage(), &store.handovers()))
         .context("cannot write to standard output")
 }
 
-fn json(settings: &Settings, usage: &Usage) -> String {
+fn json(settings: &Settings, usage: &Usage, handovers: &BTreeMap<String, u64>) -> String {
     serde_json::json!({
         "folder": settings.folder.to_string_lossy(),
         "format": usage.format,
@@ -46,11 +47,12 @@ fn json(settings: &Settings, usage: &Usage) -> String {
         "remote_hits": usage.tally.remote_hits,
         "misses": usage.tally.misses,
         "seconds_saved": seconds_saved(usage),
+        "handed_over": handovers,
     })
     .to_string()
 }
 
-fn table(settings: &Settings, usage: &Usage) -> String {
+fn table(settings: &Settings, usage: &Usage, handovers: &BTreeMap<String, u64>) -> String {
     let [size, limit] = [usage.bytes, settings.limit].map(|bytes| ByteSize(bytes).display().si());
     let (hits, misses) = (usage.tally.hits, usage.tally.misses);
     let share = 100 * hits / (hits + misses).max(1);
@@ -61,7 +63,10 @@ fn table(settings: &Settings, usage: &Usage) -> String {
         ("misses", misses.to_string()),
         ("time saved", format!("{:.1} s", seconds_saved(usage))),
     ];
-    rows.map(|(name, value)| format!("{name:<12}{value}")).join("\n")
+    let handovers =
+        handovers.iter().map(|(why, count)| ("handed over", format!("{count} for {why}")));
+    let lines = rows.into_iter().chain(handovers).map(|(name, value)| format!("{name:<12}{value}"));
+    Vec::from_iter(lines).join("\n")
 }
 
 fn seconds_saved(usage: &Usage) -> f64 {

@@ -1,0 +1,45 @@
+//! The LLVM tools that CMake looks for beside us.
+//!
+//! It takes the `offload-` of `offload-c++` for the prefix of a cross toolchain, and so wants
+//! `offload-llvm-ar` and the like. Under such a name we run that tool of the clang that we drive.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+use toolchain::{Compiler, Environment};
+
+use crate::invocation::CommandLine;
+use crate::process::{command, replace_with};
+use crate::words::{Words, file_name};
+
+const SCANNER: &str = "clang-scan-deps";
+const TOOLS: [&str; 3] = ["llvm-ar", "llvm-ranlib", SCANNER];
+
+/// The tool that this process is named after.
+pub(crate) fn named() -> Option<&'static str> {
+    let name = file_name(&std::env::args_os().next()?);
+    TOOLS.into_iter().find(|&tool| name.strip_prefix("offload-") == Some(tool))
+}
+
+/// Replaces this process with `tool`.
+pub(crate) fn run(tool: &str, environment: &Environment) -> Result<()> {
+    let mut words = Vec::from_iter(std::env::args_os());
+    // The scanner is given a compile, and finds clang's own headers from the compiler in it.
+    let compile = words.iter().position(|word| tool == SCANNER && word == "--");
+    let compile = compile.map(|at| words.split_off(at + 1));
+    let line = CommandLine::new(Words::new(compile.iter().flatten().cloned(), environment))?;
+    let compiler = line.compiler(environment)?;
+    if compile.is_some() {
+        words.extend(compiler.plain_command(&line.outline, environment));
+    }
+    words[0] = program(tool, &compiler, environment)?;
+    replace_with(&mut command(&words))
+}
+
+fn program(tool: &str, compiler: &Compiler, environment: &Environment) -> Result<OsString> {
+    let (major, package) = (compiler.major(), if tool == SCANNER { "clang-tools" } else { "llvm" });
+    let found = environment.program(compiler.tool(tool)).next().with_context(|| {
+        format!("cannot find the {tool} of clang {major}; install it (Debian: '{package}-{major}')")
+    });
+    Ok(found?.into())
+}

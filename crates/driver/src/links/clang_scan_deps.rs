@@ -1,0 +1,5 @@
+//! `offload-clang-scan-deps`, for CMake.
+
+mod link;
+
+use link::main;

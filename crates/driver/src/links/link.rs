@@ -1,0 +1,21 @@
+//! Runs the `offload-cc` beside this program under this program's name. It stands in for a link,
+//! which `cargo install` cannot make.
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+pub(crate) fn main() -> ExitCode {
+    let name = env!("CARGO_BIN_NAME");
+    let error = env::current_exe().map_or_else(
+        |error| error,
+        |own| {
+            Command::new(own.with_file_name("offload-cc"))
+                .arg0(name)
+                .args(env::args_os().skip(1))
+                .exec()
+        },
+    );
+    eprintln!("{name}: error: cannot run the offload-cc beside it: {error}");
+    ExitCode::FAILURE
+}

@@ -1,0 +1,5 @@
+//! `offload-llvm-ar`, for CMake.
+
+mod link;
+
+use link::main;

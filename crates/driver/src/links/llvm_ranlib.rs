@@ -1,0 +1,5 @@
+//! `offload-llvm-ranlib`, for CMake.
+
+mod link;
+
+use link::main;

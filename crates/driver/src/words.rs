@@ -1,0 +1,177 @@
+//! What this process's name and its first words say about the compiler that is meant.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use options::Personality;
+use toolchain::{Compiler, Environment};
+
+/// Programs that go in front of a compiler, as we do.
+const LAUNCHERS: [&str; 5] = ["buildcache", "ccache", "distcc", "icecc", "sccache"];
+
+/// The ends of a compiler's name, each with the mode that clang takes from it besides C and C++.
+#[rustfmt::skip]
+const NAMES: [(&str, Option<&str>); 16] = [
+    ("offload-cc", None), ("offload-c++", None), ("clang++", None), ("clang", None),
+    ("clang-cl", Some("cl")), ("clang-cpp", Some("cpp")), ("clang-dxc", Some("dxc")),
+    ("flang", Some("flang")), ("flang-new", Some("flang")),
+    ("g++", None), ("gcc", None), ("++", None), ("cc", None),
+    ("icx", None), ("icpx", None), ("fortran", None),
+];
+
+/// The starts of the triples that a compiler's name may begin with.
+#[rustfmt::skip]
+const ARCHITECTURES: [&str; 16] = [
+    "aarch64", "amdgcn", "arm", "i386", "i486", "i586", "i686", "loongarch", "mips", "nvptx",
+    "powerpc", "ppc", "riscv", "s390x", "sparc", "x86_64",
+];
+
+/// The command line, as the compiler would get it.
+pub(crate) struct Words {
+    /// The name of the compiler that is meant: the launched one's, or else our own.
+    name: String,
+    /// Other launchers between us and the compiler. They get only commands without offloading.
+    pub(crate) launchers: Vec<OsString>,
+    /// The compiler that we were put in front of, as `ccache` is.
+    pub(crate) launched: Option<OsString>,
+    pub(crate) arguments: Vec<OsString>,
+}
+
+impl Words {
+    /// Reads a program's name and its arguments.
+    pub(crate) fn new(
+        words: impl IntoIterator<Item = OsString>,
+        environment: &Environment,
+    ) -> Self {
+        let mut words = words.into_iter().peekable();
+        let own_name = file_name(&words.next().unwrap_or_default());
+        let is_launcher = |word: &OsString| {
+            LAUNCHERS.contains(&&*file_name(word)) && environment.has_program(word)
+        };
+        let launchers = std::iter::from_fn(|| words.next_if(is_launcher)).collect();
+        let launched = words.next_if(|word| is_compiler(word, environment));
+        let name = launched.as_ref().map_or(own_name, |word| file_name(word));
+        // A link to us that is named like a compiler means no compiler in particular.
+        let launched = (launched.filter(|word| environment.has_other_program(word)))
+            .or_else(|| is_masked(&name, environment).then(|| (&name).into()));
+        Self { name, launchers, launched, arguments: words.collect() }
+    }
+
+    /// The command `compiler arguments...`.
+    pub(crate) fn launching(compiler: OsString, arguments: Vec<OsString>) -> Self {
+        let name = file_name(&compiler);
+        Self { name, launchers: Vec::new(), launched: Some(compiler), arguments }
+    }
+
+    pub(crate) fn personality(&self) -> Personality {
+        let is_cxx = self.name.contains("++") || self.name.starts_with("icpx");
+        if is_cxx { Personality::Cxx } else { Personality::C }
+    }
+
+    pub(crate) fn launches_hipcc(&self) -> bool {
+        self.launched.is_some() && is_hipcc(&self.name)
+    }
+
+    /// The options that clang takes from such a name as `aarch64-linux-gnu-clang` or `flang-21`.
+    pub(crate) fn implied_options(&self) -> Vec<OsString> {
+        let Some((prefix, mode)) = split_name(&self.name) else { return Vec::new() };
+        let triple = prefix.rsplit_once('-').map(|(triple, _)| triple).filter(|triple| {
+            ARCHITECTURES.iter().any(|architecture| triple.starts_with(architecture))
+        });
+        let target = triple.map(|triple| format!("--target={triple}"));
+        let mode = mode.map(|mode| format!("--driver-mode={mode}"));
+        target.into_iter().chain(mode).map(OsString::from).collect()
+    }
+}
+
+pub(crate) fn file_name(path: &OsStr) -> String {
+    Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn is_hipcc(name: &str) -> bool {
+    ["hipcc", "hipcc.bin", "hipcc.pl"].contains(&name)
+}
+
+/// Whether our name, such as `clang++-21` or `hipcc`, hides a particular program further along PATH.
+fn is_masked(name: &str, environment: &Environment) -> bool {
+    let is_particular = name.contains("lang") && !["clang", "clang++"].contains(&name);
+    match is_hipcc(name) {
+        true => environment.has_other_program(name.as_ref()),
+        false => {
+            is_particular
+                && environment.variable("OFFLOAD_CLANG").is_none()
+                && Compiler::can_drive(name.as_ref(), environment)
+        }
+    }
+}
+
+/// What comes before the usual part of a compiler's name, and the mode that this part implies.
+fn split_name(name: &str) -> Option<(&str, Option<&'static str>)> {
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
+    NAMES.iter().find_map(|&(end, mode)| Some((name.strip_suffix(end)?, mode)))
+}
+
+/// Tells `clang++-19` and `/usr/bin/cc` from `main.cc` and `libclang.so`.
+fn is_compiler_name(word: &OsStr) -> bool {
+    split_name(&file_name(word)).is_some_and(|(prefix, _)| !prefix.contains('.'))
+}
+
+/// A site's wrapper may have any name, so a first word that can be no input counts too.
+fn is_compiler(word: &OsStr, environment: &Environment) -> bool {
+    let path = Path::new(word);
+    let may_be_wrapper = !word.as_encoded_bytes().starts_with(b"-")
+        && path
+            .extension()
+            .is_none_or(|it| ["bash", "bin", "pl", "py", "sh"].map(OsStr::new).contains(&it))
+        && (!path.is_file() || is_runnable(path));
+    (is_compiler_name(word) || may_be_wrapper) && environment.has_program(word)
+}
+
+/// On some file systems every file is executable, so this goes by the content.
+fn is_runnable(path: &Path) -> bool {
+    const RELOCATABLE: u8 = 1;
+    let mut start = [0; 17];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && (start.starts_with(b"#!") || (start.starts_with(b"\x7fELF") && start[16] != RELOCATABLE))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compilers_are_told_from_inputs() {
+        let compilers = [
+            "clang",
+            "/usr/bin/clang++-19",
+            "cc",
+            "g++-12",
+            "x86_64-linux-gnu-gcc",
+            "icpx",
+            "amdclang++",
+            "flang-new-19",
+        ];
+        assert!(compilers.iter().all(|name| is_compiler_name(name.as_ref())));
+        let inputs = ["main.cc", "a.c++", "libclang.so.19", "clang.o", "-c", "tool"];
+        assert!(!inputs.iter().any(|name| is_compiler_name(name.as_ref())));
+    }
+
+    #[test]
+    fn a_name_implies_a_triple_and_a_mode() {
+        for (name, implied) in [
+            ("aarch64-linux-gnu-clang++-21", "--target=aarch64-linux-gnu"),
+            ("x86_64-conda-linux-gnu-c++", "--target=x86_64-conda-linux-gnu"),
+            ("riscv64-linux-gnu-offload-cc", "--target=riscv64-linux-gnu"),
+            ("aarch64-linux-gnu-flang", "--target=aarch64-linux-gnu --driver-mode=flang"),
+            ("clang-cl-19", "--driver-mode=cl"),
+            ("offload-c++", ""),
+            ("armclang", ""),
+            ("our-site-clang", ""),
+        ] {
+            let options = Words::launching(name.into(), Vec::new()).implied_options();
+            assert_eq!(options.join(" ".as_ref()), implied, "for {name}");
+        }
+    }
+}

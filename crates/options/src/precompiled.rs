@@ -1,0 +1,24 @@
+//! CMake's precompiled headers, in a source that is compiled for devices too.
+//!
+//! CMake precompiles a header once, as plain C or C++, and every compile but such a one rejects the
+//! result. It also names the header itself, which means the same.
+
+use crate::{Item, Language, Request};
+
+/// The values of CMake's four `-Xclang` options, with `None` for a file.
+const CMAKES_USE: [Option<&str>; 4] = [Some("-include-pch"), None, Some("-include"), None];
+
+/// Leaves out the precompiled file, so that each side reads the header's text.
+pub(crate) fn replace_by_text(request: &mut Request) {
+    if !request.sources().any(|it| it.model.is_some() && it.language != Language::Header) {
+        return;
+    }
+    let is_part = |(item, value): (&Item, Option<&str>)| {
+        matches!(item, Item::Flag(flag)
+            if flag.words[0] == "-Xclang" && value.is_none_or(|it| flag.value == it))
+    };
+    let is_use = |items: &[Item]| items.iter().zip(CMAKES_USE).all(is_part);
+    if let Some(start) = request.items.windows(CMAKES_USE.len()).position(is_use) {
+        request.items.drain(start..start + 2);
+    }
+}

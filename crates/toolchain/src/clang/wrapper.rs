@@ -1,0 +1,160 @@
+//! Puts the steps of `clang-linker-wrapper --emit-fatbin-only` in its place.
+//!
+//! With clang's new driver, a HIP compile packs its device objects and has the wrapper make a fat
+//! binary of them. The wrapper runs clang to link each image, and then the bundler. We ask that clang
+//! for its commands, so that the answer reads as one from the old driver.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::packer::Description;
+use super::{Answer, Answers, Line, Question, QuestionId, Questions, joined};
+use crate::install::Kits;
+use crate::{Error, Runner};
+
+const COMPILER_OPTION: &str = "--device-compiler=";
+const LINKER_OPTION: &str = "--device-linker=";
+const COMPRESSION_OPTIONS: [&str; 2] = ["--compress", "--compression-level="];
+
+/// The other options that we know. A wrapper with any further one may do something else.
+#[rustfmt::skip]
+const OPTIONS: [&str; 9] = [
+    "--cuda-path=", "--emit-fatbin-only", "--host-triple=", "--linker-path=", "--should-extract=",
+    "--verbose", "--wrapper-verbose", COMPILER_OPTION, LINKER_OPTION,
+];
+
+/// One image, and the question about its link.
+struct Link {
+    image: Description,
+    question: QuestionId,
+}
+
+pub(crate) fn replace_by_its_steps(
+    answers: &mut Answers,
+    kits: &Kits,
+    runner: &mut dyn Runner,
+) -> Result<(), Error> {
+    // Clang's own names are random, and would make each question a new one for the cache.
+    let files = ["device.o", "device.img"].map(|name| runner.scratch().join(name));
+    let mut questions = Questions::default();
+    let mut wrapped = Vec::new();
+    for answer in &mut answers.0 {
+        let Some((wrapper, images)) = take_wrapper(answer)? else { continue };
+        let links = images.into_iter().map(|image| Link {
+            question: questions.add(link_question(&wrapper, &image, &files)),
+            image,
+        });
+        wrapped.push((answer, Vec::from_iter(links), wrapper));
+    }
+    if wrapped.is_empty() {
+        return Ok(());
+    }
+    std::fs::write(&files[0], "").map_err(Error::io("write", &files[0]))?;
+    let link_answers = Answers::get(questions, kits, runner)?;
+
+    for (answer, links, wrapper) in wrapped {
+        let mut end = 0;
+        for Link { image, question } in &links {
+            let compile = answer.lines.iter().position(|it| it.output() == Some(&image.file));
+            let after = compile.ok_or_else(|| surprise("it packs a file that nothing writes"))? + 1;
+            let steps = link_answers[*question].lines.iter().map(|it| renamed(it, &files, image));
+            end = after + steps.len();
+            answer.lines.splice(after..after, steps);
+        }
+        answer.lines.insert(end, bundler(&wrapper, &links));
+        answer.had_linker_wrapper = true;
+    }
+    Ok(())
+}
+
+/// Takes out the wrapper and the packager before it. Returns the first, and the images of the second.
+fn take_wrapper(answer: &mut Answer) -> Result<Option<(Line, Vec<Description>)>, Error> {
+    let Some(at) = answer.lines.iter().position(|line| line.has("--emit-fatbin-only")) else {
+        return Ok(None);
+    };
+    let wrapper = answer.lines.remove(at);
+    let packager = at.checked_sub(1).map(|at| answer.lines.remove(at)).filter(Line::packs);
+    let packager = packager.ok_or_else(|| surprise("its input is not packed device code"))?;
+
+    let is_known = |word: &OsString| {
+        let is_file = [&wrapper, &packager].iter().any(|line| line.output() == Some(word));
+        is_file
+            || word == "-o"
+            || is_one_of(word, &OPTIONS)
+            || is_one_of(word, &COMPRESSION_OPTIONS)
+    };
+    if !wrapper.args.iter().all(is_known) {
+        return Err(surprise("it has an option that we do not know"));
+    }
+    let images = packager.values("--image=").map(Description::parse).collect::<Option<_>>();
+    Ok(Some((wrapper, images.ok_or_else(|| surprise("it describes no image"))?)))
+}
+
+fn is_one_of(word: &OsStr, options: &[&str]) -> bool {
+    options.iter().any(|option| match option.ends_with('=') {
+        true => word.as_bytes().starts_with(option.as_bytes()),
+        false => word == *option,
+    })
+}
+
+/// The command with which the wrapper would link `image`, from `input` to `output`.
+fn link_question(
+    wrapper: &Line,
+    image: &Description,
+    [input, output]: &[impl AsRef<OsStr>; 2],
+) -> Question {
+    let (triple, processor) = (image.field("triple"), image.field("arch"));
+    let mut question = Question::for_program(Path::new(&wrapper.program).with_file_name("clang"));
+    question.add(["--no-default-config".as_ref(), "-o".as_ref(), output.as_ref()]);
+    question.add([format!("--target={triple}")]);
+    match triple.starts_with("amdgcn") {
+        true => question.add([format!("-mcpu={processor}"), "-Wl,--no-undefined".into()]),
+        false => question.add([format!("-march={processor}")]),
+    }
+    question.add([input.as_ref()]);
+    for word in forwarded(wrapper, LINKER_OPTION, &triple) {
+        question.add(["-Xlinker".as_ref(), word]);
+    }
+    question.add(forwarded(wrapper, COMPILER_OPTION, &triple));
+    question
+}
+
+/// The values of `option` that are for `triple`. Each is `TRIPLE=WORD`, or a word for every triple.
+fn forwarded<'a>(wrapper: &'a Line, option: &str, triple: &str) -> impl Iterator<Item = &'a OsStr> {
+    wrapper.values(option).filter_map(move |value| {
+        let mut parts = value.as_bytes().splitn(2, |&byte| byte == b'=');
+        match (parts.next()?, parts.next()) {
+            ([b'-', ..], _) | (_, None) => Some(value),
+            (named, Some(word)) => (named == triple.as_bytes()).then(|| OsStr::from_bytes(word)),
+        }
+    })
+}
+
+/// `line`, reading the file of `image` and writing one beside it.
+fn renamed(line: &Line, [input, output]: &[impl AsRef<OsStr>; 2], image: &Description) -> Line {
+    let args = line.args.iter().map(|word| match word {
+        _ if word == input.as_ref() => image.file.clone(),
+        _ if word == output.as_ref() => Path::new(&image.file).with_extension("out").into(),
+        _ => word.clone(),
+    });
+    Line { program: line.program.clone(), args: args.collect() }
+}
+
+/// The wrapper's last step.
+fn bundler(wrapper: &Line, links: &[Link]) -> Line {
+    let mut targets = joined("-targets=host-", wrapper.value("--host-triple=").unwrap_or_default());
+    for Link { image, .. } in links {
+        targets.push(format!(",hip-{}--{}", image.field("triple"), image.field("arch")));
+    }
+    let output = joined("-output=", wrapper.output().unwrap_or_default());
+    let compression = wrapper.args.iter().filter(|word| is_one_of(word, &COMPRESSION_OPTIONS));
+    Line {
+        program: "clang-offload-bundler".into(),
+        args: ["-type=o".into(), targets, output].into_iter().chain(compression.cloned()).collect(),
+    }
+}
+
+fn surprise(problem: &'static str) -> Error {
+    Error::Answer { what: "its linker wrapper".into(), problem }
+}

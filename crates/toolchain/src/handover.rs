@@ -1,0 +1,98 @@
+//! A command that goes to clang whole, and whether clang would do all that it asks.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::process::{Command, Stdio};
+
+use link::Scanner;
+use options::{Goal, Opt, Request};
+use target::{Isa, Processor};
+
+use crate::clang::{Answer, is_for_a_device};
+use crate::{Compiler, Environment, linking};
+
+/// A plan with one of these reads the device code in a link's inputs.
+const DEVICE_LINK_TOOLS: [&str; 2] = ["linker-wrapper", "offload-bundler"];
+
+/// Clang's own plan for the user's command.
+#[derive(Debug)]
+pub struct Handover {
+    words: Vec<OsString>,
+    answer: Answer,
+    is_accepted: bool,
+}
+
+impl Handover {
+    /// Asks `compiler` what it would do with `arguments`, whose options `outline` has.
+    pub fn ask(compiler: &Compiler, outline: &Request, arguments: Vec<OsString>) -> Self {
+        let mut words = compiler.command(outline);
+        let mut question = Command::new(&words[0]);
+        question.args(&words[1..]).arg("-###").args(&arguments).stdin(Stdio::null());
+        let output = question.output().ok();
+        let answer = output.as_ref().map(|it| Answer::parse(&it.stderr)).unwrap_or_default();
+        let is_accepted = output.is_some_and(|it| it.status.success())
+            && !answer.has_errors()
+            && answer.lines.iter().all(|line| which::which(&line.program).is_ok());
+        words.extend(arguments);
+        Self { words, answer, is_accepted }
+    }
+
+    /// Whether clang takes the command line, and has the tools that it would start.
+    pub fn is_accepted(&self) -> bool {
+        self.is_accepted
+    }
+
+    /// The program and its arguments.
+    pub fn into_command(self) -> Vec<OsString> {
+        self.words
+    }
+
+    /// The device code that clang would leave out without a word, if any.
+    pub fn loss(&self, outline: &Request, environment: &Environment) -> Option<String> {
+        if !self.is_accepted {
+            return None;
+        }
+        (self.lost_processor(outline))
+            .or_else(|| self.lost_standard_input())
+            .or_else(|| self.lost_link_inputs(outline, environment))
+    }
+
+    fn lost_processor(&self, outline: &Request) -> Option<String> {
+        let compiles = Vec::from_iter(self.answer.lines.iter().filter(|it| is_for_a_device(it)));
+        let built =
+            HashSet::<&OsStr>::from_iter(compiles.iter().filter_map(|it| it.value("-target-cpu")));
+        // These two can take a processor back.
+        if built.is_empty() || outline.has(Opt::NoOffloadArch) || outline.has(Opt::ForOpenMpTarget)
+        {
+            return None;
+        }
+        let lists = outline.values(Opt::OffloadArch).filter_map(OsStr::to_str);
+        let named = lists.flat_map(|list| list.split(',')).filter_map(|it| it.parse().ok());
+        let mut gpus = named.filter(|it: &Processor| it.triple().isa() != Isa::Spir);
+        let lost = gpus.find(|gpu| !built.contains(OsStr::new(gpu.name())))?;
+        Some(format!("the code for '{lost}'"))
+    }
+
+    /// Only the first side to read it gets any text.
+    fn lost_standard_input(&self) -> Option<String> {
+        let readers = self.answer.lines.iter().filter(|line| {
+            line.args.windows(3).any(|words| words[0] == "-x" && words[2].as_bytes() == b"-")
+        });
+        (readers.count() > 1).then(|| "code that comes from standard input".into())
+    }
+
+    fn lost_link_inputs(&self, outline: &Request, environment: &Environment) -> Option<String> {
+        let lines = &self.answer.lines;
+        let makes_a_program = outline.goal == Goal::Link
+            && !outline.has(Opt::Relocatable)
+            && !outline.has(Opt::StaticLibrary);
+        let links_devices =
+            lines.iter().any(|line| DEVICE_LINK_TOOLS.iter().any(|tool| line.runs(tool)));
+        let linker =
+            lines.last().filter(|it| makes_a_program && !links_devices && !it.has("-cc1"))?;
+        let (words, scanner) = (linker.args.clone(), &mut Scanner::default());
+        let survey = linking::survey(outline, environment, scanner, words, &HashSet::new()).ok()?;
+        Some(format!("the {} device code of the inputs", survey.models().first()?))
+    }
+}
