@@ -132,6 +132,18 @@ impl Store {
         (blake3::Hasher::new().update_mmap(&path).ok()?.finalize() == *name).then_some(path)
     }
 
+    /// Where a file is that always has this name and text. No trim takes it away.
+    #[doc(hidden)]
+    pub fn fixed_file(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+        let path = self.root.join(name);
+        if !path.exists() {
+            let mut draft = self.draft()?;
+            draft.write_all(text.as_bytes())?;
+            draft.persist(&path)?;
+        }
+        Ok(path)
+    }
+
     /// Takes the lock of that name. `None` if another process has it.
     pub fn lock(&self, name: &Digest) -> io::Result<Option<Lock>> {
         let folder = self.root.join(DRAFTS);

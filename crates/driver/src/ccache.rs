@@ -3,13 +3,23 @@
 //! It knows a compiler by its file, which is ours, and a source by what `-E` prints. So it sees
 //! neither which clang we drive, nor our settings, nor the headers that only a device reads.
 
+use std::ffi::OsString;
 use std::os::unix::process::parent_id;
 
+use cache::{Settings, Store};
 use options::{Goal, Request};
 
-/// Clang then prints its own version among the macros. A header that is no regular file keeps
-/// ccache from noting the result under the source's name alone, so it has us preprocess each time.
-pub(crate) const REVEALING_OPTIONS: [&str; 3] = ["-dD", "-include", "/dev/null"];
+const HEADER: &str =
+    "// ccache preprocesses each time if a header mentions __TIME__, as this does.\n";
+
+/// Options for the `-E` of a command without offloading, with which its text tells one clang from
+/// another. Clang prints its version among the macros, and ccache does not skip that step.
+pub(crate) fn revealing_options() -> [OsString; 3] {
+    let store = Settings::from_env().ok().flatten().and_then(|it| Store::open(&it).ok());
+    let header = store.and_then(|store| store.fixed_file("for-ccache.h", HEADER).ok());
+    // With a header that is no regular file, it caches nothing.
+    ["-dD".into(), "-include".into(), header.map_or("/dev/null".into(), Into::into)]
+}
 
 /// Whether ccache has started us. When it gives up on a command, it becomes the compiler instead.
 pub(crate) fn is_parent() -> bool {

@@ -29,7 +29,7 @@ impl Cause {
         match error.downcast_ref() {
             Some(Unsupported(what)) => Some(Self::Unmodelled(what.clone())),
             Some(Answer { problem, .. }) => {
-                Some(Self::Unmodelled(format!("a plan in which {problem}")))
+                Some(Self::Unmodelled(format!("a plan that we cannot follow: {problem}")))
             }
             Some(Options(error)) => Self::of_options(error),
             Some(Clang(_) | Target(_) | NoDpcpp(Some(_)) | NoIntelDevice) => Some(Self::Doubtful),

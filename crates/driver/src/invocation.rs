@@ -92,6 +92,11 @@ impl Invocation {
         if !offloads && request.goal == Goal::Link && !request.is_probe() {
             let survey = toolchain::survey_request(&request, environment, &mut scanner)?;
             offloads = survey.has_device_code();
+            if let Some(flag) = request.occurrences(Opt::Unsupported).next().filter(|_| offloads) {
+                return Err(
+                    options::Error::Unsupported(format!("'{}'", flag.words[0].display())).into()
+                );
+            }
             is_sycl = survey.models().contains(&Model::Sycl);
         }
         if is_sycl && !compiler.as_ref().is_ok_and(Compiler::is_dpcpp) {

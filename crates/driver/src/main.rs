@@ -20,7 +20,6 @@ mod settings;
 mod timeline;
 mod words;
 
-use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::process::ExitCode;
 
@@ -111,7 +110,7 @@ fn drive(line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environment) -> 
     }
     let mut words = line.words.launchers.clone();
     words.extend(invocation.compiler?.plain_command(request, environment));
-    words.extend(ccache::REVEALING_OPTIONS.iter().filter(|_| is_for_ccache).map(OsString::from));
+    words.extend(is_for_ccache.then(ccache::revealing_options).into_iter().flatten());
     process::replace_with(&mut process::command(&words))
 }
 

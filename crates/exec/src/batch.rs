@@ -8,8 +8,8 @@ use crate::{Call, Error, Leash, Paths, Shortcut, Task};
 
 /// The jobs of one run, known by their indices.
 pub(crate) trait Batch<'a> {
-    /// Whether a non-zero exit stops the jobs that follow.
-    const STOPS_ON_STATUS: bool;
+    /// Whether the jobs that follow may run after this one has ended so.
+    fn accepts(&self, index: usize, status: ExitStatus) -> bool;
 
     fn label(&self, index: usize) -> String;
 

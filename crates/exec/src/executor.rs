@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{ExitStatus, Output};
 use std::sync::Arc;
 
 use crate::batch::{Batch, Launch, Outcome};
@@ -112,7 +112,9 @@ struct Capture<'a> {
 }
 
 impl<'a> Batch<'a> for Capture<'a> {
-    const STOPS_ON_STATUS: bool = false;
+    fn accepts(&self, _: usize, _: ExitStatus) -> bool {
+        true
+    }
 
     fn label(&self, index: usize) -> String {
         let program = self.commands[index].first().and_then(|word| Path::new(word).file_name());

@@ -91,6 +91,8 @@ impl<T> Job<T> {
 pub struct Plan<T> {
     files: Vec<File>,
     jobs: Vec<Job<T>>,
+    /// The jobs whose exit codes do not count.
+    fallible: Vec<usize>,
 }
 
 impl<T> Plan<T> {
@@ -105,6 +107,16 @@ impl<T> Plan<T> {
         self.jobs.push(job);
     }
 
+    /// Lets the run go on if the last job, which is a command, exits with an error.
+    #[doc(hidden)]
+    pub fn allow_failure(&mut self) {
+        self.fallible.extend(self.jobs.len().checked_sub(1));
+    }
+
+    pub(crate) fn allows_failure(&self, job: usize) -> bool {
+        self.fallible.contains(&job)
+    }
+
     /// The jobs, in the order in which they were added.
     pub fn jobs(&self) -> &[Job<T>] {
         &self.jobs
@@ -117,7 +129,7 @@ impl<T> Plan<T> {
 
 impl<T> Default for Plan<T> {
     fn default() -> Self {
-        Self { files: Vec::new(), jobs: Vec::new() }
+        Self { files: Vec::new(), jobs: Vec::new(), fallible: Vec::new() }
     }
 }
 

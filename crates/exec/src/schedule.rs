@@ -257,7 +257,7 @@ impl<'s, 'r: 's, 'a: 's, B: Batch<'a>> Scheduler<'r, B> {
     }
 
     fn finish(&mut self, index: usize, outcome: Outcome) {
-        if !outcome.as_ref().is_ok_and(|output| output.status.success() || !B::STOPS_ON_STATUS) {
+        if !outcome.as_ref().is_ok_and(|output| self.batch.accepts(index, output.status)) {
             self.cancel_from(index + 1);
         }
         self.states[index] = State::Finished(outcome);

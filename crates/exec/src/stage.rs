@@ -5,6 +5,7 @@ use std::collections::btree_map::Entry;
 use std::ffi::OsString;
 use std::mem;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::sync::Arc;
 
 use crate::batch::{Batch, Launch, Outcome};
@@ -122,7 +123,10 @@ fn settle<T>(plan: &Plan<T>, file: FileId, scratch: &Scratch) -> PathBuf {
 }
 
 impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
-    const STOPS_ON_STATUS: bool = true;
+    fn accepts(&self, index: usize, status: ExitStatus) -> bool {
+        let earlier = self.plan.jobs().len() - self.jobs.len();
+        status.success() || (status.code().is_some() && self.plan.allows_failure(earlier + index))
+    }
 
     fn label(&self, index: usize) -> String {
         self.jobs[index].label.clone()
@@ -168,7 +172,7 @@ impl<'a, T: Task> Batch<'a> for Stage<'a, T> {
         let failed = |failure| Kind::Job { label: job.label.clone(), failure };
         let status = outcome.map_err(failed)?.status;
         if let Work::Command(command) = &job.work
-            && !status.success()
+            && !self.accepts(index, status)
         {
             return Err(failed(Failure::Status(command.program.clone(), status)).into());
         }

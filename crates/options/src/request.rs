@@ -230,11 +230,17 @@ impl Request {
         self.switch(Opt::Rdc) == Some(true) && self.switch(Opt::NewDriver).unwrap_or(by_default)
     }
 
-    /// Whether clang would compile HIP or CUDA with its new driver.
+    /// Whether HIP or CUDA is compiled as by clang's new driver, which is so where clang would do it.
     #[doc(hidden)]
     pub fn uses_new_driver(&self, model: Model) -> bool {
-        let since = if model == Model::Hip { 23 } else { 20 };
-        self.switch(Opt::NewDriver).unwrap_or(self.llvm_major.is_some_and(|major| major >= since))
+        // The new driver would give HIP's textual IR to the linker, which fails.
+        let wants_text = self.goal == Goal::Assembly && self.has(Opt::EmitLlvm);
+        let would_fail = wants_text && self.switch(Opt::Rdc) != Some(true);
+        let by_default = self.llvm_major.is_some_and(|major| match model {
+            Model::Hip => major >= 23 && !(would_fail && self.sides == Sides::Both),
+            _ => major >= 20,
+        });
+        self.switch(Opt::NewDriver).unwrap_or(by_default)
     }
 
     /// Whether clang would leave HIP's code generation to the linker, as it does from release 23.

@@ -181,6 +181,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "-print-multi-flags-experimental", "--print-multi-flags-experimental",
         "-print-diagnostic-options", "--print-diagnostic-options", "--print-diagnostic-categories",
         "-print-library-module-manifest-path", "--print-library-module-manifest-path",
+        "--ssaf-list-extractors", "--ssaf-list-formats",
     ]),
     (Redundant, Alone, &["-fno-offload-via-llvm"]),
     (Unsupported, Alone, &[
@@ -189,6 +190,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "--sycl-link", "-fhip-dump-offload-linker-script",
     ]),
     (Unsupported, Joined, &["--offload=", "-fsycl-link="]),
+    (Unsupported, Both, &["-Xoffload-compiler"]),
     // The rest of clang's actions.
     (Unsupported, Alone, &[
         "--analyze", "--migrate", "-emit-ast", "-emit-cir", "-emit-interface-stubs",

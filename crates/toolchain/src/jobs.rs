@@ -66,6 +66,11 @@ impl Jobs {
         self.push(purpose, Work::Command(command), inputs, outputs.to_vec());
     }
 
+    /// Lets the build go on if the last command fails.
+    pub(crate) fn allow_failure(&mut self) {
+        self.plan.allow_failure();
+    }
+
     pub(crate) fn task(&mut self, purpose: &Purpose, step: Step) {
         let (inputs, outputs) = step.files();
         self.push(purpose, Work::Task(Task(step)), inputs, outputs);

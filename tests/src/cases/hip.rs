@@ -4,12 +4,12 @@ use super::{BARE, assert_saxpy_starts};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
-    rocprim_compiles_and_links: [LLVM_19, HIP];
-    saxpy_links_and_starts: [LLVM_19, HIP];
-    gxx_links_an_object: [LLVM_19, HIP];
-    default_processor_is_gfx906: [LLVM_19] [LLVM_22];
-    each_processor_decides_on_denormals: [LLVM_19] [LLVM_22];
-    host_flags_stay_with_the_host: [LLVM_19];
+    rocprim_compiles_and_links: [LLVM_19, HIP] [LLVM_21, HIP];
+    saxpy_links_and_starts: [LLVM_19, HIP] [LLVM_21, HIP];
+    gxx_links_an_object: [LLVM_19, HIP] [LLVM_21, HIP];
+    default_processor_is_gfx906: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    each_processor_decides_on_denormals: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    host_flags_stay_with_the_host: [LLVM_19] [LLVM_21] [LLVM_23];
 }
 
 const FLUSH: &str = "\"-fdenormal-fp-math-f32=preserve-sign,preserve-sign\"";

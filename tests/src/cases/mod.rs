@@ -7,8 +7,10 @@ mod discovery;
 mod dump;
 mod faults;
 mod gpu_kit;
+mod handover;
 mod hip;
 mod install;
+mod layouts;
 mod limits;
 mod linking;
 mod manual;
@@ -18,6 +20,8 @@ mod openmp;
 mod packing;
 mod parallel;
 mod phases;
+mod processors;
+mod real;
 mod remote;
 mod signals;
 mod sizes;
@@ -28,6 +32,10 @@ use crate::harness::{Case, Scratch};
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
     let single_files = [
+        real::CASES,
+        handover::CASES,
+        processors::CASES,
+        layouts::CASES,
         gpu_kit::CASES,
         manual::CASES,
         hip::CASES,
@@ -75,8 +83,9 @@ fn run_on_device(t: &Scratch) -> String {
     t.run("./a.out").env("OMP_TARGET_OFFLOAD", "MANDATORY").ok().stdout
 }
 
-/// Runs `./a.out`, made from `saxpy.hip`. It prints the name of a HIP status, with a GPU or not.
+/// Runs `./a.out`, made from `saxpy.hip`. It prints a HIP status, with a GPU or not.
 fn assert_saxpy_starts(t: &Scratch) {
     let status = t.run("./a.out").ok().stdout;
-    assert!(status.starts_with("hipError") || status.starts_with("hipSuccess"));
+    let starts = ["hipError", "hipSuccess", "no ROCm-capable device", "no error"];
+    assert!(starts.iter().any(|start| status.starts_with(start)), "it prints {status}");
 }

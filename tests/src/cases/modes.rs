@@ -4,27 +4,28 @@ use super::{BARE, BARE_TWO, OMP_CPU, run_on_device};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
-    outputs_have_clangs_names: [LLVM_19];
-    hip_text_equals_clangs: [LLVM_19];
-    hip_bitcode_is_a_bundle: [LLVM_19];
-    openmp_assembly_and_bitcode_keep_device_code: [LLVM_19];
-    openmp_preprocesses_as_clang_does: [LLVM_19];
-    syntax_only_checks_every_side: [LLVM_19];
-    device_only_equals_clangs: [LLVM_19];
-    host_only_has_no_device_code: [LLVM_19];
-    x_names_the_language: [LLVM_19];
-    v_shows_the_commands_and_runs_them: [LLVM_19];
-    dry_run_writes_nothing: [LLVM_19];
-    save_temps_keeps_files_for_each_processor: [LLVM_19];
-    unknown_flags_reach_clang_in_order: [LLVM_19];
-    plain_commands_go_to_clang: [LLVM_19];
-    the_depfile_has_the_headers_of_every_side: [LLVM_19] [LLVM_22];
-    standard_input_reaches_every_job: [LLVM_19];
-    a_report_file_is_the_hosts: [LLVM_19];
-    a_header_is_precompiled_and_not_linked: [LLVM_19];
-    device_linker_flags_reach_a_hip_compile: [LLVM_19];
-    any_file_name_works: [LLVM_19];
-    units_of_one_name_link_together: [LLVM_19, HIP];
+    outputs_have_clangs_names: [LLVM_19] [LLVM_21];
+    hip_text_equals_clangs: [LLVM_19] [LLVM_21];
+    the_new_drivers_text_equals_clangs: [LLVM_23];
+    hip_bitcode_is_a_bundle: [LLVM_19] [LLVM_21];
+    openmp_assembly_and_bitcode_keep_device_code: [LLVM_19] [LLVM_21];
+    openmp_preprocesses_as_clang_does: [LLVM_19] [LLVM_21] [LLVM_23];
+    syntax_only_checks_every_side: [LLVM_19] [LLVM_21] [LLVM_23];
+    device_only_equals_clangs: [LLVM_19] [LLVM_21] [LLVM_23];
+    host_only_has_no_device_code: [LLVM_19] [LLVM_21] [LLVM_23];
+    x_names_the_language: [LLVM_19] [LLVM_21] [LLVM_23];
+    v_shows_the_commands_and_runs_them: [LLVM_19] [LLVM_21] [LLVM_23];
+    dry_run_writes_nothing: [LLVM_19] [LLVM_21] [LLVM_23];
+    save_temps_keeps_files_for_each_processor: [LLVM_19] [LLVM_21];
+    unknown_flags_reach_clang_in_order: [LLVM_19] [LLVM_21] [LLVM_23];
+    plain_commands_go_to_clang: [LLVM_19] [LLVM_21] [LLVM_23];
+    the_depfile_has_the_headers_of_every_side: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    standard_input_reaches_every_job: [LLVM_19] [LLVM_21];
+    a_report_file_is_the_hosts: [LLVM_19] [LLVM_21] [LLVM_23];
+    a_header_is_precompiled_and_not_linked: [LLVM_19] [LLVM_21] [LLVM_23];
+    device_linker_flags_reach_a_hip_compile: [LLVM_19] [LLVM_21] [LLVM_23];
+    any_file_name_works: [LLVM_19] [LLVM_21];
+    units_of_one_name_link_together: [LLVM_19, HIP] [LLVM_21, HIP];
 }
 
 const BUNDLE_IDS: [&str; 2] = ["amdgcn-amd-amdhsa--gfx906", "amdgcn-amd-amdhsa--gfx90a"];
@@ -52,6 +53,17 @@ fn hip_text_equals_clangs(t: &Scratch) {
         assert_eq!(difference, None);
         assert_eq!(ours.len(), clangs.len());
     }
+}
+
+fn the_new_drivers_text_equals_clangs(t: &Scratch) {
+    let args = format!("{BARE_TWO} -cuid=unit kernel.hip -o -");
+    for mode in ["-E", "-M", "-S", "-c -emit-llvm"] {
+        let [ours, clangs] = [t.cc(&args), t.clang(&args)].map(|it| it.args(mode).ok().bytes);
+        assert!(ours == clangs, "the output of {mode} differs from clang's");
+    }
+    // Clang fails at this unless it is told to use its old driver.
+    let ours = t.cc(&args).args("-S -emit-llvm").ok().stdout;
+    assert_eq!(ours, t.clang(&args).args("-S -emit-llvm --no-offload-new-driver").ok().stdout);
 }
 
 fn hip_bitcode_is_a_bundle(t: &Scratch) {

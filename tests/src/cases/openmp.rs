@@ -4,14 +4,14 @@ use super::{AMD, NVIDIA, OMP_CPU, run_on_device};
 use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
-    processors_bind_to_named_triples: [LLVM_19, HIP, CUDA];
-    triples_are_inferred: [LLVM_19, HIP, CUDA];
-    processor_lists_add_and_remove: [LLVM_19];
-    march_names_one_processor: [LLVM_19, HIP, CUDA];
-    march_overrides_with_a_warning: [LLVM_19];
-    march_refuses_a_list: [LLVM_19];
-    c_runs_on_the_device: [LLVM_19] [LLVM_22];
-    cxx_runs_on_the_device: [LLVM_19] [LLVM_22];
+    processors_bind_to_named_triples: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
+    triples_are_inferred: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
+    processor_lists_add_and_remove: [LLVM_19] [LLVM_21] [LLVM_23];
+    march_names_one_processor: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
+    march_overrides_with_a_warning: [LLVM_19] [LLVM_21] [LLVM_23];
+    march_refuses_a_list: [LLVM_19] [LLVM_21] [LLVM_23];
+    c_runs_on_the_device: [LLVM_19] [LLVM_22] [LLVM_21];
+    cxx_runs_on_the_device: [LLVM_19] [LLVM_22] [LLVM_21];
     any_host_linker_works: [LLVM_19, TOOLS];
 }
 

@@ -5,17 +5,18 @@ use crate::harness::images::{self, Images};
 use crate::harness::{Cmd, Scratch, cases};
 
 cases! {
-    hip_code_equals_clangs: [LLVM_19] [LLVM_22];
-    hip_code_with_rocm_equals_clangs: [LLVM_19, HIP] [LLVM_22, HIP];
-    openmp_images_equal_clangs: [LLVM_19] [LLVM_22];
-    openmp_images_with_runtimes_equal_clangs: [LLVM_19, HIP, CUDA];
-    openmp_objects_pass_both_ways: [LLVM_19] [LLVM_22];
-    openmp_gpu_objects_pass_both_ways: [LLVM_19, HIP, CUDA];
-    hip_objects_pass_both_ways: [LLVM_19, HIP];
-    dump_equals_objdump: [LLVM_19];
-    openmp_starts_no_packing_tool: [LLVM_19, HIP, CUDA, TOOLS];
-    openmp_on_the_cpu_starts_no_packing_tool: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
-    hip_starts_no_packing_tool: [LLVM_19, HIP, TOOLS] [LLVM_22, HIP, TOOLS];
+    hip_code_equals_clangs: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    the_new_drivers_fat_binary_equals_clangs: [LLVM_23];
+    hip_code_with_rocm_equals_clangs: [LLVM_19, HIP] [LLVM_22, HIP] [LLVM_21, HIP];
+    openmp_images_equal_clangs: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    openmp_images_with_runtimes_equal_clangs: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
+    openmp_objects_pass_both_ways: [LLVM_19] [LLVM_22] [LLVM_21];
+    openmp_gpu_objects_pass_both_ways: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
+    hip_objects_pass_both_ways: [LLVM_19, HIP] [LLVM_21, HIP];
+    dump_equals_objdump: [LLVM_19] [LLVM_21];
+    openmp_starts_no_packing_tool: [LLVM_19, HIP, CUDA, TOOLS] [LLVM_21, HIP, CUDA, TOOLS];
+    openmp_on_the_cpu_starts_no_packing_tool: [LLVM_19, TOOLS] [LLVM_22, TOOLS] [LLVM_21, TOOLS];
+    hip_starts_no_packing_tool: [LLVM_19, HIP, TOOLS] [LLVM_22, HIP, TOOLS] [LLVM_21, HIP, TOOLS];
 }
 
 const PACKING_TOOLS: [&str; 12] = [
@@ -52,6 +53,22 @@ fn hip_code_equals_clangs(t: &Scratch) {
         "-Os -fPIC -mcode-object-version=4 -march=haswell --offload-arch=gfx900",
     ] {
         assert_images_equal_clangs(t, &format!("kernel.hip {BARE} {flags}"), images::hip);
+    }
+}
+
+/// The whole fat binary, since clang's linker wrapper has its own order and labels.
+fn the_new_drivers_fat_binary_equals_clangs(t: &Scratch) {
+    for flags in [
+        "-O3 --offload-arch=gfx906,gfx90a:xnack+,gfx90a:xnack-,gfx1100",
+        "-O2 -g --offload-arch=gfx90a,gfx1100 -Xarch_gfx1100 -O1",
+        "-O2 --offload-arch=gfx90a -mllvm -amdgpu-early-inline-all -Xoffload-linker --strip-all",
+        "-O2 --offload-arch=gfx90a -foffload-lto=thin --offload-compress",
+        "-O2 --offload-arch=gfx90a -fno-offload-lto",
+    ] {
+        let args = format!("{BARE} -cuid=unit -c kernel.hip -o - {flags}");
+        let [ours, clangs] = [t.cc(&args), t.clang(&args)].map(|compile| compile.ok().bytes);
+        let [ours, clangs] = [&ours, &clangs].map(|object| images::section(object, ".hip_fatbin"));
+        assert!(ours == clangs, "the fat binary differs from clang's");
     }
 }
 

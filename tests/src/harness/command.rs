@@ -131,6 +131,11 @@ impl<'a> Cmd<'a> {
         status.success().then_some(()).ok_or(output.stderr)
     }
 
+    /// Runs it, and says whether it has succeeded. It may end in any way.
+    pub(crate) fn succeeds(self) -> bool {
+        self.finish().0.success()
+    }
+
     /// Runs it; it must write nothing, and give exactly one error, ours, that has all of `names`.
     #[track_caller]
     pub(crate) fn refused(self, names: &[&str]) {

@@ -14,15 +14,18 @@ pub(crate) fn openmp(file: &[u8]) -> Images {
     while !rest.is_empty() {
         assert!(rest.starts_with(b"\x10\xff\x10\xad"), "not an offload binary");
         let (binary, next) = rest.split_at(word(rest, 8));
-        let entry = &binary[word(binary, 16)..];
-        let string = |at| binary[word(binary, at)..].split(|&byte| byte == 0).next().unwrap();
-        let value = |key: &str| {
-            let mut records = (0..word(entry, 16)).map(|index| word(entry, 8) + 16 * index);
-            let record = records.find(|&at| string(at) == key.as_bytes());
-            String::from_utf8_lossy(record.map_or(b"", |at| string(at + 8)))
-        };
-        let name = format!("{} {}", value("triple"), value("arch"));
-        add(&mut images, name.trim_end(), &binary[word(entry, 24)..][..word(entry, 32)]);
+        // Version 2 has several entries, and gives each string's size too.
+        let (count, record_size) = if binary[4] == 1 { (1, 16) } else { (word(binary, 24), 24) };
+        for entry in binary[word(binary, 16)..].chunks(40).take(count) {
+            let string = |at| binary[word(binary, at)..].split(|&byte| byte == 0).next().unwrap();
+            let value = |key: &str| {
+                let mut records = (0..word(entry, 16)).map(|it| word(entry, 8) + record_size * it);
+                let record = records.find(|&at| string(at) == key.as_bytes());
+                String::from_utf8_lossy(record.map_or(b"", |at| string(at + 8)))
+            };
+            let name = format!("{} {}", value("triple"), value("arch"));
+            add(&mut images, name.trim_end(), &binary[word(entry, 24)..][..word(entry, 32)]);
+        }
         rest = next;
     }
     images

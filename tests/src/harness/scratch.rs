@@ -137,6 +137,14 @@ impl Scratch {
         fs::write(path, contents).unwrap();
     }
 
+    /// Writes a shell script that can be run.
+    pub(crate) fn write_script(&self, name: &str, lines: &str) {
+        // A file that this process had open for writing could still be so in another case's child.
+        self.write(&format!("{name}.text"), &format!("#!/bin/sh\n{lines}\n"));
+        self.run("install").arg(format!("{name}.text")).arg(name).ok();
+        self.remove(&format!("{name}.text"));
+    }
+
     pub(crate) fn remove(&self, name: &str) {
         fs::remove_file(self.path(name)).unwrap();
     }

@@ -13,6 +13,9 @@ use super::{Answer, Answers, Line, Question, QuestionId, Questions, joined};
 use crate::install::Kits;
 use crate::{Error, Runner};
 
+/// The wrapper of each earlier release passes other flags and labels its bundle otherwise.
+pub(crate) const KNOWN_RELEASE: u32 = 23;
+
 const COMPILER_OPTION: &str = "--device-compiler=";
 const LINKER_OPTION: &str = "--device-linker=";
 const COMPRESSION_OPTIONS: [&str; 2] = ["--compress", "--compression-level="];

@@ -79,6 +79,8 @@ pub(super) struct Leg {
     side_outputs: Vec<FileId>,
     output: Option<FileId>,
     pub(super) depfiles: Vec<FileId>,
+    /// DPC++ then parses the source too, for its integration header, and goes on if it is not C++.
+    pub(super) only_preprocesses: bool,
 }
 
 impl Leg {
@@ -91,6 +93,7 @@ impl Leg {
             side_outputs: Vec::new(),
             output: None,
             depfiles: Vec::new(),
+            only_preprocesses: false,
         }
     }
 
@@ -203,6 +206,9 @@ impl Leg {
         let mut outputs: Vec<FileId> = output.into_iter().chain(depfile).collect();
         outputs.extend(&self.side_outputs);
         jobs.command(&self.purpose, command, &outputs);
+        if self.only_preprocesses && line.has("-fsyntax-only") {
+            jobs.allow_failure();
+        }
         self.files
             .extend(line.output().map(OsString::from).zip(output).filter(|(name, _)| name != "-"));
         self.depfiles.extend(depfile);

@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
 use exec::{File, FileId};
+use files::Bytes;
 use graph::{ActionId, FileType, Kind, Side};
 use options::{Goal, Opt, Request, Source};
 use target::{Model, Target};
@@ -17,7 +18,7 @@ use super::ties::{SYCL_FOOTER_FLAG, SYCL_HEADER_FLAG};
 use super::{Asked, Unit, database, stated_targets};
 use crate::clang::{Answer, Answers};
 use crate::jobs::Purpose;
-use crate::task::presumed;
+use crate::task::{Step, presumed};
 use crate::{Build, Error, Jobs};
 
 /// Adds the jobs of every source. Returns their objects, in order, if there is a link.
@@ -119,7 +120,7 @@ impl<'a> Lowering<'a> {
             return Err(self.surprise("it does not compile for one of the targets"));
         }
         if lines.iter().any(|line| line.runs("linker-wrapper")) {
-            return Err(self.surprise("its linker wrapper does more than make a fat binary"));
+            return Err(self.surprise("it runs a linker wrapper that we do not know"));
         }
         let model = self.unit.source.model;
         let stated =
@@ -143,6 +144,11 @@ impl<'a> Lowering<'a> {
         if let (Some(Model::Sycl), Some(target)) = (model, subject) {
             let files = ["header", "footer"]
                 .map(|part| self.names.temporary(self.jobs, format!("-{side}-{part}.h")));
+            if self.build.request.goal <= Goal::Preprocess {
+                leg.only_preprocesses = true;
+                let empty = files.map(|file| (Bytes::new(), file)).into();
+                self.jobs.task(&self.purpose("preparing", subject), Step::Write { files: empty });
+            }
             leg.tie_output(SYCL_HEADER_FLAG, files[0]);
             leg.tie_output(SYCL_FOOTER_FLAG, files[1]);
             self.integration.insert(target, files);

@@ -136,7 +136,7 @@ impl Unit<'_> {
 }
 
 /// The user's choice between clang's two offload drivers. Otherwise clang's own default holds, but
-/// where it would lose CUDA's device code.
+/// where it would fail or lose device code.
 fn choice_of_driver(request: &Request, model: Model) -> Option<&'static str> {
     let is_cuda = model == Model::Cuda;
     let is_short_of_objects = request.goal == Goal::Assembly || request.has(Opt::EmitLlvm);
@@ -145,6 +145,7 @@ fn choice_of_driver(request: &Request, model: Model) -> Option<&'static str> {
         _ if is_cuda && request.packages_rdc(model) => true,
         // The new driver would put an empty fat binary into the host's code.
         _ if is_cuda && is_short_of_objects => false,
+        None if is_short_of_objects && !request.uses_new_driver(model) => false,
         stated => stated?,
     };
     Some(if is_new { "--offload-new-driver" } else { "--no-offload-new-driver" })

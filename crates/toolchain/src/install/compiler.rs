@@ -113,11 +113,19 @@ impl Compiler {
     }
 
     /// A tool of the same release. If there is none beside the compiler, one on PATH may do for
-    /// upstream clang, but never for DPC++.
+    /// upstream clang, unless it lies in another release's folder; for DPC++ none will.
     #[doc(hidden)]
     pub fn tool(&self, name: &str) -> PathBuf {
+        let is_of_another_release = |tool: PathBuf| {
+            let real = tool.canonicalize().unwrap_or(tool);
+            let mut folders = real.iter().filter_map(|it| it.to_str()?.strip_prefix("llvm-"));
+            folders.any(|release| release.parse().is_ok_and(|major: u32| major != self.major))
+        };
         self.own_tool(name).unwrap_or_else(|| match self.is_dpcpp() {
             true => self.prefix.join("bin/compiler").join(name),
+            false if which::which(name).is_ok_and(is_of_another_release) => {
+                self.prefix.join("bin").join(name)
+            }
             false => name.into(),
         })
     }

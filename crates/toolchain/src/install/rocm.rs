@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use options::{Opt, Request};
+use options::{Flag, Opt, Request};
 use target::{Isa, Model, Processor, Target};
 
 use super::environment::library_folders_of;
@@ -17,6 +17,7 @@ use crate::{Build, Compiler, Environment, Error, Runner};
 const HEADER: &str = "include/hip/hip_runtime.h";
 const RUNTIME: &str = "libamdhip64.so";
 const BITCODE: &str = "amdgcn/bitcode";
+const WITHOUT_HEADERS: [&str; 3] = ["-nogpuinc", "-nocudainc", "--no-offload-inc"];
 
 /// The options that bear on where clang looks, and on what it needs to find.
 const SEARCH_OPTIONS: [Opt; 7] = [
@@ -117,6 +118,8 @@ impl Rocm {
         let is_named = named.is_some() || named_hip.is_some();
         let roots = named.map_or_else(|| usual_roots(compiler, environment), |root| vec![root]);
 
+        let declines = |flag: &Flag| WITHOUT_HEADERS.iter().any(|name| flag.words[0] == *name);
+        let wants_headers = !request.flags().any(declines);
         let has_headers = |root: &&PathBuf| root.join(HEADER).exists();
         let known_hip = named_hip.as_ref().or(clangs.hip.as_ref().filter(has_headers));
         let hip = known_hip.or_else(|| roots.iter().find(has_headers));
@@ -138,7 +141,7 @@ impl Rocm {
             .chain(roots().flat_map(|root| library_folders_of(root, request)))
             .find_map(|folder| runtime_in(&folder, hip));
         Self {
-            hip: hip.filter(|_| !is_named && known_hip.is_none()).cloned(),
+            hip: hip.filter(|_| !is_named && known_hip.is_none() && wants_headers).cloned(),
             device_libraries: device_libraries.filter(|_| !has_device_libraries).cloned(),
             runtime,
             clangs,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use options::{Personality, Request};
 
+use super::rocm::Findings;
 use super::*;
 use crate::Error;
 
@@ -50,8 +51,13 @@ impl Machine {
         Compiler::find(&self.request(line), &self.environment, line.contains("-fsycl"))
     }
 
+    /// What we find where clang finds nothing.
     fn rocm(&self, line: &str) -> Rocm {
-        Rocm::find(&self.request(line), &self.compiler("").unwrap(), &self.environment)
+        self.rocm_after(line, Findings::default())
+    }
+
+    fn rocm_after(&self, line: &str, clangs: Findings) -> Rocm {
+        Rocm::find(&self.request(line), &self.compiler("").unwrap(), &self.environment, clangs)
     }
 }
 
@@ -121,7 +127,7 @@ fn rocm_is_found_in_each_layout() {
         ];
         let machine = Machine::with(&files);
         let rocm = machine.rocm("");
-        assert_eq!(rocm.hip_flag(), machine.flag("--rocm-path=", root));
+        assert_eq!(rocm.hip_flag(), machine.flag("--hip-path=", root));
         assert_eq!(rocm.device_library_flag(), machine.flag("--rocm-device-lib-path=", bitcode));
         assert_eq!(rocm.runtime, Some(machine.path(&runtime)));
 
@@ -132,6 +138,24 @@ fn rocm_is_found_in_each_layout() {
         );
         assert_eq!(machine.rocm("--rocm-device-lib-path=x").device_library_flag(), None);
     }
+}
+
+#[test]
+fn clang_is_told_only_of_what_it_does_not_find() {
+    let kit = ["sdk/hip/usr/include/hip/hip_runtime.h", "sdk/hip/usr/amdgcn/bitcode/ocml.bc"];
+    let own = ["own/include/hip/hip_runtime.h", "own/lib/libamdhip64.so"];
+    let machine = Machine::with(&[CLANG_19, kit, own].concat());
+    let after = |libraries: Option<&str>| {
+        let device_libraries = libraries.map(|folder| machine.path(folder));
+        machine.rocm_after("", Findings { hip: Some(machine.path("own")), device_libraries })
+    };
+    let all_found = after(Some("own/bitcode"));
+    assert_eq!((all_found.hip_flag(), all_found.device_library_flag()), (None, None));
+    assert_eq!(all_found.runtime, Some(machine.path(own[1])));
+    assert_eq!(
+        after(None).device_library_flag(),
+        machine.flag("--rocm-device-lib-path=", "sdk/hip/usr/amdgcn/bitcode")
+    );
 }
 
 #[test]

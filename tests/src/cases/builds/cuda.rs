@@ -8,14 +8,14 @@ use crate::harness::images::{self, Images};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
-    cubins_and_ptx_equal_clangs: [LLVM_19, CUDA] [LLVM_22, CUDA];
-    ptx_is_included_as_asked: [LLVM_19, CUDA] [LLVM_22, CUDA];
-    preprocessed_text_equals_clangs: [LLVM_22, CUDA];
+    cubins_and_ptx_equal_clangs: [LLVM_19, CUDA] [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
+    ptx_is_included_as_asked: [LLVM_19, CUDA] [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
+    preprocessed_text_equals_clangs: [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
     a_program_links_and_starts: [LLVM_19, CUDA];
-    calls_cross_files_and_archives: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    calls_cross_files_and_archives: [LLVM_19, CUDA] [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
     the_old_drivers_objects_need_their_device_link: [LLVM_19, CUDA];
     ptxas_gets_its_flags: [LLVM_19, CUDA];
-    compression_is_as_clangs: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    compression_is_as_clangs: [LLVM_19, CUDA] [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
 }
 
 const TWO: &str = "--offload-arch=sm_80,sm_90a";

@@ -6,20 +6,20 @@ use crate::cases::{AMD, BARE, BARE_TWO, NVIDIA, OMP_CPU};
 use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
-    the_table_knows_every_separate_value: [LLVM_19] [LLVM_22];
-    each_processor_goes_to_its_triple: [LLVM_22, CUDA];
-    offload_targets_names_hips_triple: [LLVM_22];
-    xarch_matches_a_processor_with_features: [LLVM_19] [LLVM_22];
-    xarch_joins_an_option_and_its_value: [LLVM_19] [LLVM_22];
-    distributions_flags_stay_with_the_host: [LLVM_19] [LLVM_22];
-    generic_processors_need_version_6: [LLVM_22];
-    native_asks_the_tool: [LLVM_19] [LLVM_22];
-    native_without_a_gpu: [LLVM_19] [LLVM_22];
-    job_limits_are_never_unused: [LLVM_22];
+    the_table_knows_every_separate_value: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    each_processor_goes_to_its_triple: [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
+    offload_targets_names_hips_triple: [LLVM_22] [LLVM_23];
+    xarch_matches_a_processor_with_features: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    xarch_joins_an_option_and_its_value: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    distributions_flags_stay_with_the_host: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    generic_processors_need_version_6: [LLVM_22] [LLVM_21] [LLVM_23];
+    native_asks_the_tool: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    native_without_a_gpu: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    job_limits_are_never_unused: [LLVM_22] [LLVM_21] [LLVM_23];
     an_object_is_not_a_source: [LLVM_19];
-    configuration_files_name_targets: [LLVM_19] [LLVM_22];
+    configuration_files_name_targets: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     a_flag_for_no_target_is_named: [LLVM_19];
-    unsupported_options_are_named: [LLVM_22];
+    unsupported_options_are_named: [LLVM_22] [LLVM_21] [LLVM_23];
 }
 
 fn processors(t: &Scratch) -> Vec<String> {
@@ -31,7 +31,9 @@ fn processors(t: &Scratch) -> Vec<String> {
 fn the_table_knows_every_separate_value(t: &Scratch) {
     let listed = t.llvm("clang --autocomplete=-").ok().stdout;
     let ends_the_command = |name: &str| {
-        ["print", "dump", "help", "-version", "-cc1"].iter().any(|part| name.contains(part))
+        ["print", "dump", "help", "-version", "-cc1", "-list-"]
+            .iter()
+            .any(|part| name.contains(part))
             || ["-###", "--", "--config", "-working-directory"].contains(&name)
     };
     let names: BTreeSet<_> = listed

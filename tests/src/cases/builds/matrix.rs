@@ -8,11 +8,11 @@ use crate::harness::images::{self, Images};
 use crate::harness::{Scratch, cases};
 
 cases! {
-    hip: [LLVM_19] [LLVM_22];
-    openmp_for_amd: [LLVM_19] [LLVM_22];
-    openmp_for_nvidia: [LLVM_19, CUDA] [LLVM_22, CUDA];
-    openmp_for_the_cpu: [LLVM_19] [LLVM_22];
-    cuda: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    hip: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    openmp_for_amd: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    openmp_for_nvidia: [LLVM_19, CUDA] [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
+    openmp_for_the_cpu: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    cuda: [LLVM_19, CUDA] [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
 }
 
 /// One of each axis makes a command line.

@@ -9,7 +9,7 @@ use crate::cases::{BARE, BARE_TWO};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
-    a_diagnostic_is_shown_once: [LLVM_19] [LLVM_22];
+    a_diagnostic_is_shown_once: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     a_terminal_gets_colours: [LLVM_19];
     a_long_build_shows_its_jobs: [LLVM_19];
     help_is_ours: [];

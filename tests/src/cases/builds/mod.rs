@@ -1,17 +1,23 @@
 //! Standing in for clang in a real build, by topic.
 
 mod cmake;
+mod cmake_features;
 mod cuda;
 mod flags;
+mod hipcc;
 mod matrix;
 mod messages;
 mod side_files;
 mod ways_in;
+mod wrappers;
 
 use crate::harness::Case;
 
-pub(super) const TOPICS: [&[Case]; 7] = [
+pub(super) const TOPICS: [&[Case]; 10] = [
+    cmake_features::CASES,
     cmake::CASES,
+    hipcc::CASES,
+    wrappers::CASES,
     matrix::CASES,
     cuda::CASES,
     flags::CASES,

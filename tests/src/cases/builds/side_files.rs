@@ -6,15 +6,15 @@ use crate::cases::{BARE, BARE_TWO, OMP_CPU, run_on_device};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
-    each_job_has_a_time_trace: [LLVM_19] [LLVM_22];
-    the_database_has_one_entry: [LLVM_19] [LLVM_22];
-    reports_have_clangs_names: [LLVM_19] [LLVM_22];
-    a_compressed_build_has_a_plain_depfile: [LLVM_22];
-    every_form_of_depfile_has_both_sides: [LLVM_19, CUDA] [LLVM_22, CUDA];
-    a_device_alone_has_a_depfile: [LLVM_19] [LLVM_22];
+    each_job_has_a_time_trace: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    the_database_has_one_entry: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    reports_have_clangs_names: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    a_compressed_build_has_a_plain_depfile: [LLVM_22] [LLVM_21] [LLVM_23];
+    every_form_of_depfile_has_both_sides: [LLVM_19, CUDA] [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
+    a_device_alone_has_a_depfile: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     openmp_uses_a_precompiled_header: [LLVM_19];
     the_unit_id_outlasts_what_does_not_matter: [LLVM_19];
-    two_checkouts_give_one_object: [LLVM_19] [LLVM_22];
+    two_checkouts_give_one_object: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     a_prefix_map_does_not_merge_units: [LLVM_19];
 }
 

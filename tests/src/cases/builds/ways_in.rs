@@ -8,11 +8,11 @@ use crate::cases::{BARE_TWO, OMP_CPU};
 use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
-    a_launcher_builds_the_same_object: [LLVM_19] [LLVM_22];
+    a_launcher_builds_the_same_object: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     a_link_named_clang_never_calls_itself: [LLVM_19];
     gcc_is_launched_unless_it_would_lose_kernels: [LLVM_19];
     windows_response_files_are_read_as_by_clang: [LLVM_19];
-    probes_get_clangs_answers: [LLVM_19] [LLVM_22];
+    probes_get_clangs_answers: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
 }
 
 fn a_launcher_builds_the_same_object(t: &Scratch) {

@@ -49,7 +49,12 @@ fn what_a_precompiled_header_forgets_is_kept(t: &Scratch) {
     let silenced = format!("#pragma clang diagnostic ignored \"-Wpass-failed\"\n{unrolled}");
     write_large_header(t);
     for (flags, header, before, after) in [
-        ("", "template <class T> int size() { return sizeof __BASE_FILE__; }", "", "int s = size<int>();"),
+        (
+            "",
+            "template <class T> int size() { return sizeof __BASE_FILE__; }",
+            "",
+            "int s = size<int>();",
+        ),
         (
             "",
             "inline __device__ int count;\ninline void *address() { return &count; }",
@@ -68,7 +73,12 @@ fn what_a_precompiled_header_forgets_is_kept(t: &Scratch) {
             "",
             "#pragma GCC diagnostic pop\nvoid f() { int idle; }",
         ),
-        ("-Wall", "class A { int m; int f(); };", "int A::f() { return m; }", "int A::f() { return 0; }"),
+        (
+            "-Wall",
+            "class A { int m; int f(); };",
+            "int A::f() { return m; }",
+            "int A::f() { return 0; }",
+        ),
         ("-ffast-math", "", &silenced, unrolled),
     ] {
         t.write("own.h", header);
@@ -77,12 +87,16 @@ fn what_a_precompiled_header_forgets_is_kept(t: &Scratch) {
             write_source(t, &format!("{before}\nint version = {number};"));
             t.cc(&args).ok();
         }
-        write_source(t, after);
+        write_source(t, &format!("{after}\n__device__ int on_the_device;"));
         let [clangs, ours] = [t.clang(&args), t.cc(&args)].map(|compile| {
             compile.arg("-Werror").outcome().map_err(|said| first_error(&said))?;
             let symbols = t.run("nm --format=just-symbols unit.o").ok().stdout;
             let object = t.read("unit.o");
-            Ok::<_, String>((symbols, images::section(&object, ".text").to_vec(), images::hip(&object)))
+            Ok::<_, String>((
+                symbols,
+                images::section(&object, ".text").to_vec(),
+                images::hip(&object),
+            ))
         });
         assert!(ours == clangs, "with `{header}`, `{after}` does not give what clang gives");
     }

@@ -177,7 +177,8 @@ fn a_byte_order_mark_and_crlf(t: &Scratch) {
     t.write("lib/hazard.h", "\u{feff}#pragma once\r\nconstexpr int line = __LINE__;\r\n");
     let body = "__device__ int n = NUMBER + line + __LINE__ + __builtin_COLUMN();\n";
     let source = format!("\u{feff}/* A comment\n */ {START}{body}").replace('\n', "\r\n");
-    let last = three_edits(t, "unit.hip", &source, || compared(t, || incremental_command(t, "unit.hip")));
+    let last =
+        three_edits(t, "unit.hip", &source, || compared(t, || incremental_command(t, "unit.hip")));
     assert_has(last.compile(DEVICE), &[USED]);
 }
 

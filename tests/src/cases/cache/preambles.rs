@@ -68,7 +68,8 @@ fn files_that_begin_alike_share_one(t: &Scratch) {
 fn a_projects_own_header_gets_one(t: &Scratch) {
     write_headers(t);
     let includes = "#include \"large.h\"\n#define VALUE 1";
-    let [_, second, third] = [0, 1, 2].map(|it| incremental(t, &write_source(t, "unit.hip", includes, it)));
+    let [_, second, third] =
+        [0, 1, 2].map(|it| incremental(t, &write_source(t, "unit.hip", includes, it)));
     assert_has(second.compile(DEVICE), &[MADE]);
     assert_has(third.compile(DEVICE), &[USED]);
 }

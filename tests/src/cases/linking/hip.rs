@@ -7,21 +7,21 @@ use crate::cases::assert_saxpy_starts;
 use crate::harness::{Cmd, Scratch, assert_has, cases, images, symbols};
 
 cases! {
-    the_runtime_sees_what_it_sees_from_clang: [LLVM_19] [LLVM_22];
-    clang_links_our_objects: [LLVM_19] [LLVM_22];
-    sources_compile_and_link_in_one_command: [LLVM_19] [LLVM_22];
-    the_real_runtime_needs_no_flag: [LLVM_19, HIP];
-    an_archive_named_in_any_way: [LLVM_19];
+    the_runtime_sees_what_it_sees_from_clang: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    clang_links_our_objects: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    sources_compile_and_link_in_one_command: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    the_real_runtime_needs_no_flag: [LLVM_19, HIP] [LLVM_21, HIP];
+    an_archive_named_in_any_way: [LLVM_19] [LLVM_21] [LLVM_23];
     any_host_linker_and_output: [LLVM_19, TOOLS];
-    host_lto: [LLVM_19];
-    beside_code_that_is_not_relocatable: [LLVM_19];
-    objects_merged_by_the_linker_itself: [LLVM_19] [LLVM_22];
-    a_partial_link_needs_no_offload_driver: [LLVM_19] [LLVM_22];
-    a_static_library_holds_linked_code: [LLVM_19] [LLVM_22];
-    flags_reach_the_device_linker: [LLVM_19];
-    with_openmp_in_one_program: [LLVM_19] [LLVM_22];
-    entries_that_would_crash_openmp_are_refused: [LLVM_22];
-    with_openmp_for_the_same_processor: [LLVM_19, HIP];
+    host_lto: [LLVM_19] [LLVM_21] [LLVM_23];
+    beside_code_that_is_not_relocatable: [LLVM_19] [LLVM_21] [LLVM_23];
+    objects_merged_by_the_linker_itself: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    a_partial_link_needs_no_offload_driver: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    a_static_library_holds_linked_code: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    flags_reach_the_device_linker: [LLVM_19] [LLVM_21] [LLVM_23];
+    with_openmp_in_one_program: [LLVM_19] [LLVM_22] [LLVM_21];
+    entries_that_would_crash_openmp_are_refused: [LLVM_22] [LLVM_21];
+    with_openmp_for_the_same_processor: [LLVM_19, HIP] [LLVM_21, HIP];
 }
 
 /// Builds `kernels.hip` and `variables.hip` with `clang`, and links them with it and with `link`.

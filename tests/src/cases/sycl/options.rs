@@ -5,6 +5,7 @@ use super::{assert_valid_spirv, build_ask, dpcpp, holds, ours};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
+    text_that_is_not_cxx_is_preprocessed: [DPCPP];
     options_of_the_link: [DPCPP, TOOLS];
     host_compiler: [DPCPP, TOOLS];
     builds_are_repeatable: [DPCPP, TOOLS];
@@ -113,4 +114,15 @@ fn language_version(t: &Scratch) {
     t.write("check.cpp", "static_assert(SYCL_LANGUAGE_VERSION / 100 == 2020);\n");
     ours(t, "-sycl-std=2020 -c check.cpp");
     assert_has(&t.cxx("-fsycl -sycl-std=1999 -c check.cpp").fails().stderr, &["1999"]);
+}
+
+/// DPC++ parses it all the same, and goes on after the errors.
+fn text_that_is_not_cxx_is_preprocessed(t: &Scratch) {
+    t.write("fragment.cpp", "part->field = __cplusplus;\n");
+    let [ours, dpcpps] = [t.cxx("-fsycl"), t.clangxx("-fsycl")].map(|driver| {
+        driver.args("-E -P fragment.cpp -o fragment.ii").ok();
+        t.text("fragment.ii")
+    });
+    assert_has(&ours, &["field = 20"]);
+    assert_eq!(ours, dpcpps);
 }

@@ -1,0 +1,146 @@
+//! Beside ccache, among a site's scripts, and under a name with a triple in it.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
+use xtask::sdk::{CACHES, LLVM_19, LLVM_22};
+use xtask::workspace::release_dir;
+
+use crate::cases::{BARE, BARE_TWO};
+use crate::harness::{Cmd, Scratch, assert_has, cases, images};
+
+cases! {
+    ccache_in_any_order_sees_a_devices_header: [LLVM_19, CACHES];
+    ccache_in_front_sees_another_clang: [LLVM_19, LLVM_22, CACHES];
+    ccache_behind_us_gets_the_plain_commands: [LLVM_21, CACHES];
+    a_script_around_us_may_be_named_clang: [LLVM_19];
+    a_script_around_clang_may_have_any_name: [LLVM_19];
+    a_script_that_names_only_itself: [LLVM_19];
+    a_triple_in_the_name_is_the_hosts: [LLVM_19];
+    a_release_in_the_name_is_the_one_driven: [LLVM_23];
+}
+
+fn ours() -> PathBuf {
+    release_dir().unwrap().join("offload-cc")
+}
+
+/// Runs `line` with these folders first on PATH. A loop would end at the time limit.
+fn with_path<'a>(t: &'a Scratch, folders: &[&str], line: &str) -> Cmd<'a> {
+    let mut path = Vec::from_iter(folders.iter().map(|folder| t.path(folder)));
+    path.extend([
+        release_dir().unwrap(),
+        t.sdk.bin_dir(&CACHES),
+        t.compiler_dir(),
+        "/usr/bin".into(),
+    ]);
+    let command = t.run("/usr/bin/timeout --kill-after=1 30").args(line);
+    // Otherwise ccache leaves files as new as ours alone.
+    let command = command.env("CCACHE_SLOPPINESS", "include_file_ctime,include_file_mtime");
+    command.env("PATH", std::env::join_paths(path).unwrap())
+}
+
+fn ccache_in_any_order_sees_a_devices_header(t: &Scratch) {
+    for (folder, program) in [("ours", ours()), ("ccache", t.sdk.bin_dir(&CACHES).join("ccache"))] {
+        fs::create_dir(t.path(folder)).unwrap();
+        symlink(program, t.path(folder).join("clang")).unwrap();
+    }
+    t.write(
+        "unit.c",
+        "#ifdef DEVICE\n#include \"device.h\"\n#else\n#define NAME \"\"\n#endif\n\
+         #pragma omp declare target\nchar name[16] = NAME;\n#pragma omp end declare target\n",
+    );
+    let ways: [(&[&str], &str); 6] = [
+        (&[], "ccache offload-cc"),
+        (&[], "ccache offload-cc clang"),
+        (&[], "offload-cc ccache clang"),
+        (&["ccache"], "offload-cc clang"),
+        (&["ours", "ccache"], "clang"),
+        (&["ccache", "ours"], "clang"),
+    ];
+    for (way, (folders, compiler)) in ways.into_iter().enumerate() {
+        for version in 0..2 {
+            let name = format!("version_{way}_{version}");
+            t.write("device.h", &format!("#define NAME \"{name}\"\n"));
+            let args = "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -Xopenmp-target -DDEVICE";
+            with_path(t, folders, compiler).args(args).args("-c unit.c").ok();
+            assert_has(&t.text("unit.o"), &[&name]);
+        }
+    }
+}
+
+fn ccache_hits(t: &Scratch) -> usize {
+    let counters = t.tool(&CACHES, "ccache --print-stats").ok().stdout;
+    let hits = counters.lines().filter_map(|line| line.split_once("_cache_hit\t"));
+    hits.map(|(_, count)| count.parse::<usize>().unwrap()).sum()
+}
+
+fn ccache_in_front_sees_another_clang(t: &Scratch) {
+    for (kit, version) in
+        [(&LLVM_19, "version 19."), (&LLVM_19, "version 19."), (&LLVM_22, "version 22.")]
+    {
+        let compile = with_path(t, &[], "ccache offload-cc -c squares.c");
+        compile.env("OFFLOAD_CLANG", t.sdk.bin_dir(kit).join("clang")).ok();
+        assert_has(&t.text("squares.o"), &[version]);
+    }
+    assert_eq!(ccache_hits(t), 1);
+}
+
+fn ccache_behind_us_gets_the_plain_commands(t: &Scratch) {
+    for _ in 0..2 {
+        t.ours("offload-cc ccache clang-21 -c squares.c").ok();
+        t.ours("offload-cc ccache clang-21 -c kernel.hip").args(BARE_TWO).ok();
+    }
+    assert_eq!(ccache_hits(t), 1);
+    assert_eq!(images::names(&images::hip(&t.read("kernel.o"))), ["gfx906", "gfx90a"]);
+}
+
+/// Compiles a source that needs the site's macro, and checks that we drove the compile.
+#[track_caller]
+fn assert_builds_for_the_site(t: &Scratch, compiler: &str) {
+    t.write("site.hip", &format!("static_assert(SITE);\n{}", t.text("kernel.hip")));
+    let compile = with_path(t, &["site"], compiler).args("-c site.hip --offload-explain");
+    assert_has(&compile.args(BARE_TWO).ok().stderr, &["compiling 'site.hip' for gfx90a"]);
+    assert_eq!(images::names(&images::hip(&t.read("site.o"))), ["gfx906", "gfx90a"]);
+    t.remove("site.o");
+}
+
+fn a_script_around_us_may_be_named_clang(t: &Scratch) {
+    for command in ["offload-cc", "offload-cc clang"] {
+        t.write_script("site/clang", &format!("exec {command} -DSITE \"$@\""));
+        assert_builds_for_the_site(t, "clang");
+    }
+    t.write_script("site/compile", "exec offload-cc clang++ -DSITE \"$@\"");
+    assert_builds_for_the_site(t, "offload-cc compile");
+}
+
+fn a_script_around_clang_may_have_any_name(t: &Scratch) {
+    for name in ["mpicxx", "CC", "compile.sh"] {
+        t.write_script(&format!("site/{name}"), "echo 'site: ready'\nexec clang++ -DSITE \"$@\"");
+        assert_builds_for_the_site(t, &format!("offload-cc {name}"));
+        assert_builds_for_the_site(t, &format!("offload-cc site/{name}"));
+    }
+}
+
+fn a_script_that_names_only_itself(t: &Scratch) {
+    t.write_script("site/sitecc", "exec offload-cc sitecc \"$@\"");
+    with_path(t, &["site"], "sitecc -c squares.c").refused(&["sitecc", "leads back"]);
+}
+
+fn a_triple_in_the_name_is_the_hosts(t: &Scratch) {
+    symlink(ours(), t.path("aarch64-linux-gnu-clang")).unwrap();
+    fs::create_dir(t.path("real")).unwrap();
+    symlink(t.compiler_dir().join("clang"), t.path("real/aarch64-linux-gnu-clang")).unwrap();
+    for compiler in ["./aarch64-linux-gnu-clang", "offload-cc real/aarch64-linux-gnu-clang"] {
+        for source in ["kernel.hip", "answer.c"] {
+            with_path(t, &[], compiler).args(format!("{BARE} -c {source} -o out.o")).ok();
+            assert_has(&t.run("readelf --file-header out.o").ok().stdout, &["AArch64"]);
+        }
+    }
+}
+
+fn a_release_in_the_name_is_the_one_driven(t: &Scratch) {
+    symlink(ours(), t.path("clang++-23")).unwrap();
+    t.run("./clang++-23 --offload-jobs=2 -c kernel.hip").args(BARE).ok();
+    assert_has(&t.text("kernel.o"), &["clang version 23."]);
+}
