@@ -32,7 +32,7 @@ impl Cause {
                 Some(Self::Unmodelled(format!("a plan that we cannot follow: {problem}")))
             }
             Some(Options(error)) => Self::of_options(error),
-            Some(Clang(_) | Target(_) | NoDpcpp(Some(_)) | NoIntelDevice) => Some(Self::Doubtful),
+            Some(Clang(_) | Target(_) | NoDpcpp(Some(_))) => Some(Self::Doubtful),
             Some(Missing { .. }) => Some(Self::Lacking),
             Some(_) => None,
             None if error.is::<graph::Error>() => Some(Self::Doubtful),
@@ -46,6 +46,8 @@ impl Cause {
             Unsupported(what) => Some(Self::Unmodelled(what.clone())),
             // Clang's driver takes these, and one of its tools then fails in less clear words.
             MarchList(_) | OldCodeObject(_) => None,
+            // Without their contents, we could not tell what clang would leave out.
+            ResponseFile { .. } | ResponseFileDepth { .. } | ResponseFileSize { .. } => None,
             _ => Some(Self::Doubtful),
         }
     }

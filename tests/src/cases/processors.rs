@@ -8,6 +8,7 @@ use crate::harness::{Scratch, cases};
 cases! {
     the_table_has_all_that_clang_has: [LLVM_19] [LLVM_21] [LLVM_22] [LLVM_23];
     each_amd_processor_gets_clangs_compile: [LLVM_19] [LLVM_23];
+    dump_names_each_code_object: [LLVM_23];
 }
 
 /// The processors of a back end, without the two that stand for none.
@@ -34,6 +35,18 @@ fn the_table_has_all_that_clang_has(t: &Scratch) {
                 t.clang(plan_flags(&[id])).fails();
             }
         }
+    }
+}
+
+fn dump_names_each_code_object(t: &Scratch) {
+    let mut names = known_to_clang(t, AMD);
+    names.retain(|name| name.starts_with("gfx"));
+    let compile = t.cc(BARE).args("--offload-device-only --no-gpu-bundle-output -c kernel.hip");
+    let files = t.files_made_by(|| compile.arg(format!("--offload-arch={}", names.join(","))).ok());
+    assert_eq!(files.len(), names.len());
+    for name in names {
+        let file = format!("kernel-hip-{AMD}-{name}.out");
+        t.ours("offload-dump --runs-on").arg(name).arg(file).ok();
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::cache::INCREMENTAL;
 use super::{BARE, BARE_TWO, OMP_CPU, run_on_device};
 use crate::harness::{Cmd, Jobserver, Scratch, cases};
 
@@ -19,13 +20,15 @@ cases! {
     the_other_programs_remove_their_drafts: [];
 }
 
-/// A word of each program that a cached compile starts.
+/// A word of each program that an incremental compile starts.
 const STAGES: [&str; 4] = ["-###", "-emit-llvm", "-x\0ir\0", "elf64_amdgpu"];
 
 const SIGNALS: [Signal; 2] = [Signal::INT, Signal::TERM];
 
 fn compile<'a>(t: &'a Scratch, version: usize) -> Cmd<'a> {
-    t.cc(BARE_TWO).args(format!("-O2 -DVERSION={version} -cuid={version} -c kernel.hip"))
+    t.cc(BARE_TWO)
+        .args(format!("-O2 -DVERSION={version} -cuid={version} -c kernel.hip"))
+        .arg(INCREMENTAL)
 }
 
 /// The driver's children, each with its words.

@@ -1,4 +1,4 @@
-//! Both ways to install, tried where there is no SDK and no checkout.
+//! Each way to install, tried where there is no SDK and no checkout.
 
 mod debian;
 mod shells;
@@ -19,6 +19,7 @@ pub(super) const TOPICS: [&[Case]; 2] = [CASES, shells::CASES];
 
 cases! {
     cargo_installs_from_git: [LLVM_19, HIP];
+    one_command_installs_everything: [LLVM_19, HIP];
     the_archive_does_the_main_job: [LLVM_19, HIP];
 }
 
@@ -51,6 +52,12 @@ fn cargo_installs_from_git(t: &Scratch) {
     do_the_main_job(t, &debian);
 }
 
+fn one_command_installs_everything(t: &Scratch) {
+    let debian = bare_debian(t, ARCHIVE_BIN);
+    succeed(cargo(&readmes_line("cargo xtask install")["cargo ".len()..]).arg(t.path("prefix")));
+    do_the_main_job(t, &debian);
+}
+
 fn readmes_line(start: &str) -> String {
     let readme = fs::read_to_string(root().join("README.md")).unwrap();
     readme.lines().map(str::trim).find(|line| line.starts_with(start)).unwrap().into()
@@ -78,7 +85,11 @@ fn bare_debian<'a>(t: &'a Scratch, bin: &str) -> Debian<'a> {
 fn do_the_main_job(t: &Scratch, debian: &Debian) {
     let report = debian.run("offload-cc --offload-doctor").ok().stdout;
     assert_has(&report, &[" /usr/lib/llvm-19/lib/libomptarget.so", " /usr/lib/x86_64-linux-gnu/"]);
-    assert_lacks(&report, &["offload-c++"]);
+    assert_lacks(&report, &["offload-c++ is missing"]);
+    // CMake looks for these beside the compiler.
+    for tool in ["offload-llvm-ar", "offload-llvm-ranlib", "offload-clang-scan-deps"] {
+        assert_has(&debian.run(tool).arg("--version").ok().stdout, &["version 19."]);
+    }
 
     let compile = "offload-c++ -O2 --offload-arch=gfx906,gfx90a,gfx1030 -c saxpy.hip -o out/hip.o";
     let [first, second] = [(); 2].map(|()| Build::explained(t, 0, debian.run(compile)));
