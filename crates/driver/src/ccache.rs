@@ -4,6 +4,7 @@
 //! neither which clang we drive, nor our settings, nor the headers that only a device reads.
 
 use std::ffi::OsString;
+use std::fs;
 use std::os::unix::process::parent_id;
 
 use cache::{Settings, Store};
@@ -21,14 +22,25 @@ pub(crate) fn revealing_options() -> [OsString; 3] {
     ["-dD".into(), "-include".into(), header.map_or("/dev/null".into(), Into::into)]
 }
 
-/// Whether ccache has started us. When it gives up on a command, it becomes the compiler instead.
-pub(crate) fn is_parent() -> bool {
-    let program = std::fs::read_link(format!("/proc/{}/exe", parent_id()));
-    program.is_ok_and(|path| path.file_name().is_some_and(|name| name == "ccache"))
+/// Whether a program of one of these names has started us, directly or through scripts. When ccache
+/// gives up on a command, it becomes the compiler instead.
+fn is_ancestor(names: &[&str]) -> bool {
+    let parent = |process: &u32| {
+        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+    };
+    let ancestors = std::iter::successors(Some(parent_id()), parent);
+    let mut programs = ancestors.filter_map(|it| fs::read_link(format!("/proc/{it}/exe")).ok());
+    programs.any(|program| names.iter().any(|name| program.ends_with(name)))
+}
+
+/// Whether another cache is waiting to keep our output.
+pub(crate) fn may_keep_output() -> bool {
+    is_ancestor(&["ccache", "sccache"])
 }
 
 /// Whether ccache is asking for the text that it would make its key of. If that fails, it runs the
 /// command without caching it.
 pub(crate) fn asks_for_key(request: &Request) -> bool {
-    request.goal == Goal::Preprocess && is_parent()
+    request.goal == Goal::Preprocess && is_ancestor(&["ccache"])
 }

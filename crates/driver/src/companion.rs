@@ -27,7 +27,8 @@ pub(crate) fn run(tool: &str, environment: &Environment) -> Result<()> {
     // The scanner is given a compile, and finds clang's own headers from the compiler in it.
     let compile = words.iter().position(|word| tool == SCANNER && word == "--");
     let compile = compile.map(|at| words.split_off(at + 1));
-    let line = CommandLine::new(Words::new(compile.iter().flatten().cloned(), environment))?;
+    let compile_words = Words::new(compile.iter().flatten().cloned(), environment);
+    let line = CommandLine::new(compile_words, environment)?;
     let compiler = line.compiler(environment)?;
     if compile.is_some() {
         words.extend(compiler.plain_command(&line.outline, environment));
@@ -38,8 +39,13 @@ pub(crate) fn run(tool: &str, environment: &Environment) -> Result<()> {
 
 fn program(tool: &str, compiler: &Compiler, environment: &Environment) -> Result<OsString> {
     let (major, package) = (compiler.major(), if tool == SCANNER { "clang-tools" } else { "llvm" });
-    let found = environment.program(compiler.tool(tool)).next().with_context(|| {
-        format!("cannot find the {tool} of clang {major}; install it (Debian: '{package}-{major}')")
-    });
+    // Without LLVM's own, CMake would have taken `ar` and `ranlib`.
+    let of_binutils = tool.strip_prefix("llvm-").into_iter().flat_map(|it| environment.program(it));
+    let found =
+        environment.program(compiler.tool(tool)).chain(of_binutils).next().with_context(|| {
+            format!(
+                "cannot find the {tool} of clang {major}; install it (Debian: '{package}-{major}')"
+            )
+        });
     Ok(found?.into())
 }

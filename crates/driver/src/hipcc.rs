@@ -17,7 +17,7 @@ use options::Personality;
 use toolchain::Environment;
 
 use crate::process::{command, replace_with};
-use crate::words::{Words, file_name};
+use crate::words::{Words, file_name, is_launcher};
 
 const CLANG_PATH: &str = "HIP_CLANG_PATH";
 
@@ -36,12 +36,15 @@ pub(crate) enum Outcome {
 /// Runs hipcc with the arguments in `words`.
 pub(crate) fn translate(words: Words, environment: &Environment) -> Result<Outcome> {
     let name = words.launched.as_deref().unwrap_or_default();
-    let hipcc = environment.program(name).find(|it| !environment.is_ourselves(it));
+    let is_link_to_a_launcher =
+        |it: &Path| it.canonicalize().is_ok_and(|it| is_launcher(it.as_ref()));
+    let mut programs = environment.program(name);
+    let hipcc = programs.find(|it| !environment.is_ourselves(it) && !is_link_to_a_launcher(it));
     let hipcc = hipcc.with_context(|| format!("cannot find '{}'", name.display()))?;
     let outline = options::outline(Personality::Cxx, &words.arguments)?;
     let real = clang_folder(&hipcc, environment)?;
 
-    let copy = tempfile::Builder::new().prefix("offload-hipcc").tempdir();
+    let copy = tempfile::Builder::new().prefix("offload-hipcc").tempdir_in(temporary_folder());
     let copy = copy.context("cannot make a temporary folder; set TMPDIR to a writable one")?;
     let bin = copy.path().join("bin");
     make_copy(&real, &bin).with_context(|| format!("cannot link to '{}'", real.display()))?;
@@ -58,10 +61,16 @@ pub(crate) fn translate(words: Words, environment: &Environment) -> Result<Outco
     };
     let mut recorded = record.split(|&byte| byte == 0).map(|word| in_original(word, &bin, &real));
     let clang = real.join(recorded.next().unwrap_or_default());
-    let arguments = outline.own_words().cloned().chain(recorded).collect();
-    let mut command = Words::launching(clang.into(), arguments);
-    command.launchers = words.launchers;
-    Ok(Outcome::Command(command))
+    let start = ["offload-cc".into()].into_iter().chain(words.launchers).chain([clang.into()]);
+    let command = start.chain(outline.own_words().cloned()).chain(recorded);
+    Ok(Outcome::Command(Words::new(command, environment)))
+}
+
+/// hipcc gives its clang's path to a shell without quoting it.
+fn temporary_folder() -> PathBuf {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+,-./_".contains(byte);
+    let usual = Some(env::temp_dir()).filter(|it| it.as_os_str().as_bytes().iter().all(is_plain));
+    usual.unwrap_or("/tmp".into())
 }
 
 fn clang_folder(hipcc: &Path, environment: &Environment) -> Result<PathBuf> {

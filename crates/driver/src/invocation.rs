@@ -18,26 +18,34 @@ pub(crate) struct CommandLine {
     /// With what the compiler's name says, and with the contents of response files.
     expanded: Vec<OsString>,
     pub(crate) outline: Request,
+    /// How many of the words for clang come from the compiler's name.
+    implied_count: usize,
 }
 
 impl CommandLine {
-    pub(crate) fn new(mut words: Words) -> Result<Self> {
-        words.arguments.splice(..0, words.implied_options());
+    pub(crate) fn new(words: Words, environment: &Environment) -> Result<Self> {
+        let implied = words.implied_options(environment);
         let named = (words.launched.iter())
             .map(|name| [OsStr::new("--offload-clang="), name].join(OsStr::new("")));
-        let expanded = options::expand_response_files(named.chain(words.arguments.clone()))?;
-        let outline = options::outline(words.personality(), &expanded)?;
-        Ok(Self { words, expanded, outline })
+        let all = named.chain(implied.clone()).chain(words.arguments.clone());
+        let expanded = options::expand_response_files(all)?;
+        let mut outline = options::outline(words.personality(), &expanded)?;
+        let mut implied_count = implied.len();
+        if words.launches_its_name() {
+            outline.plain_words.drain(..std::mem::take(&mut implied_count));
+        }
+        Ok(Self { words, expanded, outline, implied_count })
     }
 
     /// The arguments without our own options. Response files stay as they are where clang would
     /// read the same from them, since their contents may not fit on a command line.
     pub(crate) fn for_clang(&self) -> Vec<OsString> {
-        let Self { words, outline, .. } = self;
+        let Self { words, outline, implied_count, .. } = self;
+        let (implied, arguments) = outline.plain_words.split_at(*implied_count);
         let as_typed = || {
             let typed = options::outline(words.personality(), &words.arguments).ok()?.plain_words;
             let expanded = options::expand_response_files(typed.clone()).ok()?;
-            (expanded == outline.plain_words).then_some(typed)
+            (expanded == arguments).then(|| [implied, &typed].concat())
         };
         let has_files = words.arguments.iter().any(|it| it.as_encoded_bytes().starts_with(b"@"));
         has_files.then(as_typed).flatten().unwrap_or_else(|| outline.plain_words.clone())
@@ -62,7 +70,7 @@ pub(crate) struct Invocation {
 
 impl Invocation {
     pub(crate) fn new(line: &CommandLine, environment: &Environment) -> Result<Self> {
-        let CommandLine { words, expanded, outline } = line;
+        let CommandLine { words, expanded, outline, .. } = line;
         let mut compiler = line.compiler(environment);
 
         let gpus =
@@ -103,9 +111,7 @@ impl Invocation {
             compiler = Compiler::find(&request, environment, true);
         }
         offloads &= !request.is_probe();
-        if !offloads {
-            request.plain_words = line.for_clang();
-        }
+        request.plain_words = if offloads { outline.plain_words.clone() } else { line.for_clang() };
         Ok(Self { offloads, request, compiler, scanner })
     }
 }

@@ -72,7 +72,7 @@ fn compile(words: Words, environment: &Environment) -> Result<()> {
     {
         return other_compiler::run(launched, &words, environment);
     }
-    let (line, mut stdin) = (CommandLine::new(words)?, Vec::new());
+    let (line, mut stdin) = (CommandLine::new(words, environment)?, Vec::new());
     drive(&line, &mut stdin, environment)
         .or_else(|error| handover::or_fail(error, &line, &stdin, environment))
 }

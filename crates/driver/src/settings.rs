@@ -10,8 +10,8 @@ use crate::ccache;
 pub(crate) fn is_incremental(request: &Request) -> Result<bool> {
     let is_asked_for =
         request.switch(Opt::Incremental).map_or_else(|| is_on("OFFLOAD_INCREMENTAL"), Ok)?;
-    // In its depend mode, ccache would keep the object and give it to an exact build.
-    Ok(is_asked_for && !ccache::is_parent())
+    // It would give the object to an exact build.
+    Ok(is_asked_for && !ccache::may_keep_output())
 }
 
 /// Whether a command that would go to clang whole is an error.

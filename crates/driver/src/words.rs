@@ -47,22 +47,14 @@ impl Words {
     ) -> Self {
         let mut words = words.into_iter().peekable();
         let own_name = file_name(&words.next().unwrap_or_default());
-        let is_launcher = |word: &OsString| {
-            LAUNCHERS.contains(&&*file_name(word)) && environment.has_program(word)
-        };
-        let launchers = std::iter::from_fn(|| words.next_if(is_launcher)).collect();
+        let launches = |word: &OsString| is_launcher(word) && environment.has_program(word);
+        let launchers = std::iter::from_fn(|| words.next_if(launches)).collect();
         let launched = words.next_if(|word| is_compiler(word, environment));
         let name = launched.as_ref().map_or(own_name, |word| file_name(word));
         // A link to us that is named like a compiler means no compiler in particular.
         let launched = (launched.filter(|word| environment.has_other_program(word)))
-            .or_else(|| is_masked(&name, environment).then(|| (&name).into()));
+            .or_else(|| masked(&name, environment));
         Self { name, launchers, launched, arguments: words.collect() }
-    }
-
-    /// The command `compiler arguments...`.
-    pub(crate) fn launching(compiler: OsString, arguments: Vec<OsString>) -> Self {
-        let name = file_name(&compiler);
-        Self { name, launchers: Vec::new(), launched: Some(compiler), arguments }
     }
 
     pub(crate) fn personality(&self) -> Personality {
@@ -74,16 +66,31 @@ impl Words {
         self.launched.is_some() && is_hipcc(&self.name)
     }
 
+    /// Whether the launched compiler has the name that was typed, and so acts on it by itself.
+    pub(crate) fn launches_its_name(&self) -> bool {
+        self.launched.as_ref().is_some_and(|launched| file_name(launched) == self.name)
+    }
+
     /// The options that clang takes from such a name as `aarch64-linux-gnu-clang` or `flang-21`.
-    pub(crate) fn implied_options(&self) -> Vec<OsString> {
-        let Some((prefix, mode)) = split_name(&self.name) else { return Vec::new() };
-        let triple = prefix.rsplit_once('-').map(|(triple, _)| triple).filter(|triple| {
-            ARCHITECTURES.iter().any(|architecture| triple.starts_with(architecture))
-        });
-        let target = triple.map(|triple| format!("--target={triple}"));
+    pub(crate) fn implied_options(&self, environment: &Environment) -> Vec<OsString> {
+        if self.arguments.first().is_some_and(|it| it.as_encoded_bytes().starts_with(b"-cc1")) {
+            return Vec::new();
+        }
+        // A wrapper may mean anything by its name.
+        let is_wrapper = || {
+            let launched = self.launched.as_ref().filter(|_| self.launches_its_name());
+            launched.is_some_and(|launched| !environment.is_clang_itself(launched))
+        };
+        let target = triple_in(&self.name).filter(|_| !is_wrapper());
+        let target = target.map(|triple| format!("--target={triple}"));
+        let mode = split_name(&self.name).and_then(|(_, mode)| mode);
         let mode = mode.map(|mode| format!("--driver-mode={mode}"));
         target.into_iter().chain(mode).map(OsString::from).collect()
     }
+}
+
+pub(crate) fn is_launcher(program: &OsStr) -> bool {
+    LAUNCHERS.contains(&&*file_name(program))
 }
 
 pub(crate) fn file_name(path: &OsStr) -> String {
@@ -94,17 +101,24 @@ fn is_hipcc(name: &str) -> bool {
     ["hipcc", "hipcc.bin", "hipcc.pl"].contains(&name)
 }
 
-/// Whether our name, such as `clang++-21` or `hipcc`, hides a particular program further along PATH.
-fn is_masked(name: &str, environment: &Environment) -> bool {
-    let is_particular = name.contains("lang") && !["clang", "clang++"].contains(&name);
-    match is_hipcc(name) {
-        true => environment.has_other_program(name.as_ref()),
-        false => {
-            is_particular
-                && environment.variable("OFFLOAD_CLANG").is_none()
-                && Compiler::can_drive(name.as_ref(), environment)
-        }
+/// The particular program on PATH that our name, such as `clang++-21` or `hipcc`, stands for.
+fn masked(name: &str, environment: &Environment) -> Option<OsString> {
+    if is_hipcc(name) {
+        return environment.has_other_program(name.as_ref()).then(|| name.into());
     }
+    let without_triple = triple_in(name).map(|triple| &name[triple.len() + 1..]);
+    let is_particular = |name: &&str| {
+        (name.contains("clang") || name.contains("flang"))
+            && !["clang", "clang++"].contains(name)
+            && environment.variable("OFFLOAD_CLANG").is_none()
+            && Compiler::can_drive(name.as_ref(), environment)
+    };
+    [name].into_iter().chain(without_triple).find(is_particular).map(OsString::from)
+}
+
+fn triple_in(name: &str) -> Option<&str> {
+    let (triple, _) = split_name(name)?.0.rsplit_once('-')?;
+    ARCHITECTURES.iter().any(|architecture| triple.starts_with(architecture)).then_some(triple)
 }
 
 /// What comes before the usual part of a compiler's name, and the mode that this part implies.
@@ -170,7 +184,8 @@ mod tests {
             ("armclang", ""),
             ("our-site-clang", ""),
         ] {
-            let options = Words::launching(name.into(), Vec::new()).implied_options();
+            let machine = Environment::default();
+            let options = Words::new([name.into()], &machine).implied_options(&machine);
             assert_eq!(options.join(" ".as_ref()), implied, "for {name}");
         }
     }

@@ -86,7 +86,7 @@ impl Processor {
         matches!(self.scheme, Scheme::Amd | Scheme::Nvidia) && table::family(self.name()).is_none()
     }
 
-    /// Whether single-precision denormals are flushed by default, if the table says.
+    /// Whether clang flushes single-precision denormals by default, if the table says.
     pub fn flushes_denormals(&self) -> Option<bool> {
         table::family(self.name()).map(|family| family.flushes_denormals)
     }

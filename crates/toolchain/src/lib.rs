@@ -89,9 +89,8 @@ impl Build<'_> {
         let host_link = (self.request.goal == Goal::Link)
             .then(|| linking::HostQuestion::new(self, &mut questions));
         let mut answers = Answers::get(questions, &kits, runner)?;
-        if self.compiler.major >= clang::wrapper::KNOWN_RELEASE {
-            clang::wrapper::replace_by_its_steps(&mut answers, &kits, runner)?;
-        }
+        clang::wrapper::replace_by_its_steps(self, &mut answers, &kits, runner)?;
+        clang::record::put_the_users_command(self, &mut answers, runner)?;
         // Which flags a link uses depends on its objects, so only a compile can call one unused.
         let warnings = answers.warnings(self.request.sources().next().is_some())?;
         runner.announce(answers.banner(), &warnings);

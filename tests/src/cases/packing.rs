@@ -2,11 +2,13 @@
 
 use super::{BARE, BARE_TWO, OMP_CPU, assert_saxpy_starts, run_on_device};
 use crate::harness::images::{self, Images};
-use crate::harness::{Cmd, Scratch, cases};
+use crate::harness::{Cmd, Scratch, assert_has, cases};
 
 cases! {
     hip_code_equals_clangs: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     the_new_drivers_fat_binary_equals_clangs: [LLVM_23];
+    the_new_drivers_link_equals_clangs: [LLVM_23];
+    a_recorded_command_line_is_the_users: [LLVM_19] [LLVM_21] [LLVM_23];
     hip_code_with_rocm_equals_clangs: [LLVM_19, HIP] [LLVM_22, HIP] [LLVM_21, HIP];
     openmp_images_equal_clangs: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     openmp_images_with_runtimes_equal_clangs: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
@@ -70,6 +72,32 @@ fn the_new_drivers_fat_binary_equals_clangs(t: &Scratch) {
         let [ours, clangs] = [&ours, &clangs].map(|object| images::section(object, ".hip_fatbin"));
         assert!(ours == clangs, "the fat binary differs from clang's");
     }
+}
+
+/// The old driver's link would drop a function that only another program calls.
+fn the_new_drivers_link_equals_clangs(t: &Scratch) {
+    let exported = "extern \"C\" __attribute__((device, visibility(\"default\"))) void shown() {}";
+    t.write("exported.hip", exported);
+    let flags = format!("{BARE_TWO} -O3 -fgpu-rdc -fPIC");
+    t.clang(&flags).args("-c kernel.hip exported.hip").ok();
+    let [ours, clangs] = [t.cc(&flags), t.clang(&flags)].map(|link| {
+        link.args("--hip-link -no-hip-rt -shared kernel.o exported.o").ok();
+        images::hip(&t.read("a.out"))
+    });
+    assert_has(&String::from_utf8_lossy(&ours["gfx90a"]), &["shown"]);
+    images::assert_same(&ours, &clangs);
+}
+
+fn a_recorded_command_line_is_the_users(t: &Scratch) {
+    let flags = "--offload-arch=gfx906 --offload-arch=gfx90a -g -grecord-gcc-switches -frecord-command-line";
+    let args = format!("{BARE} {flags} -cuid=unit -c kernel.hip");
+    let [ours, clangs] = [t.cxx(&args), t.clangxx(&args)].map(|compile| {
+        compile.ok();
+        let object = t.read("kernel.o");
+        (images::hip(&object), images::section(&object, ".GCC.command.line").to_vec())
+    });
+    images::assert_same(&ours.0, &clangs.0);
+    assert_eq!(String::from_utf8(ours.1), String::from_utf8(clangs.1));
 }
 
 fn hip_code_with_rocm_equals_clangs(t: &Scratch) {

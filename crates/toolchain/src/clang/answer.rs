@@ -97,6 +97,12 @@ impl Answer {
         Ok(answer)
     }
 
+    /// The host's triple, which a wrapper or clang's own name may have set.
+    pub(crate) fn target(&self) -> Option<Triple> {
+        let banner = String::from_utf8_lossy(&self.banner);
+        banner.lines().find_map(|line| line.strip_prefix("Target: ")).map(Triple::new)
+    }
+
     pub(crate) fn has_errors(&self) -> bool {
         self.messages.iter().any(|message| message.is_error)
     }

@@ -4,6 +4,7 @@ mod answer;
 mod line;
 pub(crate) mod packer;
 mod question;
+pub(crate) mod record;
 pub(crate) mod wrapper;
 
 use std::ffi::{OsStr, OsString};

@@ -11,7 +11,7 @@ use std::path::Path;
 use super::packer::Description;
 use super::{Answer, Answers, Line, Question, QuestionId, Questions, joined};
 use crate::install::Kits;
-use crate::{Error, Runner};
+use crate::{Build, Error, Runner};
 
 /// The wrapper of each earlier release passes other flags and labels its bundle otherwise.
 pub(crate) const KNOWN_RELEASE: u32 = 23;
@@ -34,10 +34,14 @@ struct Link {
 }
 
 pub(crate) fn replace_by_its_steps(
+    build: &Build<'_>,
     answers: &mut Answers,
     kits: &Kits,
     runner: &mut dyn Runner,
 ) -> Result<(), Error> {
+    if build.compiler.major < KNOWN_RELEASE {
+        return Ok(());
+    }
     // Clang's own names are random, and would make each question a new one for the cache.
     let files = ["device.o", "device.img"].map(|name| runner.scratch().join(name));
     let mut questions = Questions::default();

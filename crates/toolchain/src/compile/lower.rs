@@ -123,6 +123,11 @@ impl<'a> Lowering<'a> {
             return Err(self.surprise("it runs a linker wrapper that we do not know"));
         }
         let model = self.unit.source.model;
+        let is_relocatable = self.build.request.switch(Opt::Rdc) == Some(true);
+        let has_rdc = lines.iter().any(|line| line.has("-fgpu-rdc"));
+        if model.is_some_and(Model::is_language) && has_rdc && !is_relocatable {
+            return Err(self.surprise("it makes the device code relocatable"));
+        }
         let stated =
             model.map_or(&[][..], |model| stated_targets(self.build.request, model, subject));
         if answer.has_other_devices(stated) {

@@ -14,6 +14,14 @@ use crate::clang::Line;
 use crate::clang::packer::{compression, entry_id, image};
 use crate::task::{BundleFormat, Container, Step};
 
+/// Whether the host's last command writes an object into which we can put `container`. A wrapper
+/// around clang may have added flags that the request knows nothing of.
+fn takes_embedding(command: &Line, container: Container) -> bool {
+    let is_fat_binary = !matches!(container, Container::OffloadBinaries);
+    let pads_data = command.value("-fsanitize=").is_some();
+    !command.packs() && !command.has("-emit-llvm-bc") && !(is_fat_binary && pads_data)
+}
+
 impl<'a> Lowering<'a> {
     pub(super) fn package(&mut self, inputs: &[ActionId]) -> Result<FileId, Error> {
         let mut images = Vec::new();
@@ -117,7 +125,9 @@ impl<'a> Lowering<'a> {
             FileType::CudaFatbin => Container::CudaFatbin,
             _ => Container::OffloadBinaries,
         };
-        let name = self.answer(None).lines.last().and_then(Line::output);
+        let compile = self.answer(None).lines.last().filter(|it| takes_embedding(it, container));
+        let compile = compile.ok_or_else(|| self.surprise("it makes another kind of object"))?;
+        let name = compile.output();
         let name = name.ok_or_else(|| self.surprise("it writes no object"))?;
         let to = self.names.file(self.jobs, name, "fat", fate);
         self.jobs.task(

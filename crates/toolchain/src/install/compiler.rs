@@ -79,6 +79,11 @@ impl Compiler {
     /// The user's own command, for when there is nothing to offload.
     pub fn plain_command(&self, request: &Request, environment: &Environment) -> Vec<OsString> {
         let mut words = self.command(request);
+        if request.plain_words.first().is_some_and(|it| it.as_encoded_bytes().starts_with(b"-cc1"))
+        {
+            // That counts only as the first argument.
+            words.truncate(1);
+        }
         // CMake asks this way where HIP is.
         if request.is_probe() && request.has(Opt::Verbose) && request.has(Opt::Probe) {
             let findings = Findings::ask_directly(request, self);
@@ -103,7 +108,8 @@ impl Compiler {
     pub(crate) fn command(&self, request: &Request) -> Vec<OsString> {
         // SYCL is C++, whichever of our names it is compiled under.
         let is_cxx = request.is_cxx || request.models().any(|model| model == target::Model::Sycl);
-        let mode = is_cxx.then(|| "--driver-mode=g++".into());
+        let knows = self.program.file_name().is_some_and(|it| it.to_string_lossy().contains("++"));
+        let mode = (is_cxx && !knows).then(|| "--driver-mode=g++".into());
         [self.program.clone().into()].into_iter().chain(mode).collect()
     }
 

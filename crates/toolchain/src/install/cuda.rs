@@ -93,6 +93,10 @@ impl Cuda {
         Some(joined("--cuda-path=", self.view.as_ref().or(self.root.as_ref())?))
     }
 
+    pub(super) fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+
     /// The toolkit's shared runtime.
     pub(crate) fn runtime(&self) -> Option<PathBuf> {
         self.runtime.clone()

@@ -106,11 +106,15 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
         "GPUs",
         if gpus.is_empty() { "none".into() } else { gpus.join(", ") }
     );
-    let has_all = |needs: &[&Need]| needs.iter().all(|need| need.found.is_some());
-    let languages = ["HIP", "CUDA"]
-        .into_iter()
-        .filter(|language| uses.iter().any(|(name, needs)| name == language && has_all(needs)));
-    let lines = clang.as_ref().and_then(|it| paste::lines(request, it, languages, environment));
+    let builds = |model: &str| {
+        let is_met = |needs: &[&Need]| needs.iter().all(|need| need.found.is_some());
+        uses.iter().any(|(name, needs)| *name == model && is_met(needs))
+    };
+    let prefixes = [
+        rocm.as_ref().and_then(Rocm::root).filter(|_| builds("HIP")),
+        cuda.root().filter(|_| builds("CUDA")),
+    ];
+    let lines = clang.as_ref().and_then(|it| paste::lines(request, it, prefixes, environment));
     for (name, needs) in uses {
         let verdict = match needs.iter().find(|need| need.found.is_none()) {
             Some(missing) => format!("no: lacks {} ({})", missing.name, missing.advice),

@@ -37,6 +37,13 @@ impl Environment {
         self.program(name).find(|program| self.identify(program) != Identity::Ourselves)
     }
 
+    /// Whether `name` is clang's own program or a link to it, and no wrapper.
+    #[doc(hidden)]
+    pub fn is_clang_itself(&self, name: &OsStr) -> bool {
+        let real = self.other_program(name).and_then(|program| program.canonicalize().ok());
+        real.is_some_and(|real| resources_beside(&real).is_some())
+    }
+
     /// What to print in place of doing anything, if another of our processes is asking.
     #[doc(hidden)]
     pub fn reply_to_ourselves(&self) -> Option<&'static str> {

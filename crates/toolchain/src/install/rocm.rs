@@ -148,6 +148,11 @@ impl Rocm {
         }
     }
 
+    /// The prefix of `include/hip`, whoever has found it.
+    pub(super) fn root(&self) -> Option<&Path> {
+        self.hip.as_deref().or(self.clangs.hip.as_deref())
+    }
+
     /// The folder of `ocml.bc`, whoever has found it.
     pub(super) fn device_libraries(&self) -> Option<&PathBuf> {
         self.device_libraries.as_ref().or(self.clangs.device_libraries.as_ref())

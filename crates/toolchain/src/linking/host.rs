@@ -58,6 +58,10 @@ impl<'a> HostQuestion<'a> {
     ) -> Result<HostLink, Error> {
         let surprise = |problem| Error::Answer { what: "the link".into(), problem };
         let line = answers[self.id].lines.last().ok_or_else(|| surprise("it links nothing"))?;
+        let host = &self.build.request.host;
+        if answers[self.id].target().is_some_and(|target| target.arch() != host.arch()) {
+            return Err(surprise("it is for another host than the command line names"));
+        }
         let is_archive = self.build.request.has(Opt::StaticLibrary);
         let (before_output, output, rest) =
             split_at_output(line, is_archive).ok_or_else(|| surprise("it has no output"))?;
@@ -90,7 +94,7 @@ impl<'a> HostQuestion<'a> {
         }
         let inputs =
             inputs.filter(|_| runs.next().is_none()).ok_or_else(|| surprise("it drops inputs"))?;
-        let triple = self.build.request.host.clone();
+        let triple = host.clone();
         Ok(HostLink {
             program: (&line.program).into(),
             before_output,

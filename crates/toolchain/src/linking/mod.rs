@@ -18,7 +18,7 @@ pub(crate) use host::HostQuestion;
 pub(crate) use inputs::survey;
 pub use inputs::survey_request;
 
-use crate::clang::{Answer, Answers, Questions};
+use crate::clang::{Answer, Answers, Questions, wrapper};
 use crate::install::Kits;
 use crate::task::{Check, Registered, Step};
 use crate::vendor::{self, Device, Linked};
@@ -123,7 +123,8 @@ impl Linker<'_> {
             let question = (recipe.question)(&device).map(|question| questions.add(question));
             devices.push((link, device, recipe, question));
         }
-        let answers = Answers::get(questions, self.kits, self.runner)?;
+        let mut answers = Answers::get(questions, self.kits, self.runner)?;
+        wrapper::replace_by_its_steps(self.build, &mut answers, self.kits, self.runner)?;
 
         let mut linked = Vec::new();
         let no_answer = Answer::default();

@@ -13,6 +13,7 @@ cases! {
     a_makefile_builds_a_program: [LLVM_21, HIP, TOOLS];
     its_own_options_and_failures_pass_through: [LLVM_21, HIP];
     a_link_named_hipcc: [LLVM_21, HIP];
+    other_links_and_odd_folders_do_no_harm: [LLVM_21, HIP];
 }
 
 const TWO: &str = "-nogpuinc --offload-arch=gfx90a --offload-arch=gfx1100";
@@ -60,6 +61,22 @@ fn its_own_options_and_failures_pass_through(t: &Scratch) {
     t.write("bad.cpp", "#error no\n");
     let failed = t.ours("offload-cc hipcc -c bad.cpp").args(TWO).fails().stderr;
     assert_eq!(failed.matches("error: no\n").count(), 1);
+}
+
+fn other_links_and_odd_folders_do_no_harm(t: &Scratch) {
+    for folder in ["ccache", "ours", "two words"] {
+        std::fs::create_dir(t.path(folder)).unwrap();
+    }
+    symlink("/usr/bin/ccache", t.path("ccache/hipcc")).unwrap();
+    symlink(release_dir().unwrap().join("offload-cc"), t.path("ours/clang++")).unwrap();
+    let path = std::env::join_paths([t.path("ccache"), "/usr/bin".into()]).unwrap();
+    for (name, value) in
+        [("PATH", path.into()), ("HIP_CLANG_PATH", t.path("ours")), ("TMPDIR", t.path("two words"))]
+    {
+        t.ours("offload-cc hipcc -c kernel.hip").args(TWO).env(name, value).ok();
+        assert_eq!(images::hip(&t.read("kernel.o")).len(), 2);
+        t.remove("kernel.o");
+    }
 }
 
 fn a_link_named_hipcc(t: &Scratch) {

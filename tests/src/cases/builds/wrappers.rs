@@ -18,7 +18,10 @@ cases! {
     a_script_around_clang_may_have_any_name: [LLVM_19];
     a_script_that_names_only_itself: [LLVM_19];
     a_triple_in_the_name_is_the_hosts: [LLVM_19];
+    a_script_means_what_it_likes_by_its_name: [LLVM_19];
+    a_script_may_change_the_kind_of_object: [LLVM_21];
     a_release_in_the_name_is_the_one_driven: [LLVM_23];
+    the_archiver_is_binutils_where_llvm_has_none: [LLVM_19];
 }
 
 fn ours() -> PathBuf {
@@ -50,7 +53,9 @@ fn ccache_in_any_order_sees_a_devices_header(t: &Scratch) {
         "#ifdef DEVICE\n#include \"device.h\"\n#else\n#define NAME \"\"\n#endif\n\
          #pragma omp declare target\nchar name[16] = NAME;\n#pragma omp end declare target\n",
     );
-    let ways: [(&[&str], &str); 6] = [
+    t.write_script("site/waiting", "offload-cc \"$@\"\nexit $?");
+    let ways: [(&[&str], &str); 7] = [
+        (&["site"], "ccache waiting"),
         (&[], "ccache offload-cc"),
         (&[], "ccache offload-cc clang"),
         (&[], "offload-cc ccache clang"),
@@ -140,7 +145,36 @@ fn a_triple_in_the_name_is_the_hosts(t: &Scratch) {
 }
 
 fn a_release_in_the_name_is_the_one_driven(t: &Scratch) {
-    symlink(ours(), t.path("clang++-23")).unwrap();
-    t.run("./clang++-23 --offload-jobs=2 -c kernel.hip").args(BARE).ok();
-    assert_has(&t.text("kernel.o"), &["clang version 23."]);
+    for name in ["clang++-23", "x86_64-linux-gnu-clang++-23"] {
+        symlink(ours(), t.path(name)).unwrap();
+        t.run(format!("./{name} --offload-jobs=2 -c kernel.hip -o {name}.o")).args(BARE).ok();
+        assert_has(&t.text(&format!("{name}.o")), &["clang version 23."]);
+    }
+}
+
+fn a_script_means_what_it_likes_by_its_name(t: &Scratch) {
+    let name = "./arm-none-eabi-clang";
+    t.write_script(name, "exec clang --target=thumbv7em-none-eabihf \"$@\"");
+    let [alone, launched] = [name, &format!("offload-cc {name}")]
+        .map(|compiler| with_path(t, &[], compiler).args("-c answer.c -o -").ok().bytes);
+    assert!(alone == launched, "the objects differ");
+}
+
+fn a_script_may_change_the_kind_of_object(t: &Scratch) {
+    for flag in ["-fgpu-rdc", "-flto", "-Xarch_host -fsanitize=address"] {
+        t.write_script("site", &format!("exec clang++-21 {flag} \"$@\""));
+        let args = format!("{BARE} -cuid=unit -c kernel.hip -o -");
+        let launched = t.ours("offload-cc ./site").args(&args).env("OFFLOAD_STRICT", "0");
+        assert!(launched.ok().bytes == t.run("./site").args(&args).ok().bytes, "{flag} differs");
+    }
+}
+
+fn the_archiver_is_binutils_where_llvm_has_none(t: &Scratch) {
+    fs::create_dir_all(t.path("llvm/lib/clang/19")).unwrap();
+    t.run("install -D").arg(t.compiler_dir().join("clang")).arg("llvm/bin/clang").ok();
+    t.cc("-c answer.c").ok();
+    for line in ["offload-llvm-ar qc libanswer.a answer.o", "offload-llvm-ranlib libanswer.a"] {
+        t.ours(line).env("OFFLOAD_CLANG", t.path("llvm/bin/clang")).ok();
+    }
+    assert_has(&t.run("nm --print-armap libanswer.a").ok().stdout, &["answer in answer.o"]);
 }
