@@ -14,16 +14,10 @@ const OUTPUTS: [Opt; 5] =
 
 /// Every input exists, is used, and is not about to be overwritten.
 pub(crate) fn inputs(request: &Request) -> Result<()> {
-    let outputs =
-        Vec::from_iter(OUTPUTS.iter().filter_map(|&it| request.path(it)?.canonicalize().ok()));
-    for path in request.input_paths().filter(|&path| path != Path::new("-")) {
-        if !path.exists() {
-            bail!("no such file or directory: '{}'", path.display());
-        }
-        if !outputs.is_empty() && path.is_file() && outputs.contains(&path.canonicalize()?) {
-            bail!("input file '{}' is the same as the output file", path.display());
-        }
+    if let Some(path) = request.input_paths().find(|&path| path != "-" && !path.exists()) {
+        bail!("no such file or directory: '{}'", path.display());
     }
+    not_overwritten(request.input_paths(), request)?;
     for source in request.sources() {
         if let Some(language) =
             source.stated_language.as_ref().filter(|_| is_compiled(&source.path))
@@ -47,6 +41,21 @@ pub(crate) fn inputs(request: &Request) -> Result<()> {
     }
     for path in unused {
         console::warning(format_args!("{}: 'linker' input unused", path.display()));
+    }
+    Ok(())
+}
+
+/// None of `inputs` is one of the outputs that `request` names.
+pub(crate) fn not_overwritten<'a>(
+    inputs: impl Iterator<Item = &'a Path>,
+    request: &Request,
+) -> Result<()> {
+    let outputs =
+        Vec::from_iter(OUTPUTS.iter().filter_map(|&it| request.path(it)?.canonicalize().ok()));
+    for path in inputs.filter(|path| !outputs.is_empty() && *path != "-" && path.is_file()) {
+        if outputs.contains(&path.canonicalize()?) {
+            bail!("input file '{}' is the same as the output file", path.display());
+        }
     }
     Ok(())
 }

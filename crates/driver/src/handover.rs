@@ -10,7 +10,7 @@ use toolchain::{Compiler, Environment, Handover};
 
 use crate::invocation::CommandLine;
 use crate::process::{command, replace_with};
-use crate::{caching, console, settings};
+use crate::{caching, checks, console, settings};
 
 /// Why there is no plan.
 enum Cause {
@@ -82,6 +82,7 @@ pub(crate) fn or_fail(
         Err(absence) if is_unmodelled => return Err(absence.into()),
         Err(_) => return Err(error),
     };
+    checks::not_overwritten(options::inputs(&outline.plain_words), outline)?;
     let handover = Handover::ask(&compiler, outline, arguments(line));
     if !is_unmodelled && !handover.is_accepted() {
         return Err(error);

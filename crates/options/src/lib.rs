@@ -35,7 +35,7 @@ pub use facts::Facts;
 pub use input::{Language, Source};
 pub use lexer::word_count;
 pub use opt::Opt;
-pub use reader::{Personality, outline, parse, parse_with};
+pub use reader::{Personality, inputs, outline, parse, parse_with};
 pub use request::{Flag, Goal, Item, Report, Request, Scope, Sides};
 pub use response_file::expand as expand_response_files;
 

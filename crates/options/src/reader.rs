@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use target::{Model, Target, Triple};
 
@@ -38,6 +39,15 @@ pub fn outline(personality: Personality, words: &[OsString]) -> Result<Request, 
     Ok(Request {
         consumed: line.options().map(flag).collect(),
         ..empty_request(personality, &line)?
+    })
+}
+
+/// The inputs of a command line that [`outline`] has read.
+#[doc(hidden)]
+pub fn inputs(words: &[OsString]) -> impl Iterator<Item = &Path> {
+    lexer::tokens(words).into_iter().flatten().filter_map(|token| match token {
+        Token::Input(path) => Some(Path::new(path)),
+        Token::Option(_) => None,
     })
 }
 

@@ -190,6 +190,7 @@ fn a_mistake_keeps_our_message(t: &Scratch) {
     compile("--offload-arch=gfx90a,gfx90a:xnack+").refused(&["gfx90a:xnack+"]);
     compile("-fno-such-flag").refused(&["-fno-such-flag"]);
     compile("-o kernel.hip").refused(&["same as the output"]);
+    compile("-working-directory . -o kernel.hip").refused(&["same as the output"]);
     let generic = "--offload-arch=gfx11-generic -mcode-object-version=5";
     compile(generic).refused(&["-mcode-object-version=6"]);
 }

@@ -44,7 +44,12 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
         openmp.as_ref()?.device_runtime(&target.ok()?)
     };
     let of_llvm = |package: &str| format!("apt install {package}-{major}");
-    let libomp = format!("apt install libomp-{major}-dev");
+    let libomp = match major {
+        ..=19 => format!("apt install libomp-{major}-dev"),
+        _ => format!("apt install libomp-{major}-dev liboffload-{major}-dev"),
+    };
+    // Debian's later packages have no runtimes for GPUs.
+    let for_gpus = if major <= 21 { &libomp } else { "use clang 19 or 21" };
 
     let cc = need("clang", clang.as_ref().map(|it| &it.program), of_llvm("clang"));
     let lld = need("lld", clang.as_ref().and_then(|it| program(it.tool("ld.lld"))), of_llvm("lld"));
@@ -55,13 +60,8 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
     );
     let omp =
         need("OpenMP runtime", openmp.as_ref().and_then(|it| it.file("libomptarget.so")), &libomp);
-    let omp_amd =
-        need("OpenMP runtime for AMD", runtime_for("gfx90a"), "apt install clang-19 libomp-19-dev");
-    let omp_nvidia = need(
-        "OpenMP runtime for NVIDIA",
-        runtime_for("sm_80"),
-        "apt install clang-19 libomp-19-dev",
-    );
+    let omp_amd = need("OpenMP runtime for AMD", runtime_for("gfx90a"), for_gpus);
+    let omp_nvidia = need("OpenMP runtime for NVIDIA", runtime_for("sm_80"), for_gpus);
     let hip = need(
         "HIP runtime",
         rocm.as_ref().and_then(|it| it.runtime.as_ref()),
