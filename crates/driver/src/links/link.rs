@@ -5,7 +5,7 @@ use std::env;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-pub(crate) fn main() -> ExitCode {
+pub(crate) fn follow() -> ExitCode {
     let name = env!("CARGO_BIN_NAME");
     let error = env::current_exe().map_or_else(
         |error| error,

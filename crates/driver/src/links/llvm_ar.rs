@@ -2,4 +2,6 @@
 
 mod link;
 
-use link::main;
+fn main() -> std::process::ExitCode {
+    link::follow()
+}

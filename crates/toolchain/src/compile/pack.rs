@@ -19,7 +19,7 @@ use crate::task::{BundleFormat, Container, Step};
 fn takes_embedding(command: &Line, container: Container) -> bool {
     let is_fat_binary = !matches!(container, Container::OffloadBinaries);
     let pads_data = command.value("-fsanitize=").is_some();
-    !command.packs() && !command.has("-emit-llvm-bc") && !(is_fat_binary && pads_data)
+    !(command.packs() || command.has("-emit-llvm-bc") || (is_fat_binary && pads_data))
 }
 
 impl<'a> Lowering<'a> {
