@@ -41,12 +41,14 @@ fn the_table_has_all_that_clang_has(t: &Scratch) {
 fn dump_names_each_code_object(t: &Scratch) {
     let mut names = known_to_clang(t, AMD);
     names.retain(|name| name.starts_with("gfx"));
-    let compile = t.cc(BARE).args("--offload-device-only --no-gpu-bundle-output -c kernel.hip");
+    // At `-O0`, LLVM's back end crashes for gfx600, which has no flat addresses.
+    let compile = t.cc(BARE).args("-O1 --offload-device-only --no-gpu-bundle-output -c kernel.hip");
     let files = t.files_made_by(|| compile.arg(format!("--offload-arch={}", names.join(","))).ok());
     assert_eq!(files.len(), names.len());
     for name in names {
         let file = format!("kernel-hip-{AMD}-{name}.out");
-        t.ours("offload-dump --runs-on").arg(name).arg(file).ok();
+        let listing = t.ours("offload-dump").arg(file).ok().stdout;
+        assert!(listing.split_whitespace().any(|word| word == name), "{listing}");
     }
 }
 
