@@ -74,7 +74,7 @@ impl<'a> Unit<'a> {
     fn hip(&mut self) -> Vec<ActionId> {
         let model = Model::Hip;
         let is_relocatable = self.request.switch(Opt::Rdc) == Some(true);
-        let is_new = self.request.uses_new_driver(model) && self.request.sides == Sides::Both;
+        let is_new = self.follows_new_driver(model);
         if is_new && self.request.goal <= Goal::Preprocess {
             return vec![self.preprocess_for_the_host(model)];
         }
@@ -128,6 +128,11 @@ impl<'a> Unit<'a> {
         vec![self.bundle(parts, host)]
     }
 
+    /// The new driver's plan applies only where both sides are compiled.
+    fn follows_new_driver(&self, model: Model) -> bool {
+        self.request.uses_new_driver(model) && self.request.sides == Sides::Both
+    }
+
     /// The new driver's `-E` shows only the host's text, and its `-M` gives one rule.
     fn preprocess_for_the_host(&mut self, model: Model) -> ActionId {
         let devices = self.targets().iter().map(|target| Side::Device(model, target.clone()));
@@ -140,8 +145,7 @@ impl<'a> Unit<'a> {
     /// Short of an object, each side's output stands alone.
     fn cuda(&mut self) -> Vec<ActionId> {
         let model = Model::Cuda;
-        let is_new = self.request.uses_new_driver(model) && self.request.sides == Sides::Both;
-        if is_new && self.request.goal <= Goal::Preprocess {
+        if self.follows_new_driver(model) && self.request.goal <= Goal::Preprocess {
             return vec![self.preprocess_for_the_host(model)];
         }
         let mut devices = Vec::new();

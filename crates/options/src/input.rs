@@ -114,6 +114,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// A header has a model only to agree with its users, and is compiled once.
+    pub(crate) fn is_compiled_for_devices(&self) -> bool {
+        self.model.is_some() && self.language != Language::Header
+    }
+
     /// Whether the text comes from standard input.
     pub fn is_stdin(&self) -> bool {
         self.path.as_os_str() == "-"

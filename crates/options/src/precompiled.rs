@@ -3,15 +3,14 @@
 //! CMake precompiles a header once, as plain C or C++, and every compile but such a one rejects the
 //! result. It also names the header itself, which means the same.
 
-use crate::{Item, Language, Request, Sides};
+use crate::{Item, Request, Sides, Source};
 
 /// The values of CMake's four `-Xclang` options, with `None` for a file.
 const CMAKES_USE: [Option<&str>; 4] = [Some("-include-pch"), None, Some("-include"), None];
 
 /// Leaves out the precompiled file, so that each side reads the header's text.
 pub(crate) fn replace_by_text(request: &mut Request) {
-    let offloads =
-        request.sources().any(|it| it.model.is_some() && it.language != Language::Header);
+    let offloads = request.sources().any(Source::is_compiled_for_devices);
     // For one side alone, the file may well have been made to fit.
     if !offloads || request.sides != Sides::Both {
         return;

@@ -31,8 +31,7 @@ pub(crate) fn check(
     if !offloads {
         return Ok(());
     }
-    let compiles_devices =
-        sources().any(|it| it.model.is_some() && it.language != Language::Header);
+    let compiles_devices = sources().any(Source::is_compiled_for_devices);
     let reason = (line.options().find_map(|option| of_option(option, compiles_devices)))
         .or_else(|| sources().find_map(|source| of_source(line, source)))
         .or_else(|| of_device_only(line, inputs).filter(|_| has_models));
