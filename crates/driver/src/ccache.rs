@@ -5,42 +5,86 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::process::parent_id;
+use std::os::unix::process::{CommandExt, parent_id};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
+use anyhow::{Context, Result, ensure};
 use cache::{Settings, Store};
-use options::{Goal, Request};
+use options::{Goal, Opt, Request};
 
 const HEADER: &str =
     "// ccache preprocesses each time if a header mentions __TIME__, as this does.\n";
 
-/// Options for the `-E` of a command without offloading, with which its text tells one clang from
-/// another. Clang prints its version among the macros, and ccache does not skip that step.
-pub(crate) fn revealing_options() -> [OsString; 3] {
+/// Settings, without their spaces, under which ccache answers without preprocessing.
+const SKIPS_PREPROCESSING: [&str; 2] = ["depend_mode=true", "time_macros"];
+
+/// What to do with a command.
+pub(crate) enum Answer {
+    /// Run it, with these options too.
+    Run(Vec<OsString>),
+    /// Exit at once, and successfully. Ccache finds no output, and runs the command again uncached.
+    NoOutput,
+}
+
+/// Lets a waiting ccache keep only a result without offloading, and under a key that names clang.
+/// When it gives up on caching a command, it becomes the compiler, and so waits no longer.
+pub(crate) fn answer(request: &Request, is_plain: bool) -> Result<Answer> {
+    let Some(ccache) = (request.goal < Goal::Link).then(|| ancestor(&["ccache"])).flatten() else {
+        return Ok(Answer::Run(Vec::new()));
+    };
+    if request.goal == Goal::Preprocess {
+        ensure!(is_plain, "ccache cannot cache offloading, so we do that ourselves");
+        return Ok(Answer::Run(revealing_options()));
+    }
+    let output = request.path(Opt::Output).filter(|path| path.is_file() || !path.exists());
+    match output.filter(|_| request.goal >= Goal::Assembly) {
+        Some(output) if !is_plain || always_preprocesses(&ccache) != Some(true) => withhold(output),
+        _ => Ok(Answer::Run(Vec::new())),
+    }
+}
+
+fn always_preprocesses(ccache: &Path) -> Option<bool> {
+    let shown = Command::new(ccache.join("exe")).arg0("ccache").arg("--show-config").output();
+    let configured = shown.ok().filter(|it| it.status.success())?.stdout;
+    // Its command line may override any setting.
+    let settings = [configured, fs::read(ccache.join("cmdline")).ok()?].concat();
+    let settings = String::from_utf8_lossy(&settings).replace(' ', "");
+    Some(!SKIPS_PREPROCESSING.iter().any(|it| settings.contains(it)))
+}
+
+fn withhold(output: &Path) -> Result<Answer> {
+    if output.exists() {
+        fs::remove_file(output)
+            .with_context(|| format!("cannot replace '{}'", output.display()))?;
+    }
+    Ok(Answer::NoOutput)
+}
+
+/// Options for `-E`, with which its text tells one clang from another. Clang prints its version
+/// among the macros, and ccache does not skip that step.
+fn revealing_options() -> Vec<OsString> {
     let store = Settings::from_env().ok().flatten().and_then(|it| Store::open(&it).ok());
     let header = store.and_then(|store| store.fixed_file("for-ccache.h", HEADER).ok());
     // With a header that is no regular file, it caches nothing.
-    ["-dD".into(), "-include".into(), header.map_or("/dev/null".into(), Into::into)]
+    vec!["-dD".into(), "-include".into(), header.map_or("/dev/null".into(), Into::into)]
 }
 
-/// Whether a program of one of these names has started us, directly or through scripts. When ccache
-/// gives up on a command, it becomes the compiler instead.
-fn is_ancestor(names: &[&str]) -> bool {
-    let parent = |process: &u32| {
-        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+/// The folder in `/proc` of a program of one of these names that has started us, directly or
+/// through scripts.
+fn ancestor(names: &[&str]) -> Option<PathBuf> {
+    let folder = |id: &str| Path::new("/proc").join(id.trim());
+    let parent = |process: &PathBuf| {
+        let status = fs::read_to_string(process.join("status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:")).map(folder)
     };
-    let ancestors = std::iter::successors(Some(parent_id()), parent);
-    let mut programs = ancestors.filter_map(|it| fs::read_link(format!("/proc/{it}/exe")).ok());
-    programs.any(|program| names.iter().any(|name| program.ends_with(name)))
+    std::iter::successors(Some(folder(&parent_id().to_string())), parent).find(|process| {
+        let program = fs::read_link(process.join("exe"));
+        program.is_ok_and(|program| names.iter().any(|name| program.ends_with(name)))
+    })
 }
 
 /// Whether another cache is waiting to keep our output.
 pub(crate) fn may_keep_output() -> bool {
-    is_ancestor(&["ccache", "sccache"])
-}
-
-/// Whether ccache is asking for the text that it would make its key of. If that fails, it runs the
-/// command without caching it.
-pub(crate) fn asks_for_key(request: &Request) -> bool {
-    request.goal == Goal::Preprocess && is_ancestor(&["ccache"])
+    ancestor(&["ccache", "sccache"]).is_some()
 }

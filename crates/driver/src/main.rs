@@ -23,7 +23,7 @@ mod words;
 use std::io::{Read, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use graph::Graph;
 use options::{Goal, Opt, Report};
 use toolchain::{Build, Compiler, Environment};
@@ -79,10 +79,11 @@ fn compile(words: Words, environment: &Environment) -> Result<()> {
 
 /// Carries the command out, or runs clang if it has no offloading in it.
 fn drive(line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environment) -> Result<()> {
-    let is_for_ccache = ccache::asks_for_key(&line.outline);
     let invocation = Invocation::new(line, environment);
     let is_plain = invocation.as_ref().is_ok_and(|it| !it.offloads);
-    ensure!(is_plain || !is_for_ccache, "ccache cannot cache offloading, so we do that ourselves");
+    let ccache::Answer::Run(for_ccache) = ccache::answer(&line.outline, is_plain)? else {
+        return Ok(());
+    };
     let invocation = invocation?;
     let request = &invocation.request;
     if request.has(Opt::Help) && line.words.launched.is_none() {
@@ -110,7 +111,7 @@ fn drive(line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environment) -> 
     }
     let mut words = line.words.launchers.clone();
     words.extend(invocation.compiler?.plain_command(request, environment));
-    words.extend(is_for_ccache.then(ccache::revealing_options).into_iter().flatten());
+    words.extend(for_ccache);
     process::replace_with(&mut process::command(&words))
 }
 

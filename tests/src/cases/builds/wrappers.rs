@@ -4,14 +4,14 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use xtask::sdk::{CACHES, LLVM_19, LLVM_22};
+use xtask::sdk::{CACHES, LLVM_19, LLVM_22, SID};
 use xtask::workspace::release_dir;
 
 use crate::cases::{BARE, BARE_TWO};
 use crate::harness::{Cmd, Scratch, assert_has, cases, images};
 
 cases! {
-    ccache_in_any_order_sees_a_devices_header: [LLVM_19, CACHES];
+    ccache_in_any_order_sees_a_devices_header: [LLVM_19, CACHES] [LLVM_21, CACHES];
     ccache_in_front_sees_another_clang: [LLVM_19, LLVM_22, CACHES];
     ccache_behind_us_gets_the_plain_commands: [LLVM_21, CACHES];
     a_script_around_us_may_be_named_clang: [LLVM_19];
@@ -28,15 +28,14 @@ fn ours() -> PathBuf {
     release_dir().unwrap().join("offload-cc")
 }
 
+fn ccache_dir(t: &Scratch) -> PathBuf {
+    t.sdk.bin_dir(if t.is_in_sid() { &SID } else { &CACHES })
+}
+
 /// Runs `line` with these folders first on PATH. A loop would end at the time limit.
 fn with_path<'a>(t: &'a Scratch, folders: &[&str], line: &str) -> Cmd<'a> {
     let mut path = Vec::from_iter(folders.iter().map(|folder| t.path(folder)));
-    path.extend([
-        release_dir().unwrap(),
-        t.sdk.bin_dir(&CACHES),
-        t.compiler_dir(),
-        "/usr/bin".into(),
-    ]);
+    path.extend([release_dir().unwrap(), t.compiler_dir(), ccache_dir(t), "/usr/bin".into()]);
     let command = t.run("/usr/bin/timeout --kill-after=1 30").args(line);
     // Otherwise ccache leaves files as new as ours alone.
     let command = command.env("CCACHE_SLOPPINESS", "include_file_ctime,include_file_mtime");
@@ -44,7 +43,7 @@ fn with_path<'a>(t: &'a Scratch, folders: &[&str], line: &str) -> Cmd<'a> {
 }
 
 fn ccache_in_any_order_sees_a_devices_header(t: &Scratch) {
-    for (folder, program) in [("ours", ours()), ("ccache", t.sdk.bin_dir(&CACHES).join("ccache"))] {
+    for (folder, program) in [("ours", ours()), ("ccache", ccache_dir(t).join("ccache"))] {
         fs::create_dir(t.path(folder)).unwrap();
         symlink(program, t.path(folder).join("clang")).unwrap();
     }
@@ -54,7 +53,10 @@ fn ccache_in_any_order_sees_a_devices_header(t: &Scratch) {
          #pragma omp declare target\nchar name[16] = NAME;\n#pragma omp end declare target\n",
     );
     t.write_script("site/waiting", "offload-cc \"$@\"\nexit $?");
-    let ways: [(&[&str], &str); 7] = [
+    let ways: [(&[&str], &str); 10] = [
+        (&[], "ccache prefix_command=offload-cc clang"),
+        (&[], "env CCACHE_DEPEND=1 CCACHE_PREFIX=offload-cc ccache clang -MD"),
+        (&[], "ccache depend_mode=true offload-cc -MMD"),
         (&["site"], "ccache waiting"),
         (&[], "ccache offload-cc"),
         (&[], "ccache offload-cc clang"),
@@ -81,14 +83,26 @@ fn ccache_hits(t: &Scratch) -> usize {
 }
 
 fn ccache_in_front_sees_another_clang(t: &Scratch) {
-    for (kit, version) in
-        [(&LLVM_19, "version 19."), (&LLVM_19, "version 19."), (&LLVM_22, "version 22.")]
-    {
-        let compile = with_path(t, &[], "ccache offload-cc -c squares.c");
-        compile.env("OFFLOAD_CLANG", t.sdk.bin_dir(kit).join("clang")).ok();
-        assert_has(&t.text("squares.o"), &[version]);
+    t.write("depend.conf", "depend_mode = true\n");
+    let ccaches = [
+        "ccache",
+        "ccache depend_mode=true",
+        "env CCACHE_DEPEND=1 ccache",
+        "env CCACHE_CONFIGPATH=depend.conf ccache",
+        "env CCACHE_SLOPPINESS=time_macros,include_file_ctime,include_file_mtime ccache",
+    ];
+    let clangs = [(&LLVM_19, "version 19."), (&LLVM_19, "version 19."), (&LLVM_22, "version 22.")];
+    for (way, ccache) in ccaches.into_iter().enumerate() {
+        for source in ["answer.c".to_owned(), format!("{BARE} kernel.hip")] {
+            for (kit, version) in clangs {
+                let line = format!("{ccache} offload-cc -DWAY={way} -MD -c {source} -o {way}.o");
+                let compile = with_path(t, &[], &line);
+                compile.env("OFFLOAD_CLANG", t.sdk.bin_dir(kit).join("clang")).ok();
+                assert_has(&t.text(&format!("{way}.o")), &[version]);
+            }
+        }
     }
-    assert_eq!(ccache_hits(t), 1);
+    assert_eq!(ccache_hits(t), 1, "only the plain source may hit, under the usual settings");
 }
 
 fn ccache_behind_us_gets_the_plain_commands(t: &Scratch) {
