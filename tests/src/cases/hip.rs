@@ -7,6 +7,7 @@ cases! {
     rocprim_compiles_and_links: [LLVM_19, HIP] [LLVM_21, HIP];
     saxpy_links_and_starts: [LLVM_19, HIP] [LLVM_21, HIP];
     gxx_links_an_object: [LLVM_19, HIP] [LLVM_21, HIP];
+    the_real_headers_give_clang_23s_code: [LLVM_23, HIP];
     default_processor_is_gfx906: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     each_processor_decides_on_denormals: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     host_flags_stay_with_the_host: [LLVM_19] [LLVM_21] [LLVM_23];
@@ -32,6 +33,19 @@ fn saxpy_links_and_starts(t: &Scratch) {
 fn gxx_links_an_object(t: &Scratch) {
     t.cxx("-O2 -c --offload-arch=gfx90a saxpy.hip").ok();
     t.run("g++ saxpy.o -lamdhip64").extend(t.runtime_flags()).ok();
+    images::assert_same(&images::hip(&t.read("a.out")), &images::hip(&t.read("saxpy.o")));
+    assert_saxpy_starts(t);
+}
+
+fn the_real_headers_give_clang_23s_code(t: &Scratch) {
+    // HIP 6.4's headers use these, which clang 23 no longer provides.
+    let functions = ["ceil", "floor", "rint"]
+        .map(|name| format!("extern \"C\" __device__ double __ocml_{name}_f64(double);\n"));
+    t.write("lacking.h", &format!("#define __AMDGCN_WAVEFRONT_SIZE 64\n{}", functions.concat()));
+    let flags = "-O2 -cuid=unit -include lacking.h --offload-arch=gfx906,gfx90a saxpy.hip \
+        --rocm-device-lib-path=/usr/lib/llvm-21/lib/clang/21/amdgcn/bitcode";
+    t.cxx(flags).ok();
+    t.clangxx(flags).args("-c").ok();
     images::assert_same(&images::hip(&t.read("a.out")), &images::hip(&t.read("saxpy.o")));
     assert_saxpy_starts(t);
 }

@@ -10,8 +10,8 @@ cases! {
     march_names_one_processor: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
     march_overrides_with_a_warning: [LLVM_19] [LLVM_21] [LLVM_23];
     march_refuses_a_list: [LLVM_19] [LLVM_21] [LLVM_23];
-    c_runs_on_the_device: [LLVM_19] [LLVM_22] [LLVM_21];
-    cxx_runs_on_the_device: [LLVM_19] [LLVM_22] [LLVM_21];
+    c_runs_on_the_device: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    cxx_runs_on_the_device: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     any_host_linker_works: [LLVM_19, TOOLS];
 }
 

@@ -12,7 +12,7 @@ cases! {
     hip_code_with_rocm_equals_clangs: [LLVM_19, HIP] [LLVM_22, HIP] [LLVM_21, HIP];
     openmp_images_equal_clangs: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     openmp_images_with_runtimes_equal_clangs: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
-    openmp_objects_pass_both_ways: [LLVM_19] [LLVM_22] [LLVM_21];
+    openmp_objects_pass_both_ways: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     openmp_gpu_objects_pass_both_ways: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
     hip_objects_pass_both_ways: [LLVM_19, HIP] [LLVM_21, HIP];
     dump_equals_objdump: [LLVM_19] [LLVM_21];

@@ -176,7 +176,9 @@ impl Scratch {
 
     #[track_caller]
     pub(crate) fn assert_no_temporaries(&self) {
-        let left = names_in(&self.root.path().join("tmp"));
+        let mut left = names_in(&self.root.path().join("tmp"));
+        // A program that runs on the CPU device leaves these, with the runtime of LLVM 23.
+        left.retain(|name| !name.starts_with("tmpfile-"));
         assert!(left.is_empty(), "temporaries were left behind: {left:?}");
     }
 

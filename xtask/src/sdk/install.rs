@@ -68,10 +68,11 @@ impl Sdk {
                 start("from conda-forge")?;
                 conda::create(&client, kit.packages, dependencies, &prefix)?;
             }
-            Source::SidTree { left_out } => {
+            Source::SidTree { left_out, conflicting } => {
                 let apt = apts.sid()?;
                 start("from Debian sid")?;
                 apt.unpack_alone(apt.closure(kit.packages)?, left_out, &prefix)?;
+                apt.unpack_alone(conflicting, left_out, &prefix)?;
                 sid::link_alternatives(&prefix)?;
             }
             Source::SidTreeWithMore { left_out } => {

@@ -22,6 +22,8 @@ pub(super) enum Source {
     SidTree {
         /// Patterns for large paths that nothing here uses.
         left_out: &'static [&'static str],
+        /// Packages that apt will not install beside the others, though their files fit.
+        conflicting: &'static [&'static str],
     },
     /// A second tree, with all of `SID` and these packages.
     SidTreeWithMore { left_out: &'static [&'static str] },
@@ -185,8 +187,11 @@ pub const DPCPP: Kit = Kit {
 #[rustfmt::skip]
 pub const SID: Kit = Kit {
     name: "sid",
-    // rocBLAS reads these kernels only on a GPU.
-    source: Source::SidTree { left_out: &["usr/lib/*/rocblas/*/library"] },
+    source: Source::SidTree {
+        // rocBLAS reads these kernels only on a GPU.
+        left_out: &["usr/lib/*/rocblas/*/library"],
+        conflicting: &["libomp-23-dev", "liboffload-23", "liboffload-23-dev"],
+    },
     packages: &[
         "clang-21", "clang-tools-21", "lld-21", "llvm-21", "libomp-21-dev", "liboffload-21-dev",
         "clang-23", "clang-tools-23", "lld-23", "llvm-23",
@@ -204,7 +209,7 @@ pub const LLVM_21: Kit = Kit {
     packages: &[],
 };
 
-/// Sid's LLVM 23, which rejects the headers of sid's HIP and has no OpenMP runtime for GPUs.
+/// Sid's LLVM 23, with the OpenMP runtime for the host device. It rejects the headers of sid's HIP.
 pub const LLVM_23: Kit = Kit {
     name: "llvm-23",
     source: Source::PartOfSid { folder: "/usr/lib/llvm-23" },

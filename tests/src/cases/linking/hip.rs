@@ -19,8 +19,8 @@ cases! {
     a_partial_link_needs_no_offload_driver: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     a_static_library_holds_linked_code: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     flags_reach_the_device_linker: [LLVM_19] [LLVM_21] [LLVM_23];
-    with_openmp_in_one_program: [LLVM_19] [LLVM_22] [LLVM_21];
-    entries_that_would_crash_openmp_are_refused: [LLVM_22] [LLVM_21];
+    with_openmp_in_one_program: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    entries_that_would_crash_openmp_are_refused: [LLVM_22] [LLVM_21] [LLVM_23];
     with_openmp_for_the_same_processor: [LLVM_19, HIP] [LLVM_21, HIP];
 }
 

@@ -6,7 +6,7 @@ use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
     a_region_hidden_from_one_gpu: [LLVM_19, HIP];
-    an_openmp_object_compiled_for_the_host_only: [LLVM_19] [LLVM_22] [LLVM_21];
+    an_openmp_object_compiled_for_the_host_only: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     an_openmp_object_that_lacks_a_target: [LLVM_19, HIP];
     a_hip_kernel_hidden_from_devices: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     a_hip_object_compiled_for_the_host_only: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
