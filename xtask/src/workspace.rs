@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::process::run;
+use crate::sdk::joined;
 
 /// The folder of the top-level `Cargo.toml`.
 pub fn root() -> PathBuf {
@@ -17,6 +18,16 @@ pub fn cargo(args: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.args(args.split(' ')).current_dir(root());
     command
+}
+
+/// The commit of the first release.
+const FIRST_RELEASE: &str = "396a1b6";
+
+/// Installs these packages of the first release into `prefix`, from this checkout's history.
+pub fn install_first_release(packages: &str, prefix: &Path) -> Command {
+    let mut install = cargo(&format!("install --locked --rev {FIRST_RELEASE} {packages}"));
+    install.arg(joined("--git=file://", &root())).arg(joined("--root=", prefix));
+    install
 }
 
 /// The folder of the release binaries, in the target folder that holds the running program.

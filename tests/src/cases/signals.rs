@@ -20,15 +20,23 @@ cases! {
     the_other_programs_remove_their_drafts: [];
 }
 
-/// A word of each program that an incremental compile starts.
-const STAGES: [&str; 4] = ["-###", "-emit-llvm", "-x\0ir\0", "elf64_amdgpu"];
+const EXACT: &str = "--no-offload-incremental";
+
+/// Each kind of build, with a word of each program that it starts.
+const STAGES: [(&str, &str); 7] = [
+    (EXACT, "-###"),
+    (EXACT, "-emit-obj"),
+    (EXACT, "elf64_amdgpu"),
+    (INCREMENTAL, "-###"),
+    (INCREMENTAL, "-emit-llvm"),
+    (INCREMENTAL, "-x\0ir\0"),
+    (INCREMENTAL, "elf64_amdgpu"),
+];
 
 const SIGNALS: [Signal; 2] = [Signal::INT, Signal::TERM];
 
-fn compile<'a>(t: &'a Scratch, version: usize) -> Cmd<'a> {
-    t.cc(BARE_TWO)
-        .args(format!("-O2 -DVERSION={version} -cuid={version} -c kernel.hip"))
-        .arg(INCREMENTAL)
+fn compile<'a>(t: &'a Scratch, kind: &str, version: usize) -> Cmd<'a> {
+    t.cc(BARE_TWO).args(format!("{kind} -O2 -DVERSION={version} -cuid={version} -c kernel.hip"))
 }
 
 /// The driver's children, each with its words.
@@ -62,14 +70,14 @@ fn stop_at(driver: &mut Child, word: &str, signal: Signal) -> Option<Vec<String>
 
 fn a_signal_stops_every_stage(t: &Scratch) {
     let (mut versions, jobserver) = (0..100, Jobserver::new(t, 2));
-    for (word, signal) in STAGES.into_iter().zip(SIGNALS.into_iter().cycle()) {
-        let spawn = |version| compile(t, version).env("MAKEFLAGS", &jobserver.flags).spawn();
+    for ((kind, word), signal) in STAGES.into_iter().zip(SIGNALS.into_iter().cycle()) {
+        let spawn = |version| compile(t, kind, version).env("MAKEFLAGS", &jobserver.flags).spawn();
         let (version, children) = (versions.by_ref())
             .find_map(|it| Some((it, stop_at(&mut spawn(it), word, signal)?)))
             .expect("every build ended before its signal");
         assert!(children.iter().all(|id| state(id).is_none()));
         assert_nothing_is_left(t, &jobserver);
-        assert_is_right(t, version);
+        assert_is_right(t, kind, version);
     }
 }
 
@@ -110,10 +118,10 @@ fn the_build_after_a_kill_is_right(t: &Scratch) {
     let mut versions = 0..100;
     // Nothing can remove a killed driver's temporaries.
     t.write("killed/.keep", "");
-    for word in STAGES {
-        let spawn = |version| compile(t, version).env("TMPDIR", t.path("killed")).spawn();
+    for (kind, word) in STAGES {
+        let spawn = |version| compile(t, kind, version).env("TMPDIR", t.path("killed")).spawn();
         let version = versions.find(|&it| stop_at(&mut spawn(it), word, Signal::KILL).is_some());
-        assert_is_right(t, version.expect("every build ended before its signal"));
+        assert_is_right(t, kind, version.expect("every build ended before its signal"));
     }
 }
 
@@ -176,8 +184,8 @@ fn wait_for<T>(mut event: impl FnMut() -> Option<T>) -> T {
 }
 
 #[track_caller]
-fn assert_is_right(t: &Scratch, version: usize) {
-    compile(t, version).ok();
-    compile(t, version).args("--no-offload-cache -o plain.o").ok();
+fn assert_is_right(t: &Scratch, kind: &str, version: usize) {
+    compile(t, kind, version).ok();
+    compile(t, kind, version).args("--no-offload-cache -o plain.o").ok();
     assert!(t.read("kernel.o") == t.read("plain.o"), "the objects differ");
 }

@@ -11,6 +11,7 @@ mod odd_names;
 mod preamble_hazards;
 mod preambles;
 mod random;
+mod released;
 mod settings;
 mod stale;
 mod tool;
@@ -21,7 +22,8 @@ use super::BARE;
 use crate::harness::{Case, Cmd, Scratch};
 use compare::{Build, compared};
 
-pub(super) const TOPICS: [&[Case]; 13] = [
+pub(super) const TOPICS: [&[Case]; 14] = [
+    released::CASES,
     exact::CASES,
     random::CASES,
     preamble_hazards::CASES,
