@@ -3,6 +3,7 @@
 mod cache;
 mod growth;
 mod inspector;
+mod install;
 mod link;
 mod measure;
 mod overhead;
@@ -29,6 +30,7 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     let dumps: Vec<_> = inspector::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let growths: Vec<_> = growth::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let wants_link = link::NAME.contains(filter);
+    let wants_install = install::NAME.contains(filter);
     let wants_overhead = overhead::NAME.contains(filter);
     let wants_cache = cache::names().any(|name| name.contains(filter));
     let wants_real = real::names().any(|name| name.contains(filter));
@@ -36,6 +38,7 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
         wants_cache
             || wants_real
             || wants_link
+            || wants_install
             || wants_overhead
             || rows.len() + dumps.len() + growths.len() > 0,
         "no row's name contains '{filter}'"
@@ -58,6 +61,9 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
     }
     if wants_link {
         link::run(&bench)?;
+    }
+    if wants_install {
+        install::run()?;
     }
     if !growths.is_empty() {
         growth::run(&bench, &growths)?;

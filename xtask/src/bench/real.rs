@@ -9,7 +9,7 @@ use xtask::real::{Build, Compile, Site, Way};
 
 use super::measure::median_cost;
 use super::{Bench, FEW_RUNS, verdict};
-use Mode::{Exact, Incremental};
+use Mode::{Exact, Incremental, OneJob};
 use Step::{Cold, FirstEdit, SecondEdit, Unchanged};
 
 /// The most CPU time that a step of an exact build may take, as a multiple of clang's.
@@ -24,11 +24,22 @@ enum Step {
     SecondEdit,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 enum Mode {
     Exact,
+    /// Exact, on one core as clang is. Cores that share hardware slow each other down.
+    OneJob,
     Incremental,
 }
+
+impl Mode {
+    fn is_shown_for(self, row: Self) -> bool {
+        self == row || (self, row) == (OneJob, Exact)
+    }
+}
+
+/// Clang's cost, ours, and ours with one job.
+type Costs = [Cost; 3];
 
 type Row = (&'static str, Step, Mode);
 
@@ -97,10 +108,10 @@ pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
 
     let columns = format!("{:>10}{:>12}{:>8}", "clang", "offload-cc", "share");
     println!(
-        "\n{:<42}{:>30}{:>30}",
+        "\n{:<42}{:>30}{:>39}",
         "Real code; a share is ours over clang's", "wall time", "CPU time"
     );
-    println!("{:<42}{columns}{columns}{:>8}", "", "goal");
+    println!("{:<42}{columns}{columns}{:>9}{:>8}", "", "one job", "goal");
     for subject in &SUBJECTS {
         let rows =
             Vec::from_iter(subject.rows.iter().copied().filter(|row| row.0.contains(filter)));
@@ -111,20 +122,22 @@ pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
         let race = Race { site: &site, subject, rows: &rows, ours: clang.through_us(&site), clang };
         let runs = (0..FEW_RUNS).map(|number| race.run(number)).collect::<Result<Vec<_>>>()?;
         for (index, row) in rows.iter().enumerate() {
-            print_row(row, [0, 1].map(|side| median_cost(runs.iter().map(|run| run[index][side]))));
+            let median = |column: usize| median_cost(runs.iter().map(|run| run[index][column]));
+            print_row(row, std::array::from_fn(median));
         }
     }
     Ok(())
 }
 
-fn print_row(&(name, _, mode): &Row, [clang, ours]: [Cost; 2]) {
+fn print_row(&(name, _, mode): &Row, [clang, ours, one_job]: Costs) {
     print!("{name:<42}");
     for (clang, ours) in [(clang.wall, ours.wall), (clang.cpu, ours.cpu)] {
         print!("{clang:>8.2} s{ours:>10.3} s{:>7.2}x", ours / clang);
     }
+    let share = one_job.cpu / clang.cpu;
     match mode {
-        Exact => println!("{CPU_GOAL:>7.2}x  {}", verdict(ours.cpu <= CPU_GOAL * clang.cpu)),
-        Incremental => println!("{:>8}", "-"),
+        Exact | OneJob => println!("{share:>8.2}x{CPU_GOAL:>7.2}x  {}", verdict(share <= CPU_GOAL)),
+        Incremental => println!("{:>9}{:>8}", "-", "-"),
     }
 }
 
@@ -138,12 +151,12 @@ struct Race<'a> {
 }
 
 impl Race<'_> {
-    /// For each row, clang's cost and ours. The run's number decides who goes first.
-    fn run(&self, number: usize) -> Result<Vec<[Cost; 2]>> {
+    /// The costs for each row. The run's number decides who goes first.
+    fn run(&self, number: usize) -> Result<Vec<Costs>> {
         let caches = tempfile::tempdir_in(self.site.path(""))?;
         let original = fs::read_to_string(&self.clang.source)?;
-        let mut costs = vec![[Cost::default(); 2]; self.rows.len()];
-        let mut sides = [None, Some(Exact), Some(Incremental)];
+        let mut costs = vec![Costs::default(); self.rows.len()];
+        let mut sides = [None, Some(OneJob), Some(Exact), Some(Incremental)];
         sides.rotate_left(number % 3);
         for step in [Cold, Unchanged, FirstEdit, SecondEdit] {
             self.edit(&original, step)?;
@@ -151,7 +164,7 @@ impl Race<'_> {
                 let cost = self.build(side, caches.path())?;
                 for (row, costs) in self.rows.iter().zip(&mut costs) {
                     if shows(row, side, step) {
-                        costs[usize::from(side.is_some())] = cost;
+                        costs[side.map_or(0, |mode| if mode == OneJob { 2 } else { 1 })] = cost;
                     }
                 }
             }
@@ -164,7 +177,7 @@ impl Race<'_> {
     fn takes(&self, side: Option<Mode>, step: Step) -> bool {
         self.rows.iter().any(|row @ &(_, last, mode)| match side {
             None => shows(row, None, step),
-            Some(side) => side == mode && step <= last,
+            Some(side) => side.is_shown_for(mode) && step <= last,
         })
     }
 
@@ -183,12 +196,12 @@ impl Race<'_> {
         let mut command =
             if side.is_some() { &self.ours } else { &self.clang }.command(self.site)?;
         command.args(self.subject.more_flags);
-        if side == Some(Incremental) {
-            command.env("OFFLOAD_CACHE_DIR", caches.join("incremental"));
-            command.env("OFFLOAD_INCREMENTAL", "1");
-        } else {
-            command.env("OFFLOAD_CACHE_DIR", caches.join("exact"));
-        }
+        command.env("OFFLOAD_CACHE_DIR", caches.join(format!("{side:?}")));
+        command.envs(match side {
+            Some(Incremental) => Some(("OFFLOAD_INCREMENTAL", "1")),
+            Some(OneJob) => Some(("OFFLOAD_JOBS", "1")),
+            Some(Exact) | None => None,
+        });
         cost(&mut command)
     }
 }
@@ -197,6 +210,6 @@ impl Race<'_> {
 fn shows(&(_, own_step, mode): &Row, side: Option<Mode>, step: Step) -> bool {
     match side {
         None => step == if own_step == Unchanged { Cold } else { own_step },
-        Some(side) => side == mode && step == own_step,
+        Some(side) => side.is_shown_for(mode) && step == own_step,
     }
 }
