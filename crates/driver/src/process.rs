@@ -15,6 +15,7 @@ pub(crate) fn command(words: &[OsString]) -> Command {
 
 /// Returns only if that fails.
 pub(crate) fn replace_with(command: &mut Command) -> Result<()> {
+    exec::count_as_a_job();
     let error = command.exec();
     Err(error).with_context(|| format!("cannot run '{}'", command.get_program().display()))
 }

@@ -12,7 +12,7 @@ use crate::error::Kind;
 use crate::schedule::{self, Setting};
 use crate::scratch::Scratch;
 use crate::signals::Interrupts;
-use crate::slots::Limits;
+use crate::slots::{self, Limits};
 use crate::stage::Stage;
 use crate::{Call, Command, Error, File, FileId, Finished, Plan, Shortcut, Task};
 
@@ -41,7 +41,7 @@ impl Executor {
     /// Like [`Self::new`], with a job for each core, and a few more where that spares a last round
     /// in which most cores would idle.
     pub fn on_all_cores() -> Result<Self, Error> {
-        let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        let cores = slots::cores();
         Self::within(Limits::from_env(cores, cores.get() / 2))
     }
 

@@ -11,9 +11,11 @@ mod edges;
 mod error;
 mod executor;
 mod family;
+mod memory;
 mod output;
 mod pipes;
 mod plan;
+mod pool;
 mod process;
 mod response_file;
 mod schedule;
@@ -32,4 +34,6 @@ pub use plan::{File, FileId, Job, Paths, Plan, Task, Work};
 pub use process::Leash;
 pub use shortcut::{Call, Shortcut};
 pub use signals::{before_dying, die_by};
+#[doc(hidden)]
+pub use slots::count_as_a_job;
 pub use stage::Finished;

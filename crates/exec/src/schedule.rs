@@ -18,7 +18,7 @@ use crate::batch::{Batch, Launch, Outcome, perform};
 use crate::edges::JobGraph;
 use crate::error::Failure;
 use crate::signals::Interrupts;
-use crate::slots::{Limits, Slots};
+use crate::slots::{Demand, Limits, Slots};
 use crate::{Error, Leash, Shortcut};
 
 /// How long a cancelled child has to remove its partial files before it is killed.
@@ -96,7 +96,7 @@ struct Scheduler<'r, B> {
     batch: &'r mut B,
     graph: &'r JobGraph,
     setting: Setting<'r>,
-    slots: Slots,
+    slots: Slots<'r>,
     events: Sender<Event>,
     states: Vec<State<'r>>,
     running: usize,
@@ -204,7 +204,8 @@ impl<'s, 'r: 's, 'a: 's, B: Batch<'a>> Scheduler<'r, B> {
         // Sharing the cores now would only delay a long job that is yet to become ready.
         let wanted = waiting.filter(|&index| self.batch.is_long(index) || self.is_ready(index));
         let wanted = wanted.take(self.slots.most() + 1).count();
-        self.slots.admit(self.running, wanted).then_some(first)
+        let demand = Demand { running: self.running, wanted, is_long: self.batch.is_long(first) };
+        self.slots.admit(demand).then_some(first)
     }
 
     fn start(&mut self, index: usize, scope: &'s Scope<'s, '_>) {
@@ -231,8 +232,9 @@ impl<'s, 'r: 's, 'a: 's, B: Batch<'a>> Scheduler<'r, B> {
     /// Sleeps until something happens, holding no token that it does not need.
     fn wait(&mut self, inbox: &Receiver<Event>) {
         self.slots.release_spare(self.running);
-        let event = match self.kill_at {
-            Some(time) => inbox.recv_timeout(time.saturating_duration_since(Instant::now())).ok(),
+        let until_kill = self.kill_at.map(|time| time.saturating_duration_since(Instant::now()));
+        let event = match until_kill.into_iter().chain(self.slots.poll_interval()).min() {
+            Some(timeout) => inbox.recv_timeout(timeout).ok(),
             None => inbox.recv().ok(),
         };
         match event {
@@ -248,11 +250,10 @@ impl<'s, 'r: 's, 'a: 's, B: Batch<'a>> Scheduler<'r, B> {
                 self.finish(index, outcome);
             }
             Some(Event::Token(answer)) => self.slots.receive(answer),
-            Some(Event::Signal) => {}
-            None => {
-                self.kill_at = None;
-                signal_all(&self.states[self.cutoff..], Signal::KILL);
-            }
+            Some(Event::Signal) | None => {}
+        }
+        if self.kill_at.take_if(|time| *time <= Instant::now()).is_some() {
+            signal_all(&self.states[self.cutoff..], Signal::KILL);
         }
     }
 

@@ -20,6 +20,7 @@ mod openmp;
 mod packing;
 mod parallel;
 mod phases;
+mod pool;
 mod processors;
 mod real;
 mod remote;
@@ -44,6 +45,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         phases::CASES,
         modes::CASES,
         parallel::CASES,
+        pool::CASES,
         signals::CASES,
         faults::CASES,
         sizes::CASES,

@@ -19,7 +19,7 @@ cases! {
 const FOUR: &str = "--offload-arch=gfx906,gfx908,gfx90a,gfx1030";
 
 /// Five compiles that depend on nothing, and run each time.
-fn five_compiles(t: &Scratch) -> Cmd<'_> {
+pub(super) fn five_compiles(t: &Scratch) -> Cmd<'_> {
     t.cc(format!("{BARE} {FOUR} --no-offload-cache -c slow.hip"))
 }
 

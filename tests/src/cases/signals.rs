@@ -40,7 +40,7 @@ fn compile<'a>(t: &'a Scratch, kind: &str, version: usize) -> Cmd<'a> {
 }
 
 /// The driver's children, each with its words.
-fn children(driver: &Child) -> Vec<(String, String)> {
+pub(super) fn children(driver: &Child) -> Vec<(String, String)> {
     let parent = format!("\nPPid:\t{}\n", driver.id());
     let child = |process: fs::DirEntry| {
         let read = |name| fs::read_to_string(process.path().join(name)).ok();
@@ -172,7 +172,7 @@ fn state(id: &str) -> Option<char> {
 }
 
 #[track_caller]
-fn wait_for<T>(mut event: impl FnMut() -> Option<T>) -> T {
+pub(super) fn wait_for<T>(mut event: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + Duration::from_secs(60);
     loop {
         if let Some(result) = event() {

@@ -74,7 +74,7 @@ impl Case {
 struct Skip(&'static str);
 
 /// Ends a case that this machine cannot run.
-pub(super) fn skip(reason: &'static str) -> ! {
+pub(crate) fn skip(reason: &'static str) -> ! {
     panic::resume_unwind(Box::new(Skip(reason)))
 }
 

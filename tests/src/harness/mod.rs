@@ -9,7 +9,7 @@ mod scratch;
 pub(crate) mod symbols;
 mod trace;
 
-pub(crate) use case::{Case, cases};
+pub(crate) use case::{Case, cases, skip};
 pub(crate) use command::{Cmd, assert_has, assert_lacks};
 pub(crate) use jobserver::Jobserver;
 pub(crate) use namespace::Namespace;

@@ -7,8 +7,12 @@ use ::jobserver::Client;
 use super::*;
 
 fn executor_under(server: &Client, limit: usize) -> Executor {
-    Executor::within(Limits { jobs: jobs(limit), overlap: 0, jobserver: Some(server.clone()) })
-        .unwrap()
+    Executor::within(Limits {
+        jobs: jobs(limit),
+        overlap: 0,
+        company: Company::Jobserver(server.clone()),
+    })
+    .unwrap()
 }
 
 #[test]

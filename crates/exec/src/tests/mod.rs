@@ -15,7 +15,7 @@ use std::{env, fs, process, thread};
 use rustix::fs::{CWD, Mode, mkfifoat};
 use tempfile::TempDir;
 
-use crate::slots::Limits;
+use crate::slots::{Company, Limits};
 use crate::{Command, Error, Executor, File, FileId, Job, Paths, Plan, Task, Work};
 
 type TaskResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
@@ -34,7 +34,7 @@ fn jobs(count: usize) -> NonZeroUsize {
 
 /// An executor that ignores any jobserver under which the tests run.
 fn executor(limit: usize) -> Executor {
-    Executor::within(Limits { jobs: jobs(limit), overlap: 0, jobserver: None }).unwrap()
+    Executor::within(Limits { jobs: jobs(limit), overlap: 0, company: Company::Unknown }).unwrap()
 }
 
 fn command<'a>(label: &str, command: Command) -> Job<Closure<'a>> {

@@ -1,0 +1,70 @@
+//! How much memory is left for one more job, on the machine and in our control groups.
+
+use std::fs;
+use std::path::Path;
+
+/// What a compile of real GPU code commonly grows to. Jobs that have just started have yet to.
+const BYTES_PER_JOB: u64 = 512 << 20;
+
+/// The names of a control group's files, in one of the two versions.
+struct Controller {
+    root: &'static str,
+    limits: &'static [&'static str],
+    usage: &'static str,
+    /// The line of `memory.stat` with the part of the usage that the kernel can simply drop.
+    page_cache: [&'static str; 2],
+}
+
+const VERSION_1: Controller = Controller {
+    root: "/sys/fs/cgroup/memory",
+    limits: &["memory.limit_in_bytes"],
+    usage: "memory.usage_in_bytes",
+    page_cache: ["total_inactive_file", "total_active_file"],
+};
+
+const VERSION_2: Controller = Controller {
+    root: "/sys/fs/cgroup",
+    limits: &["memory.max", "memory.high"],
+    usage: "memory.current",
+    page_cache: ["inactive_file", "active_file"],
+};
+
+/// Whether that many jobs of ours could run at once.
+pub(crate) fn suffices_for(jobs: usize) -> bool {
+    let machine = field(&read("/proc/meminfo"), "MemAvailable:").map(|kibibytes| kibibytes << 10);
+    let groups = read("/proc/self/cgroup");
+    let groups =
+        groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(':')? {
+            ("", group) => VERSION_2.room_in(group),
+            (names, group) if names.split(',').any(|it| it == "memory") => VERSION_1.room_in(group),
+            _ => None,
+        });
+    groups.chain(machine).all(|room| room >= jobs as u64 * BYTES_PER_JOB)
+}
+
+impl Controller {
+    /// A limit on any group above binds too. In a container, only the root has files.
+    fn room_in(&self, group: &str) -> Option<u64> {
+        let room = |group: &Path| {
+            let folder = Path::new(self.root).join(group);
+            let number = |name: &str| read(folder.join(name)).trim().parse::<u64>().ok();
+            let limit = self.limits.iter().filter_map(|name| number(name)).min()?;
+            let statistics = read(folder.join("memory.stat"));
+            let cached: u64 = self.page_cache.iter().filter_map(|it| field(&statistics, it)).sum();
+            Some(limit.saturating_sub(number(self.usage)?.saturating_sub(cached)))
+        };
+        Path::new(group.trim_start_matches('/')).ancestors().filter_map(room).min()
+    }
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(path).unwrap_or_default()
+}
+
+/// The number after `name`, at the start of a line.
+fn field(text: &str, name: &str) -> Option<u64> {
+    text.lines().find_map(|line| {
+        let mut words = line.split_whitespace();
+        (words.next()? == name).then(|| words.next()?.parse().ok())?
+    })
+}
