@@ -1,6 +1,7 @@
 //! Statements about files, and whether they still hold.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -9,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use borsh::{BorshDeserialize, BorshSerialize};
 use foldhash::HashMap;
 
+use crate::stamp::fresh_metadata;
 use crate::{Digest, Stamp};
 
 /// Something about a path that a result depends on.
@@ -36,6 +38,11 @@ pub(crate) enum Claim {
     Identity(u64, u64),
     /// Its path, without stand-ins, is this.
     At(Vec<u8>),
+    /// Whether another path with the same content is the same file, as `#pragma once` asks.
+    Twin {
+        other: Vec<u8>,
+        is_same: bool,
+    },
 }
 
 #[derive(
@@ -69,13 +76,16 @@ impl Fact {
         Self::new(path, Claim::Holds { digest, stamp: None })
     }
 
-    fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.path))
     }
 
     /// The same about the path that `rename` gives.
     pub(crate) fn renamed(mut self, rename: impl Fn(&[u8]) -> Vec<u8>) -> Self {
         self.path = rename(&self.path);
+        if let Claim::Twin { other, .. } = &mut self.claim {
+            *other = rename(other);
+        }
         self
     }
 
@@ -87,6 +97,7 @@ impl Fact {
             Claim::Holds { digest, stamp } => {
                 kind == Kind::File && (*stamp == now || disk.digest(path) == Some(*digest))
             }
+            Claim::Lacks { .. } if kind == Kind::File => false,
             Claim::Lacks { stamp, .. } if *stamp == now || now.is_none() => true,
             Claim::Lacks { names, .. } => {
                 let mut paths = names.iter().map(|name| path.join(OsStr::from_bytes(name)));
@@ -105,15 +116,37 @@ impl Fact {
             Claim::Identity(device, inode) => {
                 now.is_some_and(|now| now.identity() == (*device, *inode))
             }
+            Claim::Twin { other, is_same } => {
+                let both = now.zip(disk.status(Path::new(OsStr::from_bytes(other))).1);
+                both.is_some_and(|(one, other)| (one.identity() == other.identity()) == *is_same)
+            }
         };
         let verb = match &self.claim {
             _ if holds => return Ok(()),
             _ if kind == Kind::Absent => "is gone",
             Claim::Is(Kind::Absent) | Claim::Untouched(None) => "appeared",
-            Claim::Identity(..) => "has another inode",
+            Claim::Identity(..) | Claim::Twin { .. } => "has another inode",
             _ => "changed",
         };
         Err(format!("'{}' {verb}", shown(path)))
+    }
+}
+
+/// For the log: a word for the claim, and each path that it is about.
+impl fmt::Display for Fact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = match &self.claim {
+            Claim::Holds { .. } => "content",
+            Claim::Lacks { names, .. } => {
+                let paths = names.iter().map(|name| self.path().join(OsStr::from_bytes(name)));
+                return write!(f, "absence of {:?}", Vec::from_iter(paths));
+            }
+            Claim::Is(_) => "kind",
+            Claim::Untouched(_) => "stamp",
+            Claim::Identity(..) | Claim::Twin { .. } => "inode",
+            Claim::At(_) => "name",
+        };
+        write!(f, "{word} of {:?}", [self.path()])
     }
 }
 
@@ -131,7 +164,7 @@ pub(crate) struct Disk {
 impl Disk {
     fn status(&self, path: &Path) -> (Kind, Option<Stamp>) {
         self.statuses.get(path, || {
-            let found = path.metadata().ok();
+            let found = fresh_metadata(path).ok();
             (Kind::of(found.as_ref()), found.as_ref().map(Stamp::new))
         })
     }

@@ -42,7 +42,11 @@ pub fn stays_within(item: &[u8], place: &[u8]) -> bool {
     let Manifest(variants) = store::decode(item).unwrap_or_default();
     variants.iter().flat_map(|variant| &variant.facts).all(|fact| {
         let names = if let Claim::Lacks { names, .. } = &fact.claim { &names[..] } else { &[] };
-        matches!(fact.path.strip_prefix(place), Some(rest @ ([] | [b'/', ..])) if goes_down(rest))
+        let is_below = |path: &[u8]| {
+            matches!(path.strip_prefix(place), Some(rest @ ([] | [b'/', ..])) if goes_down(rest))
+        };
+        is_below(&fact.path)
+            && !matches!(&fact.claim, Claim::Twin { other, .. } if !is_below(other))
             && names.iter().all(|name| goes_down(name) && !name.starts_with(b"/"))
     })
 }

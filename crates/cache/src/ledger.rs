@@ -14,7 +14,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use walkdir::WalkDir;
 
 use crate::handovers::HANDOVERS;
-use crate::store::{DRAFTS, FORMAT};
+use crate::store::{DRAFTS, FORMAT, try_lock};
 use crate::{Digest, Store};
 
 /// A draft of this age was left by a process that was killed.
@@ -143,9 +143,9 @@ impl Store {
         let file =
             File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         let since = Instant::now();
-        while let Err(refusal) = file.try_lock() {
-            if !matches!(refusal, fs::TryLockError::WouldBlock) || since.elapsed() > PATIENCE {
-                return Err(refusal.into());
+        while !try_lock(&file) {
+            if since.elapsed() > PATIENCE {
+                return Err(io::ErrorKind::WouldBlock.into());
             }
             std::thread::sleep(Duration::from_millis(1));
         }

@@ -15,6 +15,7 @@ mod ledger;
 mod manifest;
 mod places;
 mod remote;
+mod route;
 mod settings;
 mod stamp;
 mod store;

@@ -1,8 +1,10 @@
 //! Telling that a file is unchanged without reading it.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use rustix::time::{ClockId, clock_gettime};
@@ -11,6 +13,19 @@ const SECOND: i128 = 1_000_000_000;
 
 /// FAT counts in steps of two seconds, and no file system in longer ones.
 const COARSEST_TICK: i128 = 2 * SECOND;
+
+/// The state of what `path` leads to. NFS may answer `stat` from its cache, but asks the server when
+/// a file is opened. Opening a pipe or a device could have an effect.
+pub(crate) fn fresh_metadata(path: &Path) -> io::Result<Metadata> {
+    let cached = path.metadata()?;
+    if !cached.is_file() && !cached.is_dir() {
+        return Ok(cached);
+    }
+    match File::open(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Ok(cached),
+        opened => opened?.metadata(),
+    }
+}
 
 /// What the file system says about a file. Any change to the file changes it, unless that falls in
 /// the same tick of the clock as the change before.
@@ -39,7 +54,7 @@ impl Stamp {
 
     /// The stamp of what `path` leads to.
     pub fn of(path: &Path) -> Option<Self> {
-        path.metadata().ok().as_ref().map(Self::new)
+        fresh_metadata(path).ok().as_ref().map(Self::new)
     }
 
     /// The file's size in bytes.
@@ -55,6 +70,11 @@ impl Stamp {
     pub(crate) fn is_before(&self, moment: Moment) -> bool {
         let tick = if self.changed % SECOND == 0 { COARSEST_TICK } else { 0 };
         self.changed + tick < moment.0
+    }
+
+    /// Whether its last change was to its content. Renaming it is another kind.
+    pub(crate) fn was_last_written(&self) -> bool {
+        self.modified == self.changed
     }
 
     /// Itself, if it was old enough at `moment` that every later change will show in it.
@@ -81,6 +101,12 @@ impl Moment {
     fn by(clock: ClockId) -> Self {
         let time = clock_gettime(clock);
         Self(nanoseconds(time.tv_sec, time.tv_nsec))
+    }
+}
+
+impl From<SystemTime> for Moment {
+    fn from(time: SystemTime) -> Self {
+        Self(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |it| it.as_nanos() as i128))
     }
 }
 

@@ -149,10 +149,7 @@ impl Store {
         let folder = self.root.join(DRAFTS);
         let path = folder.join(&*blake3::Hash::from(*name).to_hex());
         let file = in_folder(&folder, || File::create(&path))?;
-        match file.try_lock() {
-            Err(fs::TryLockError::WouldBlock) => Ok(None),
-            locked => Ok(Some(locked.map(|()| Lock(path, file))?)),
-        }
+        Ok(try_lock(&file).then(|| Lock(path, file)))
     }
 
     fn draft(&self) -> io::Result<NamedTempFile> {
@@ -167,6 +164,12 @@ impl Store {
         self.added.fetch_add(size, Ordering::Relaxed);
         Ok(size)
     }
+}
+
+/// Whether to go ahead. Some file systems, such as Lustre, have no locks. Ours only spare work and
+/// keep counts exact, so we do without them there.
+pub(crate) fn try_lock(file: &File) -> bool {
+    !matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))
 }
 
 pub(crate) fn is_whole(name: &Digest, item: &[u8]) -> bool {

@@ -10,7 +10,8 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 
 use crate::fact::{Claim, Fact, Kind, shown};
-use crate::stamp::Moment;
+use crate::route::Routes;
+use crate::stamp::{Moment, fresh_metadata};
 use crate::{Digest, Stamp};
 
 /// Why a result must not be kept.
@@ -38,6 +39,8 @@ pub struct Watch {
     /// The names that were looked for in vain, by folder.
     lacking: BTreeMap<PathBuf, (Option<Stamp>, Vec<Vec<u8>>)>,
     kinds: HashMap<Vec<u8>, Kind>,
+    /// For each content that was read, one path of each file that has it.
+    copies: HashMap<Digest, Vec<(PathBuf, Stamp)>>,
 }
 
 impl Watch {
@@ -45,16 +48,16 @@ impl Watch {
     pub(crate) fn start(launch: Moment) -> Self {
         let tick = (0..20).take_while(|_| Moment::before_future_changes() <= launch);
         tick.for_each(|_| std::thread::sleep(Duration::from_millis(1)));
-        let (facts, lacking, kinds) = Default::default();
-        Self { start: Moment::before_future_changes(), facts, lacking, kinds }
+        let (facts, lacking, kinds, copies) = Default::default();
+        Self { start: Moment::before_future_changes(), facts, lacking, kinds, copies }
     }
 
     /// The stamp of a regular file that has not changed since the start.
     pub fn stamp(&self, path: &Path) -> Result<Stamp, Unsure> {
-        let link = path.symlink_metadata().map_err(Unsure::unreadable(path))?;
-        self.unchanged(path, &link)?;
-        let file = if link.is_symlink() { path.metadata() } else { Ok(link) };
-        match file.map_err(Unsure::unreadable(path))? {
+        if let Some(link) = path.symlink_metadata().ok().filter(Metadata::is_symlink) {
+            self.unchanged(path, &link)?;
+        }
+        match fresh_metadata(path).map_err(Unsure::unreadable(path))? {
             file if file.is_file() => self.unchanged(path, &file),
             _ => Err(Unsure::about(path, "is not a regular file")),
         }
@@ -68,6 +71,37 @@ impl Watch {
     /// Notes that a file was read, whose `digest` was taken before its `stamp`.
     pub fn was_read_as(&mut self, path: &Path, digest: Digest, stamp: Stamp) {
         self.facts.push(Fact::new(path, Claim::Holds { digest, stamp: stamp.settled(self.start) }));
+        self.relate_to_copies(path, digest, stamp);
+    }
+
+    /// The same for a file whose digest is in the key.
+    #[doc(hidden)]
+    pub fn was_keyed(&mut self, path: &Path, digest: Digest, stamp: Stamp) {
+        self.facts.push(Fact::new(path, Claim::Is(Kind::File)));
+        self.relate_to_copies(path, digest, stamp);
+    }
+
+    fn relate_to_copies(&mut self, path: &Path, digest: Digest, stamp: Stamp) {
+        let copies = self.copies.entry(digest).or_default();
+        let twin = |other: &Path, is_same| {
+            Fact::new(path, Claim::Twin { other: other.as_os_str().as_bytes().into(), is_same })
+        };
+        match copies.iter().find(|(_, other)| other.identity() == stamp.identity()) {
+            Some((same, _)) => self.facts.extend((same != path).then(|| twin(same, true))),
+            None => {
+                self.facts.extend(copies.iter().map(|(other, _)| twin(other, false)));
+                copies.push((path.into(), stamp));
+            }
+        }
+    }
+
+    /// Fails unless the work has written `path`, where an earlier build may have left a file.
+    #[doc(hidden)]
+    pub fn was_written(&self, path: &Path) -> Result<(), Unsure> {
+        match Stamp::of(path).filter(|stamp| !stamp.is_before(self.start)) {
+            Some(_) => Ok(()),
+            None => Err(Unsure::about(path, "was not written")),
+        }
     }
 
     /// Notes that a file was read.
@@ -93,14 +127,15 @@ impl Watch {
 
     /// Notes that any change at all to a file or folder matters, as does its coming to exist.
     pub fn must_stay(&mut self, path: &Path) -> Result<(), Unsure> {
-        let stamp = path.metadata().ok().map(|found| self.unchanged(path, &found)).transpose()?;
+        let stamp =
+            fresh_metadata(path).ok().map(|found| self.unchanged(path, &found)).transpose()?;
         self.facts.push(Fact::new(path, Claim::Untouched(stamp)));
         Ok(())
     }
 
     /// Notes whether `path` is a file, a folder or nothing, and returns whether it is a file.
     pub fn was_tested(&mut self, path: &Path) -> bool {
-        let kind = Kind::of(path.metadata().ok().as_ref());
+        let kind = Kind::of(fresh_metadata(path).ok().as_ref());
         self.facts.push(Fact::new(path, Claim::Is(kind)));
         kind == Kind::File
     }
@@ -118,6 +153,10 @@ impl Watch {
             if kind == Kind::Absent {
                 break;
             }
+        }
+        // The search passes over a folder of that name, which may yet become a file.
+        if matches!(kind, Kind::Folder | Kind::Special) {
+            self.was_tested(&path);
         }
         (kind == Kind::File).then_some(path)
     }
@@ -145,6 +184,13 @@ impl Watch {
     /// Adds the facts of earlier work whose result this work used.
     pub fn inherit(&mut self, facts: &[Fact]) {
         self.facts.extend_from_slice(facts);
+    }
+
+    /// The [facts](Self::facts), if their paths have led to the same places since the start.
+    #[doc(hidden)]
+    pub fn lasting_facts(&self) -> Result<Vec<Fact>, Unsure> {
+        let (facts, mut routes) = (self.facts(), Routes::since(self.start));
+        facts.iter().try_for_each(|fact| routes.check(fact.path())).map(|()| facts)
     }
 
     /// All that has been noted, each fact once.

@@ -66,6 +66,15 @@ impl Command {
         self
     }
 
+    /// The files among its arguments.
+    #[doc(hidden)]
+    pub fn files(&self) -> impl Iterator<Item = FileId> {
+        self.args.iter().filter_map(|arg| match arg {
+            Arg::File(file) | Arg::Joined(_, file) => Some(*file),
+            Arg::Text(_) => None,
+        })
+    }
+
     /// The program and its arguments, with each file at the path that `locate` gives.
     pub(crate) fn words(&self, locate: impl Fn(FileId) -> PathBuf) -> Vec<OsString> {
         let args = self.args.iter().map(|arg| match arg {

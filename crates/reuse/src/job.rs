@@ -20,6 +20,9 @@ use crate::{contents, question, step};
 /// What the tools themselves look at. Clang's driver turns the rest into flags.
 const VARIABLES: [&str; 4] = ["LD_PRELOAD", "LLD_VERSION", "LLD_REPRODUCE", "PTXAS_FLAGS"];
 
+/// Raised whenever a job is found to depend on more than its entries have said.
+const RULES: u8 = 2;
+
 /// Ends the key of every compile. Entries whose keys lack it may have come from a preamble.
 const KIND_OF_BUILD: &str = "the kind of build";
 
@@ -123,7 +126,7 @@ impl<'a> Job<'a> {
         let key = Key::new("");
         let mut job = Self { session, call, places, folders, kind, key, exact_key: None };
         (job.key, job.exact_key) = match &job.kind {
-            Kind::Question => (question::key(&job)?, None),
+            Kind::Question => (with_variables(question::key(&job)?), None),
             Kind::Compile(compile) => {
                 let key = job.with_inputs(compile.key(&job)?)?;
                 let exact = key.clone().with(KIND_OF_BUILD, "exact");
@@ -253,8 +256,10 @@ impl<'a> Job<'a> {
         for text in [&note.stdout, &note.stderr].into_iter().chain(&note.prerequisites) {
             self.folders.pin_those_in(text, watch);
         }
+        outputs.iter().try_for_each(|path| watch.was_written(path))?;
         outputs.iter().try_for_each(|path| self.folders.pin_those_in_file(path, watch))?;
-        let facts = watch.facts();
+        let facts = watch.lasting_facts()?;
+        facts.iter().for_each(|fact| tracing::trace!("stored under {fact}"));
         (shelf.record(&self.key, facts.clone(), &note, &outputs))
             .and_then(|()| shelf.leave_trail(&self.name("trail"), &self.key))
             .map_err(|cause| Unsure(format!("the cache cannot take it: {cause}")))?;
@@ -287,6 +292,7 @@ pub(crate) fn program_name(call: &Call) -> &OsStr {
 
 pub(crate) fn with_variables(key: Key) -> Key {
     let value = |name| env::var_os(name).unwrap_or_default();
+    let key = key.with("the cache's rules", [RULES]);
     VARIABLES.into_iter().fold(key, |key, name| key.with(name, value(name).as_bytes()))
 }
 

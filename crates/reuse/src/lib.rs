@@ -4,8 +4,10 @@
 //! tool, and which jobs an incremental build can take apart. Whenever it is unsure, the job runs as
 //! it is.
 
+mod assembly;
 mod compile;
 mod contents;
+mod installation;
 mod job;
 mod portable;
 mod program;

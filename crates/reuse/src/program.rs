@@ -55,7 +55,8 @@ fn identify(cache: &Cache, name: &Path) -> Result<Program, Unsure> {
     files.iter().try_for_each(|file| watch.must_stay(file))?;
     watch.must_stay("/etc/ld.so.cache".as_ref())?;
 
-    let program = Program { digest: cache::digest(digests.as_flattened()), facts: watch.facts() };
+    let facts = watch.lasting_facts()?;
+    let program = Program { digest: cache::digest(digests.as_flattened()), facts };
     cache.local().record(&key, program.facts.clone(), &program.digest, &[] as &[&Path]).ok();
     Ok(program)
 }

@@ -10,25 +10,23 @@ use crate::job::{Done, Job, program_name};
 use crate::portable::Folders;
 use crate::words::{is_for_debugging, matches, possible_paths, refuse};
 
-const TOOLS: [&str; 7] = ["ptxas", "nvlink", "lld", "ld.lld", "llvm-link*", "llvm-spirv*", "opt"];
+const LINKERS: [&str; 3] = ["nvlink", "lld", "ld.lld"];
+const OTHER_TOOLS: [&str; 5] = ["ptxas", "opt", "llc", "llvm-link*", "llvm-spirv*"];
 
-/// These make a linker search for files, or write some that it is not told the names of.
-const SEARCHING: [&str; 14] = [
-    "-l*",
-    "-L*",
-    "--library*",
-    "-T*",
-    "--script*",
-    "@*",
-    "-R*",
-    "--reproduce*",
-    "--thinlto-*",
-    "-plugin-opt=thinlto-*",
-    "-Map*",
-    "--Map*",
-    "--options-file*",
-    "-optf*",
+/// With any other option, a linker may search for files or write some that it is not told of.
+#[rustfmt::skip]
+const LINKER_OPTIONS: &[&str] = &[
+    "--allow-multiple-definition", "--build-id*", "--defsym*", "--discard-*",
+    "--end-lib", "--export-dynamic*", "--fatal-warnings", "--gc-sections", "--icf=*",
+    "--lto-CGO*", "--lto-O*", "--lto-emit-llvm", "--lto-partitions=*",
+    "--no-*",
+    "--start-lib", "--strip-*", "--threads=*", "--undefined*", "--unresolved-symbols=*",
+    "--whole-archive", "--wrap*", "-O*", "-S", "-arch", "-flavor", "-g", "-m", "-mllvm*", "-o",
+    "-plugin-opt=-*", "-plugin-opt=O*", "-plugin-opt=mcpu=*", "-plugin-opt=thinlto", "-s",
+    "-shared", "-u", "-w", "-z",
 ];
+
+const READING_OPTIONS: [&str; 3] = ["@*", "--options-file*", "-optf*"];
 
 /// Fails unless `call` is such a step.
 pub(crate) fn admit(call: &Call) -> Result<(), Unsure> {
@@ -36,13 +34,18 @@ pub(crate) fn admit(call: &Call) -> Result<(), Unsure> {
     let is_for_amd = |word| matches(word, &["elf64_amdgpu", "-plugin-opt=mcpu=gfx*"]);
     let links_for_a_cpu =
         matches(name, &["lld", "ld.lld"]) && !call.words.iter().any(|word| is_for_amd(word));
-    if !matches(name, &TOOLS) || links_for_a_cpu || call.outputs.is_empty() || call.stdout.is_some()
+    let is_linker = matches(name, &LINKERS) && !links_for_a_cpu;
+    if !(is_linker || matches(name, &OTHER_TOOLS))
+        || call.outputs.is_empty()
+        || call.stdout.is_some()
     {
         return Err(Unsure("it may read or write files that it is not given".into()));
     }
-    refuse(&call.words[1..], |word| {
-        (matches(word, &SEARCHING) && word != "-lineinfo") || is_for_debugging(word)
-    })
+    refuse(&call.words[1..], |word| matches(word, &READING_OPTIONS) || is_for_debugging(word))?;
+    // LLVM's own options have no list, and are judged as in a compile.
+    let pairs = call.words.iter().zip(&call.words[1..]);
+    let own = pairs.filter(|(before, _)| is_linker && *before != "-mllvm").map(|(_, word)| word);
+    refuse(own, |word| matches(word, &["-*"]) && !matches(word, LINKER_OPTIONS))
 }
 
 /// Those of the toolchain's libraries that it names.

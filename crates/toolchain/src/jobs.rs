@@ -57,11 +57,7 @@ impl Jobs {
 
     /// Adds a command. The files among its arguments that are not `outputs` are its inputs.
     pub(crate) fn command(&mut self, purpose: &Purpose, command: Command, outputs: &[FileId]) {
-        let named = command.args.iter().filter_map(|arg| match arg {
-            exec::Arg::File(file) | exec::Arg::Joined(_, file) => Some(*file),
-            exec::Arg::Text(_) => None,
-        });
-        let mut inputs: Vec<FileId> = named.filter(|file| !outputs.contains(file)).collect();
+        let mut inputs = Vec::from_iter(command.files().filter(|file| !outputs.contains(file)));
         inputs.dedup();
         self.push(purpose, Work::Command(command), inputs, outputs.to_vec());
     }

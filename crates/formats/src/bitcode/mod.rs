@@ -1,6 +1,7 @@
 //! What a link needs to know about LLVM bitcode. Types, metadata and function bodies are skipped.
 
 mod contents;
+mod linkage;
 mod module;
 mod stream;
 mod text;
@@ -8,6 +9,8 @@ mod text;
 use std::collections::HashSet;
 
 pub use self::contents::section_contents;
+#[doc(hidden)]
+pub use self::linkage::{External, Role, externals, has_dependent_libraries, is_thin, mergeable};
 use self::module::Module;
 use self::stream::Block;
 pub use self::text::any_text;

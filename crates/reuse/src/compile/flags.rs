@@ -22,8 +22,8 @@ pub(super) const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-l
 /// the command, to which we add, into the output.
 #[rustfmt::skip]
 pub(super) const REFUSED: [&str; 33] = [
-    "-E", "-Eonly", "-F*", "-I=*", "-MG", "-MV", "-add-plugin", "-dependency-dot", "-fcrash-*",
-    "-fembed-bitcode*", "-gcodeview*",
+    "-E", "-Eonly", "-F*", "-MG", "-MV", "-add-plugin", "-dependency-dot", "-fcrash-*",
+    "-fapinotes*", "-fembed-bitcode*", "-gcodeview*",
     "-fimplicit-module-maps", "-fmodule-*", "-fmodules", "-fmodules-*", "-fms-compatibility",
     "-fpass-plugin*", "-fprebuilt-*", "-ftime-*", "-header-include-*", "-iframework*",
     "-include-pch", "-iprefix", "-ivfs*", "-iwith*", "-load", "-module-*", "-plugin*",

@@ -11,14 +11,21 @@ use cache::{Digest, Stamp, Unsure, Watch};
 use foldhash::{HashMap, HashSet};
 use formats::depfile;
 
-use super::flags;
 use super::line::Line;
 use super::scan::{PROBES, Scan};
 use crate::job::Job;
 use crate::lock;
 use crate::words::path_of;
 
-pub(super) const READS_CLOCK: &str = "uses the date or the time";
+const READS_CLOCK: &str = "uses the date or the time";
+
+pub(super) fn clock_read_by(path: &Path) -> Unsure {
+    Unsure::about(path, READS_CLOCK)
+}
+
+pub(super) fn is_about_the_clock(reason: &Unsure) -> bool {
+    reason.0.ends_with(READS_CLOCK)
+}
 
 /// A file is held in memory while it is scanned.
 const LARGEST_SOURCE: u64 = 8 << 20;
@@ -166,8 +173,9 @@ impl<'a> Observer<'a> {
                 scanned
             }
         };
-        if !is_same(path, &self.line.source) {
-            self.watch.was_read_as(path, scanned.0, stamp);
+        match is_same(path, &self.line.source) {
+            true => self.watch.was_keyed(path, scanned.0, stamp),
+            false => self.watch.was_read_as(path, scanned.0, stamp),
         }
         if self.names_by_inode() {
             self.watch.was_identified(path, stamp);
@@ -217,14 +225,13 @@ impl<'a> Observer<'a> {
 
     /// Tries each name in every folder. Which comes first is clang's business.
     fn add_searches(&mut self, files: &[PathBuf], earlier: &[PathBuf]) -> Result<(), Unsure> {
-        let folders =
-            BTreeSet::from_iter(self.line.paths(&flags::SEARCH_FOLDERS).map(Path::as_os_str));
-        if let Some(map) = folders.iter().map(Path::new).find(|folder| folder.is_file()) {
+        let folders = self.line.search_folders();
+        if let Some(map) = folders.iter().find(|folder| folder.is_file()) {
             return Err(Unsure::about(map, "is a header map"));
         }
         let mut search = Search {
             watch: self.watch,
-            folders: folders.into_iter().map(Path::new).collect(),
+            folders: folders.iter().map(PathBuf::as_path).collect(),
             tried: HashSet::default(),
             found: HashSet::default(),
         };
@@ -259,11 +266,13 @@ impl<'a> Observer<'a> {
         }
 
         let listed = HashSet::from_iter(files.iter().map(|file| plain(file)));
+        let measures_files = self.texts.iter().any(|text| text.scan().measures_files);
         for path in BTreeSet::from_iter(search.found.difference(&listed)) {
             let stamp = self.watch.stamp(path)?;
             match self.read.get(&stamp.identity()) {
                 // Clang may have read it under this name too.
                 Some(&digest) => self.watch.was_read_as(path, digest, stamp),
+                None if measures_files => self.watch.was_read(path)?,
                 None => drop(self.watch.was_tested(path)),
             }
         }

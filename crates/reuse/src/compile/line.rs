@@ -1,5 +1,6 @@
 //! A cc1 command, as options that can be left out or replaced.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -81,6 +82,24 @@ impl Line {
 
     pub(super) fn paths<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a Path> {
         self.values(names).map(|value| path_of(value.as_bytes()))
+    }
+
+    /// Where headers are looked for. A leading `=` may stand for the system's root.
+    pub(super) fn search_folders(&self) -> BTreeSet<PathBuf> {
+        let root = self.paths(&["-isysroot"]).last().map_or(&[][..], bytes_of);
+        let readings = self.paths(&flags::SEARCH_FOLDERS).flat_map(|folder| {
+            let rooted = bytes_of(folder).strip_prefix(b"=").map(|rest| [root, rest].concat());
+            [Some(folder.into()), rooted.map(|it| path_of(&it).into())]
+        });
+        readings.flatten().collect()
+    }
+
+    /// The files that `-include` and `-imacros` may name.
+    pub(super) fn forced_headers(&self) -> Vec<PathBuf> {
+        let folders = self.search_folders();
+        let names = self.paths(&["-include", "-imacros"]);
+        let places = names.flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+        places.filter(|path| path.is_file()).collect()
     }
 
     /// The folders that these prefix maps rename.

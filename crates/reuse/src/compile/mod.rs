@@ -21,7 +21,7 @@ use cache::{Fact, Key, Unsure, Watch};
 use exec::{Call, Leash};
 
 pub(crate) use headers::Scans;
-use headers::{READS_CLOCK, Seen};
+use headers::Seen;
 use line::Line;
 use pass::{Bench, Pass};
 
@@ -175,7 +175,7 @@ impl Compile {
                 pass.done(seen)
             }
         };
-        let reads_clock = done.is_observed.as_ref().is_err_and(|it| it.0.ends_with(READS_CLOCK));
+        let reads_clock = done.is_observed.as_ref().is_err_and(headers::is_about_the_clock);
         if reads_clock != read_clock && done.output.status.success() {
             store.put(&habit, &reads_clock).ok();
         }
@@ -200,7 +200,7 @@ impl Compile {
             return Err(Unsure::about(&self.line.source, "is not in clang's depfile"));
         }
         if pass.reads_clock {
-            return Err(Unsure::about(&self.line.source, READS_CLOCK));
+            return Err(headers::clock_read_by(&self.line.source));
         }
         self.observe_named(job, watch)?;
         let seen = headers::observe(job, &self.line, &pass.files, before, watch)?;

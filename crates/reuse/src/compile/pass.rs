@@ -80,6 +80,8 @@ impl Bench<'_> {
         if !self.lists_system {
             let root = line.paths(&["-isysroot"]).last().unwrap_or("/".as_ref());
             files.extend(nodes(&fs::read(graph).ok()?, root));
+            // The graph has only what a file includes.
+            files.extend(line.forced_headers());
         }
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(file.clone()));

@@ -4,7 +4,7 @@
 
 use memchr::memmem;
 
-use crate::contents::{READS_FILES, has_reading_directive};
+use crate::assembly;
 use crate::words::contains;
 
 /// The operators that test for a file.
@@ -25,6 +25,8 @@ pub(super) struct Scan {
     pub(super) has_computed_include: bool,
     /// The macros that it defines to pass their argument to a probe.
     pub(super) probes: Vec<String>,
+    /// Whether it may ask if a file is empty.
+    pub(super) measures_files: bool,
     pub(super) reads_clock: bool,
     /// Whether it may compute with the name of a file.
     pub(super) names_files: bool,
@@ -61,7 +63,8 @@ impl Scan {
             ]),
             has_lost_pragma: has_any(&LOST_PRAGMAS),
             pops_macro: count("pop_macro") > count("push_macro"),
-            doubt: has_reading_directive(&text).then_some(READS_FILES),
+            measures_files: has_any(&["__has_embed"]),
+            doubt: hidden_search(&text),
             ..Self::default()
         };
         let digraphs = memmem::find_iter(&text, "%:").map(|at| at + 1);
@@ -150,6 +153,37 @@ impl Scan {
             }
         }
     }
+}
+
+/// How `text` may look for files, other than by the directives that a scan follows.
+fn hidden_search(text: &[u8]) -> Option<&'static str> {
+    let around = |word| memmem::find_iter(text, word).map(|at| text.split_at(at));
+    let has_trigraphs = around("??=").any(|(_, rest)| !identifier(&rest[3..]).0.is_empty());
+    if assembly::reads_files(text) {
+        Some(assembly::READS_FILES)
+    } else if around("__has").any(|(before, rest)| is_piece_of_probe(before, rest)) {
+        Some("may paste a test for a file together")
+    } else if around("dependency").any(|(before, rest)| is_dependency_pragma(before, rest)) {
+        Some("has '#pragma GCC dependency'")
+    } else {
+        (has_trigraphs || contains(text, "??/\n")).then_some("has trigraphs")
+    }
+}
+
+/// The C++ libraries paste the names of their traits together so, after `struct`.
+fn is_piece_of_probe(before: &[u8], text: &[u8]) -> bool {
+    let (word, rest) = identifier(text);
+    PROBES.iter().any(|probe| probe.starts_with(word))
+        && !PROBES.contains(&word)
+        && matches!(rest.trim_ascii_start(), [b'#', b'#', ..] | [b',', ..])
+        && !before.last().is_some_and(|&byte| is_of_identifier(byte))
+        && !before.trim_ascii_end().ends_with(b"struct")
+}
+
+/// It may be in the string of a `_Pragma`.
+fn is_dependency_pragma(before: &[u8], text: &[u8]) -> bool {
+    ["GCC", "clang"].iter().any(|it| before.trim_ascii_end().ends_with(it.as_bytes()))
+        && matches!(identifier(text).1.trim_ascii_start(), [b'"' | b'<' | b'\\', ..])
 }
 
 pub(super) fn names_clock(text: &[u8]) -> bool {
@@ -261,6 +295,11 @@ mod tests {
         for text in [
             "#if __has_include(NAME)",
             "#define HAS(x) __has_include(#x)",
+            "#define HAS(what) (__has_ ## what)",
+            "#define HAS_INCLUDE __has_ ## include",
+            "#if JOIN(__has_inc, lude)(<a>)",
+            "#pragma GCC  dependency <a>",
+            "??=if __has_include(<a>)",
             "asm(\".incbin \\\"a\\\"\");",
         ] {
             assert!(scan(text).doubt.is_some(), "{text}");

@@ -13,7 +13,7 @@ use super::line::Line;
 use super::pass::{Bench, Pass};
 use super::preamble::{Preamble, Preambles};
 use super::{Compile, flags};
-use crate::contents::{READS_FILES, has_reading_directive};
+use crate::assembly;
 use crate::job::{Done, Job};
 
 const IR: &str = "front-end.ll";
@@ -130,8 +130,8 @@ impl Stages<'_> {
 
     fn observe(&mut self, pass: &Pass, before: &Seen, ir: Option<&Path>) -> Result<Seen, Unsure> {
         let seen = self.compile.observe(self.job, pass, before, self.watch)?;
-        if ir.and_then(Ir::open).is_some_and(|ir| has_reading_directive(ir.text())) {
-            return Err(Unsure::about(&self.compile.line.source, READS_FILES));
+        if ir.and_then(Ir::open).is_some_and(|ir| assembly::reads_files(ir.text())) {
+            return Err(Unsure::about(&self.compile.line.source, assembly::READS_FILES));
         }
         Ok(seen)
     }
@@ -165,7 +165,7 @@ impl Stages<'_> {
             return Some(());
         }
         generate(self)?;
-        if !has_reading_directive(ir.text()) {
+        if !assembly::reads_files(ir.text()) {
             cache.record(&key, Vec::new(), &(), &outputs).ok();
         }
         Some(())

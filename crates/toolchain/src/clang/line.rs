@@ -58,6 +58,18 @@ impl Line {
         self.values(flag).last()
     }
 
+    /// Replaces each value of `flag`.
+    pub(crate) fn set(&mut self, flag: &str, value: &OsStr) {
+        let mut is_value = false;
+        for arg in &mut self.args {
+            if std::mem::replace(&mut is_value, arg == flag) {
+                *arg = value.into();
+            } else if flag.ends_with('=') && arg.as_bytes().starts_with(flag.as_bytes()) {
+                *arg = super::joined(flag, value);
+            }
+        }
+    }
+
     /// The file that the command writes.
     pub(crate) fn output(&self) -> Option<&OsStr> {
         ["-o", "--output-file", "-output=", "-o=", "--create"]

@@ -77,6 +77,8 @@ pub(super) struct Leg {
     files: Vec<(OsString, FileId)>,
     /// Files that the last command writes besides its output.
     side_outputs: Vec<FileId>,
+    /// Files that each command which names them writes.
+    diverted: Vec<FileId>,
     output: Option<FileId>,
     pub(super) depfiles: Vec<FileId>,
     /// DPC++ then parses the source too, for its integration header, and goes on if it is not C++.
@@ -91,6 +93,7 @@ impl Leg {
             pending: lines.into(),
             files: Vec::new(),
             side_outputs: Vec::new(),
+            diverted: Vec::new(),
             output: None,
             depfiles: Vec::new(),
             only_preprocesses: false,
@@ -117,10 +120,6 @@ impl Leg {
         self.pending.iter().find_map(|line| line.value(flag)).map(Into::into)
     }
 
-    pub(super) fn last_value(&self, flag: &str) -> Option<OsString> {
-        self.pending.iter().rev().find_map(|line| line.value(flag)).map(Into::into)
-    }
-
     /// The file that the commands so far have written in place of clang's with this extension.
     pub(super) fn written(&self, extension: &str) -> Option<(&OsStr, FileId)> {
         let mut files = self.files.iter().rev().map(|(name, file)| (name.as_os_str(), *file));
@@ -137,6 +136,14 @@ impl Leg {
         if self.tie(flag, file) {
             self.side_outputs.push(file);
         }
+    }
+
+    /// Has `flag` write `file`. Its value stays in any other flag, which may put it into the object.
+    pub(super) fn divert(&mut self, flag: &str, file: FileId) {
+        let name = OsString::from(format!("diverted{flag}"));
+        self.pending.iter_mut().for_each(|line| line.set(flag, &name));
+        self.substitute(&name, file);
+        self.diverted.push(file);
     }
 
     /// Takes the next command out, if it runs `tool`.
@@ -205,6 +212,7 @@ impl Leg {
 
         let mut outputs: Vec<FileId> = output.into_iter().chain(depfile).collect();
         outputs.extend(&self.side_outputs);
+        outputs.extend(command.files().filter(|file| self.diverted.contains(file)));
         jobs.command(&self.purpose, command, &outputs);
         if self.only_preprocesses && line.has("-fsyntax-only") {
             jobs.allow_failure();

@@ -37,7 +37,7 @@ pub(crate) fn lower(
     let mut entries = Vec::new();
     for unit in &asked.0 {
         let mut output = None;
-        let mut lowering = Lowering::new(build, unit, answers, jobs)?;
+        let mut lowering = Lowering::new(build, asked, unit, answers, jobs)?;
         for &result in results.iter().filter(|&&result| graph[result].unit == Some(unit.index)) {
             let file = lowering.produce(result, fate)?;
             output = output.or(file);
@@ -74,7 +74,8 @@ fn check_output(request: &Request, jobs: &Jobs) -> Result<(), Error> {
 pub(super) struct Lowering<'a> {
     pub(super) build: &'a Build<'a>,
     pub(super) unit: &'a Unit<'a>,
-    answers: &'a Answers,
+    pub(super) asked: &'a Asked<'a>,
+    pub(super) answers: &'a Answers,
     pub(super) jobs: &'a mut Jobs,
     pub(super) names: Names,
     /// The source itself, or a copy of standard input, which several jobs must read.
@@ -88,6 +89,7 @@ pub(super) struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     fn new(
         build: &'a Build<'a>,
+        asked: &'a Asked<'a>,
         unit: &'a Unit<'a>,
         answers: &'a Answers,
         jobs: &'a mut Jobs,
@@ -105,7 +107,7 @@ impl<'a> Lowering<'a> {
         let (legs, integration, produced) = Default::default();
         let source = source_file(build, unit.source, &names, jobs);
         let mut lowering =
-            Self { build, unit, answers, jobs, names, source, legs, integration, produced };
+            Self { build, asked, unit, answers, jobs, names, source, legs, integration, produced };
         for &(subject, _) in &unit.questions {
             let leg = lowering.leg(subject)?;
             lowering.legs.insert(subject, leg);
@@ -142,10 +144,7 @@ impl<'a> Lowering<'a> {
         if model == Some(Model::Sycl) {
             leg.edit(|args| args.iter_mut().for_each(|arg| self.fix_unique_prefix(arg)));
         }
-        match subject {
-            Some(target) => self.separate_reports(&mut leg, target),
-            None => Self::separate_host_traces(&mut leg),
-        }
+        self.separate_reports(&mut leg, subject);
         if let (Some(Model::Sycl), Some(target)) = (model, subject) {
             let files = ["header", "footer"]
                 .map(|part| self.names.temporary(self.jobs, format!("-{side}-{part}.h")));

@@ -10,15 +10,17 @@ use target::Target;
 
 use super::leg::Leg;
 use super::lower::Lowering;
-use crate::clang::joined;
+use crate::clang::{Line, is_for_a_device, joined};
 use crate::task::Step;
 
-/// Flags for which clang gives every side the same file, which the host writes last.
-const SHARED: [&str; 6] = [
+/// Flags for which clang may give several compiles the same file. It runs them one by one, so the
+/// file is the last one's.
+const SHARED: [&str; 7] = [
     "-dependency-dot",
     "-header-include-file",
     "-opt-record-file",
     "-serialize-diagnostic-file",
+    "-split-dwarf-output",
     "-stack-usage-file",
     "-stats-file=",
 ];
@@ -26,29 +28,29 @@ const SHARED: [&str; 6] = [
 const TIME_TRACE: &str = "-ftime-trace=";
 
 impl Lowering<'_> {
-    /// Keeps a device's commands from writing the host's files.
-    pub(super) fn separate_reports(&mut self, leg: &mut Leg, target: &Target) {
-        if self.build.request.sides != Sides::Both {
-            return;
-        }
-        let host = self.answer(None).lines_for(None);
-        let side = target.short_name();
+    /// Keeps a side from writing a file that a later one writes too.
+    pub(super) fn separate_reports(&mut self, leg: &mut Leg, subject: Option<&Target>) {
         for flag in SHARED {
-            let name = leg.value(flag);
-            if name.is_some() && host.iter().any(|line| line.value(flag) == name.as_deref()) {
-                leg.tie_output(flag, self.names.temporary(self.jobs, format!("-{side}.report")));
+            let Some(name) = leg.value(flag) else { continue };
+            if self.lines_after(subject).any(|line| line.value(flag) == Some(&name)) {
+                leg.divert(flag, self.names.temporary(self.jobs, ".report"));
             }
         }
-        if let Some(trace) = host.iter().rev().find_map(|line| line.value(TIME_TRACE)) {
-            name_traces(leg, trace, side);
+        let host = self.answer(None).lines.iter().filter(|line| !is_for_a_device(line));
+        let trace = host.rev().find_map(|line| line.value(TIME_TRACE));
+        if let Some(trace) =
+            trace.filter(|_| subject.is_none() || self.build.request.sides == Sides::Both)
+        {
+            name_traces(leg, trace, subject.map_or("", Target::short_name));
         }
     }
 
-    /// Gives the host's front end a trace of its own, where it is a job of its own.
-    pub(super) fn separate_host_traces(leg: &mut Leg) {
-        if let Some(trace) = leg.last_value(TIME_TRACE) {
-            name_traces(leg, &trace, "");
-        }
+    /// The commands that clang would run after those for `subject`. A source's host comes last.
+    fn lines_after(&self, subject: Option<&Target>) -> impl Iterator<Item = Line> {
+        let units = self.asked.0[self.unit.index..].iter();
+        let sides = units.flat_map(|unit| unit.questions[1..].iter().chain(&unit.questions[..1]));
+        let later = sides.skip_while(move |(side, _)| *side != subject).skip(1);
+        later.flat_map(|&(side, question)| self.answers[question].lines_for(side))
     }
 
     /// One dependency file lists the headers of every side.

@@ -9,6 +9,7 @@ cases! {
     each_job_has_a_time_trace: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     the_database_has_one_entry: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
     reports_have_clangs_names: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    a_file_that_several_compiles_write_is_the_last_ones: [LLVM_19] [LLVM_22];
     a_compressed_build_has_a_plain_depfile: [LLVM_22] [LLVM_21] [LLVM_23];
     every_form_of_depfile_has_both_sides: [LLVM_19, CUDA] [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
     a_device_alone_has_a_depfile: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
@@ -42,6 +43,32 @@ fn reports_have_clangs_names(t: &Scratch) {
     ] {
         let made = t.files_made_by(|| t.cc(BARE_TWO).args(flags).args("-c kernel.hip").ok());
         assert!(made.iter().any(|name| name == file), "{flags} made {made:?}");
+    }
+}
+
+fn a_file_that_several_compiles_write_is_the_last_ones(t: &Scratch) {
+    t.write("early.hip", &format!("{}{}", t.text("slow.hip"), t.text("kernel.hip")));
+    t.write("late.hip", "int late() { return 1; }\n");
+    let records = "-O2 -foptimization-record-file=all.yaml";
+    for (args, file) in [
+        (format!("{OMP_CPU} -g -gsplit-dwarf squares.c"), "squares.dwo"),
+        (format!("{OMP_CPU} -fstack-usage squares.c"), "squares.su"),
+        (format!("{BARE} {records} early.hip late.hip"), "all.yaml"),
+    ] {
+        t.clang(&args).arg("-c").ok();
+        let clangs = t.read(file);
+        let plan =
+            t.cc(&args).args("-c -###").ok().stderr.replace("-split-dwarf-file\" \"", "named ");
+        let mut writers = plan.lines().filter(|line| line.contains(&format!("\"{file}\"")));
+        assert!(
+            writers.all(|line| !line.contains("-device\"") && !line.contains("early")),
+            "{plan}"
+        );
+        for _cold_and_cached in 0..2 {
+            t.remove(file);
+            t.cc(&args).args("-c --offload-jobs=4").ok();
+            assert!(t.read(file) == clangs, "{file} is not the one that clang leaves");
+        }
     }
 }
 

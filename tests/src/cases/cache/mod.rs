@@ -1,6 +1,7 @@
 //! The job cache, by topic. Nearly every build here is compared with one that has no cache.
 
 pub(super) mod compare;
+mod coverage;
 mod cut_off;
 mod exact;
 mod explain;
@@ -22,7 +23,8 @@ use super::BARE;
 use crate::harness::{Case, Cmd, Scratch};
 use compare::{Build, compared};
 
-pub(super) const TOPICS: [&[Case]; 14] = [
+pub(super) const TOPICS: [&[Case]; 15] = [
+    coverage::CASES,
     released::CASES,
     exact::CASES,
     random::CASES,

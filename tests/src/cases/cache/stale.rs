@@ -4,16 +4,23 @@ use std::fs::{self, File};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
+use rustix::process::{Pid, Signal, kill_process};
 use xtask::sdk::{LLVM_19, LLVM_22, joined};
 
-use super::compare::{Build, compared};
+use super::compare::{Build, assert_miss, compared};
 use super::{DEVICE, edit, hip, hip_command, openmp, write_unit};
+use crate::cases::signals::{children, wait_for};
 use crate::cases::{AMD, BARE};
 use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
     a_header_that_only_an_openmp_device_reads: [LLVM_19] [LLVM_22];
     a_system_header_under_mmd: [LLVM_19];
+    a_forced_system_header_under_mmd: [LLVM_19];
+    a_folder_that_becomes_a_header: [LLVM_19];
+    a_link_that_becomes_a_copy: [LLVM_19];
+    a_path_that_moves_during_the_build: [LLVM_19];
+    attributes_that_lag_until_a_file_is_opened: [LLVM_19];
     a_header_that_shadows_another: [LLVM_19] [LLVM_22];
     a_header_that_shadows_a_computed_or_next_one: [LLVM_19];
     has_include: [LLVM_19] [LLVM_22];
@@ -273,4 +280,75 @@ fn an_openmp_source_with_a_new_inode(t: &Scratch) {
         fs::rename(t.path("copy.c"), t.path("answer.c")).unwrap();
     };
     assert_sees(&[&replace], || openmp(t, "answer.c"));
+}
+
+fn a_forced_system_header_under_mmd(t: &Scratch) {
+    write_unit(t, "", "VALUE");
+    define(t, "system/value.h", 1);
+    let build = || hip(t, "-MMD -isystem system -include value.h unit.hip");
+    assert_sees(&[&|| define(t, "system/value.h", 2)], build);
+}
+
+fn a_folder_that_becomes_a_header(t: &Scratch) {
+    write_unit(t, "#include <value.h>", "VALUE");
+    define(t, "root/last/value.h", 1);
+    t.run("mkdir -p root/first/value.h").ok();
+    let replace = || {
+        t.run("rmdir root/first/value.h").ok();
+        define(t, "root/first/value.h", 2);
+    };
+    assert_sees(&[&replace], || hip(t, "--sysroot=root -I=/first -I=/last unit.hip"));
+}
+
+/// `#pragma once` goes by the file, and not by its name or content.
+fn a_link_that_becomes_a_copy(t: &Scratch) {
+    t.write("one.h", "#pragma once\n+ 1\n");
+    write_unit(t, "constexpr int count = 0\n#include \"one.h\"\n#include \"other.h\"\n;", "count");
+    let run = |line| drop(t.run(line).ok());
+    run("ln -s one.h other.h");
+    let changes: [&dyn Fn(); 2] =
+        [&|| run("cp --remove-destination one.h other.h"), &|| run("ln -f one.h other.h")];
+    assert_sees(&changes, || hip(t, "unit.hip"));
+}
+
+/// A link or a folder on the way to a header is swapped, and the compiler may have read either.
+fn a_path_that_moves_during_the_build(t: &Scratch) {
+    let slow = t.text("slow.hip");
+    for (way, swap) in
+        ["ln -sfn two WAY/now", "mv WAY/one WAY/old; mv WAY/two WAY/one"].iter().enumerate()
+    {
+        define(t, &format!("{way}/one/value.h"), 1);
+        define(t, &format!("{way}/two/value.h"), 2);
+        t.run(format!("ln -s one {way}/now")).ok();
+        write_unit(t, &format!("#include <value.h>\n{slow}"), "VALUE");
+        let args = format!("--offload-device-only -I{way}/now unit.hip");
+        t.write_script("swap", &swap.replace("WAY", &way.to_string()));
+        let mut driver = hip_command(t, &args).args("-o early.o").spawn();
+        let is_compile = |(_, words): &(String, String)| words.contains("-cc1");
+        let (compiler, _) = wait_for(|| children(&driver).into_iter().find(is_compile));
+        let compiler = Pid::from_raw(compiler.parse().unwrap()).unwrap();
+        kill_process(compiler, Signal::STOP).unwrap();
+        t.run("./swap").ok();
+        kill_process(compiler, Signal::CONT).unwrap();
+        assert!(driver.wait().unwrap().success());
+        assert_miss(hip(t, &args).compile(DEVICE));
+    }
+}
+
+/// NFS may answer `stat` from its cache, which this library imitates.
+fn attributes_that_lag_until_a_file_is_opened(t: &Scratch) {
+    t.run("gcc -shared -fPIC stale_attributes.c -o stale.so").ok();
+    write_unit(t, "#include \"value.h\"", "VALUE");
+    // The old file must stay untouched, so the header is a link to it.
+    define(t, "old.h", 1);
+    t.run("ln -s old.h value.h").ok();
+    t.run("ln -s old.h value.h.cached").ok();
+    // Only then does a stamp stand for the content.
+    thread::sleep(Duration::from_millis(2100));
+    let replace = || {
+        define(t, "new.h", 2);
+        t.run("mv new.h value.h").ok();
+    };
+    let command = || hip_command(t, "unit.hip").env("LD_PRELOAD", t.path("stale.so"));
+    assert_sees(&[&replace], || compared(t, command));
 }

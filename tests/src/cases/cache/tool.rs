@@ -6,12 +6,14 @@ use serde::Deserialize;
 
 use super::compare::assert_miss;
 use super::{DEVICE, FOLDER, entries, hip};
-use crate::harness::{Scratch, assert_has, cases};
+use crate::cases::BARE;
+use crate::harness::{Cmd, Scratch, assert_has, cases};
 
 cases! {
     statistics_follow_the_builds: [LLVM_19];
     trim_keeps_to_a_size: [LLVM_19];
     clear_removes_every_entry_and_nothing_else: [LLVM_19];
+    a_file_system_without_locks: [LLVM_19, TOOLS];
     bad_arguments_are_named: [];
 }
 
@@ -73,6 +75,22 @@ fn clear_removes_every_entry_and_nothing_else(t: &Scratch) {
     assert_eq!((statistics(t).entries, entries(t).len()), (0, 0));
     assert_eq!(t.text(&note), "the user's own");
     assert_miss(hip(t, "kernel.hip").compile(DEVICE));
+}
+
+fn a_file_system_without_locks(t: &Scratch) {
+    let run = |command: Cmd| {
+        command
+            .under(t.run("strace -f -o strace.log --trace=flock --inject=flock:error=ENOSYS"))
+            .ok();
+        assert_has(&t.text("strace.log"), &["INJECTED"]);
+    };
+    let compile = |version| t.cc(format!("{BARE} -DVERSION={version} -c kernel.hip"));
+    run(compile(0));
+    let limit = 2 * statistics(t).bytes;
+    (1..6).for_each(|version| run(compile(version).env("OFFLOAD_CACHE_SIZE", limit.to_string())));
+    assert!((1..=limit).contains(&statistics(t).bytes), "the store is not trimmed");
+    run(t.ours("offload-cache clear"));
+    assert_eq!(entries(t).len(), 0);
 }
 
 fn bad_arguments_are_named(t: &Scratch) {

@@ -237,8 +237,9 @@ impl<'a> Preambles<'a> {
             // Clang has failed without saying what it read, so the sample's headers stand for that.
             watch.inherit(&Sample::facts(self.cache(), &self.sighting(count)?)?);
         }
-        self.record(count, &state, &watch.facts())?;
-        self.load(count, state, watch.facts())
+        let facts = watch.lasting_facts().ok()?;
+        self.record(count, &state, &facts)?;
+        self.load(count, state, facts)
     }
 
     /// The user's headers are tried alone too, which takes as long as parsing them.

@@ -1,0 +1,273 @@
+//! Runs real jobs under strace. Each path that a tool opens or tries must be among the facts that
+//! its result is stored under, or else the result must not be stored.
+
+use std::collections::BTreeSet;
+use std::fs::DirEntry;
+use std::path::{Path, PathBuf};
+
+use xtask::sdk::SID;
+
+use super::write_unit;
+use crate::cases::{BARE, OMP_CPU};
+use crate::harness::{Cmd, Scratch, cases};
+
+cases! {
+    of_each_way_to_name_a_file: [LLVM_19, TOOLS] [LLVM_22, TOOLS] [LLVM_23, TOOLS];
+    of_each_flag_that_names_a_file: [LLVM_19, TOOLS] [LLVM_22, TOOLS] [LLVM_23, TOOLS];
+    of_real_headers_and_links: [LLVM_19, HIP, CUDA, TOOLS] [LLVM_21, HIP, CUDA, TOOLS];
+}
+
+/// What is no file, and what the C library reads by itself.
+const OF_THE_SYSTEM: [&str; 4] = ["/proc", "/sys", "/dev", "/etc/localtime"];
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    Tried,
+    Read,
+    Written,
+}
+
+/// One run of a tool, and what the driver logged once it had ended.
+#[derive(Default)]
+struct Job {
+    command: Vec<String>,
+    accesses: BTreeSet<(PathBuf, Access)>,
+    /// Each path with the word for a claim about it.
+    facts: BTreeSet<(PathBuf, String)>,
+}
+
+/// The strings of a line of strace or of the log.
+fn strings(text: &str) -> Vec<String> {
+    let mut characters = text.chars();
+    let mut strings = Vec::new();
+    while characters.any(|it| it == '"') {
+        let mut string = String::new();
+        while let Some(character) = characters.next().filter(|&it| it != '"') {
+            string.extend(if character == '\\' { characters.next() } else { Some(character) });
+        }
+        strings.push(string);
+    }
+    strings
+}
+
+/// The jobs run one at a time, so whatever follows a tool's start belongs to it.
+fn jobs_of(t: &Scratch, command: Cmd) -> Vec<Job> {
+    let strace = t.run("strace -f -y -qq --seccomp-bpf -s 100000 -e signal=none -o strace.log");
+    let strace = strace.arg("--trace=%file,read,pread64,mmap,write,set_tid_address");
+    command.env("OFFLOAD_JOBS", "1").env("OFFLOAD_LOG", "reuse=trace").under(strace).ok();
+    let log = t.text("strace.log");
+    let (mut jobs, mut tool) = (Vec::<Job>::new(), "");
+    for (process, call) in log.lines().skip(1).filter_map(|line| line.split_once(' ')) {
+        let call = call.trim_start();
+        let text = strings(call).into_iter().next().unwrap_or_default();
+        if call.starts_with("execve(") && !call.contains("\"--list\"") {
+            tool = process;
+            jobs.push(Job { command: strings(call), ..Job::default() });
+        } else if let Some(job) = jobs.last_mut() {
+            if let Some((_, fact)) = text.split_once("stored under ") {
+                let (claim, _) = fact.split_once(' ').unwrap();
+                job.facts.extend(strings(fact).iter().map(|it| (located(t, it), claim.into())));
+            } else if process == tool {
+                job.add_call(t, call, &text);
+            }
+        }
+    }
+    jobs
+}
+
+/// Where this process finds a path that the tool has named, without links as far as it exists.
+fn located(t: &Scratch, path: &str) -> PathBuf {
+    let in_tree = match path.split('/').nth(1).filter(|_| t.is_in_sid() && path.starts_with('/')) {
+        Some("usr" | "etc") => t.sdk.prefix(&SID).join(&path[1..]),
+        Some("lib" | "lib64" | "bin") => t.sdk.prefix(&SID).join("usr").join(&path[1..]),
+        _ => t.path(path),
+    };
+    let real =
+        |start: &Path| Some(start.canonicalize().ok()?.join(in_tree.strip_prefix(start).ok()?));
+    in_tree.ancestors().find_map(real).unwrap().components().collect()
+}
+
+impl Job {
+    /// `text` is the call's first string.
+    fn add_call(&mut self, t: &Scratch, call: &str, text: &str) {
+        let (name, access) = match call.split('(').next().unwrap() {
+            // The loader has done. What it found is a part of the program's identity.
+            "set_tid_address" => return self.accesses.clear(),
+            "read" | "pread64" | "mmap" => {
+                // Strace shows a descriptor as `3</path>`.
+                let arguments = call.split('"').next().unwrap();
+                let Some(start) = arguments.find("</") else { return };
+                (arguments[start + 1..].split('>').next().unwrap(), Access::Read)
+            }
+            verb if verb == "write" || verb.starts_with('<') || text.is_empty() => return,
+            _ if call.contains("O_CREAT") => (text, Access::Written),
+            _ => (text, Access::Tried),
+        };
+        if !OF_THE_SYSTEM.iter().any(|it| name.starts_with(it)) {
+            self.accesses.insert((located(t, name), access));
+        }
+    }
+
+    fn claims(&self, path: &Path, claims: &[&str]) -> bool {
+        claims.iter().any(|claim| self.facts.contains(&(path.into(), (*claim).into())))
+    }
+
+    /// The driver's temporaries are in the key, as are the current folder and the source's content.
+    fn is_its_own(&self, t: &Scratch, path: &Path) -> bool {
+        let is_source = *path == located(t, self.command.last().unwrap());
+        let temporaries = located(t, "../tmp");
+        (is_source && self.claims(path, &["kind"]))
+            || path.starts_with(&temporaries)
+            || [temporaries, located(t, "")].iter().any(|it| it.starts_with(path))
+            || path.to_string_lossy().contains(".staging-")
+            || self.accesses.contains(&(path.into(), Access::Written))
+    }
+
+    /// A compile looks at its search folders only for the sake of the names that it seeks in them.
+    fn is_search_folder(&self, t: &Scratch, path: &Path) -> bool {
+        let mut pairs = self.command.windows(2);
+        let is_link_to_fact = |entry: DirEntry| {
+            self.claims(&entry.path().canonicalize().unwrap_or_default(), &["content"])
+        };
+        self.facts.iter().any(|(other, _)| other.starts_with(path) && other != path)
+            || path.read_dir().is_ok_and(|entries| entries.flatten().any(is_link_to_fact))
+            || pairs
+                .any(|pair| pair[0].ends_with("isystem") && located(t, &pair[1]).starts_with(path))
+    }
+
+    /// Whether no change to `path` that matters could go unseen.
+    fn covers(&self, t: &Scratch, path: &Path, access: &Access) -> bool {
+        // A name cannot come or go without a change to the stamp of its folder.
+        let mut on_the_way = path.ancestors().take_while(|it| *it == path || !it.exists());
+        let is_watched = |name: &Path| {
+            self.claims(name, &["absence", "kind", "stamp"])
+                || self.claims(name.parent().unwrap(), &["stamp"])
+        };
+        self.is_its_own(t, path)
+            || self.claims(path, &["content", "stamp"])
+            || (*access == Access::Tried
+                && (on_the_way.any(is_watched) || self.is_search_folder(t, path)))
+    }
+}
+
+/// Returns how many compiles and device steps were stored.
+#[track_caller]
+fn stored_and_covered(t: &Scratch, command: Cmd) -> usize {
+    let stored =
+        Vec::from_iter(jobs_of(t, command).into_iter().filter(|job| !job.facts.is_empty()));
+    let mut faults = String::new();
+    for job in &stored {
+        let missed = job.accesses.iter().filter(|(path, access)| !job.covers(t, path, access));
+        let missed =
+            Vec::from_iter(missed.map(|(path, access)| format!("{access:?} {}", path.display())));
+        if !missed.is_empty() {
+            faults += &format!(
+                "== {:.300}\nis stored without:\n{}\n",
+                job.command.join(" "),
+                missed.join("\n")
+            );
+        }
+    }
+    assert!(faults.is_empty(), "{faults}");
+    stored.iter().filter(|job| !job.command.contains(&"-###".into())).count()
+}
+
+fn write_headers(t: &Scratch) {
+    for name in ["user/a.h", "system/b.h", "system/sub/c.h", "root/one/d.h", "after/a.h", "local.h"]
+    {
+        t.write(name, "#pragma once\n");
+    }
+    t.write("user/b.h/folder", "");
+    t.write("user/next.h", "#include_next <next.h>\n");
+    t.write("system/next.h", "#if __has_include(\"beside.h\")\n#endif\n");
+    t.write("system/data.bin", "1234");
+    t.write("more.s", ".byte 1\n");
+    t.run("ln -s user linked").ok();
+}
+
+const FOLDERS: &str = "-w -Imissing -Ilinked -iquote quoted -isystem system -idirafter after";
+
+fn compile<'a>(t: &'a Scratch, args: &str) -> Cmd<'a> {
+    t.cc(format!("{BARE} --offload-host-only {FOLDERS} {args} -c unit.hip"))
+}
+
+fn of_each_way_to_name_a_file(t: &Scratch) {
+    write_headers(t);
+    let cached = [
+        "#include <b.h>\n#include \"a.h\"\n#include <sub/c.h>\n#import \"local.h\"",
+        "#include <next.h>\n#include \"system/../local.h\"\n#include <sub/../b.h>",
+        "#define NAME(stem) <sub/stem.h>\n#include NAME(c)",
+        "#if __has_include(<no/such.h>) || __has_include_next(\"b.h\")\n#endif",
+        "#define HAS(name) __has_include(name)\n#if HAS(<none.h>) || HAS(<b.h>)\n#endif",
+        "%:include <b.h>\n# /* */ inc\\\nlude <a.h>",
+        "char bytes[] = {\n#embed <data.bin>\n};\n#if __has_embed(<b.h>)\n#endif",
+    ];
+    let uncached = [
+        r#"asm(".include\t\"more.s\"");"#,
+        r#"asm(".data;.INCLUDE\"more.s\"");"#,
+        r#"asm(".data\n.incb" "in \"system/data.bin\"");"#,
+        "#pragma GCC dependency <b.h>",
+        "_Pragma(\"GCC dependency \\\"local.h\\\"\")",
+        "#define HAS(what) __has_##what\n#if HAS(include)(<none.h>)\n#endif",
+        "#define NAME <none.h>\n#if __has_include(NAME)\n#endif",
+        "??=if __has_include(<none.h>)\n??=endif",
+    ];
+    for start in cached.iter().chain(&uncached) {
+        write_unit(t, start, "1");
+        for depfile in ["", "-MMD"] {
+            let stored =
+                stored_and_covered(t, compile(t, depfile).args("-trigraphs --embed-dir=system"));
+            assert_eq!(stored, usize::from(cached.contains(start)), "with `{start}`");
+        }
+    }
+}
+
+fn of_each_flag_that_names_a_file(t: &Scratch) {
+    write_headers(t);
+    write_unit(t, "#include <b.h>\n#if __has_include(<d.h>)\n#include <d.h>\n#endif", "1");
+    t.write("list.txt", "fun:none\n");
+    t.write("labels.txt", "v1\n");
+    t.write("overlay.yaml", "{'version': 0, 'roots': []}");
+    t.clang("-c -x c++ -emit-llvm local.h -o local.bc").ok();
+    let mut stored = 0;
+    for flags in [
+        "-MMD -include a.h -include next.h -imacros sub/c.h",
+        "-MD -include local.h",
+        "--sysroot=root -I=/none -I=/one",
+        "-isysroot root -isystem=/one -iwithsysroot /one",
+        "-iprefix root/ -iwithprefix one",
+        "-cxx-isystem root/one -isystem-after root -stdlib++-isystem none",
+        "-F root -iframework root",
+        "-g -gembed-source -gsplit-dwarf -fstack-usage",
+        "-O2 -fsave-optimization-record --serialize-diagnostics unit.dia",
+        "--coverage",
+        "-fsanitize=address,undefined -fsanitize-ignorelist=list.txt",
+        "-fprofile-instr-generate -fcoverage-mapping -fprofile-list=list.txt",
+        "-fsanitize-coverage=trace-pc-guard -fsanitize-coverage-allowlist=list.txt",
+        "-fbasic-block-sections=list=labels.txt",
+        "-frandomize-layout-seed-file=list.txt",
+        "-fembed-offload-object=list.txt",
+        "-Xclang -mlink-bitcode-file -Xclang local.bc",
+        "-ivfsoverlay overlay.yaml",
+        "-fmodules -fmodules-cache-path=modules",
+        "-fimplicit-module-maps",
+        "-fms-extensions -fdiagnostics-absolute-paths",
+        "-fapinotes -fapinotes-modules",
+        "-save-temps",
+    ] {
+        stored += stored_and_covered(t, compile(t, flags));
+    }
+    assert!(stored >= 14, "only {stored} of the compiles were stored");
+}
+
+fn of_real_headers_and_links(t: &Scratch) {
+    for line in [
+        "-O1 --offload-arch=gfx90a -MMD -c saxpy.hip",
+        "-O1 --offload-arch=gfx90a -fgpu-rdc --hip-link -shared -fPIC kernel.hip -nogpuinc",
+        "-O1 --offload-arch=sm_80 -c scale.cu",
+        "-O1 -fopenmp --offload-arch=gfx90a,sm_80 -foffload-lto main.c squares.c",
+        &format!("{OMP_CPU} -g dot.c"),
+    ] {
+        assert!(stored_and_covered(t, t.cc(line)) >= 2, "`{line}` stored too little");
+    }
+}
