@@ -110,7 +110,7 @@ fn main() -> Result<()> {
             run(e2e()?.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
         }
         Task::E2e { filter } => run(e2e()?.args(filter)),
-        Task::Matrix => run(e2e()?.arg("builds::matrix::").env(xtask::WHOLE_MATRIX, "1")),
+        Task::Matrix => run(e2e()?.arg("matrix::").env(xtask::WHOLE_MATRIX, "1")),
         Task::Real(choice) => {
             sdk.set_up_only(xtask::real::KITS)?;
             real_report::run(&sdk, &build_release()?, &choice)

@@ -28,4 +28,6 @@ pub use register::{
 };
 pub use seal::{seal, without_device_code};
 pub use sections::{bundle_sections, offload_binaries, without_bundle_sections};
+#[doc(hidden)]
+pub use symbols::externals;
 pub use symbols::symbols;

@@ -1,6 +1,6 @@
 //! The symbols of host and device code, whether it is ELF or bitcode.
 
-use formats::bitcode::{self, Symbol};
+use formats::bitcode::{self, External, Role, Symbol};
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, FileKind};
@@ -16,6 +16,36 @@ pub fn symbols(code: &[u8]) -> Result<Vec<Symbol<'_>>, Error> {
         _ if bitcode::is_bitcode(code) => bitcode::symbols(code).map_err(Error::Bitcode),
         _ => Err(Error::NotElf),
     }
+}
+
+/// All that a linker knows of `code` when it decides which archive members to take.
+pub fn externals(code: &[u8]) -> Result<Vec<External<'_>>, Error> {
+    match FileKind::parse(code) {
+        Ok(FileKind::Elf32) => elf_externals::<FileHeader32<Endianness>>(code).map_err(damaged),
+        Ok(FileKind::Elf64) => elf_externals::<FileHeader64<Endianness>>(code).map_err(damaged),
+        _ if bitcode::is_bitcode(code) => bitcode::externals(code).map_err(Error::Bitcode),
+        _ => Err(Error::NotElf),
+    }
+}
+
+fn elf_externals<Elf: FileHeader>(code: &[u8]) -> object::Result<Vec<External<'_>>> {
+    let header = Elf::parse(code)?;
+    let endian = header.endian()?;
+    let table = header.sections(endian, code)?.symbols(endian, code, elf::SHT_SYMTAB)?;
+    let external = |symbol: &Elf::Sym| {
+        Ok(External {
+            name: table.symbol_name(endian, symbol)?,
+            role: match symbol.st_shndx(endian) {
+                elf::SHN_UNDEF => Role::Reference,
+                elf::SHN_COMMON => Role::Common,
+                _ => Role::Definition,
+            },
+            is_weak: symbol.is_weak(),
+            is_thread_local: symbol.st_type() == elf::STT_TLS,
+            is_exported: symbol.st_visibility() != elf::STV_HIDDEN,
+        })
+    };
+    table.iter().filter(|symbol| !symbol.is_local()).map(external).collect()
 }
 
 fn elf_symbols<Elf: FileHeader>(code: &[u8]) -> object::Result<Vec<Symbol<'_>>> {

@@ -24,5 +24,7 @@ pub use error::Error;
 pub use group::{DeviceLink, group};
 pub use object::{Code, Object, Origin, Part, Taken};
 pub use scan::Scanner;
+#[doc(hidden)]
+pub use scan::{bitcode_in, is_library};
 pub use survey::{Library, Survey};
 pub use trial::Trial;

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{DeviceLink, Error, Object, Origin, Part};
+use files::Bytes;
+
+use crate::{Code, DeviceLink, Error, Object, Origin, Part};
 
 /// Adds the spare members that define what `link` leaves undefined, and what they need in turn.
-/// As in a linker, the first member that defines a symbol is the one taken.
 pub(crate) fn add_spare_members(link: &mut DeviceLink, spare: &[Object]) -> Result<(), Error> {
     let mut members: Vec<_> =
         spare.iter().map(|object| object.code_for(link.model, &link.target)).collect();
@@ -13,62 +14,83 @@ pub(crate) fn add_spare_members(link: &mut DeviceLink, spare: &[Object]) -> Resu
     if members.is_empty() {
         return Ok(());
     }
-
-    let mut definers = HashMap::new();
-    for (index, parts) in members.iter().enumerate() {
-        // A member that cannot be read matters no more than it would to the host's linker.
-        for name in Symbols::of(parts).map(|symbols| symbols.defined).unwrap_or_default() {
-            definers.entry(name).or_insert(index);
-        }
-    }
-    let mut symbols = Symbols::of(&link.parts)?;
-    let mut needed = Vec::new();
-    while let Some(name) = symbols.wanted.pop() {
-        if let Some(&index) = definers.get(name).filter(|_| !symbols.defined.contains(name)) {
-            symbols.add(&members[index])?;
-            needed.push(index);
-        }
-    }
-    needed.sort_unstable();
+    // A member that cannot be read matters no more than it would to the host's linker.
+    let offered = members.iter().map(|parts| Symbols::of(parts).unwrap_or_default()).collect();
+    let needed = Symbols::of(&link.parts)?.resolve(offered);
     link.parts.extend(needed.into_iter().flat_map(|index| members[index].clone()));
     Ok(())
 }
 
-/// The external symbols of some parts.
+/// The external symbols of some code.
 #[derive(Default)]
-pub(crate) struct Symbols<'a> {
-    pub(crate) defined: HashSet<&'a str>,
-    /// What they refer to, defined or not. A weak reference brings in no member.
-    pub(crate) wanted: Vec<&'a str>,
+struct Symbols<'a> {
+    defined: HashSet<&'a str>,
+    /// What it refers to, defined or not. A weak reference brings in no member.
+    wanted: Vec<&'a str>,
 }
 
 impl<'a> Symbols<'a> {
-    pub(crate) fn of(parts: &'a [(Origin, Part)]) -> Result<Self, Error> {
+    fn of(parts: &'a [(Origin, Part)]) -> Result<Self, Error> {
         let mut symbols = Self::default();
-        symbols.add(parts)?;
+        for (origin, part) in parts {
+            symbols.add(&part.code).map_err(|cause| origin.damaged(cause))?;
+        }
         Ok(symbols)
     }
 
-    fn add(&mut self, parts: &'a [(Origin, Part)]) -> Result<(), Error> {
-        for (origin, part) in parts {
-            let symbols = match bundler::symbols(&part.code) {
-                // Assembly has no table.
-                Err(bundler::Error::NotElf) => continue,
-                symbols => symbols.map_err(|cause| origin.damaged(cause))?,
-            };
-            for symbol in symbols.into_iter().filter(|symbol| !symbol.is_local) {
-                if symbol.is_defined {
-                    self.defined.insert(symbol.name);
-                } else if !symbol.is_weak {
-                    self.wanted.push(symbol.name);
-                }
+    fn add(&mut self, code: &'a [u8]) -> Result<(), bundler::Error> {
+        let symbols = match bundler::symbols(code) {
+            // Assembly has no table.
+            Err(bundler::Error::NotElf) => return Ok(()),
+            symbols => symbols?,
+        };
+        for symbol in symbols.into_iter().filter(|symbol| !symbol.is_local) {
+            if symbol.is_defined {
+                self.defined.insert(symbol.name);
+            } else if !symbol.is_weak {
+                self.wanted.push(symbol.name);
             }
         }
         Ok(())
     }
+
+    /// The places of the `members` that this code needs, in order. As in a linker, the first member
+    /// that defines a symbol is the one taken.
+    fn resolve(mut self, members: Vec<Self>) -> Vec<usize> {
+        let mut definers = HashMap::new();
+        for (index, member) in members.iter().enumerate().rev() {
+            definers.extend(member.defined.iter().map(|&name| (name, index)));
+        }
+        let mut needed = Vec::new();
+        while let Some(name) = self.wanted.pop() {
+            if let Some(&index) = definers.get(name).filter(|_| !self.defined.contains(name)) {
+                self.defined.extend(&members[index].defined);
+                self.wanted.extend(&members[index].wanted);
+                needed.push(index);
+            }
+        }
+        needed.sort_unstable();
+        needed
+    }
 }
 
 impl DeviceLink {
+    /// The `modules` that it takes: those that are marked, and the others that it needs.
+    #[doc(hidden)]
+    pub fn taken_of(&self, modules: Vec<(Bytes, bool)>) -> Result<Vec<Bytes>, Error> {
+        let (marked, others): (Vec<_>, Vec<_>) = modules.into_iter().partition(|it| it.1);
+        let mut symbols = Symbols::of(&self.parts)?;
+        // The optimizer reports those that cannot be read, if they matter.
+        marked.iter().for_each(|(code, _)| drop(symbols.add(code)));
+        let mut offered = Vec::from_iter(others.iter().map(|_| Symbols::default()));
+        offered.iter_mut().zip(&others).for_each(|(it, (code, _))| drop(it.add(code)));
+        // Assembly may need anything.
+        let needs_all = self.parts.iter().any(|(_, it)| Code::of(&it.code) == Some(Code::Text));
+        let needed = if needs_all { (0..others.len()).collect() } else { symbols.resolve(offered) };
+        let needed = needed.into_iter().map(|index| &others[index]);
+        Ok(marked.iter().chain(needed).map(|(code, _)| code.clone()).collect())
+    }
+
     /// The external symbols that its parts define, and those that they leave undefined, sorted.
     pub fn symbols(&self) -> Result<(Vec<&str>, Vec<&str>), Error> {
         let Symbols { defined, mut wanted } = Symbols::of(&self.parts)?;

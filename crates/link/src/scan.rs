@@ -186,6 +186,21 @@ pub(crate) fn supplied_by(path: &Path) -> Result<Vec<String>, Error> {
     Ok(members.iter().flat_map(|member| cuda_registrars(&member.bytes, true)).collect())
 }
 
+/// The modules of a bitcode file, or of an archive that holds nothing else.
+pub fn bitcode_in(path: &Path) -> Result<Option<Vec<Bytes>>, Error> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let members = members(path, &map(&open(path)?.0, path)?)?.into_iter();
+    Ok(members.map(|it| formats::bitcode::is_bitcode(&it.bytes).then_some(it.bytes)).collect())
+}
+
+/// Whether a file is an archive or a shared library.
+pub fn is_library(file: &[u8]) -> bool {
+    file.starts_with(b"!<")
+        || matches!(bundler::read_object(file), Err(bundler::Error::NotRelocatable))
+}
+
 /// The first object in a file that `is_wanted`, whether or not it has device code.
 pub(crate) fn find_object(path: &Path, is_wanted: impl Fn(&[u8]) -> bool) -> Option<Origin> {
     let members = members(path, &map(&open(path).ok()?.0, path).ok()?).ok()?;

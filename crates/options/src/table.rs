@@ -190,7 +190,6 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "--sycl-link", "-fhip-dump-offload-linker-script",
     ]),
     (Unsupported, Joined, &["--offload=", "-fsycl-link="]),
-    (Unsupported, Both, &["-Xoffload-compiler"]),
     // The rest of clang's actions.
     (Unsupported, Alone, &[
         "--analyze", "--migrate", "-emit-ast", "-emit-cir", "-emit-interface-stubs",
@@ -213,6 +212,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
 
     // These begin like an option above, and are another.
     (Other, Joined, &["-objcmt-", "-object", "-ObjC"]),
+    (Other, Both, &["-Xoffload-compiler"]),
     (Other, Either, &[
         "-D", "-F", "-G", "-I", "-U", "-cxx-isystem", "-idirafter",
         "-iframework", "-imacros", "-include", "-iprefix", "-iquote", "-isysroot", "-isystem",

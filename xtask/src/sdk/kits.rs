@@ -54,11 +54,18 @@ impl Kit {
     }
 }
 
-/// LLVM 19, with the OpenMP runtimes for the host and for AMD and NVIDIA GPUs.
+/// LLVM 19, with the sanitizers' runtimes, and OpenMP's for the host and for AMD and NVIDIA GPUs.
 pub const LLVM_19: Kit = Kit {
     name: "llvm-19",
     source: Source::Debian { library_dirs: &["usr/lib/llvm-19/lib"] },
-    packages: &["clang-19", "clang-tools-19", "lld-19", "llvm-19", "libomp-19-dev"],
+    packages: &[
+        "clang-19",
+        "clang-tools-19",
+        "lld-19",
+        "llvm-19",
+        "libomp-19-dev",
+        "libclang-rt-19-dev",
+    ],
 };
 
 /// LLVM 22, with the OpenMP runtime for the host device.

@@ -53,6 +53,10 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
+    pub(crate) fn of(lines: Vec<Line>) -> Self {
+        Self { lines, ..Self::default() }
+    }
+
     pub(crate) fn parse(mut text: &[u8]) -> Self {
         let mut answer = Self::default();
         while !text.is_empty() {

@@ -1,6 +1,7 @@
 //! Asking clang, with `-###`, what it would run.
 
 mod answer;
+pub(crate) mod device_link;
 mod line;
 pub(crate) mod packer;
 mod question;

@@ -6,19 +6,21 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use target::Triple;
+
+use super::device_link::{self, COMPILER_OPTION, Image, LINKER_OPTION};
 use super::packer::Description;
 use super::{Answer, Answers, Line, Question, QuestionId, Questions, joined};
 use crate::install::Kits;
 use crate::{Build, Error, Runner};
 
 /// The wrapper of each earlier release passes other flags and labels its bundle otherwise.
-pub(crate) const KNOWN_RELEASE: u32 = 23;
+const KNOWN_RELEASE: u32 = 23;
 
-const COMPILER_OPTION: &str = "--device-compiler=";
-const LINKER_OPTION: &str = "--device-linker=";
-const COMPRESSION_OPTIONS: [&str; 2] = ["--compress", "--compression-level="];
+const COMPRESSION_OPTIONS: [&str; 4] =
+    ["--compress", "--compression-level=", "-compress", "-compression-level="];
 
 /// The other options that we know. A wrapper with any further one may do something else.
 #[rustfmt::skip]
@@ -69,7 +71,8 @@ pub(crate) fn replace_by_its_steps(
             end = after + steps.len();
             answer.lines.splice(after..after, steps);
         }
-        answer.lines.insert(end, bundler(&wrapper, &links));
+        let images = links.iter().map(|it| (it.image.field("triple"), it.image.field("arch")));
+        answer.lines.insert(end, bundler(build.compiler.major, &wrapper, images));
         answer.had_linker_wrapper = true;
     }
     Ok(())
@@ -105,54 +108,38 @@ fn is_one_of(word: &OsStr, options: &[&str]) -> bool {
     })
 }
 
-/// The command with which the wrapper would link `image`, from `input` to `output`.
-fn link_question(
-    wrapper: &Line,
-    image: &Description,
-    [input, output]: &[impl AsRef<OsStr>; 2],
-) -> Question {
-    let (triple, processor) = (image.field("triple"), image.field("arch"));
-    let mut question = Question::for_program(Path::new(&wrapper.program).with_file_name("clang"));
-    question.add(["--no-default-config".as_ref(), "-o".as_ref(), output.as_ref()]);
-    question.add([format!("--target={triple}")]);
-    match triple.starts_with("amdgcn") {
-        true => question.add([format!("-mcpu={processor}"), "-Wl,--no-undefined".into()]),
-        false => question.add([format!("-march={processor}")]),
-    }
-    question.add([input.as_ref()]);
-    for word in forwarded(wrapper, LINKER_OPTION, &triple) {
-        question.add(["-Xlinker".as_ref(), word]);
-    }
-    question.add(forwarded(wrapper, COMPILER_OPTION, &triple));
+fn link_question(wrapper: &Line, image: &Description, [input, output]: &[PathBuf; 2]) -> Question {
+    let (triple, processor) = (&Triple::new(&image.field("triple")), &image.field("arch"));
+    let mut question = device_link::question(wrapper, &Image { triple, processor, input, output });
+    device_link::add_forwarded(&mut question, wrapper, triple);
     question
 }
 
-/// The values of `option` that are for `triple`. Each is `TRIPLE=WORD`, or a word for every triple.
-fn forwarded<'a>(wrapper: &'a Line, option: &str, triple: &str) -> impl Iterator<Item = &'a OsStr> {
-    wrapper.values(option).filter_map(move |value| {
-        let mut parts = value.as_bytes().splitn(2, |&byte| byte == b'=');
-        match (parts.next()?, parts.next()) {
-            ([b'-', ..], _) | (_, None) => Some(value),
-            (named, Some(word)) => (named == triple.as_bytes()).then(|| OsStr::from_bytes(word)),
-        }
-    })
-}
-
 /// `line`, reading the file of `image` and writing one beside it.
-fn renamed(line: &Line, [input, output]: &[impl AsRef<OsStr>; 2], image: &Description) -> Line {
+fn renamed(line: &Line, [input, output]: &[PathBuf; 2], image: &Description) -> Line {
     let args = line.args.iter().map(|word| match word {
-        _ if word == input.as_ref() => image.file.clone(),
-        _ if word == output.as_ref() => Path::new(&image.file).with_extension("out").into(),
+        _ if word == input => image.file.clone(),
+        _ if word == output => Path::new(&image.file).with_extension("out").into(),
         _ => word.clone(),
     });
     Line { program: line.program.clone(), args: args.collect() }
 }
 
-/// The wrapper's last step.
-fn bundler(wrapper: &Line, links: &[Link]) -> Line {
-    let mut targets = joined("-targets=host-", wrapper.value("--host-triple=").unwrap_or_default());
-    for Link { image, .. } in links {
-        targets.push(format!(",hip-{}--{}", image.field("triple"), image.field("arch")));
+/// The wrapper's last step, for images that are each a triple and a processor. Before release 23 we
+/// label them as the old driver does.
+pub(crate) fn bundler(
+    major: u32,
+    wrapper: &Line,
+    images: impl IntoIterator<Item = (String, String)>,
+) -> Line {
+    let (host, kind) = match major {
+        ..20 => ("x86_64-unknown-linux".as_ref(), "hipv4"),
+        20..KNOWN_RELEASE => ("x86_64-unknown-linux-gnu".as_ref(), "hipv4"),
+        KNOWN_RELEASE.. => (wrapper.value("--host-triple=").unwrap_or_default(), "hip"),
+    };
+    let mut targets = joined("-targets=host-", host);
+    for (triple, processor) in images {
+        targets.push(format!(",{kind}-{triple}--{processor}"));
     }
     let output = joined("-output=", wrapper.output().unwrap_or_default());
     let compression = wrapper.args.iter().filter(|word| is_one_of(word, &COMPRESSION_OPTIONS));

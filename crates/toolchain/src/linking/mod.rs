@@ -18,7 +18,6 @@ pub(crate) use host::HostQuestion;
 pub(crate) use inputs::survey;
 pub use inputs::survey_request;
 
-use crate::clang::{Answer, Answers, Questions, wrapper};
 use crate::install::Kits;
 use crate::task::{Check, Registered, Step};
 use crate::vendor::{self, Device, Linked};
@@ -107,30 +106,22 @@ impl Linker<'_> {
         links: &'a [DeviceLink],
         survey: &Survey,
     ) -> Result<Vec<(&'a DeviceLink, Linked)>, Error> {
-        let empty = &self.runner.scratch().join("empty.cpp");
-        std::fs::write(empty, "").map_err(Error::io("write", empty))?;
-        let mut questions = Questions::default();
+        let [empty, empty_object] =
+            &["empty.cpp", "empty.o"].map(|it| self.runner.scratch().join(it));
+        for path in [empty, empty_object] {
+            std::fs::write(path, "").map_err(Error::io("write", path))?;
+        }
+        let (build, kits, program) = (self.build, self.kits, &*self.host.output);
+        let libraries = survey.libraries();
         let mut devices = Vec::new();
         for link in links {
-            let device = Device {
-                build: self.build,
-                kits: self.kits,
-                libraries: survey.libraries(),
-                link,
-                empty,
-            };
-            let recipe = vendor::recipe(&device)?;
-            let question = (recipe.question)(&device).map(|question| questions.add(question));
-            devices.push((link, device, recipe, question));
+            let device = Device { build, kits, libraries, link, empty, empty_object, program };
+            devices.push((vendor::recipe(&device)?, device));
         }
-        let mut answers = Answers::get(questions, self.kits, self.runner)?;
-        wrapper::replace_by_its_steps(self.build, &mut answers, self.kits, self.runner)?;
-
+        let answers = vendor::ask(&devices, self.runner)?;
         let mut linked = Vec::new();
-        let no_answer = Answer::default();
-        for (link, device, recipe, question) in devices {
-            let answer = question.map_or(&no_answer, |question| &answers[question]);
-            linked.push((link, (recipe.plan)(&device, answer, &mut self.jobs)?));
+        for (link, ((recipe, device), answer)) in links.iter().zip(devices.iter().zip(&answers)) {
+            linked.push((link, (recipe.plan)(device, answer, &mut self.jobs)?));
         }
         Ok(linked)
     }

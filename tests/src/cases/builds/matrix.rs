@@ -16,7 +16,7 @@ cases! {
 }
 
 /// One of each axis makes a command line.
-type Axis = &'static [&'static str];
+pub(super) type Axis = &'static [&'static str];
 
 const OPTIMIZE: Axis = &["-O0", "-O2", "-O3 -ffast-math"];
 const DEBUG: Axis = &["", "-g"];
@@ -57,16 +57,22 @@ fn openmp(t: &Scratch) -> Images {
     images::openmp(&t.read("out.o"))
 }
 
-fn compare(t: &Scratch, source: &str, targets: Axis, read: fn(&Scratch) -> Images) {
-    let mut lines = vec![format!("{source} -cuid=unit -c -o out.o")];
-    for axis in [targets, OPTIMIZE, DEBUG, HOST] {
+/// All of them for `cargo xtask matrix`, and otherwise a sample.
+pub(super) fn combinations(start: &str, axes: &[Axis]) -> Vec<String> {
+    let mut lines = vec![start.to_owned()];
+    for axis in axes {
         let longer = |line| axis.iter().map(move |flags| format!("{line} {flags}"));
         lines = lines.iter().flat_map(longer).collect();
     }
-    if std::env::var_os(WHOLE_MATRIX).is_none() {
-        lines = fastrand::Rng::with_seed(SEED).choose_multiple(lines, SAMPLE_SIZE);
+    match std::env::var_os(WHOLE_MATRIX) {
+        Some(_) => lines,
+        None => fastrand::Rng::with_seed(SEED).choose_multiple(lines, SAMPLE_SIZE),
     }
-    for line in lines {
+}
+
+fn compare(t: &Scratch, source: &str, targets: Axis, read: fn(&Scratch) -> Images) {
+    let start = format!("{source} -cuid=unit -c -o out.o");
+    for line in combinations(&start, &[targets, OPTIMIZE, DEBUG, HOST]) {
         let [clangs, ours] = [t.clang(&line), t.cc(&line).extend(t.kit_flags())].map(|compile| {
             compile.ok();
             let images = read(t);

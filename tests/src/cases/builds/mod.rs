@@ -5,6 +5,7 @@ mod cmake_features;
 mod cuda;
 mod flags;
 mod hipcc;
+mod link_matrix;
 mod matrix;
 mod messages;
 mod side_files;
@@ -12,13 +13,15 @@ mod ways_in;
 mod wrappers;
 
 use crate::harness::Case;
+pub(super) use link_matrix::assert_reserves_a_stack;
 
-pub(super) const TOPICS: [&[Case]; 10] = [
+pub(super) const TOPICS: [&[Case]; 11] = [
     cmake_features::CASES,
     cmake::CASES,
     hipcc::CASES,
     wrappers::CASES,
     matrix::CASES,
+    link_matrix::CASES,
     cuda::CASES,
     flags::CASES,
     messages::CASES,

@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod bad_input;
+mod device_options;
 mod hip;
 mod inputs;
 mod members;
@@ -14,7 +15,8 @@ mod targets;
 use super::{BARE, OMP_CPU, run_on_device};
 use crate::harness::{Case, Cmd, Scratch, images, symbols};
 
-pub(super) const TOPICS: [&[Case]; 10] = [
+pub(super) const TOPICS: [&[Case]; 11] = [
+    device_options::CASES,
     random::CASES,
     inputs::CASES,
     members::CASES,

@@ -1,0 +1,137 @@
+//! The clang command with which `clang-linker-wrapper` links one image.
+//!
+//! We never run the wrapper. Its own command line says what it would pass on, so we ask that inner
+//! clang for its steps.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use target::{Isa, Triple};
+
+use super::{Line, Question, joined};
+
+pub(super) const COMPILER_OPTION: &str = "--device-compiler=";
+pub(super) const LINKER_OPTION: &str = "--device-linker=";
+
+/// Up to LLVM 20, the wrapper has an option of its own for each thing that it passes on. These are
+/// the words that go before its value.
+const OLDER_OPTIONS: [(&str, &[&str]); 4] = [
+    ("--cuda-path=", &["--cuda-path="]),
+    ("--offload-opt=", &["-Xlinker", "-plugin-opt="]),
+    ("--ptxas-arg=", &["-Xcuda-ptxas", ""]),
+    ("-mllvm", &["-Xlinker", "-plugin-opt="]),
+];
+
+/// One image that the wrapper would link.
+pub(crate) struct Image<'a> {
+    pub(crate) triple: &'a Triple,
+    /// With its features.
+    pub(crate) processor: &'a str,
+    pub(crate) input: &'a Path,
+    pub(crate) output: &'a Path,
+}
+
+/// Asks for the steps up to the inputs. [`add_forwarded`] gives it the rest.
+pub(crate) fn question(wrapper: &Line, image: &Image<'_>) -> Question {
+    let Image { triple, processor, input, output } = *image;
+    let mut question = Question::for_program(Path::new(&wrapper.program).with_file_name("clang"));
+    question.add(["--no-default-config".as_ref(), "-o".as_ref(), output]);
+    question.add([format!("--target={triple}")]);
+    match triple.isa() {
+        Isa::Amdgcn => question.add([format!("-mcpu={processor}"), "-Wl,--no-undefined".into()]),
+        Isa::Cpu => question.add(["-Wl,--no-undefined"]),
+        Isa::Nvptx | Isa::Spir => question.add([format!("-march={processor}")]),
+    }
+    question.add([input]);
+    question
+}
+
+/// Adds the user's flags that the wrapper passes on to the links for `triple`.
+pub(crate) fn add_forwarded(question: &mut Question, wrapper: &Line, triple: &Triple) {
+    let own = own_options(wrapper);
+    for (option, words) in OLDER_OPTIONS {
+        let [leading @ .., prefix] = words else { continue };
+        for value in own.values(option) {
+            question.add(leading.iter().map(OsString::from).chain([joined(prefix, value)]));
+        }
+    }
+    question.add(own.value("--opt-level=").map(|level| joined("-", level)));
+    question.add(own.has("--device-debug").then_some("-g"));
+    question.add(own.has("--save-temps").then_some("-Wl,--save-temps"));
+    for word in forwarded(wrapper, LINKER_OPTION, triple) {
+        question.add(["-Xlinker".as_ref(), word]);
+    }
+    question.add(forwarded(wrapper, COMPILER_OPTION, triple));
+}
+
+/// The wrapper's command without the host linker's words, which it also holds.
+fn own_options(wrapper: &Line) -> Line {
+    let args = wrapper.args.iter().take_while(|word| !is_start_of_host_link(word));
+    Line { program: wrapper.program.clone(), args: args.cloned().collect() }
+}
+
+/// The host linker's words.
+pub(crate) fn host_words(wrapper: &Line) -> impl Iterator<Item = &OsString> {
+    wrapper.args.iter().skip_while(|word| !is_start_of_host_link(word)).skip(1)
+}
+
+fn is_start_of_host_link(word: &OsStr) -> bool {
+    word.as_bytes().starts_with(b"--linker-path=")
+}
+
+/// The values of `option` that are for `triple`. Each is `TRIPLE=WORD`, or a word for every triple.
+fn forwarded<'a>(
+    wrapper: &'a Line,
+    option: &str,
+    triple: &Triple,
+) -> impl Iterator<Item = &'a OsStr> {
+    wrapper.values(option).filter_map(move |value| {
+        let mut parts = value.as_bytes().splitn(2, |&byte| byte == b'=');
+        match (parts.next()?, parts.next()) {
+            ([b'-', ..], _) | (_, None) => Some(value),
+            (named, Some(word)) => {
+                let is_for_it =
+                    Triple::new(&String::from_utf8_lossy(named)).arch() == triple.arch();
+                is_for_it.then(|| OsStr::from_bytes(word))
+            }
+        }
+    })
+}
+
+/// What clang calls the image, and names the link's other files after: `a.out.amdgcn.gfx90a.img`.
+pub(crate) fn image_name(program: &Path, triple: &Triple, processor: &str) -> PathBuf {
+    program.with_added_extension(format!("{}.{processor}.img", triple.arch()))
+}
+
+/// Takes each `-l` out of a linker's command, and puts the file that it stands for in its place.
+/// The cache can then see what the linker reads. A library that is not found is the linker's to report.
+pub(crate) fn resolve_libraries(linker: &mut Line) {
+    let mut words = Vec::<OsString>::new();
+    for word in std::mem::take(&mut linker.args) {
+        match words.last_mut().filter(|last| *last == "-l" || *last == "-L") {
+            Some(option) => option.push(word),
+            None => words.push(word),
+        }
+    }
+    let value = |word: &'_ OsString, option: &[u8]| {
+        word.as_bytes().strip_prefix(option).map(|it| OsStr::from_bytes(it).to_owned())
+    };
+    let folders = Vec::from_iter(words.iter().filter_map(|it| value(it, b"-L")).map(PathBuf::from));
+    for word in &mut words {
+        let Some(name) = value(word, b"-l") else { continue };
+        let files =
+            ["so", "a"].map(|it| PathBuf::from(joined("lib", &name)).with_added_extension(it));
+        let mut places = folders.iter().flat_map(|folder| files.iter().map(|it| folder.join(it)));
+        *word = places.find(|path| path.is_file()).map_or(std::mem::take(word), Into::into);
+    }
+    linker.args = words;
+}
+
+/// Takes the `-L` folders out of such a command, if it has nothing left to search for.
+pub(crate) fn drop_idle_folders(linker: &mut Line) {
+    let starts = |word: &OsString, option: &str| word.as_bytes().starts_with(option.as_bytes());
+    if !linker.args.iter().any(|word| ["-l", "--library", "-T"].iter().any(|it| starts(word, it))) {
+        linker.args.retain(|word| !starts(word, "-L"));
+    }
+}
