@@ -6,6 +6,7 @@ use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{Endianness, FileKind, Object, SectionIndex, SymbolIndex};
 
+use crate::Language;
 use crate::error::{Error, damaged};
 
 pub(crate) const OPENMP_SECTION: &str = "omp_offloading_entries";
@@ -17,6 +18,9 @@ pub(crate) const SHARED_SECTION: &str = "llvm_offload_entries";
 pub(crate) const SYMBOL_PREFIX: &str = ".offloading.entry.";
 
 const PRODUCER_OPENMP: u64 = 1;
+const PRODUCER_CUDA: u64 = 2;
+/// Before LLVM 21, and since.
+const PRODUCERS_HIP: [u64; 2] = [3, 4];
 const FLAG_REQUIRES: u64 = 0x10;
 
 /// Some bits of one of an entry's 64-bit words.
@@ -80,9 +84,9 @@ impl Layout {
     };
 
     /// LLVM 20 has the later layout in the earlier section.
-    fn of_openmp_section(data: &[u8]) -> &'static Self {
-        const VERSION_1_OPENMP: [u8; 12] = [0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0];
-        if data.starts_with(&VERSION_1_OPENMP) { &Self::VERSIONED } else { &Self::PLAIN }
+    fn of_own_section(data: &[u8]) -> &'static Self {
+        const VERSION_1: [u8; 10] = [0, 0, 0, 0, 0, 0, 0, 0, 1, 0];
+        if data.starts_with(&VERSION_1) { &Self::VERSIONED } else { &Self::PLAIN }
     }
 }
 
@@ -125,16 +129,30 @@ pub struct Entry {
 /// The OpenMP entries of a program, a shared library or an object, in the order of its table.
 /// Those of [sealed](crate::seal) objects belong to other images, and are left out.
 pub fn openmp_entries(linked: &[u8]) -> Result<Vec<Entry>, Error> {
-    let file = File::new(linked)?;
+    entries_of(linked, OPENMP_SECTION, &[PRODUCER_OPENMP])
+}
+
+/// The kernels in the table of an object from clang's new driver, for HIP or CUDA.
+pub(crate) fn kernels_of(object: &[u8], language: Language) -> Result<Vec<String>, Error> {
+    let entries = match language {
+        Language::Hip => entries_of(object, HIP_SECTION, &PRODUCERS_HIP)?,
+        _ => entries_of(object, CUDA_SECTION, &[PRODUCER_CUDA])?,
+    };
+    Ok(entries.into_iter().filter(|entry| entry.is_kernel).map(|entry| entry.name).collect())
+}
+
+/// The entries in `own_section`, and those of these `producers` in the shared one.
+fn entries_of(elf: &[u8], own_section: &str, producers: &[u64]) -> Result<Vec<Entry>, Error> {
+    let file = File::new(elf)?;
     let mut entries = Vec::new();
     for (index, section) in file.sections.enumerate() {
         let name = file.sections.section_name(file.endian, section).map_err(damaged)?;
         let layout = match str::from_utf8(name) {
-            Ok(OPENMP_SECTION) => Layout::of_openmp_section(file.data(section)?),
+            Ok(name) if name == own_section => Layout::of_own_section(file.data(section)?),
             Ok(SHARED_SECTION) => &Layout::VERSIONED,
             _ => continue,
         };
-        entries.extend(file.entries(index, section, layout)?);
+        entries.extend(file.entries(index, section, layout, producers)?);
     }
     Ok(entries)
 }
@@ -178,6 +196,7 @@ impl<'a> File<'a> {
         index: SectionIndex,
         section: &Section,
         layout: &Layout,
+        producers: &[u64],
     ) -> Result<Vec<Entry>, Error> {
         let (data, size) = (self.data(section)?, usize::from(layout.entry_size));
         if data.len() % size != 0 {
@@ -187,9 +206,9 @@ impl<'a> File<'a> {
         let mut entries = Vec::new();
         let mut is_displaced = false;
         for (entry, offset) in data.chunks_exact(size).zip((0..).step_by(size)) {
-            let is_openmp = layout.producer.is_none_or(|bits| bits.read(entry) == PRODUCER_OPENMP);
-            is_displaced |= !is_openmp;
-            if !is_openmp || layout.flags.read(entry) & FLAG_REQUIRES != 0 {
+            let is_own = layout.producer.is_none_or(|bits| producers.contains(&bits.read(entry)));
+            is_displaced |= !is_own;
+            if !is_own || layout.flags.read(entry) & FLAG_REQUIRES != 0 {
                 continue;
             }
             // At a fixed address, and with packed relocations, the pointer is in its place.

@@ -1,13 +1,15 @@
-//! Which kernels HIP host code can launch.
+//! Which kernels host code can launch.
 //!
 //! For each kernel the host has a stub, whose own name starts with `__device_stub__`, and a
 //! handle, which is named as the kernel is on the device.
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::entries::SYMBOL_PREFIX;
+use formats::bitcode;
+
+use crate::entries::{self, SYMBOL_PREFIX};
 use crate::register::FATBIN_SYMBOL;
-use crate::{Error, symbols};
+use crate::{Error, Language, calls, symbols};
 
 const STUB: &str = "__device_stub__";
 
@@ -18,7 +20,9 @@ pub fn hip_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
     // LTO tells local symbols apart by a suffix.
     let names: HashSet<_> = defined.filter_map(|symbol| symbol.name.split('.').next()).collect();
     let kernel_of = |stub| readings(stub).into_iter().find(|name| names.contains(name.as_str()));
-    let kernels: BTreeSet<_> = names.iter().copied().filter_map(kernel_of).collect();
+    let mut kernels: BTreeSet<_> = names.iter().copied().filter_map(kernel_of).collect();
+    let named = named_to_runtime(host, Language::Hip);
+    kernels.extend(named.iter().map(|name| without_unit_postfix(name).to_owned()));
     Ok(kernels.into_iter().collect())
 }
 
@@ -30,7 +34,54 @@ pub fn cuda_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
     let entries = symbols.iter().filter_map(|symbol| symbol.name.strip_prefix(SYMBOL_PREFIX));
     let is_kernel =
         |name: &&str| name.split("__intern__").next().is_some_and(|it| stubbed.contains(it));
-    Ok(entries.filter(is_kernel).map(String::from).collect())
+    let mut kernels = BTreeSet::from_iter(entries.filter(is_kernel).map(String::from));
+    kernels.extend(named_to_runtime(host, Language::Cuda));
+    Ok(kernels.into_iter().collect())
+}
+
+/// The kernels in an ELF object's table of entries, and the C++ ones that its code registers. That
+/// finds static kernels even after `strip`; a kernel with a C name always keeps its symbols.
+fn named_to_runtime(host: &[u8], language: Language) -> Vec<String> {
+    let Ok(elf) = object::File::parse(host) else { return Vec::new() };
+    let function =
+        if language == Language::Hip { "__hipRegisterFunction" } else { "__cudaRegisterFunction" };
+    let passed =
+        calls::strings_passed_to(&elf, function).into_iter().filter(|it| it.starts_with(b"_Z"));
+    let mut names = entries::kernels_of(host, language).unwrap_or_default();
+    names.extend(passed.map(|name| String::from_utf8_lossy(name).into_owned()));
+    names
+}
+
+/// The kernels that a finished object registers. A stub's name suggests one, but only a string in the
+/// object says how the device names it.
+pub(crate) fn registered(host: &[u8], language: Language) -> Result<BTreeSet<String>, Error> {
+    let stubs = symbols(host)?.into_iter().filter(|symbol| symbol.is_defined);
+    let suggested: HashSet<Vec<u8>> =
+        stubs.flat_map(|it| readings(it.name)).map(Vec::from).collect();
+    let mut kernels = BTreeSet::from_iter(named_to_runtime(host, language));
+    let mut confirm = |text: &[u8]| {
+        kernels
+            .extend(suggested.contains(text).then(|| String::from_utf8_lossy(text).into_owned()));
+        false
+    };
+    match object::File::parse(host) {
+        Ok(elf) => _ = calls::constant_strings(&elf).into_iter().any(confirm),
+        Err(_) => _ = bitcode::any_text(host, &mut confirm).map_err(Error::Bitcode)?,
+    }
+    Ok(kernels)
+}
+
+/// The names of C++ functions and types among the constant data of a linked file.
+pub fn mangled_strings(linked: &[u8]) -> Vec<&str> {
+    let Ok(elf) = object::File::parse(linked) else { return Vec::new() };
+    let strings = calls::constant_strings(&elf).into_iter();
+    let mangled =
+        strings.filter_map(|text| Some(&text[text.windows(2).position(|it| it == b"_Z")?..]));
+    mangled.filter_map(|name| str::from_utf8(name).ok()).map(without_unit_postfix).collect()
+}
+
+pub(crate) fn contains(bytes: &[u8], text: &str) -> bool {
+    memchr::memmem::find(bytes, text.as_bytes()).is_some()
 }
 
 /// The OpenMP kernels that a host object or host bitcode can launch.

@@ -1,9 +1,11 @@
 //! Device code into and out of host ELF files, and the objects that register it at start-up.
 
+mod calls;
 mod editor;
 mod embed;
 mod entries;
 mod error;
+mod finished;
 mod kernels;
 mod read;
 mod register;
@@ -28,6 +30,11 @@ pub use register::{
 };
 pub use seal::{seal, without_device_code};
 pub use sections::{bundle_sections, offload_binaries, without_bundle_sections};
-#[doc(hidden)]
-pub use symbols::externals;
 pub use symbols::symbols;
+#[doc(hidden)]
+pub use {
+    finished::Finished,
+    kernels::mangled_strings,
+    register::{register_sycl_as, stub},
+    symbols::{externals, soname},
+};

@@ -28,6 +28,15 @@ pub fn externals(code: &[u8]) -> Result<Vec<External<'_>>, Error> {
     }
 }
 
+/// The name under which programs load a shared library.
+pub fn soname(library: &[u8]) -> Option<String> {
+    let header = FileHeader64::<Endianness>::parse(library).ok()?;
+    let endian = header.endian().ok()?;
+    let table = header.sections(endian, library).ok()?.dynamic_table(endian, library).ok()?;
+    let entry = table.iter().find(|entry| entry.tag == elf::DT_SONAME)?;
+    String::from_utf8(table.string(entry).ok()?.into()).ok()
+}
+
 fn elf_externals<Elf: FileHeader>(code: &[u8]) -> object::Result<Vec<External<'_>>> {
     let header = Elf::parse(code)?;
     let endian = header.endian()?;

@@ -89,7 +89,7 @@ fn blocks(printed: &[u8]) -> Vec<Block> {
         blocks[last].text.extend(reset);
         if text.starts_with("In file included from ") {
             stack.extend(line);
-        } else if level(&text).is_some() {
+        } else if level(&text).is_some() && !is_continuation(&text) {
             blocks.push(Block { stack: std::mem::take(&mut stack), text: line.into() });
         } else if !is_summary(&text) {
             blocks[last].text.extend(stack.drain(..).chain(line.iter().copied()));
@@ -115,6 +115,14 @@ fn level(line: &str) -> Option<&'static str> {
                 .find(|&it| it == field)
         })
         .filter(|&it| it != "note")
+}
+
+/// LLVM prints each line of a long remark, such as a kernel's resources, as an indented remark.
+fn is_continuation(line: &str) -> bool {
+    line.split_once("remark: ").is_some_and(|(_, text)| {
+        text.starts_with(' ')
+            || text.split_once(": ").is_some_and(|(_place, text)| text.starts_with(' '))
+    })
 }
 
 /// Such as "1 warning generated when compiling for gfx90a."

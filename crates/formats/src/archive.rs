@@ -14,9 +14,23 @@ pub fn write(out: impl Write, members: &[(&[u8], &[u8])]) -> io::Result<()> {
 /// Like [`write()`], with an index of `symbols`: each a name and the position in `members` of the
 /// one that defines it.
 pub fn write_indexed(
-    mut out: impl Write,
+    out: impl Write,
     members: &[(&[u8], &[u8])],
     symbols: &[(&str, usize)],
+) -> io::Result<()> {
+    write_with_index(
+        out,
+        members,
+        &Vec::from_iter(symbols.iter().map(|&(name, at)| (name.as_bytes(), at))),
+    )
+}
+
+/// The same for symbols whose names need not be UTF-8.
+#[doc(hidden)]
+pub fn write_with_index(
+    mut out: impl Write,
+    members: &[(&[u8], &[u8])],
+    symbols: &[(&[u8], usize)],
 ) -> io::Result<()> {
     let mut names = Vec::new();
     let mut offsets = Vec::new();
@@ -42,7 +56,7 @@ pub fn write_indexed(
 /// A count, the offset of each symbol's member, and the symbols' names.
 fn index(
     members: &[(&[u8], &[u8])],
-    symbols: &[(&str, usize)],
+    symbols: &[(&[u8], usize)],
     names_size: usize,
 ) -> io::Result<Vec<u8>> {
     let stored = |size: usize| HEADER_SIZE + size.next_multiple_of(2);
@@ -57,7 +71,7 @@ fn index(
         let too_large = |_| io::Error::other("an archive with an index must be under 4 GiB");
         index.extend(u32::try_from(word).map_err(too_large)?.to_be_bytes());
     }
-    index.extend(symbols.iter().flat_map(|(name, _)| name.bytes().chain([0])));
+    index.extend(symbols.iter().flat_map(|(name, _)| name.iter().chain(&[0])));
     Ok(index)
 }
 

@@ -1,17 +1,29 @@
-//! What must hold for any linker script.
+//! What must hold for any linker script and any archive.
 
 use std::os::unix::ffi::OsStrExt;
 
+use crate::archive;
 use crate::line::Name;
-use crate::script::Script;
+use crate::script::{self, Script};
+
+/// What is read of an archive by hand lies within it.
+pub fn check_archive(bytes: &[u8]) {
+    let names = archive::index(bytes).into_iter().map(|(name, _)| name);
+    let members = archive::thin_members(bytes).unwrap_or_default().into_iter().map(|it| it.name);
+    assert!(names.chain(members).all(|name| name.len() < bytes.len()));
+}
 
 /// A comment before it changes nothing, and what it names can be named again.
 pub fn check_script(text: &[u8]) {
     let script = Script::parse(text);
     assert_eq!(Script::parse(&[b"/*/ INPUT(no.a) */", text].concat()), script);
 
+    assert_eq!(script::renamed(text, |_| None), text);
+    let renamed = Script::parse(&script::renamed(text, |_| Some("/a b".into())));
+    assert_eq!(renamed.inputs, vec![Name::File("/a b".into()); script.inputs.len()]);
+
     let inputs = script.inputs.iter().map(|name| match name {
-        Name::File(path) => ("INPUT", path.as_os_str().as_bytes().to_vec()),
+        Name::File(path) | Name::Script(path) => ("INPUT", path.as_os_str().as_bytes().to_vec()),
         Name::Library(name) => ("GROUP", [b"-l", name.as_bytes()].concat()),
     });
     let folders =

@@ -2,29 +2,39 @@
 //!
 //! A [`Survey`] follows a linker's command line to every file that it may read, and finds the
 //! device code in them. Where that leaves doubt about what the linker takes, as an archive does,
-//! the real linker is asked in a [`Trial`]. [`group`] sorts the taken code into images, and the
+//! the real linker makes a trial link of stubs. [`group`] sorts the taken code into images, and the
 //! finished images are checked against the host's kernels. This crate starts no process.
 
+mod archive;
 mod check;
 mod error;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
 mod group;
+mod left_out;
 mod line;
 mod needs;
 mod object;
 mod scan;
 mod script;
+mod stubs;
+mod substitute;
 mod survey;
-mod trial;
+mod trace;
 
 pub use check::{check_openmp, check_registered};
 pub use error::Error;
 pub use group::{DeviceLink, group};
 pub use object::{Code, Object, Origin, Part, Taken};
 pub use scan::Scanner;
-#[doc(hidden)]
-pub use scan::{bitcode_in, is_library};
 pub use survey::{Library, Survey};
-pub use trial::Trial;
+pub use trace::Trial;
+#[doc(hidden)]
+pub use {
+    archive::{bitcode_in, is_library},
+    left_out::LeftOut,
+    stubs::Stubs,
+    substitute::Substitution,
+    survey::LARGE_DEVICE_CODE,
+};

@@ -4,6 +4,7 @@
 //! value of any other may be mistaken for an input, which costs a trial link and nothing else.
 
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,8 @@ use std::path::{Path, PathBuf};
 pub(crate) enum Name {
     File(PathBuf),
     Library(OsString),
+    /// The value of `-T`.
+    Script(PathBuf),
 }
 
 /// The state that position-dependent options have set.
@@ -21,13 +24,15 @@ pub(crate) struct Mode {
     pub(crate) is_static: bool,
     /// `--whole-archive`: every member is taken.
     pub(crate) is_whole: bool,
-    /// `--start-lib` or `--format`: even an object may be left out.
-    pub(crate) is_special: bool,
+    /// `--start-lib`: even an object may be left out.
+    pub(crate) is_lazy: bool,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Line {
     pub(crate) inputs: Vec<(Name, Mode)>,
+    /// For each input, the words that name it.
+    pub(crate) places: Vec<Range<usize>>,
     /// The `-L` folders, which apply to every `-l` wherever they stand.
     pub(crate) folders: Vec<PathBuf>,
     sysroot: PathBuf,
@@ -38,10 +43,15 @@ impl Line {
         let mut line = Self::default();
         let mut mode = Mode::default();
         let mut saved = Vec::new();
-        let mut words = words.iter().map(|word| word.as_bytes());
+        let mut is_data = false;
+        let (count, mut words) = (words.len(), words.iter().map(|word| word.as_bytes()));
         while let Some(word) = words.next() {
+            let start = count - words.len() - 1;
             let Some(option) = word.strip_prefix(b"--").or(word.strip_prefix(b"-")) else {
-                line.inputs.push((Name::File(os(word).into()), mode));
+                if !is_data {
+                    line.inputs.push((Name::File(os(word).into()), mode));
+                    line.places.push(start..start + 1);
+                }
                 continue;
             };
             let is_short = !word.starts_with(b"--");
@@ -58,24 +68,29 @@ impl Line {
                 b"Bdynamic" | b"dy" | b"call_shared" => mode.is_static = false,
                 b"whole-archive" => mode.is_whole = true,
                 b"no-whole-archive" => mode.is_whole = false,
-                b"start-lib" | b"b" => mode.is_special = true,
-                b"end-lib" => mode.is_special = false,
+                b"start-lib" => mode.is_lazy = true,
+                b"end-lib" => mode.is_lazy = false,
+                b"b" | b"format" => is_data = words.next() == Some(b"binary"),
+                b"bbinary" => is_data = true,
                 b"push-state" => saved.push(mode),
                 b"pop-state" => mode = saved.pop().unwrap_or(mode),
                 b"o" | b"output" => drop(words.next()),
-                _ if option.starts_with(b"format") => mode.is_special = true,
+                _ if let Some(format) = option.strip_prefix(b"format=") => {
+                    is_data = format == b"binary"
+                }
                 _ => {
                     if let Some(folder) = value(b"L", b"library-path") {
                         line.folders.push(os(folder).into());
                     } else if let Some(name) = value(b"l", b"library") {
                         line.inputs.push((Name::Library(os(name).into()), mode));
                     } else if let Some(script) = value(b"T", b"script") {
-                        line.inputs.push((Name::File(os(script).into()), mode));
+                        line.inputs.push((Name::Script(os(script).into()), mode));
                     } else if let Some(sysroot) = value(b"", b"sysroot") {
                         line.sysroot = os(sysroot).into();
                     }
                 }
             }
+            line.places.resize(line.inputs.len(), start..count - words.len());
         }
         line
     }
@@ -94,7 +109,7 @@ impl Line {
                 .find(|path| path.is_file())
         };
         match name {
-            Name::File(path) => {
+            Name::File(path) | Name::Script(path) => {
                 let path = self.rooted(path);
                 let beside = script.and_then(Path::parent).map(|folder| folder.join(&path));
                 let direct = beside.into_iter().chain([path.clone()]).find(|path| path.is_file());

@@ -5,7 +5,7 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use bundler::{DeviceCode, EntryTables, HostObject, Language, Machine};
+use bundler::{DeviceCode, EntryTables, Finished, HostObject, Language, Machine};
 use files::Bytes;
 use target::{Model, Target};
 
@@ -176,8 +176,8 @@ impl Object {
         let kernels = match model {
             _ if self.host.is_empty() => Ok(Vec::new()),
             Model::OpenMp => bundler::openmp_kernels(&self.host),
-            Model::Hip => bundler::hip_kernels(&self.host),
-            Model::Cuda => bundler::cuda_kernels(&self.host),
+            Model::Hip => bundler::hip_kernels(&self.host).map(|it| self.unfinished(it)),
+            Model::Cuda => bundler::cuda_kernels(&self.host).map(|it| self.unfinished(it)),
             // They are named after a type, and device code has no other use for such names.
             Model::Sycl => {
                 let symbols = self
@@ -191,6 +191,16 @@ impl Object {
             }
         };
         kernels.map_err(|cause| self.origin.damaged(cause))
+    }
+
+    /// After `ld -r`, some of an object's `kernels` may be in finished images of its own.
+    fn unfinished(&self, kernels: Vec<String>) -> Vec<String> {
+        let finished = Finished::of(&self.host);
+        finished
+            .iter()
+            .fold(kernels.into_iter().collect(), |left, it| it.without_own(left))
+            .into_iter()
+            .collect()
     }
 
     /// Whether a runtime will look for a kernel or variable of its in every image. SYCL's host code

@@ -11,14 +11,34 @@ pub(crate) struct Script {
     pub(crate) folders: Vec<PathBuf>,
 }
 
+/// `text` with each input that it names put through `rename`.
+pub(crate) fn renamed(text: &[u8], mut rename: impl FnMut(&Name) -> Option<PathBuf>) -> Vec<u8> {
+    let (mut written, mut end) = (Vec::new(), 0);
+    for token @ (Bare(old) | Quoted(old)) in Script::read(text).1 {
+        let Some(new) = rename(&name(token)) else { continue };
+        let quote = usize::from(token != Bare(old));
+        let start = old.as_ptr().addr() - text.as_ptr().addr();
+        written.extend(
+            [&text[end..start - quote], b"\"", new.as_os_str().as_encoded_bytes(), b"\""].concat(),
+        );
+        end = (start + old.len() + quote).min(text.len());
+    }
+    [&written, &text[end..]].concat()
+}
+
 impl Script {
     /// Text that is no script names nothing.
     pub(crate) fn parse(text: &[u8]) -> Self {
-        let mut script = Self::default();
+        let (folders, inputs) = Self::read(text);
+        Self { inputs: inputs.into_iter().map(name).collect(), folders }
+    }
+
+    fn read(text: &[u8]) -> (Vec<PathBuf>, Vec<Token<'_>>) {
+        let (mut folders, mut inputs) = (Vec::new(), Vec::new());
         let mut tokens = Tokens(text).peekable();
         while let Some(command) = tokens.next() {
             match command {
-                Bare(b"INCLUDE") => script.inputs.extend(tokens.next().map(name)),
+                Bare(b"INCLUDE") => inputs.extend(tokens.next()),
                 Bare(b"INPUT" | b"GROUP" | b"STARTUP" | b"SEARCH_DIR")
                     if tokens.peek() == Some(&Bare(b"(")) =>
                 {
@@ -30,16 +50,16 @@ impl Script {
                             Bare(b")") => depth -= 1,
                             Bare(b"AS_NEEDED") => {}
                             Bare(text) | Quoted(text) if command == Bare(b"SEARCH_DIR") => {
-                                script.folders.push(os(text).into())
+                                folders.push(os(text).into())
                             }
-                            _ => script.inputs.push(name(token)),
+                            _ => inputs.push(token),
                         }
                     }
                 }
                 _ => {}
             }
         }
-        script
+        (folders, inputs)
     }
 }
 

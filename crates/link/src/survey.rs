@@ -1,18 +1,23 @@
 //! All the device code that a link could take.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use target::Model;
 
+use crate::archive::Identity;
 use crate::line::{Line, Mode, Name};
-use crate::scan::{self, Candidate, Contents, Identity};
+use crate::scan::{self, Candidate, Contents};
 use crate::{Error, Object, Scanner, Taken};
 
 /// How deep linker scripts may name each other.
 const MAX_SCRIPT_DEPTH: usize = 64;
+
+/// From this size, device code is the likely cause of a link's failure. The limit is 2 GiB, which it
+/// shares with the host's code and data.
+pub const LARGE_DEVICE_CODE: u64 = 3 << 29;
 
 /// The inputs of a link that hold device code, in the order of the command line.
 #[derive(Debug, Default)]
@@ -20,6 +25,9 @@ pub struct Survey {
     /// Each with whether the link is certain to take all of it.
     files: Vec<(Rc<Contents>, bool)>,
     inputs: Vec<PathBuf>,
+    pub(crate) contents: HashMap<Identity, Rc<Contents>>,
+    /// Where libraries are looked for, after the folders of the command line.
+    pub(crate) further_folders: Vec<PathBuf>,
     libraries: Vec<Library>,
     finished: BTreeSet<Model>,
     has_hip_parts: bool,
@@ -46,16 +54,19 @@ impl Survey {
         default_folders: &[PathBuf],
     ) -> Result<Self, Error> {
         let mut line = Line::parse(words);
+        let named_folders = line.folders.len();
         line.folders.extend_from_slice(default_folders);
         let inputs = std::mem::take(&mut line.inputs);
-        let mut walk = Walk { scanner, line, survey: Self::default(), seen: HashSet::new() };
+        let mut walk = Walk { scanner, line, survey: Self::default() };
         for (name, mode) in inputs {
             let is_certain = match &name {
                 Name::File(path) => objects.contains(path.as_path()),
                 Name::Library(_) => true,
+                Name::Script(_) => false,
             };
-            walk.visit(&name, mode, None, 0, is_certain && !mode.is_special)?;
+            walk.visit(&name, mode, None, 0, is_certain && !mode.is_lazy)?;
         }
+        walk.survey.further_folders = walk.line.folders.split_off(named_folders);
         walk.survey.has_hip_parts = walk.survey.models().contains(&Model::Hip);
         Ok(walk.survey)
     }
@@ -78,7 +89,15 @@ impl Survey {
 
     /// Whether any input holds device code, linked already or not.
     pub fn has_device_code(&self) -> bool {
-        !self.finished.is_empty() || self.candidates().next().is_some()
+        !self.finished.is_empty()
+            || self.candidates().next().is_some()
+            || self.finished_size() >= LARGE_DEVICE_CODE
+    }
+
+    /// The bytes of HIP's and CUDA's finished images, in all objects that the link could take.
+    #[doc(hidden)]
+    pub fn finished_size(&self) -> u64 {
+        self.contents.values().map(|it| it.finished_size).sum()
     }
 
     /// The models of the code that is linked already, and needs only its runtime.
@@ -118,7 +137,7 @@ impl Survey {
     pub fn named_in(&self, message: &str) -> impl Iterator<Item = Result<Object, Error>> {
         let named = self
             .candidates()
-            .filter(|it| message.contains(&*it.origin.file_name().to_string_lossy()));
+            .filter(|it| message.contains(&*it.origin().file_name().to_string_lossy()));
         named.map(Candidate::object)
     }
 
@@ -152,7 +171,6 @@ struct Walk<'a> {
     scanner: &'a mut Scanner,
     line: Line,
     survey: Survey,
-    seen: HashSet<Identity>,
 }
 
 impl Walk<'_> {
@@ -167,13 +185,13 @@ impl Walk<'_> {
         // What cannot be found is the linker's to report.
         let Some(path) = self.line.resolve(name, mode, script) else { return Ok(()) };
         let contents = self.scanner.scan(&path)?;
-        if !self.seen.insert(contents.identity) {
+        if self.survey.contents.insert(contents.identity, Rc::clone(&contents)).is_some() {
             return Ok(());
         }
         self.survey.inputs.push(path.clone());
         self.survey.finished.extend(&contents.finished);
         if let Some(first) = contents.candidates.first() {
-            let is_all_taken = is_certain && (first.origin.member.is_none() || mode.is_whole);
+            let is_all_taken = is_certain && (first.origin().member.is_none() || mode.is_whole);
             self.survey.files.push((Rc::clone(&contents), is_all_taken));
         }
         if contents.is_library {

@@ -82,10 +82,13 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (CodeObjectVersion, Joined, &["-mcode-object-version="]),
     (HostCodegen, Alone, &[
         "--coverage", "-coverage", "-fprofile-arcs", "-ftest-coverage", "-fxray-instrument",
+        "-finstrument-functions", "-finstrument-functions-after-inlining",
+        "-finstrument-function-entry-bare", "-fmemory-profile",
     ]),
     (HostCodegen, Joined, &[
         "-fcf-protection", "-mbranch-protection=", "-mtls-dialect=", "-mfpmath=",
-        "-fzero-call-used-regs=", "-fpatchable-function-entry=",
+        "-fzero-call-used-regs=", "-fpatchable-function-entry=", "-fmemory-profile=",
+        "-fsanitize-coverage=",
     ]),
     (Colours, Alone, &["-fcolor-diagnostics", "-fno-color-diagnostics", "-fno-diagnostics-color"]),
     (Colours, Joined, &["-fdiagnostics-color", "-fdiagnostics-color="]),

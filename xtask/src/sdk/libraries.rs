@@ -118,6 +118,14 @@ pub const CUBLAS_LT: Library = Library {
     licence: NVIDIA,
 };
 
+/// The next release of SYCL's runtime after the DPC++ kit's, which reads images of another version.
+pub const SYCL_9: Library = Library {
+    name: "libsycl.so.9",
+    origin: LINUX_WHEEL,
+    package: "intel-sycl-rt==2026.2.0",
+    licence: "Intel's End User License Agreement for Developer Tools",
+};
+
 /// The files that CI uses.
 pub const SMALL: &[&Library] = &[
     &ROCRAND,
@@ -129,6 +137,7 @@ pub const SMALL: &[&Library] = &[
     &NVJPEG_12,
     &NVJPEG_DLL,
     &CUDADEVRT,
+    &SYCL_9,
 ];
 
 /// The others, 2 GB together.

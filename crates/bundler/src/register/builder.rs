@@ -1,6 +1,7 @@
 //! Builds an object of constant C data, and of calls that run at start-up and exit.
 
 use foldhash::HashSet;
+use formats::bitcode::{External, Role};
 use object::elf::{self, RelocationType, SHF_ALLOC, SHF_WRITE, SectionType};
 use object::write::{
     Object, Relocation, SectionId, StandardSection, Symbol, SymbolId, SymbolSection,
@@ -112,11 +113,11 @@ impl Builder {
     }
 
     /// Appends an array of structs. Returns pointers to its start and end, null if it is empty.
-    pub(super) fn array<const N: usize>(&mut self, records: &[[Field; N]]) -> [Field; 2] {
+    pub(super) fn array(&mut self, records: &[impl AsRef<[Field]>]) -> [Field; 2] {
         let Some((first, rest)) = records.split_first() else { return [Field::Null; 2] };
-        let start = self.record(first);
+        let start = self.record(first.as_ref());
         for record in rest {
-            self.record(record);
+            self.record(record.as_ref());
         }
         [start, self.record(&[])].map(Field::Pointer)
     }
@@ -153,6 +154,34 @@ impl Builder {
     /// Names a place in this object for the other objects of the same program or library.
     pub(super) fn define_hidden(&mut self, name: &str, place: Address) {
         self.define(name, place, 0, SymbolKind::Data, SymbolScope::Linkage);
+    }
+
+    /// Defines or refers to a symbol as another object does. Any definition is at `place`.
+    pub(super) fn imitate(&mut self, symbol: &External<'_>, place: Address) {
+        let (section, value) = match symbol.role {
+            Role::Reference => (SymbolSection::Undefined, 0),
+            Role::Common => (SymbolSection::Common, 16),
+            Role::Definition if symbol.is_thread_local => {
+                let section = self.object.section_id(StandardSection::UninitializedTls);
+                (SymbolSection::Section(section), self.object.append_section_bss(section, 16, 16))
+            }
+            Role::Definition => (self.object.symbol(place.symbol).section, place.offset),
+        };
+        let is_weak = symbol.is_weak && symbol.role != Role::Common;
+        let binding = if is_weak { elf::STB_WEAK } else { elf::STB_GLOBAL };
+        let kind = if symbol.is_thread_local { elf::STT_TLS } else { elf::STT_NOTYPE };
+        let (st_info, st_other) =
+            (elf::SymbolInfo::new(binding, kind), elf::SymbolOther::default());
+        self.object.add_symbol(Symbol {
+            name: symbol.name.into(),
+            value,
+            size: (symbol.role == Role::Common).into(),
+            kind: SymbolKind::Unknown,
+            scope: SymbolScope::Dynamic,
+            weak: is_weak,
+            section,
+            flags: SymbolFlags::Elf { st_info, st_other },
+        });
     }
 
     /// Appends a function, under a name that only debuggers see.

@@ -12,7 +12,8 @@ use crate::Error;
 
 const PRIORITY: u16 = 1;
 const DESCRIPTOR_VERSION: Field = U16(1);
-const IMAGE_VERSION: Field = U16(2);
+/// The last version of an image's record that has a manifest, which no runtime ever read.
+const VERSION_WITH_MANIFEST: u16 = 2;
 const KIND_SYCL: Field = U8(4);
 /// The runtime tells the format from the image's first bytes.
 const FORMAT_UNSTATED: Field = U8(0);
@@ -49,6 +50,15 @@ pub struct SyclTarget<'a> {
 
 /// Writes the object that carries the images of `targets` and registers them.
 pub fn register_sycl(machine: Machine, targets: &[SyclTarget<'_>]) -> Result<Vec<u8>, Error> {
+    register_sycl_as(machine, targets, VERSION_WITH_MANIFEST)
+}
+
+/// The same for a runtime that reads this `version` of an image's record.
+pub fn register_sycl_as(
+    machine: Machine,
+    targets: &[SyclTarget<'_>],
+    version: u16,
+) -> Result<Vec<u8>, Error> {
     let mut builder = Builder::new(machine);
     // Only tools read this list of addresses and sizes.
     let index = builder.section(".tgtimg", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
@@ -56,7 +66,7 @@ pub fn register_sycl(machine: Machine, targets: &[SyclTarget<'_>]) -> Result<Vec
 
     let (mut register, mut unregister) = (Vec::new(), Vec::new());
     for target in targets {
-        let descriptor = descriptor(&mut builder, target, index)?;
+        let descriptor = descriptor(&mut builder, target, index, version)?;
         builder.keep(index_start);
         register.push(builder.call("__sycl_register_lib", descriptor));
         unregister.push(builder.call("__sycl_unregister_lib", descriptor));
@@ -70,6 +80,7 @@ fn descriptor(
     builder: &mut Builder,
     target: &SyclTarget<'_>,
     index: SectionId,
+    version: u16,
 ) -> Result<Address, Error> {
     let count = target.images.len();
     let count = u16::try_from(count)
@@ -88,23 +99,15 @@ fn descriptor(
         );
         let [kernels_start, kernels_end] = kernels(builder, &image.kernels);
         let [sets_start, sets_end] = property_sets(builder, &image.properties);
-        let [manifest_start, manifest_end] = [Null, Null];
-        records.push([
-            IMAGE_VERSION,
-            KIND_SYCL,
-            if image.expanded_size.is_some() { FORMAT_COMPRESSED } else { FORMAT_UNSTATED },
-            name,
-            compile_options,
-            link_options,
-            manifest_start,
-            manifest_end,
-            Pointer(code),
-            Pointer(code.plus(image.code.len())),
-            kernels_start,
-            kernels_end,
-            sets_start,
-            sets_end,
-        ]);
+        let format =
+            if image.expanded_size.is_some() { FORMAT_COMPRESSED } else { FORMAT_UNSTATED };
+        let mut record = vec![U16(version), KIND_SYCL, format, name, compile_options, link_options];
+        if version <= VERSION_WITH_MANIFEST {
+            record.extend([Null, Null]);
+        }
+        record.extend([Pointer(code), Pointer(code.plus(image.code.len()))]);
+        record.extend([kernels_start, kernels_end, sets_start, sets_end]);
+        records.push(record);
     }
     let [records, _] = builder.array(&records);
     Ok(builder.record(&[DESCRIPTOR_VERSION, U16(count), records, Null, Null]))

@@ -70,6 +70,9 @@ impl Unit<'_> {
         for item in &request.items {
             match item {
                 Item::Flag(flag) if request.goal == Goal::Link && flag.is_linker_input() => {}
+                Item::Flag(flag)
+                    if let Some((model, target)) = self.source.model.zip(subject)
+                        && vendor::stays_with_host(build, flag, model, target) => {}
                 // From release 23, a flag for all devices reaches their links, and one for a
                 // processor does not.
                 Item::Flag(flag @ Flag { opt: Opt::ForArch, scope: Scope::Arch(_), .. })

@@ -167,6 +167,28 @@ impl HostLink {
         }
     }
 
+    /// Puts the contents of each response file in its place.
+    pub(super) fn expand_response_files(&mut self) -> Result<(), Error> {
+        for at in (0..self.args.len()).rev() {
+            if let Arg::Text(word) = &self.args[at] {
+                let words = options::expand_response_files([word.clone()])?;
+                self.splice(at..at + 1, words.into_iter().map(Arg::Text));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn splice(&mut self, range: Range<usize>, words: impl IntoIterator<Item = Arg>) {
+        let before = self.args.len();
+        self.args.splice(range.clone(), words);
+        for bound in [&mut self.inputs.start, &mut self.inputs.end]
+            .into_iter()
+            .filter(|it| **it > range.start)
+        {
+            *bound = *bound + self.args.len() - before;
+        }
+    }
+
     /// Makes the linker write its `--dependency-file` as a draft, since it will name our temporaries
     /// in it. Returns the draft, and the name that the user gave.
     pub(super) fn divert_depfile(&mut self, jobs: &mut Jobs) -> Option<(FileId, PathBuf)> {

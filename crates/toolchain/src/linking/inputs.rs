@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use exec::FileId;
 use files::Bytes;
-use link::{Object, Origin, Part, Scanner, Survey, Taken, Trial};
+use link::{Object, Origin, Part, Scanner, Stubs, Survey, Taken};
 use options::{Item, Opt, Request, Sides};
 use target::{Model, Target};
 
@@ -74,9 +74,6 @@ impl Linker<'_> {
 
     /// The objects with device code that the host link takes, and the members that it leaves.
     pub(super) fn take(&mut self, survey: &Survey) -> Result<Taken, Error> {
-        let bare: Vec<&Object> = survey.objects().filter(|it| it.is_bare_bundle).collect();
-        self.substitute(&bare, |files| Step::Write { files });
-
         let is_dry = self.runner.is_dry();
         let can_ask = !is_dry
             && ![Opt::StaticLibrary, Opt::SyclDeviceLink]
@@ -90,6 +87,7 @@ impl Linker<'_> {
         for object in &taken.objects {
             object.check(self.machine()?, self.build.compiler.major)?;
         }
+        self.unbundle(survey)?;
         if is_dry {
             taken.objects.splice(..0, self.objects_to_come());
         }
@@ -97,52 +95,41 @@ impl Linker<'_> {
     }
 
     fn ask_linker(&mut self, survey: &Survey) -> Result<Taken, Error> {
-        self.jobs.run(self.runner)?;
-        let trial = Trial::new(survey, &self.host.program);
-        let mut words = vec![
-            self.host.program.clone().into(),
-            "-o".into(),
-            self.runner.scratch().join("trial").into(),
-        ];
-        // Mold traces nothing in a partial link. A static one takes the same members.
-        let is_partial = self.build.request.has(Opt::Relocatable);
-        let own = self.host.words(&self.jobs, self.runner).into_iter();
-        words.extend(
-            own.map(|word| if is_partial && word == "-r" { "-static".into() } else { word }),
-        );
-        words.extend(trial.flags());
-        words.extend(self.stand_in_for_hip(survey)?.map(Into::into));
+        let [folder, output] = ["stubs", "trial"].map(|name| self.runner.scratch().join(name));
+        let words = options::expand_response_files(self.host.words(&self.jobs, self.runner))?;
+        let stubs = Stubs::new(survey, self.machine()?, words, &folder)
+            .map_err(Error::io("write in", &folder))?;
+        let start = [self.host.program.clone().into(), "-o".into(), output.clone().into()];
 
-        let mut printed = Vec::new();
-        for output in self.runner.ask(&[words])? {
-            if !output.status.success() {
-                let said = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
-                // The linker's words for an object that does not fit are less clear than ours.
-                for object in survey.named_in(&said) {
-                    object?.check(self.machine()?, self.build.compiler.major)?;
-                }
-                return Err(Error::Linker { purpose: self.host.purpose("linking").label, said });
-            }
-            printed = [output.stdout, output.stderr].join(&b'\n');
+        let ends = self.runner.ask(&[[&start[..], &stubs.words].concat()])?;
+        if let Some(end) = ends.iter().find(|end| !end.status.success()) {
+            let said = stubs.explain(String::from_utf8_lossy(&end.stderr).trim_end());
+            let said = if said.is_empty() {
+                format!("the linker ended with {}", end.status)
+            } else {
+                said
+            };
+            return Err(Error::Linker { purpose: self.host.purpose("linking").label, said });
         }
-        Ok(trial.taken(&printed)?)
+        // A linker that was only asked for its version has written nothing.
+        let linked = std::fs::File::open(&output).ok().map(|file| files::map(&file)).transpose();
+        Ok(stubs.taken(&linked.map_err(Error::io("read", output))?.unwrap_or_default())?)
     }
 
-    /// An object that defines the fat binary that HIP's host code refers to. Those references are
-    /// hidden, and no linker lets such stay undefined.
-    fn stand_in_for_hip(&self, survey: &Survey) -> Result<Option<PathBuf>, Error> {
-        let machine = self.machine()?;
-        let objects =
-            survey.objects().filter(|it| it.is_for(Model::Hip) && it.machine == Some(machine));
-        let hosts: Vec<&[u8]> = objects.map(|object| &*object.host).collect();
-        if hosts.is_empty() {
-            return Ok(None);
+    /// Gives the host link the host's entry of each bare bundle.
+    fn unbundle(&mut self, survey: &Survey) -> Result<(), Error> {
+        let bare: Vec<&Object> = survey.objects().filter(|it| it.is_bare_bundle).collect();
+        if bare.iter().any(|object| object.origin.member.is_some()) {
+            self.host.expand_response_files()?;
+            let (words, folder) =
+                (self.host.words(&self.jobs, self.runner), self.runner.scratch().join("unbundled"));
+            let substitution = survey.unbundle_members(&words, &folder);
+            for (place, new) in substitution.map_err(Error::io("write in", folder))?.edits {
+                self.host.splice(place, new.into_iter().map(Into::into));
+            }
         }
-        let path = self.runner.scratch().join("trial-hip.o");
-        let object = bundler::register_hip(machine, self.build.compiler.major, &[], &hosts, false)
-            .map_err(std::io::Error::other);
-        object.and_then(|bytes| std::fs::write(&path, bytes)).map_err(Error::io("write", &path))?;
-        Ok(Some(path))
+        self.substitute(&bare, |files| Step::Write { files });
+        Ok(())
     }
 
     /// Gives the host link copies of the objects without their device code.

@@ -64,18 +64,40 @@ impl Linker<'_> {
         }
         let linked = self.link_devices(&links, &survey)?;
         if request.has(Opt::SyclDeviceLink) {
-            self.register_sycl_alone(linked)?;
+            self.register_sycl_alone(linked, survey.libraries())?;
             return self.jobs.run(self.runner);
         }
         let check = self.check_of(&linked, &taken, &survey);
-        let registrations = self.register(linked, &taken)?;
+        let registrations = self.register(linked, &taken, survey.libraries())?;
         self.link_host(&registrations, &taken, check);
         if let Some((draft, name)) = depfile {
             let (to, target) = (self.jobs.file(File::Output(name)), Some(self.host.output.clone()));
             let step = Step::MergeDepfiles { from: vec![draft], target, to };
             self.jobs.task(&self.host.purpose("listing the inputs of"), step);
         }
-        self.jobs.run(self.runner)
+        self.jobs.run(self.runner).map_err(|error| self.blame_size(error, &survey, &registrations))
+    }
+
+    /// Adds a likely cause to the failure of the host's link.
+    fn blame_size(&self, error: Error, survey: &Survey, registrations: &[FileId]) -> Error {
+        let size_of =
+            |&file: &FileId| Some(self.runner.path(&self.jobs, file).metadata().ok()?.len());
+        let size = survey.finished_size() + registrations.iter().filter_map(size_of).sum::<u64>();
+        let purpose = self.host.purpose("linking").label;
+        let said = error.to_string();
+        let is_hosts = matches!(&error, Error::Job(job) if job.signal().is_none())
+            && said.starts_with(&purpose);
+        if !is_hosts || size < link::LARGE_DEVICE_CODE {
+            return error;
+        }
+        let said = format!(
+            "{}\nnote: the device code takes {:.1} GB, and host code cannot reach across more than 2 GB; \
+             compile with '--offload-compress', name fewer processors, or split the output into \
+             several shared libraries",
+            said.rsplit_once(" failed: ").map_or(&*said, |(_, cause)| cause),
+            size as f64 / 1e9,
+        );
+        Error::Linker { purpose, said }
     }
 
     /// The targets that the command line asks for. A SYCL triple without a processor asks for those
@@ -142,6 +164,7 @@ impl Linker<'_> {
                 .filter(|it| !it.images.is_empty())
                 .collect(),
             inputs: survey.inputs().into(),
+            left_out: link::LeftOut::of(taken, linked.iter().map(|(link, _)| *link)),
         }
     }
 
@@ -162,7 +185,7 @@ impl Linker<'_> {
             && (!check.openmp.is_empty()
                 || (request.sides == Sides::Both
                     && request.models().any(|it| it == Model::OpenMp)));
-        if has_table || !check.languages.is_empty() {
+        if has_table || !check.languages.is_empty() || !check.left_out.is_empty() {
             let purpose = self.host.purpose("checking the kernels of");
             self.jobs.task(&purpose, Step::Check { program: linked, has_table, check });
         }

@@ -2,7 +2,7 @@
 
 use exec::{File, FileId};
 use formats::offload_binary::{ImageKind, Producer};
-use link::{DeviceLink, Taken};
+use link::{DeviceLink, Library, Taken};
 use options::Opt;
 use target::{Model, Target};
 
@@ -16,6 +16,7 @@ impl Linker<'_> {
         &mut self,
         linked: Vec<(&DeviceLink, Linked)>,
         taken: &Taken,
+        libraries: &[Library],
     ) -> Result<Vec<FileId>, Error> {
         let (mut openmp, mut hip, mut sycl) = (Vec::new(), Vec::new(), Vec::new());
         let (mut cuda, mut compression) = (Vec::new(), None);
@@ -85,7 +86,7 @@ impl Linker<'_> {
             );
         }
         if !sycl.is_empty() {
-            let what = self.translate(&sycl)?;
+            let what = self.translate(&sycl, libraries)?;
             objects.push(self.registration(Model::Sycl, what)?);
         }
         Ok(objects)
@@ -95,6 +96,7 @@ impl Linker<'_> {
     pub(super) fn register_sycl_alone(
         &mut self,
         linked: Vec<(&DeviceLink, Linked)>,
+        libraries: &[Library],
     ) -> Result<(), Error> {
         let mut splits = Vec::new();
         for (link, linked) in linked {
@@ -108,7 +110,7 @@ impl Linker<'_> {
                 }
             }
         }
-        let what = self.translate(&splits)?;
+        let what = self.translate(&splits, libraries)?;
         let name = self.build.request.path(Opt::Output).unwrap_or("a.o".as_ref());
         let step = Step::Register {
             machine: self.machine()?,
@@ -120,10 +122,16 @@ impl Linker<'_> {
     }
 
     /// Runs the links so far, since only their results tell which images there are.
-    fn translate(&mut self, splits: &[Split]) -> Result<Registration, Error> {
+    fn translate(
+        &mut self,
+        splits: &[Split],
+        libraries: &[Library],
+    ) -> Result<Registration, Error> {
+        let is_preview = splits.iter().any(Split::has_preview_layout);
+        let image_version = if is_preview || self.sycl_abi(libraries) >= Some(9) { 3 } else { 2 };
         self.jobs.run(self.runner)?;
         let targets = splits.iter().map(|split| split.translate(&mut self.jobs, self.runner));
-        Ok(Registration::Sycl { targets: targets.collect::<Result<_, _>>()? })
+        Ok(Registration::Sycl { targets: targets.collect::<Result<_, _>>()?, image_version })
     }
 
     fn registration(&mut self, model: Model, what: Registration) -> Result<FileId, Error> {

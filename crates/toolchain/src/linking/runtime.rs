@@ -1,9 +1,11 @@
 //! Adds each model's runtime library to the host link, where the program will find it again.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use exec::Arg;
+use link::Library;
 use options::Opt;
 use target::Model;
 
@@ -11,6 +13,7 @@ use super::Linker;
 use crate::Error;
 use crate::clang::joined;
 use crate::install::Rocm;
+use crate::vendor::SYCL_PREVIEW;
 
 impl Linker<'_> {
     /// Adds the runtimes of `models`. One that no flag asks for yields to any library that the user
@@ -63,11 +66,28 @@ impl Linker<'_> {
         }
     }
 
+    fn of_dpcpp(&self, name: &str) -> Option<PathBuf> {
+        Some(self.build.compiler.prefix.join("lib").join(name)).filter(|path| path.exists())
+    }
+
+    fn sycl_library(&self) -> &'static str {
+        let is_preview = self.build.request.flags().any(|flag| flag.words[0] == SYCL_PREVIEW);
+        if is_preview { "libsycl-preview.so" } else { "libsycl.so" }
+    }
+
+    /// The number in the name of the SYCL runtime that the output will load, as in `libsycl.so.9`.
+    /// That is the first among the link's `libraries`, or else DPC++'s own.
+    pub(super) fn sycl_abi(&self, libraries: &[Library]) -> Option<u32> {
+        let own = self.of_dpcpp(self.sycl_library());
+        libraries.iter().map(|it| &it.path).chain(&own).find_map(|path| {
+            let soname = bundler::soname(&files::map(&File::open(path).ok()?).ok()?)?;
+            let (name, number) = soname.split_once(".so.")?;
+            number.parse().ok().filter(|_| ["libsycl", "libsycl-preview"].contains(&name))
+        })
+    }
+
     fn runtime_of(&mut self, model: Model) -> Result<Vec<PathBuf>, Error> {
-        let (compiler, kits) = (self.build.compiler, self.kits);
-        let major = compiler.major;
-        let of_dpcpp =
-            |name| Some(compiler.prefix.join("lib").join(name)).filter(|path| path.exists());
+        let (major, kits) = (self.build.compiler.major, self.kits);
         let (found, advice) = match model {
             Model::OpenMp => (
                 ["libomptarget.so", "libomp.so"].map(|name| (name, kits.openmp.file(name))).to_vec(),
@@ -81,10 +101,13 @@ impl Linker<'_> {
                 "install HIP (Debian: 'libamdhip64-dev'), name it with '--rocm-path=', or pass '-no-hip-rt'".into(),
             ),
             Model::Cuda => (vec![("libcudart.so", kits.cuda.runtime())], "install CUDA".into()),
-            Model::Sycl => (
-                ["libsycl.so", "libsycl-devicelib-host.a"].map(|name| (name, of_dpcpp(name))).to_vec(),
-                "install DPC++ whole".into(),
-            ),
+            Model::Sycl => {
+                let names = [self.sycl_library(), "libsycl-devicelib-host.a"];
+                let mut found = names.map(|name| (name, self.of_dpcpp(name))).to_vec();
+                // Not every release has the second.
+                found.pop_if(|(_, path)| path.is_none());
+                (found, "install DPC++ whole".into())
+            }
         };
         let purpose = format!("linking {model} code");
         let missing = |name| Error::Missing {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use exec::{FileId, Paths};
 use files::Bytes;
-use link::Object;
+use link::{LeftOut, Object};
 use target::{Model, Target};
 
 use super::run::{Failure, read};
@@ -16,6 +16,7 @@ pub(crate) struct Check {
     pub(crate) languages: Vec<Registered>,
     /// The link's inputs, to find the one that a missing kernel belongs to.
     pub(crate) inputs: Vec<PathBuf>,
+    pub(crate) left_out: LeftOut,
 }
 
 /// The images of HIP or of CUDA, and the objects whose kernels are registered with them.
@@ -34,15 +35,20 @@ impl Check {
             .map(|(_, file)| *file)
     }
 
-    /// `program` has OpenMP's table of kernels.
-    pub(super) fn run(&self, program: Option<FileId>, paths: &Paths) -> Result<(), Failure> {
+    /// `has_table` says whether `program` has OpenMP's table of kernels.
+    pub(super) fn run(
+        &self,
+        program: FileId,
+        has_table: bool,
+        paths: &Paths,
+    ) -> Result<(), Failure> {
         // A linker that was only asked for its version has written nothing.
-        if let Some(program) = program.filter(|&program| paths[program].exists()) {
-            link::check_openmp(
-                &read(paths, program)?,
-                &contents(&self.openmp, paths)?,
-                &self.inputs,
-            )?;
+        if paths[program].exists() {
+            let program = read(paths, program)?;
+            if has_table {
+                link::check_openmp(&program, &contents(&self.openmp, paths)?, &self.inputs)?;
+            }
+            self.left_out.check(&program, &self.inputs)?;
         }
         for Registered { model, images, objects } in &self.languages {
             link::check_registered(*model, objects, &contents(images, paths)?)?;

@@ -16,7 +16,7 @@ pub(crate) enum Registration {
     OpenMp { llvm_major: u32, images: Vec<PackedImage>, has_entries: bool, is_partial: bool },
     Hip { llvm_major: u32, fatbin: FileId, hosts: Vec<Object> },
     Cuda { llvm_major: u32, fatbin: FileId, hosts: Vec<Object> },
-    Sycl { targets: Vec<SyclTarget> },
+    Sycl { targets: Vec<SyclTarget>, image_version: u16 },
 }
 
 #[derive(Debug, Clone)]
@@ -48,7 +48,7 @@ impl Registration {
         match self {
             Self::OpenMp { images, .. } => images.iter().map(|image| image.file).collect(),
             Self::Hip { fatbin, .. } | Self::Cuda { fatbin, .. } => vec![*fatbin],
-            Self::Sycl { targets } => {
+            Self::Sycl { targets, .. } => {
                 targets.iter().flat_map(|it| &it.images).flat_map(SyclImage::files).collect()
             }
         }
@@ -83,12 +83,17 @@ impl Registration {
                 let hosts: Vec<&[u8]> = hosts.iter().map(|object| &*object.host).collect();
                 Ok(bundler::register_cuda(machine, *llvm_major, &read(paths, *fatbin)?, &hosts)?)
             }
-            Self::Sycl { targets } => sycl(machine, targets, paths),
+            Self::Sycl { targets, image_version } => sycl(machine, targets, *image_version, paths),
         }
     }
 }
 
-fn sycl(machine: Machine, targets: &[SyclTarget], paths: &Paths) -> Result<Vec<u8>, Failure> {
+fn sycl(
+    machine: Machine,
+    targets: &[SyclTarget],
+    image_version: u16,
+    paths: &Paths,
+) -> Result<Vec<u8>, Failure> {
     let mut contents = Vec::new();
     for target in targets {
         let mut images = Vec::new();
@@ -118,5 +123,5 @@ fn sycl(machine: Machine, targets: &[SyclTarget], paths: &Paths) -> Result<Vec<u
         let SyclTarget { name, compile_options, link_options, .. } = target;
         described.push(bundler::SyclTarget { name, compile_options, link_options, images });
     }
-    Ok(bundler::register_sycl(machine, &described)?)
+    Ok(bundler::register_sycl_as(machine, &described, image_version)?)
 }

@@ -38,7 +38,7 @@ impl exec::Task for Task {
                 return Ok(written.map_err(Error::io("write", &paths[*to]))?);
             }
             Step::Check { program, has_table, check } => {
-                return check.run(has_table.then_some(*program), paths);
+                return check.run(*program, *has_table, paths);
             }
             Step::Seal { partial, to } => {
                 // The content gives each partial link of a program its own tag, and the same one every time.

@@ -1,7 +1,7 @@
 //! Host files, as a compile edits them and a link reads them.
 
 use bundler::{HostObject, read_object};
-use formats::offload_binary;
+use formats::{bitcode, offload_binary};
 use goblin::elf::section_header::{SHT_STRTAB, SHT_SYMTAB};
 
 use super::seeds::image;
@@ -11,6 +11,14 @@ use crate::elf::File;
 pub(super) fn check(file: &[u8]) {
     bundler::hip_kernels(file).ok();
     bundler::cuda_kernels(file).ok();
+    bundler::externals(file).ok();
+    bundler::mangled_strings(file);
+    bundler::soname(file);
+    bundler::Finished::of(file).iter().for_each(|it| drop(it.missing_kernels()));
+    bitcode::has_dependent_libraries(file).ok();
+    if let Ok(copy) = bitcode::mergeable(file) {
+        assert_eq!(bitcode::is_thin(&copy), bitcode::is_thin(file));
+    }
     bundler::openmp_entries(file).ok();
     bundler::bundle_sections(file).ok();
     bundler::offload_binaries(file).ok();

@@ -29,6 +29,7 @@ fn check_file(file: &[u8]) {
     check_offload_binaries(file);
     check_fatbin(file);
     check_archive(file);
+    link::fuzzing::check_archive(file);
     check_inspector(file);
     host::check(file);
 }

@@ -99,7 +99,9 @@ fn compare(
         ours.ok();
         match clangs {
             Some(clangs) if !is_exception(t, &flags) => images::assert_same(&read(t), &clangs),
-            _ if start == OMP_CPU => drop(t.run("./out").env("OMP_TARGET_OFFLOAD", "MANDATORY").ok()),
+            _ if start == OMP_CPU => {
+                drop(t.run("./out").env("OMP_TARGET_OFFLOAD", "MANDATORY").ok())
+            }
             _ => assert_reserves_a_stack(t, "out"),
         }
     }

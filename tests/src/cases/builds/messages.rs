@@ -1,5 +1,6 @@
 //! What the driver tells its user.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -10,6 +11,7 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
     a_diagnostic_is_shown_once: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    a_remark_of_several_lines_stays_whole: [LLVM_19] [LLVM_22];
     a_terminal_gets_colours: [LLVM_19];
     a_long_build_shows_its_jobs: [LLVM_19];
     help_is_ours: [];
@@ -31,6 +33,24 @@ fn a_diagnostic_is_shown_once(t: &Scratch) {
     assert_eq!(parts.map(|part| said.matches(part).count()), [1; 4]);
     assert!(said.ends_with("note: only when compiling for gfx90a\n2 warnings generated.\n"));
     assert_lacks(&said, &["\x1b"]);
+}
+
+fn a_remark_of_several_lines_stays_whole(t: &Scratch) {
+    let other = "__attribute__((global)) void other(int *p, int n) { volatile int a[64]; a[n & 63] = n; *p = a[*p]; }";
+    t.write("two.hip", &(t.text("kernel.hip") + other));
+    for flags in ["", "-fno-caret-diagnostics", "-fcolor-diagnostics -g"] {
+        let args =
+            format!("{BARE_TWO} -O2 -Rpass-analysis=kernel-resource-usage {flags} -c two.hip");
+        // Each kernel's name, and the figures that follow it.
+        let [clangs, ours] = [t.clang(&args), t.cc(&args)].map(|compile| {
+            let said = compile.ok().stderr;
+            let remarks = said.lines().filter_map(|line| Some(line.split_once("remark: ")?.1));
+            let remarks = String::from_iter(remarks);
+            BTreeSet::from_iter(remarks.split("Function Name").map(String::from))
+        });
+        assert!(clangs.len() > 2);
+        assert_eq!(ours, clangs);
+    }
 }
 
 fn a_terminal_gets_colours(t: &Scratch) {

@@ -5,6 +5,7 @@ mod cmake_features;
 mod cuda;
 mod flags;
 mod hipcc;
+mod instrumentation;
 mod link_matrix;
 mod matrix;
 mod messages;
@@ -15,7 +16,8 @@ mod wrappers;
 use crate::harness::Case;
 pub(super) use link_matrix::assert_reserves_a_stack;
 
-pub(super) const TOPICS: [&[Case]; 11] = [
+pub(super) const TOPICS: [&[Case]; 12] = [
+    instrumentation::CASES,
     cmake_features::CASES,
     cmake::CASES,
     hipcc::CASES,

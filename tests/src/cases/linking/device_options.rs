@@ -10,7 +10,7 @@ cases! {
     remarks_and_records_come_from_the_link: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
     side_files_have_clangs_names: [LLVM_22] [LLVM_23];
     save_temps_keeps_the_links_files: [LLVM_19, CUDA] [LLVM_22, CUDA];
-    options_for_the_device_compiler_and_its_libraries: [LLVM_22, CUDA] [LLVM_23, CUDA];
+    options_for_the_device_compiler_and_its_libraries: [LLVM_23, CUDA];
 }
 
 const HIP: &str = "-nogpuinc -nogpulib --offload-arch=gfx90a -fgpu-rdc -fPIC -O2 -x hip";

@@ -5,6 +5,7 @@ mod bad_input;
 mod device_options;
 mod hip;
 mod inputs;
+mod linkers;
 mod members;
 mod openmp;
 mod outputs;
@@ -15,7 +16,8 @@ mod targets;
 use super::{BARE, OMP_CPU, run_on_device};
 use crate::harness::{Case, Cmd, Scratch, images, symbols};
 
-pub(super) const TOPICS: [&[Case]; 11] = [
+pub(super) const TOPICS: [&[Case]; 12] = [
+    linkers::CASES,
     device_options::CASES,
     random::CASES,
     inputs::CASES,
@@ -33,7 +35,8 @@ pub(super) const TOPICS: [&[Case]; 11] = [
 const GNU_LD: &str = "-fuse-ld=bfd -Wl,--allow-shlib-undefined";
 const LLD: &str = "-fuse-ld=lld";
 const MOLD: &str = "-fuse-ld=mold";
-const LINKERS: [&str; 3] = [GNU_LD, LLD, MOLD];
+const GOLD: &str = "-fuse-ld=gold";
+const LINKERS: [&str; 4] = [GNU_LD, GOLD, LLD, MOLD];
 
 /// OpenMP for one GPU of each vendor.
 const OMP_GPUS: &str = "-O2 -fopenmp --offload-arch=gfx90a,sm_89";

@@ -6,6 +6,7 @@ mod intel_gpus;
 mod libraries;
 mod options;
 mod phases;
+mod runtimes;
 mod upstream;
 mod vendors;
 
@@ -13,7 +14,8 @@ use super::packing::assert_packs_by_itself;
 use super::{AMD, NVIDIA};
 use crate::harness::{Case, Scratch, images};
 
-pub(super) const TOPICS: [&[Case]; 8] = [
+pub(super) const TOPICS: [&[Case]; 9] = [
+    runtimes::CASES,
     cpu::CASES,
     vendors::CASES,
     libraries::CASES,

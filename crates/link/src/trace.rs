@@ -1,4 +1,5 @@
-//! Asks the real linker which objects and archive members it takes.
+//! Reads which objects and archive members a linker takes from what it prints. The driver uses stubs
+//! instead, since messages can be translated; this stays because the first release made it public.
 //!
 //! `--trace` names them, with two exceptions: members of one archive may share a name, and mold
 //! names every member that it looks at. For those we also trace symbols that tell them apart.
@@ -6,11 +7,11 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use files::Bytes;
 use foldhash::{HashMap, HashSet};
 
+use crate::archive::{Identity, Member, identity};
 use crate::line::os;
-use crate::scan::{Candidate, Identity, identity};
+use crate::scan::Candidate;
 use crate::{Error, Survey, Taken};
 
 /// A link without device code, run for what the linker says about its inputs.
@@ -35,12 +36,11 @@ impl<'a> Trial<'a> {
         let mut definers = HashMap::default();
         let suspect = |(file, candidate): (_, &'a Candidate)| {
             let own = || definitions(candidate.host());
-            let probes = match &candidate.namesakes {
-                Some((all, place)) => {
-                    let definers =
-                        definers.entry(all.as_ptr()).or_insert_with(|| Definers::of(all));
-                    Some(definers.probes(own(), *place))
-                }
+            let by_name = definers
+                .entry(file)
+                .or_insert_with(|| Definers::of(&survey.contents[&file].members));
+            let probes = match by_name.get(&candidate.origin().short_member()) {
+                Some(definers) => Some(definers.probes(own(), candidate.member.header)),
                 None => is_mold.then(|| own().take(1).collect()),
             };
             Suspect { file, candidate, probes }
@@ -54,6 +54,7 @@ impl<'a> Trial<'a> {
         let flags = [
             "--trace",
             "--trace",
+            "--no-demangle",
             "--unresolved-symbols=ignore-all",
             "--allow-shlib-undefined",
             "--strip-debug",
@@ -66,8 +67,11 @@ impl<'a> Trial<'a> {
 
     /// What the link takes, given all that the trial printed.
     pub fn taken(&self, printed: &[u8]) -> Result<Taken, Error> {
-        let thin =
-            self.suspects.iter().filter(|it| it.candidate.own_file.is_some()).map(|it| it.file);
+        let thin = self
+            .suspects
+            .iter()
+            .filter(|it| it.candidate.member.own_file.is_some())
+            .map(|it| it.file);
         let mut trace = Trace { thin: thin.collect(), ..Trace::default() };
         trace.seen.reserve(self.suspects.len());
         printed.split(|&byte| byte == b'\n').for_each(|line| trace.read(line));
@@ -75,11 +79,11 @@ impl<'a> Trial<'a> {
         let mut taken = Taken::default();
         let mut places = HashSet::default();
         for Suspect { file, candidate, probes } in &self.suspects {
-            let place = match (candidate.own_file, &candidate.origin.member) {
+            let place = match (candidate.member.own_file, &candidate.origin().member) {
                 (Some(own_file), _) => (own_file, None),
                 (None, member) => (*file, member.as_deref()),
             };
-            let short = (place.0, place.1.and(candidate.origin.short_member()));
+            let short = (place.0, place.1.and(candidate.origin().short_member()));
             let is_said =
                 |symbol| [place, short].iter().any(|&it| trace.seen.contains(&(it, symbol)));
             let is_taken = match probes {
@@ -102,13 +106,21 @@ impl<'a> Trial<'a> {
 struct Definers<'a>(HashMap<&'a str, (usize, usize)>);
 
 impl<'a> Definers<'a> {
-    fn of(namesakes: &'a [Bytes]) -> Self {
-        let mut definers = HashMap::default();
-        for (place, member) in namesakes.iter().enumerate() {
-            definitions(member)
-                .for_each(|it| definers.entry(it).or_insert((place, place)).1 = place);
+    /// For each name that several of an archive's `members` have.
+    fn of(members: &'a [Member]) -> HashMap<Option<&'a OsStr>, Self> {
+        let mut by_name = HashMap::<_, Vec<&Member>>::default();
+        for member in members.iter().filter(|it| it.own_file.is_none()) {
+            by_name.entry(member.origin.short_member()).or_default().push(member);
         }
-        Self(definers)
+        let of_namesakes = |(name, namesakes): (_, Vec<&'a Member>)| {
+            let mut definers = HashMap::default();
+            for &Member { ref bytes, header, .. } in namesakes {
+                definitions(bytes)
+                    .for_each(|it| definers.entry(it).or_insert((header, header)).1 = header);
+            }
+            (name, Self(definers))
+        };
+        by_name.into_iter().filter(|(_, all)| all.len() > 1).map(of_namesakes).collect()
     }
 
     /// Those of a member's `own` symbols whose mention by the linker means that it has taken it.
@@ -185,4 +197,48 @@ impl<'a> Trace<'a> {
 
 fn identify(path: &Path) -> Option<Identity> {
     path.metadata().ok().map(|metadata| identity(&metadata))
+}
+
+#[cfg(test)]
+mod tests {
+    use bundler::Machine;
+    use formats::bitcode::{External, Role};
+    use formats::offload_binary::{self, Image, ImageKind, Producer};
+
+    use super::*;
+    use crate::Scanner;
+
+    fn object_that_defines(name: &str) -> Vec<u8> {
+        let (name, role) = (name.as_bytes(), Role::Definition);
+        let symbol =
+            External { name, role, is_weak: false, is_thread_local: false, is_exported: true };
+        let host = bundler::stub(Machine::X86_64, &[symbol], name).unwrap();
+        let strings = vec![("triple", "x86_64-pc-linux-gnu")];
+        let image = Image {
+            kind: ImageKind::Object,
+            producer: Producer::OpenMp,
+            flags: 0,
+            strings,
+            data: &host,
+        };
+        bundler::embed_offload_binaries(&host, &offload_binary::write(&image, 19)).unwrap()
+    }
+
+    #[test]
+    fn members_are_told_by_their_names_and_namesakes_by_their_symbols() {
+        let [one, two, three] = ["one", "two", "three"].map(object_that_defines);
+        let members = [(&b"same.o"[..], &one[..]), (b"same.o", &two), (b"other.o", &three)];
+        let archive = tempfile::NamedTempFile::new().unwrap();
+        formats::archive::write(archive.as_file(), &members).unwrap();
+        let words = [archive.path().into()];
+        let survey =
+            Survey::new(&mut Scanner::default(), &words, &Default::default(), &[]).unwrap();
+
+        let trial = Trial::new(&survey, "ld".as_ref());
+        assert!(trial.flags().contains(&"--trace-symbol=two".into()));
+        let printed =
+            format!("{0}(other.o)\nld: {0}(same.o): definition of two", archive.path().display());
+        let taken = trial.taken(printed.as_bytes()).unwrap();
+        assert_eq!(Vec::from_iter(taken.objects.iter().map(|it| &it.host)), [&two, &three]);
+    }
 }

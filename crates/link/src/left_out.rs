@@ -1,0 +1,67 @@
+//! Checks, on the linked file, that it has none of the members that we believed it would leave.
+//!
+//! Host code names each HIP, CUDA or SYCL kernel to its runtime in a string, which no `strip` removes.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use target::Model;
+
+use crate::{DeviceLink, Error, Object, Origin, Taken, archive};
+
+/// The archive members whose device code is in no image.
+#[derive(Debug, Clone)]
+pub struct LeftOut(Vec<Object>);
+
+impl LeftOut {
+    /// OpenMP's are not among them, since its table of kernels is checked whole.
+    pub fn of<'a>(taken: &Taken, links: impl Iterator<Item = &'a DeviceLink>) -> Self {
+        let linked = links.flat_map(|link| &link.parts).map(|(_, part)| part.code.as_ptr());
+        let linked = BTreeSet::from_iter(linked);
+        let is_left_out = |object: &&Object| {
+            object.parts.iter().any(|part| part.model != Model::OpenMp)
+                && !object.parts.iter().any(|part| linked.contains(&part.code.as_ptr()))
+        };
+        Self(taken.spare.iter().filter(is_left_out).cloned().collect())
+    }
+
+    /// Whether there is nothing to check.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Fails if `program` names one of their kernels, and no other of the `inputs` explains that.
+    pub fn check(&self, program: &[u8], inputs: &[PathBuf]) -> Result<(), Error> {
+        let mut owners = HashMap::<String, &Origin>::new();
+        for object in &self.0 {
+            for model in BTreeSet::from_iter(object.parts.iter().map(|part| part.model)) {
+                let kernels = object.kernels(model).unwrap_or_default();
+                owners.extend(kernels.into_iter().map(|kernel| (kernel, &object.origin)));
+            }
+        }
+        let named = if owners.is_empty() { Vec::new() } else { bundler::mangled_strings(program) };
+        let mut suspects =
+            BTreeSet::from_iter(named.into_iter().filter(|it| owners.contains_key(*it)));
+        // Other objects may have instances of the same templates.
+        for path in inputs {
+            if suspects.is_empty() {
+                break;
+            }
+            for member in archive::members_of(path).unwrap_or_default() {
+                if !self.0.iter().any(|it| {
+                    it.origin == member.origin && (it.is_bare_bundle || it.host == member.bytes)
+                }) {
+                    suspects.retain(|name| {
+                        memchr::memmem::find(&member.bytes, name.as_bytes()).is_none()
+                    });
+                }
+            }
+        }
+        let missing = |kernel: &str| Error::MissingKernel {
+            kernel: kernel.into(),
+            target: None,
+            origin: Some(owners[kernel].clone()),
+        };
+        suspects.first().map_or(Ok(()), |kernel| Err(missing(kernel)))
+    }
+}

@@ -1,0 +1,146 @@
+//! What a link takes does not rest on what its linker prints, or on which linker that is.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use super::{BUNDLED, GNU_LD, GOLD, HIP_KINDS, LINKERS, LLD, OMP_CPU};
+use super::{assert_answers, assert_regions, build_answer, link_openmp};
+use super::{assert_hip_program, build_stand_in, compile_hip, compile_kernel, link_hip};
+use crate::harness::{Scratch, assert_has, assert_lacks, cases, images, symbols};
+
+cases! {
+    cxx_names: [LLVM_19, TOOLS];
+    a_linker_that_prints_nothing_true: [LLVM_19, TOOLS];
+    bitcode_members: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
+    thread_local_and_common_symbols: [LLVM_19, TOOLS];
+    a_thin_archive_that_holds_another: [LLVM_19];
+    bare_bundles_in_an_archive: [LLVM_19] [LLVM_22];
+    a_partial_link_of_finished_and_relocatable_code: [LLVM_19] [LLVM_22] [LLVM_23];
+    a_member_that_only_the_real_link_takes: [LLVM_19] [LLVM_23];
+    too_much_device_code: [LLVM_19];
+}
+
+fn cxx_names(t: &Scratch) {
+    t.cxx(OMP_CPU).args("-x c++ -c answer.c unlinkable.c").ok();
+    t.write(
+        "ask.cpp",
+        "#include <cstdio>\nint answer();\nint main() { std::printf(\"%d\\n\", answer()); }\n",
+    );
+    t.run("ar rcs libanswer.a unlinkable.o answer.o").ok();
+    for linker in LINKERS {
+        t.cxx(OMP_CPU).args(linker).args("ask.cpp libanswer.a").ok();
+        assert_regions(t, &["_Z6answerv"]);
+        assert_eq!(super::run_on_device(t), "42\n");
+    }
+}
+
+fn a_linker_that_prints_nothing_true(t: &Scratch) {
+    build_answer(t);
+    for linker in ["ld.bfd", "ld.gold", "ld.mold"] {
+        let lies = "echo 'libanswer.a(unlinkable.o)'; echo '(libanswer.a)unlinkable.o'";
+        t.write_script("site/ld", &format!("{lies}\nexec {linker} \"$@\" >/dev/null 2>&1"));
+        assert_answers(t, t.cc(OMP_CPU).args("-Bsite ask.o libanswer.a"));
+    }
+}
+
+fn bitcode_members(t: &Scratch) {
+    for lto in ["-flto", "-flto=thin"] {
+        t.cc(OMP_CPU).args("-O1 -c ask.c answer.c unlinkable.c").arg(lto).ok();
+        t.llvm("llvm-ar rcs libanswer.a unlinkable.o answer.o").ok();
+        for linker in LINKERS {
+            assert_answers(t, link_openmp(t, linker).arg(lto).args("ask.o libanswer.a"));
+        }
+    }
+}
+
+fn thread_local_and_common_symbols(t: &Scratch) {
+    let more = "_Thread_local int own; extern _Thread_local int theirs; int zero;\n\
+        int get(void) { return own + theirs + zero; }\n";
+    t.write("answer.c", &(t.text("answer.c") + more));
+    let uses = "extern _Thread_local int own; _Thread_local int theirs; int zero;\n\
+        int use(void) { return own + zero; }\n";
+    t.write("ask.c", &(t.text("ask.c") + uses));
+    t.clang("-fcommon -c ask.c").ok();
+    t.cc(OMP_CPU).args("-fcommon -c answer.c unlinkable.c").ok();
+    t.run("ar rcs libanswer.a unlinkable.o answer.o").ok();
+    for linker in LINKERS {
+        assert_answers(t, link_openmp(t, linker).args("-s -Wl,--gc-sections ask.o libanswer.a"));
+    }
+}
+
+/// Only GNU's tools know such archives.
+fn a_thin_archive_that_holds_another(t: &Scratch) {
+    build_answer(t);
+    t.run("ar rcs libidle.a idle.o").ok();
+    t.run("ar rcsT libplain.a libidle.a").ok();
+    t.cc("libplain.a").ok();
+
+    t.run("mkdir outer").ok();
+    t.run("ar rcsT outer/libouter.a ask.o libanswer.a").ok();
+    for linker in [GNU_LD, GOLD] {
+        assert_answers(t, link_openmp(t, linker).args("outer/libouter.a"));
+    }
+}
+
+fn bare_bundles_in_an_archive(t: &Scratch) {
+    build_stand_in(t);
+    let flags = "--offload-arch=gfx90a -flto";
+    compile_hip(t, BUNDLED, format!("{flags} caller.hip callee.hip"));
+    compile_kernel(t, BUNDLED, "unused", flags);
+    t.llvm("llvm-ar rcs libcall.a unused.o callee.o caller.o").ok();
+    t.write("lib.rsp", "-L. -lcall");
+    for linker in [GNU_LD, LLD] {
+        let link = |inputs| link_hip(t, linker).arg("-flto").args(inputs);
+        assert_hip_program(t, link("-Wl,@lib.rsp"), &["gfx90a"], &["call"]);
+        let whole = link("-Wl,--whole-archive libcall.a -Wl,--no-whole-archive");
+        assert_hip_program(t, whole, &["gfx90a"], &["call", "unused"]);
+    }
+}
+
+fn a_partial_link_of_finished_and_relocatable_code(t: &Scratch) {
+    build_stand_in(t);
+    for kind in HIP_KINDS {
+        compile_hip(t, kind, "--offload-arch=gfx90a caller.hip callee.hip");
+        compile_kernel(t, "", "finished", "--offload-arch=gfx90a");
+        t.run("ld -r finished.o caller.o -o both.o").ok();
+        link_hip(t, "both.o callee.o").ok();
+        assert_has(&t.text("a.out"), &["call.kd", "finished.kd"]);
+        assert_eq!(super::registered_kernels(&t.run("./a.out").ok().stdout), ["call", "finished"]);
+    }
+}
+
+fn a_member_that_only_the_real_link_takes(t: &Scratch) {
+    build_stand_in(t);
+    t.write_script("site/ld", "case \"$*\" in *trial*) exec ld.bfd \"$@\";; esac\nexec ld.bfd -z muldefs -u _Z5ghostv \"$@\"");
+    t.write("ghost.hip", "#include \"bare_hip.h\"\n__global__ void ghost() {}\n");
+    for kind in HIP_KINDS {
+        // Without IDs, the member's host code finds the others' fat binary.
+        let flags = "--offload-arch=gfx90a -fuse-cuid=none";
+        compile_kernel(t, kind, "real", flags);
+        compile_hip(t, kind, format!("{flags} ghost.hip"));
+        t.run("ar rcs libhouse.a ghost.o").ok();
+        let link = || link_hip(t, "-s idle.o real.o libhouse.a");
+        link().args("--ld-path=site/ld").refused(&["_Z5ghostv", "libhouse.a(ghost.o)", "no image"]);
+        link().ok();
+        assert_eq!(symbols::amd_kernels(&images::hip(&t.read("a.out"))["gfx90a"]), ["real"]);
+        t.remove("a.out");
+    }
+}
+
+fn too_much_device_code(t: &Scratch) {
+    t.write("large.s", ".section .hip_fatbin,\"a\"\n.zero 4096\n.section .note.GNU-stack,\"\"\n");
+    t.run("as large.s -o large.o").ok();
+    // Moves the section into a hole of 2.2 GB at the end of the file.
+    let (object, start, size) = (t.read("large.o"), 1u64 << 16, 2_200_000_000u64);
+    let number = images::section_names(&object).iter().position(|&it| it == ".hip_fatbin").unwrap();
+    let header = goblin::elf::Elf::parse(&object).unwrap().header.e_shoff + 64 * number as u64;
+    let file = File::options().write(true).open(t.path("large.o")).unwrap();
+    file.write_all_at(&[start, size].map(u64::to_le_bytes).concat(), header + 24).unwrap();
+    file.set_len(start + size).unwrap();
+
+    build_stand_in(t);
+    compile_kernel(t, "", "small", "--offload-arch=gfx90a");
+    let said = link_hip(t, "-shared small.o large.o").fails().stderr;
+    assert_has(&said, &["note: the device code takes 2.2 GB", "--offload-compress"]);
+    assert_lacks(&link_hip(t, "small.o").fails().stderr, &["the device code takes"]);
+}
