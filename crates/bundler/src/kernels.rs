@@ -71,13 +71,16 @@ pub(crate) fn registered(host: &[u8], language: Language) -> Result<BTreeSet<Str
     Ok(kernels)
 }
 
-/// The names of C++ functions and types among the constant data of a linked file.
-pub fn mangled_strings(linked: &[u8]) -> Vec<&str> {
+/// The strings among the constant data of a linked file that could name a kernel.
+pub fn names_in_data(linked: &[u8]) -> Vec<&str> {
     let Ok(elf) = object::File::parse(linked) else { return Vec::new() };
-    let strings = calls::constant_strings(&elf).into_iter();
-    let mangled =
-        strings.filter_map(|text| Some(&text[text.windows(2).position(|it| it == b"_Z")?..]));
-    mangled.filter_map(|name| str::from_utf8(name).ok()).map(without_unit_postfix).collect()
+    let names = calls::constant_strings(&elf).into_iter().filter_map(|text| {
+        // Other data may come right before a string.
+        let length = text.iter().rev().take_while(|byte| byte.is_ascii_graphic()).count();
+        let text = str::from_utf8(&text[text.len() - length..]).ok()?;
+        Some([text, &text[text.find("_Z").unwrap_or(0)..]])
+    });
+    names.flatten().map(without_unit_postfix).collect()
 }
 
 pub(crate) fn contains(bytes: &[u8], text: &str) -> bool {

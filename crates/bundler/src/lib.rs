@@ -34,7 +34,7 @@ pub use symbols::symbols;
 #[doc(hidden)]
 pub use {
     finished::Finished,
-    kernels::mangled_strings,
+    kernels::names_in_data,
     register::{register_sycl_as, stub},
     symbols::{externals, soname},
 };

@@ -4,7 +4,6 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::SystemTime;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use rustix::time::{ClockId, clock_gettime};
@@ -72,11 +71,6 @@ impl Stamp {
         self.changed + tick < moment.0
     }
 
-    /// Whether its last change was to its content. Renaming it is another kind.
-    pub(crate) fn was_last_written(&self) -> bool {
-        self.modified == self.changed
-    }
-
     /// Itself, if it was old enough at `moment` that every later change will show in it.
     pub(crate) fn settled(self, moment: Moment) -> Option<Self> {
         (self.changed + COARSEST_TICK < moment.0).then_some(self)
@@ -101,12 +95,6 @@ impl Moment {
     fn by(clock: ClockId) -> Self {
         let time = clock_gettime(clock);
         Self(nanoseconds(time.tv_sec, time.tv_nsec))
-    }
-}
-
-impl From<SystemTime> for Moment {
-    fn from(time: SystemTime) -> Self {
-        Self(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |it| it.as_nanos() as i128))
     }
 }
 

@@ -36,6 +36,7 @@ impl Unsure {
 pub struct Watch {
     start: Moment,
     facts: Vec<Fact>,
+    routes: Routes,
     /// The names that were looked for in vain, by folder.
     lacking: BTreeMap<PathBuf, (Option<Stamp>, Vec<Vec<u8>>)>,
     kinds: HashMap<Vec<u8>, Kind>,
@@ -49,7 +50,14 @@ impl Watch {
         let tick = (0..20).take_while(|_| Moment::before_future_changes() <= launch);
         tick.for_each(|_| std::thread::sleep(Duration::from_millis(1)));
         let (facts, lacking, kinds, copies) = Default::default();
-        Self { start: Moment::before_future_changes(), facts, lacking, kinds, copies }
+        let start = Moment::before_future_changes();
+        Self { start, facts, routes: Routes::since(start), lacking, kinds, copies }
+    }
+
+    /// Call this before the work, for a folder that it will read from and that may be written to.
+    #[doc(hidden)]
+    pub fn will_search(&mut self, folder: &Path) {
+        self.routes.remember(folder);
     }
 
     /// The stamp of a regular file that has not changed since the start.
@@ -189,8 +197,8 @@ impl Watch {
     /// The [facts](Self::facts), if their paths have led to the same places since the start.
     #[doc(hidden)]
     pub fn lasting_facts(&self) -> Result<Vec<Fact>, Unsure> {
-        let (facts, mut routes) = (self.facts(), Routes::since(self.start));
-        facts.iter().try_for_each(|fact| routes.check(fact.path())).map(|()| facts)
+        let facts = self.facts();
+        self.routes.check(facts.iter().map(Fact::path)).map(|()| facts)
     }
 
     /// All that has been noted, each fact once.

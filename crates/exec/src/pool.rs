@@ -8,6 +8,8 @@ use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
 use std::ops::Range;
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::sync::OnceLock;
+use std::time::Instant;
 use std::{env, io};
 
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -28,6 +30,8 @@ pub(crate) struct Pool {
     /// The bytes of the drivers with our home folder and our cores.
     region: Range<i64>,
     place: i64,
+    /// When we first found the pool too full to start anything.
+    pub(crate) first_wait: OnceLock<Instant>,
 }
 
 /// Another driver.
@@ -63,6 +67,7 @@ impl Pool {
             file,
             region: start..start + REGION_SIZE,
             place: start + draw as i64 * PLACE_SIZE,
+            first_wait: OnceLock::new(),
         };
         pool.lock(libc::F_SETLK, libc::F_WRLCK, pool.place..pool.place + 1)?;
         Ok(pool)

@@ -13,7 +13,7 @@ use crate::pool::Pool;
 /// Nothing tells us when another driver's job ends, or when memory is freed.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// How long a driver that runs nothing waits for the others' extra jobs, which may be stuck.
+/// How long in all a driver waits for the others' extra jobs, which may be stuck.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The limits on parallelism.
@@ -33,6 +33,10 @@ pub(crate) enum Company {
     /// Together, its members keep to that many slots, and half as many more for their last rounds.
     Pool(Pool, usize),
     Unknown,
+}
+
+fn with_last_round(slots: usize) -> usize {
+    slots + slots / 2
 }
 
 pub(crate) fn cores() -> NonZeroUsize {
@@ -86,8 +90,8 @@ pub(crate) struct Slots<'a> {
     tokens: Vec<Acquired>,
     awaits_token: bool,
     company: &'a Company,
-    /// Since when a job has been waiting for other drivers or for memory.
-    crowded_since: Option<Instant>,
+    /// Whether a job is waiting for other drivers or for memory.
+    is_crowded: bool,
 }
 
 /// The jobs of a run, when one more is to start.
@@ -120,7 +124,7 @@ impl<'a> Slots<'a> {
             tokens: Vec::new(),
             awaits_token: false,
             company: &limits.company,
-            crowded_since: None,
+            is_crowded: false,
         };
         if let Company::Jobserver(client) = &limits.company {
             match client.clone().into_helper_thread(deliver) {
@@ -143,21 +147,21 @@ impl<'a> Slots<'a> {
 
     /// Whether one more job may start. If only a token is missing, asks for one.
     pub(crate) fn admit(&mut self, demand: Demand) -> bool {
-        let since = self.crowded_since.take().unwrap_or_else(Instant::now);
+        self.is_crowded = false;
         if !demand.fits(0, self.limit, self.most()) {
             return false;
         }
         let has_room = match demand.running {
-            0 => !demand.is_long || since.elapsed() > PATIENCE || !self.awaits_extra_jobs(),
+            0 => !demand.is_long || !self.awaits_extra_jobs(),
             running => self.claim_extra_slot(demand) && memory::suffices_for(running + 1),
         };
-        self.crowded_since = (!has_room).then_some(since);
+        self.is_crowded = !has_room;
         has_room && self.has_token(demand.running)
     }
 
     /// How soon to ask again, if no event will say that a job may start.
     pub(crate) fn poll_interval(&self) -> Option<Duration> {
-        self.crowded_since.map(|_| POLL_INTERVAL)
+        self.is_crowded.then_some(POLL_INTERVAL)
     }
 
     /// Our first job has the build system's leave. But a driver that was alone may have taken the
@@ -165,15 +169,16 @@ impl<'a> Slots<'a> {
     fn awaits_extra_jobs(&self) -> bool {
         let Company::Pool(pool, slots) = self.company else { return false };
         let others = Vec::from_iter(pool.others());
-        others.iter().map(|member| member.jobs).sum::<usize>() >= slots + slots / 2
+        others.iter().map(|member| member.jobs).sum::<usize>() >= with_last_round(*slots)
             && others.iter().any(|member| member.jobs > 1 && !member.is_stopped())
+            && pool.first_wait.get_or_init(Instant::now).elapsed() < PATIENCE
     }
 
     /// We show the job before we count, so two drivers cannot both take the last slot.
     fn claim_extra_slot(&self, demand: Demand) -> bool {
         let Company::Pool(pool, slots) = self.company else { return true };
         pool.show(demand.running + 1);
-        let most = slots + slots / 2;
+        let most = with_last_round(*slots);
         let others = pool.others().take(most).map(|member| member.jobs).sum();
         demand.fits(others, *slots, most)
     }

@@ -5,6 +5,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
+use formats::bitcode;
+use memchr::memmem;
 use target::Model;
 
 use crate::{DeviceLink, Error, Object, Origin, Taken, archive};
@@ -39,7 +41,7 @@ impl LeftOut {
                 owners.extend(kernels.into_iter().map(|kernel| (kernel, &object.origin)));
             }
         }
-        let named = if owners.is_empty() { Vec::new() } else { bundler::mangled_strings(program) };
+        let named = if owners.is_empty() { Vec::new() } else { bundler::names_in_data(program) };
         let mut suspects =
             BTreeSet::from_iter(named.into_iter().filter(|it| owners.contains_key(*it)));
         // Other objects may have instances of the same templates.
@@ -51,9 +53,7 @@ impl LeftOut {
                 if !self.0.iter().any(|it| {
                     it.origin == member.origin && (it.is_bare_bundle || it.host == member.bytes)
                 }) {
-                    suspects.retain(|name| {
-                        memchr::memmem::find(&member.bytes, name.as_bytes()).is_none()
-                    });
+                    suspects.retain(|name| !mentions(&member.bytes, name));
                 }
             }
         }
@@ -63,5 +63,17 @@ impl LeftOut {
             origin: Some(owners[kernel].clone()),
         };
         suspects.first().map_or(Ok(()), |kernel| Err(missing(kernel)))
+    }
+}
+
+/// Bitcode packs its strings, and its optimizer may yet shorten them.
+fn mentions(file: &[u8], name: &str) -> bool {
+    match bitcode::is_bitcode(file) {
+        true => {
+            memmem::find(file, name.as_bytes()).is_some()
+                || bitcode::any_text(file, |text| memmem::find(text, name.as_bytes()).is_some())
+                    != Ok(false)
+        }
+        false => memmem::find(file, &[name.as_bytes(), b"\0"].concat()).is_some(),
     }
 }

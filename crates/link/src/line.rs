@@ -1,7 +1,8 @@
 //! Follows a linker's command line to the files that it names.
 //!
 //! Linkers have hundreds of options, and we know only those that steer the search for inputs. The
-//! value of any other may be mistaken for an input, which costs a trial link and nothing else.
+//! value of any other may be mistaken for an input, which costs a trial link. There a stub may stand
+//! in for the file, but is never linked, so the file does not count as taken.
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;

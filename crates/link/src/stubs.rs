@@ -25,6 +25,9 @@ const FLAGS: [&str; 6] = [
     "--unresolved-symbols=ignore-all",
 ];
 
+/// The number of a stub that every trial must take.
+const CONTROL: u32 = u32::MAX;
+
 /// A trial link.
 #[derive(Debug)]
 pub struct Stubs<'a> {
@@ -50,18 +53,24 @@ impl<'a> Stubs<'a> {
             suspects.iter().map(|&it| &raw const *it).zip(0..).collect();
         let prefix = [0, 1].map(|half| RandomState::new().hash_one(half).to_le_bytes()).concat();
 
+        let mark = |number: u32| [&prefix[..], &number.to_le_bytes()].concat();
         let substitution = survey.substitute(&words, folder, &mut |candidate, indexed| {
             let Some(number) = numbers.get(&(&raw const *candidate)) else { return Ok(None) };
             // A damaged member is still taken for the names that the archive's index has for it.
             let symbols = bundler::externals(candidate.host())
                 .unwrap_or_else(|_| indexed.iter().map(|it| definition(it)).collect());
-            let stub =
-                bundler::stub(machine, &symbols, &[&prefix[..], &number.to_le_bytes()].concat());
+            let stub = bundler::stub(machine, &symbols, &mark(*number));
             Ok(Some(stub.map_err(io::Error::other)?.into()))
         })?;
         for (place, new) in &substitution.edits {
             words.splice(place.clone(), new.iter().cloned());
         }
+        let control = folder.with_extension("o");
+        std::fs::write(
+            &control,
+            bundler::stub(machine, &[], &mark(CONTROL)).map_err(io::Error::other)?,
+        )?;
+        words.insert(0, control.into());
         // This saves time, but mold crashes on it in a partial link.
         let is_partial = words.iter().any(|word| word == "-r" || word == "--relocatable");
         words.extend((!is_partial).then(|| "--strip-debug".into()));
@@ -80,6 +89,10 @@ impl<'a> Stubs<'a> {
         let numbers = marks.filter_map(|at| linked[at + self.prefix.len()..].first_chunk());
         let numbers: HashSet<u32> = numbers.map(|it| u32::from_le_bytes(*it)).collect();
 
+        if !numbers.contains(&CONTROL) {
+            let cause = "the linker has dropped the constant data of a trial link, so we cannot tell which archive members it takes; name the objects themselves, or use '--whole-archive'";
+            return Err(Error::Unchecked(cause.into()));
+        }
         let mut taken = Taken::default();
         for (candidate, number) in self.suspects.iter().zip(0..) {
             match numbers.contains(&number) {

@@ -133,7 +133,7 @@ impl Survey {
         &self.libraries
     }
 
-    /// The objects whose names are in a linker's `message`.
+    /// The objects whose names are in a linker's `message`, for users of [`Trial`](crate::Trial).
     pub fn named_in(&self, message: &str) -> impl Iterator<Item = Result<Object, Error>> {
         let named = self
             .candidates()

@@ -88,7 +88,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (HostCodegen, Joined, &[
         "-fcf-protection", "-mbranch-protection=", "-mtls-dialect=", "-mfpmath=",
         "-fzero-call-used-regs=", "-fpatchable-function-entry=", "-fmemory-profile=",
-        "-fsanitize-coverage=",
+        "-fsanitize-coverage=", "-fprofile-exclude-files=", "-fprofile-filter-files=",
     ]),
     (Colours, Alone, &["-fcolor-diagnostics", "-fno-color-diagnostics", "-fno-diagnostics-color"]),
     (Colours, Joined, &["-fdiagnostics-color", "-fdiagnostics-color="]),

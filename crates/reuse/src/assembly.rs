@@ -9,7 +9,9 @@ pub(crate) fn reads_files(text: &[u8]) -> bool {
     let text = text.to_ascii_lowercase();
     let mut words = memmem::find_iter(&text, "inc").map(|at| text.split_at(at));
     let mut dots = memmem::find_iter(&text, "\".").map(|at| &text[at + 2..]);
+    let mut names = memmem::find_iter(&text, "\\\"").map(|at| &text[..at]);
     words.any(|(before, rest)| starts_directive(before, rest))
+        || names.any(ends_directive)
         // The name may be in a later piece of the string.
         || dots.any(|rest| [&b"\""[..], b"i\"", b"in\""].iter().any(|end| is_continued(rest, end)))
 }
@@ -21,6 +23,16 @@ fn starts_directive(before: &[u8], rest: &[u8]) -> bool {
     let is_piece = [&b"include"[..], b"incbin"].iter().any(|whole| whole.starts_with(word));
     let takes_name = matches!(after.trim_ascii_start(), [b'"' | b'\\' | b'#' | b')', ..]);
     word.starts_with(b"incbin") || (is_piece && takes_name && ends_with_dot(before))
+}
+
+/// Whether `text`, which a quoted name follows, ends in a string that begins with the rest of a
+/// directive. A macro may supply its start.
+fn ends_directive(text: &[u8]) -> bool {
+    let text = text.strip_suffix(b"\\t").unwrap_or(text).trim_ascii_end();
+    let length = text.iter().rev().take(8).take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let (before, word) = text.split_at(text.len() - length);
+    let is_piece = [&b"include"[..], b"incbin"].iter().any(|whole| whole.ends_with(word));
+    length > 2 && is_piece && before.ends_with(b"\"") && !before.ends_with(b"\\\"")
 }
 
 /// Whether it ends in the dot of a directive, and not in that of a file's name or of a member.
@@ -55,6 +67,7 @@ mod tests {
             r#"asm(".in" "cbin \"m\"");"#,
             r#"asm("\x2einclude \"m.s\"");"#,
             r#"asm(TEXT(.include "m.s"));"#,
+            r#"asm(DOT "include \"m.s\"");"#,
             r#"module asm "nop\0A.include \22m.s\22""#,
             ".include\t\"m.s\"",
         ] {

@@ -226,6 +226,7 @@ impl<'a> Job<'a> {
         leash: &Leash<'_>,
     ) -> Option<(Output, Vec<String>, Option<Basis>)> {
         let start = Instant::now();
+        watch.will_search(&self.session.folder);
         let mut done = match &self.kind {
             Kind::Question => question::run(self, &mut watch, leash)?,
             Kind::Compile(compile) => compile.run(self, &mut watch, leash)?,
@@ -258,7 +259,10 @@ impl<'a> Job<'a> {
         }
         outputs.iter().try_for_each(|path| watch.was_written(path))?;
         outputs.iter().try_for_each(|path| self.folders.pin_those_in_file(path, watch))?;
-        let facts = watch.lasting_facts()?;
+        // A question is over in a moment, and names folders that builds write to.
+        let is_question = matches!(self.kind, Kind::Question);
+        let facts = if is_question { watch.facts() } else { watch.lasting_facts()? };
+        tracing::trace!("stored under outputs {outputs:?}");
         facts.iter().for_each(|fact| tracing::trace!("stored under {fact}"));
         (shelf.record(&self.key, facts.clone(), &note, &outputs))
             .and_then(|()| shelf.leave_trail(&self.name("trail"), &self.key))

@@ -45,6 +45,7 @@ fn identify(cache: &Cache, name: &Path) -> Result<Program, Unsure> {
     }
 
     let mut watch = cache.watch();
+    watch.will_search(&path);
     let files = [libraries(&path)?, vec![path]].concat();
     let digests: Vec<_> = thread::scope(|scope| {
         let watch = &watch;

@@ -13,6 +13,7 @@ use crate::harness::{Cmd, Namespace, Scratch, cases, skip};
 cases! {
     ninja_runs_at_most_half_as_many_more: [LLVM_19, TOOLS];
     a_late_driver_waits_for_extra_jobs: [LLVM_19, TOOLS];
+    a_driver_waits_only_once_for_stuck_jobs: [LLVM_19, TOOLS];
     a_killed_driver_holds_no_slot: [LLVM_19, TOOLS];
     a_command_without_offloading_counts: [LLVM_19, TOOLS];
     short_memory_means_one_job: [LLVM_19, TOOLS];
@@ -70,6 +71,14 @@ fn a_late_driver_waits_for_extra_jobs(t: &Scratch) {
     kill_process(Pid::from_child(&first), Signal::TSTP).unwrap();
     assert!(late.wait().unwrap().success());
     end(first);
+}
+
+/// Waiting before each of its five compiles would take 100 seconds.
+fn a_driver_waits_only_once_for_stuck_jobs(t: &Scratch) {
+    let first = with_three_stuck_jobs(t);
+    let has_ended = on_two_cores(t, five_compiles(t).under(t.run("timeout 90"))).succeeds();
+    end(first);
+    assert!(has_ended);
 }
 
 fn a_killed_driver_holds_no_slot(t: &Scratch) {

@@ -13,5 +13,7 @@ pub fn stub(machine: Machine, symbols: &[External<'_>], mark: &[u8]) -> Result<V
     // Some of AArch64's relocations need an address to be aligned like the data there.
     let place = builder.bytes(mark, 16);
     symbols.iter().for_each(|symbol| builder.imitate(symbol, place));
+    // That keeps the mark from `--gc-sections`.
+    builder.at_start(super::PRIORITY, &[place]);
     builder.finish()
 }

@@ -155,6 +155,7 @@ impl Compile {
             let output = leash.run(&self.line.words())?;
             return Some(Done::new(output, self.observe_named(job, watch)));
         }
+        self.announce_searches(watch);
         let folder = tempfile::tempdir_in(&job.session.scratch).ok()?;
         let is_clock_known = self.line.has(&["-source-date-epoch"])
             || self.text.as_deref().is_some_and(scan::names_clock);
@@ -186,6 +187,12 @@ impl Compile {
             self.write_depfile(&done.prerequisites)?;
         }
         Some(done)
+    }
+
+    fn announce_searches(&self, watch: &mut Watch) {
+        let folders = self.line.search_folders();
+        let users = folders.iter().map(PathBuf::as_path).filter(|it| self.line.is_users(it));
+        users.chain(self.line.source.parent()).for_each(|folder| watch.will_search(folder));
     }
 
     /// Notes what a front end depends on, which has run after a preamble that had seen `before`.

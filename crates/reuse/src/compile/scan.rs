@@ -101,11 +101,20 @@ impl Scan {
                 Some(sought) => self.sought.push(sought),
                 None => self.has_computed_include = true,
             },
-            "if" | "elif" => self.add_probes(rest, None, probes),
+            "if" | "elif" => {
+                self.add_probes(rest, None, probes);
+                self.add_operands(rest, |_| true);
+            }
             "define" => {
                 let (name, rest) = identifier(rest);
                 let parameter = rest.strip_prefix(b"(").map_or("", |list| identifier(list).0);
                 self.add_probes(rest, Some((name, parameter)), probes);
+                // What one macro gives is applied to a name in quotes, in a folder that we cannot know.
+                let known = self.sought.len();
+                self.add_operands(rest, |before| before.trim_ascii_end().ends_with(b")"));
+                if self.sought[known..].iter().any(|it| it.is_quoted) {
+                    self.doubt = Some("may paste a test for a file together");
+                }
             }
             _ if directive == "line" || directive.starts_with(|it: char| it.is_ascii_digit()) => {
                 self.renames_itself |= rest.contains(&b'"');
@@ -114,6 +123,24 @@ impl Scan {
             _ => return false,
         }
         true
+    }
+
+    /// Adds each file's name that stands in parentheses after text that `is_operator`. However a probe
+    /// is spelt or pasted together, its operand looks so.
+    fn add_operands(&mut self, text: &[u8], is_operator: fn(&[u8]) -> bool) {
+        for at in memchr::memchr_iter(b'(', text).filter(|&at| is_operator(&text[..at])) {
+            let starts_name = matches!(text[at + 1..].trim_ascii_start(), [b'<' | b'"', ..]);
+            if starts_name && self.can_afford(text.len()) {
+                let is_plain = |it: &Sought| {
+                    it.name.iter().all(u8::is_ascii_graphic)
+                        && !it.name.starts_with(b"-")
+                        && !it.name.contains(&b'%')
+                };
+                let sought = header_name(&text[at + 1..]).filter(is_plain);
+                let sought = sought.filter(|it| !self.sought.contains(it));
+                self.sought.extend(sought);
+            }
+        }
     }
 
     /// `defined` is the macro whose body `text` is, and its first parameter.

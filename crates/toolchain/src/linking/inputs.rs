@@ -99,9 +99,10 @@ impl Linker<'_> {
         let words = options::expand_response_files(self.host.words(&self.jobs, self.runner))?;
         let stubs = Stubs::new(survey, self.machine()?, words, &folder)
             .map_err(Error::io("write in", &folder))?;
-        let start = [self.host.program.clone().into(), "-o".into(), output.clone().into()];
-
-        let ends = self.runner.ask(&[[&start[..], &stubs.words].concat()])?;
+        // The last `-o` wins, and the user's words may have one.
+        let (program, last) =
+            ([self.host.program.clone().into()], ["-o".into(), output.clone().into()]);
+        let ends = self.runner.ask(&[[&program[..], &stubs.words, &last].concat()])?;
         if let Some(end) = ends.iter().find(|end| !end.status.success()) {
             let said = stubs.explain(String::from_utf8_lossy(&end.stderr).trim_end());
             let said = if said.is_empty() {
@@ -111,9 +112,9 @@ impl Linker<'_> {
             };
             return Err(Error::Linker { purpose: self.host.purpose("linking").label, said });
         }
-        // A linker that was only asked for its version has written nothing.
-        let linked = std::fs::File::open(&output).ok().map(|file| files::map(&file)).transpose();
-        Ok(stubs.taken(&linked.map_err(Error::io("read", output))?.unwrap_or_default())?)
+        // A linker that is only asked for its version writes nothing.
+        let Ok(linked) = std::fs::File::open(&output) else { return Ok(survey.take_all()?) };
+        Ok(stubs.taken(&files::map(&linked).map_err(Error::io("read", output))?)?)
     }
 
     /// Gives the host link the host's entry of each bare bundle.

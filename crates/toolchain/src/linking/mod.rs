@@ -133,10 +133,19 @@ impl Linker<'_> {
         for path in [empty, empty_object] {
             std::fs::write(path, "").map_err(Error::io("write", path))?;
         }
-        let (build, kits, program) = (self.build, self.kits, &*self.host.output);
+        let (build, kits, output) = (self.build, self.kits, &*self.host.output);
+        let beside_openmp = output.with_added_extension("rdc");
         let libraries = survey.libraries();
         let mut devices = Vec::new();
         for link in links {
+            // Two models may have an image for the same GPU, whose files must not share a name.
+            let is_twin =
+                |other: &DeviceLink| other.model == Model::OpenMp && other.target == link.target;
+            let program = if link.model != Model::OpenMp && links.iter().any(is_twin) {
+                &beside_openmp
+            } else {
+                output
+            };
             let device = Device { build, kits, libraries, link, empty, empty_object, program };
             devices.push((vendor::recipe(&device)?, device));
         }

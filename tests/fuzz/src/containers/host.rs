@@ -12,7 +12,7 @@ pub(super) fn check(file: &[u8]) {
     bundler::hip_kernels(file).ok();
     bundler::cuda_kernels(file).ok();
     bundler::externals(file).ok();
-    bundler::mangled_strings(file);
+    bundler::names_in_data(file);
     bundler::soname(file);
     bundler::Finished::of(file).iter().for_each(|it| drop(it.missing_kernels()));
     bitcode::has_dependent_libraries(file).ok();

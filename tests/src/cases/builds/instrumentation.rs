@@ -9,6 +9,7 @@ cases! {
     what_clang_supports_stays_clangs: [LLVM_19] [LLVM_21];
     gpu_code_calls_no_hook_of_the_host: [LLVM_19, HIP] [LLVM_21, HIP];
     a_flag_for_the_device_gets_there: [LLVM_19];
+    flags_that_depend_on_each_other: [LLVM_19];
 }
 
 /// Each flag, with a part of the names that instrumented code refers to.
@@ -72,6 +73,18 @@ fn gpu_code_calls_no_hook_of_the_host(t: &Scratch) {
             &String::from_utf8_lossy(&images::hip(&t.read("kernel.o"))["gfx906"]),
             &[name],
         );
+    }
+}
+
+fn flags_that_depend_on_each_other(t: &Scratch) {
+    for flags in [
+        "-fsanitize=undefined -fsanitize-trap=null",
+        "-fsanitize=address -fsanitize=pointer-compare -fsanitize-trap=undefined",
+        "--coverage -fprofile-exclude-files=none -fprofile-filter-files=.",
+    ] {
+        t.cc(OMP_CPU).args(flags).args("main.c squares.c").ok();
+        let run = t.run("./a.out").env("OMP_TARGET_OFFLOAD", "MANDATORY");
+        assert_eq!(run.env("ASAN_OPTIONS", "detect_leaks=0").ok().stdout, "device 385\n");
     }
 }
 

@@ -64,6 +64,9 @@ fn is_exception(t: &Scratch, flags: &str) -> bool {
     if has("sm_80") {
         // Clang's wrapper optimizes bitcode itself, and hears of `-g` only if there is a source.
         has("-lto") || has_runtime || (has("-fgpu-rdc") && has("-g "))
+    } else if has_runtime && has("gfx") && (has("=thin") || has("-O0")) {
+        // Clang cannot link these.
+        true
     } else {
         // So does the wrapper of LLVM 19, for any target.
         t.llvm_major() == 19 && !has("--no-offload-new-driver") && (has("-lto") || has("gfx"))
@@ -97,8 +100,10 @@ fn compare(
             continue;
         }
         ours.ok();
-        match clangs {
-            Some(clangs) if !is_exception(t, &flags) => images::assert_same(&read(t), &clangs),
+        match () {
+            _ if !is_exception(t, &flags) => {
+                images::assert_same(&read(t), &clangs.expect("clang cannot link it"))
+            }
             _ if start == OMP_CPU => {
                 drop(t.run("./out").env("OMP_TARGET_OFFLOAD", "MANDATORY").ok())
             }

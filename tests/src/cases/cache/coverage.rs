@@ -53,21 +53,24 @@ fn strings(text: &str) -> Vec<String> {
 /// The jobs run one at a time, so whatever follows a tool's start belongs to it.
 fn jobs_of(t: &Scratch, command: Cmd) -> Vec<Job> {
     let strace = t.run("strace -f -y -qq --seccomp-bpf -s 100000 -e signal=none -o strace.log");
-    let strace = strace.arg("--trace=%file,read,pread64,mmap,write,set_tid_address");
+    let strace = strace.arg("--trace=%file,read,pread64,mmap,write,set_tid_address,clone,clone3");
     command.env("OFFLOAD_JOBS", "1").env("OFFLOAD_LOG", "reuse=trace").under(strace).ok();
     let log = t.text("strace.log");
-    let (mut jobs, mut tool) = (Vec::<Job>::new(), "");
+    // The tool, with its threads and children.
+    let (mut jobs, mut tool) = (Vec::<Job>::new(), Vec::new());
     for (process, call) in log.lines().skip(1).filter_map(|line| line.split_once(' ')) {
         let call = call.trim_start();
         let text = strings(call).into_iter().next().unwrap_or_default();
-        if call.starts_with("execve(") && !call.contains("\"--list\"") {
-            tool = process;
+        if call.starts_with("execve(") && !call.contains("\"--list\"") && !tool.contains(&process) {
+            tool = vec![process];
             jobs.push(Job { command: strings(call), ..Job::default() });
         } else if let Some(job) = jobs.last_mut() {
             if let Some((_, fact)) = text.split_once("stored under ") {
                 let (claim, _) = fact.split_once(' ').unwrap();
                 job.facts.extend(strings(fact).iter().map(|it| (located(t, it), claim.into())));
-            } else if process == tool {
+            } else if tool.contains(&process) && call.split('(').next().unwrap().contains("clone") {
+                tool.extend(call.rsplit_once(" = ").map(|(_, child)| child));
+            } else if tool.contains(&process) {
                 job.add_call(t, call, &text);
             }
         }
@@ -85,6 +88,11 @@ fn located(t: &Scratch, path: &str) -> PathBuf {
     let real =
         |start: &Path| Some(start.canonicalize().ok()?.join(in_tree.strip_prefix(start).ok()?));
     in_tree.ancestors().find_map(real).unwrap().components().collect()
+}
+
+fn is_draft_of(path: &Path, output: &Path) -> bool {
+    let stem = format!("{}-", output.with_extension("").display());
+    path.to_string_lossy().starts_with(&stem) && path.extension().is_some_and(|it| it == "tmp")
 }
 
 impl Job {
@@ -120,7 +128,9 @@ impl Job {
             || path.starts_with(&temporaries)
             || [temporaries, located(t, "")].iter().any(|it| it.starts_with(path))
             || path.to_string_lossy().contains(".staging-")
-            || self.accesses.contains(&(path.into(), Access::Written))
+            || self.claims(path, &["outputs"])
+            // Clang writes a file under a longer name first.
+            || self.facts.iter().any(|(output, claim)| claim == "outputs" && is_draft_of(path, output))
     }
 
     /// A compile looks at its search folders only for the sake of the names that it seeks in them.
@@ -199,6 +209,7 @@ fn of_each_way_to_name_a_file(t: &Scratch) {
         "#define NAME(stem) <sub/stem.h>\n#include NAME(c)",
         "#if __has_include(<no/such.h>) || __has_include_next(\"b.h\")\n#endif",
         "#define HAS(name) __has_include(name)\n#if HAS(<none.h>) || HAS(<b.h>)\n#endif",
+        "#define JOIN(a, b) a##b\n#if JOIN(__, has_include)(\"none.h\")\n#endif",
         "%:include <b.h>\n# /* */ inc\\\nlude <a.h>",
         "char bytes[] = {\n#embed <data.bin>\n};\n#if __has_embed(<b.h>)\n#endif",
     ];
@@ -206,6 +217,7 @@ fn of_each_way_to_name_a_file(t: &Scratch) {
         r#"asm(".include\t\"more.s\"");"#,
         r#"asm(".data;.INCLUDE\"more.s\"");"#,
         r#"asm(".data\n.incb" "in \"system/data.bin\"");"#,
+        "#define DOT \".\"\nasm(DOT \"include \\\"more.s\\\"\");",
         "#pragma GCC dependency <b.h>",
         "_Pragma(\"GCC dependency \\\"local.h\\\"\")",
         "#define HAS(what) __has_##what\n#if HAS(include)(<none.h>)\n#endif",

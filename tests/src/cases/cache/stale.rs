@@ -315,7 +315,9 @@ fn a_link_that_becomes_a_copy(t: &Scratch) {
 fn a_path_that_moves_during_the_build(t: &Scratch) {
     let slow = t.text("slow.hip");
     for (way, swap) in
-        ["ln -sfn two WAY/now", "mv WAY/one WAY/old; mv WAY/two WAY/one"].iter().enumerate()
+        ["ln -sfn two WAY/now", "mv WAY/one WAY/old; mv WAY/two WAY/one; touch WAY/one/new"]
+            .iter()
+            .enumerate()
     {
         define(t, &format!("{way}/one/value.h"), 1);
         define(t, &format!("{way}/two/value.h"), 2);

@@ -10,6 +10,8 @@ cases! {
     remarks_and_records_come_from_the_link: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
     side_files_have_clangs_names: [LLVM_22] [LLVM_23];
     save_temps_keeps_the_links_files: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    two_models_for_one_gpu_keep_their_files_apart: [LLVM_21, HIP];
+    the_gpus_c_library_is_linked_where_it_is_installed: [LLVM_21, HIP, CUDA];
     options_for_the_device_compiler_and_its_libraries: [LLVM_23, CUDA];
 }
 
@@ -89,7 +91,34 @@ fn save_temps_keeps_the_links_files(t: &Scratch) {
     assert_has(&t.text("program.nvptx64.sm_80.img.s"), &[".entry _Z4callPdi"]);
 }
 
-/// The GPU's C library gets into a link in the same way, where it is installed.
+fn two_models_for_one_gpu_keep_their_files_apart(t: &Scratch) {
+    t.cc(HIP).args("--no-offload-new-driver -c kernel.hip").ok();
+    t.cc("-fopenmp --offload-arch=gfx90a -O2 -c main.c squares.c").ok();
+    t.cc("-save-temps main.o squares.o kernel.o -o both").ok();
+    assert!(
+        t.read("both.amdgcn.gfx90a.img")
+            == images::openmp(&t.read("both"))[&format!("{AMD} gfx90a")]
+    );
+    assert!(t.read("both.rdc.amdgcn.gfx90a.img") == images::hip(&t.read("both"))["gfx90a"]);
+}
+
+/// Debian has none, so this gives a copy of LLVM one that holds `heavy`.
+fn the_gpus_c_library_is_linked_where_it_is_installed(t: &Scratch) {
+    t.run("cp --recursive --symbolic-link --dereference /usr/lib/llvm-21 llvm").succeeds();
+    t.run("cp --remove-destination /usr/lib/llvm-21/bin/clang /usr/lib/llvm-21/bin/clang-linker-wrapper llvm/bin").ok();
+    t.cc("-c heavy.c -o host.o").ok();
+    for (triple, processor) in [(AMD, "gfx90a"), ("nvptx64-nvidia-cuda", "sm_80")] {
+        t.clang(format!("--target={triple} -nogpulib -O2 -flto -c heavy.c")).ok();
+        t.llvm(format!("llvm-ar rcs llvm/lib/{triple}/libc.a heavy.o")).ok();
+        t.llvm(format!("llvm-ar rcs llvm/lib/{triple}/libm.a")).ok();
+        let link =
+            || t.cc(format!("-fopenmp --offload-arch={processor} -O2 heavy_caller.c host.o"));
+        link().fails();
+        link().arg("--offload-clang=llvm/bin/clang").ok();
+        assert_reserves_a_stack(t, "a.out");
+    }
+}
+
 fn options_for_the_device_compiler_and_its_libraries(t: &Scratch) {
     for (triple, processor, flag) in
         [(AMD, "gfx90a", "-mcpu"), ("nvptx64-nvidia-cuda", "sm_80", "-march")]

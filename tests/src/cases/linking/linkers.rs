@@ -11,6 +11,7 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases, images, symbols};
 cases! {
     cxx_names: [LLVM_19, TOOLS];
     a_linker_that_prints_nothing_true: [LLVM_19, TOOLS];
+    options_that_the_trial_cannot_override: [LLVM_19];
     bitcode_members: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
     thread_local_and_common_symbols: [LLVM_19, TOOLS];
     a_thin_archive_that_holds_another: [LLVM_19];
@@ -41,6 +42,31 @@ fn a_linker_that_prints_nothing_true(t: &Scratch) {
         t.write_script("site/ld", &format!("{lies}\nexec {linker} \"$@\" >/dev/null 2>&1"));
         assert_answers(t, t.cc(OMP_CPU).args("-Bsite ask.o libanswer.a"));
     }
+}
+
+fn options_that_the_trial_cannot_override(t: &Scratch) {
+    build_answer(t);
+    link_openmp(t, "ask.o libanswer.a -Wl,-o,a.out -o unused").succeeds();
+    assert_regions(t, &["answer"]);
+
+    build_stand_in(t);
+    t.write_script("site/ld", "exec ld.bfd \"$@\" --gc-sections");
+    for kind in HIP_KINDS {
+        for name in ["plugin", "unused"] {
+            compile_kernel(t, kind, name, "--offload-arch=gfx90a");
+        }
+        t.run("ar rcs libunused.a unused.o").ok();
+        let link = link_hip(t, "--ld-path=site/ld idle.o plugin.o libunused.a");
+        assert_hip_program(t, link, &["gfx90a"], &["plugin"]);
+    }
+
+    t.write_script(
+        "site/ld",
+        "case \"$*\" in *trial) for last; do :; done; echo >\"$last\";; esac",
+    );
+    t.remove("a.out");
+    link_openmp(t, "--ld-path=site/ld ask.o libanswer.a")
+        .refused(&["cannot tell which archive members"]);
 }
 
 fn bitcode_members(t: &Scratch) {
@@ -111,7 +137,7 @@ fn a_partial_link_of_finished_and_relocatable_code(t: &Scratch) {
 
 fn a_member_that_only_the_real_link_takes(t: &Scratch) {
     build_stand_in(t);
-    t.write_script("site/ld", "case \"$*\" in *trial*) exec ld.bfd \"$@\";; esac\nexec ld.bfd -z muldefs -u _Z5ghostv \"$@\"");
+    t.write_script("site/ld", "case \"$*\" in *trial*) exec ld.bfd \"$@\";; esac\nexec ld.bfd -z muldefs -u _Z5ghostv -u wraith \"$@\"");
     t.write("ghost.hip", "#include \"bare_hip.h\"\n__global__ void ghost() {}\n");
     for kind in HIP_KINDS {
         // Without IDs, the member's host code finds the others' fat binary.
@@ -121,6 +147,10 @@ fn a_member_that_only_the_real_link_takes(t: &Scratch) {
         t.run("ar rcs libhouse.a ghost.o").ok();
         let link = || link_hip(t, "-s idle.o real.o libhouse.a");
         link().args("--ld-path=site/ld").refused(&["_Z5ghostv", "libhouse.a(ghost.o)", "no image"]);
+        compile_kernel(t, kind, "wraith", flags);
+        let with_c_name = link_hip(t, "--ld-path=site/ld -s idle.o real.o libwraith.a");
+        t.run("ar rcs libwraith.a wraith.o").ok();
+        with_c_name.refused(&["'wraith'", "no image"]);
         link().ok();
         assert_eq!(symbols::amd_kernels(&images::hip(&t.read("a.out"))["gfx90a"]), ["real"]);
         t.remove("a.out");

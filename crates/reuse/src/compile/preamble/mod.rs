@@ -231,6 +231,7 @@ impl<'a> Preambles<'a> {
         self.has_made = true;
         let (header, path) = (self.header(count)?, self.bench.path("preamble.pch"));
         let mut watch = self.cache().watch();
+        self.compile.announce_searches(&mut watch);
         let state = header.precompile(self.compile, self.job, self.bench, &path, &mut watch)?;
         fs::remove_file(path).ok();
         if watch.facts().is_empty() {
