@@ -9,22 +9,40 @@ use object::{
 };
 
 /// The last string that is referred to before each call of `function`, with no other call between.
+///
+/// Code that loads the function's address may keep it for a series of calls, which then have no
+/// relocations. Such a series lasts until the code names another function.
 pub(crate) fn strings_passed_to<'a>(elf: &File<'a>, function: &str) -> Vec<&'a [u8]> {
-    let Some(function) = elf.symbol_by_name(function) else { return Vec::new() };
+    if elf.symbol_by_name(function).is_none() {
+        return Vec::new();
+    }
     let mut strings = Vec::new();
     for section in elf.sections().filter(|section| section.kind() == SectionKind::Text) {
-        let mut last = None;
+        let (mut recent, mut is_in_series) = (Vec::new(), false);
         for (_, relocation) in section.relocations() {
-            if relocation.target() == RelocationTarget::Symbol(function.index()) {
-                strings.extend(last.take());
-            } else if relocation.kind() == RelocationKind::PltRelative {
-                last = None;
-            } else {
-                last = string_at(elf, &relocation).or(last);
+            let is_call = relocation.kind() == RelocationKind::PltRelative;
+            let callee = import_at(elf, &relocation).unwrap_or_default();
+            if !is_call && callee != function && (!is_in_series || callee.is_empty()) {
+                recent.extend(string_at(elf, &relocation));
+                continue;
             }
+            let last = recent.last().copied();
+            if is_in_series {
+                // Variables and textures are registered with their names too.
+                let takes_a_name = callee.contains("Register") && !callee.contains("FatBinary");
+                strings.extend(recent.iter().filter(|&&it| !takes_a_name || Some(it) != last));
+            }
+            strings.extend(last.filter(|_| callee == function));
+            recent.clear();
+            is_in_series = callee == function && !is_call;
         }
     }
     strings
+}
+
+fn import_at<'a>(elf: &File<'a>, relocation: &Relocation) -> Option<&'a str> {
+    let RelocationTarget::Symbol(symbol) = relocation.target() else { return None };
+    elf.symbol_by_index(symbol).ok().filter(|it| it.is_undefined())?.name().ok()
 }
 
 fn string_at<'a>(elf: &File<'a>, relocation: &Relocation) -> Option<&'a [u8]> {
@@ -42,7 +60,7 @@ fn string_at<'a>(elf: &File<'a>, relocation: &Relocation) -> Option<&'a [u8]> {
 
 /// Each run of bytes between zeros in the file's constant data, but for its device code.
 pub(crate) fn constant_strings<'a>(elf: &File<'a>) -> HashSet<&'a [u8]> {
-    let sections = elf.sections().filter(|it| it.name().is_ok_and(|name| name.contains(".rodata")));
+    let sections = elf.sections().filter(|it| it.name().is_ok_and(|name| name.contains("rodata")));
     sections
         .filter_map(|it| it.data().ok())
         .flat_map(|data| data.split(|&byte| byte == 0))

@@ -36,5 +36,5 @@ pub use {
     finished::Finished,
     kernels::names_in_data,
     register::{register_sycl_as, stub},
-    symbols::{externals, soname},
+    symbols::{bounded_sections, externals, soname},
 };

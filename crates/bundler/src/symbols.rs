@@ -3,7 +3,7 @@
 use formats::bitcode::{self, External, Role, Symbol};
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
-use object::{Endianness, FileKind};
+use object::{Endianness, FileKind, Object, ObjectSection};
 
 use crate::error::{Error, damaged};
 
@@ -26,6 +26,19 @@ pub fn externals(code: &[u8]) -> Result<Vec<External<'_>>, Error> {
         _ if bitcode::is_bitcode(code) => bitcode::externals(code).map_err(Error::Bitcode),
         _ => Err(Error::NotElf),
     }
+}
+
+/// The sections of `code` whose bounds a linker offers as `__start_NAME` and `__stop_NAME`.
+pub fn bounded_sections(code: &[u8]) -> Vec<String> {
+    let mut names = match object::File::parse(code) {
+        Ok(elf) => elf.sections().filter_map(|it| Some(it.name().ok()?.to_owned())).collect(),
+        Err(_) => bitcode::section_names(code).unwrap_or_default(),
+    };
+    let is_in_identifier = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    names.retain(|name| !name.is_empty() && name.bytes().all(is_in_identifier));
+    names.sort();
+    names.dedup();
+    names
 }
 
 /// The name under which programs load a shared library.

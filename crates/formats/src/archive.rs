@@ -18,19 +18,16 @@ pub fn write_indexed(
     members: &[(&[u8], &[u8])],
     symbols: &[(&str, usize)],
 ) -> io::Result<()> {
-    write_with_index(
-        out,
-        members,
-        &Vec::from_iter(symbols.iter().map(|&(name, at)| (name.as_bytes(), at))),
-    )
+    let symbols = Vec::from_iter(symbols.iter().map(|&(name, at)| (name.as_bytes(), at)));
+    write_with_index(out, members, Some(&symbols[..]).filter(|it| !it.is_empty()))
 }
 
-/// The same for symbols whose names need not be UTF-8.
+/// The same for symbols whose names need not be UTF-8. GNU ld needs an index even if it is empty.
 #[doc(hidden)]
 pub fn write_with_index(
     mut out: impl Write,
     members: &[(&[u8], &[u8])],
-    symbols: &[(&[u8], usize)],
+    symbols: Option<&[(&[u8], usize)]>,
 ) -> io::Result<()> {
     let mut names = Vec::new();
     let mut offsets = Vec::new();
@@ -41,7 +38,7 @@ pub fn write_with_index(
         names.extend(b"/\n");
     }
     out.write_all(MAGIC)?;
-    if !symbols.is_empty() {
+    if let Some(symbols) = symbols {
         write_member(&mut out, "/", &index(members, symbols, names.len())?)?;
     }
     if !members.is_empty() {

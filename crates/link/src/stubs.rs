@@ -16,11 +16,10 @@ use crate::scan::Candidate;
 use crate::{Error, Substitution, Survey, Taken};
 
 /// The stubs define nothing real and the runtimes are missing, which must not stop the trial.
-const FLAGS: [&str; 6] = [
+const FLAGS: [&str; 5] = [
     "--allow-multiple-definition",
     "--allow-shlib-undefined",
     "--no-fatal-warnings",
-    "--no-gc-sections",
     "--noinhibit-exec",
     "--unresolved-symbols=ignore-all",
 ];
@@ -59,7 +58,8 @@ impl<'a> Stubs<'a> {
             // A damaged member is still taken for the names that the archive's index has for it.
             let symbols = bundler::externals(candidate.host())
                 .unwrap_or_else(|_| indexed.iter().map(|it| definition(it)).collect());
-            let stub = bundler::stub(machine, &symbols, &mark(*number));
+            let sections = bundler::bounded_sections(candidate.host());
+            let stub = bundler::stub(machine, &symbols, &sections, &mark(*number));
             Ok(Some(stub.map_err(io::Error::other)?.into()))
         })?;
         for (place, new) in &substitution.edits {
@@ -68,7 +68,7 @@ impl<'a> Stubs<'a> {
         let control = folder.with_extension("o");
         std::fs::write(
             &control,
-            bundler::stub(machine, &[], &mark(CONTROL)).map_err(io::Error::other)?,
+            bundler::stub(machine, &[], &[], &mark(CONTROL)).map_err(io::Error::other)?,
         )?;
         words.insert(0, control.into());
         // This saves time, but mold crashes on it in a partial link.

@@ -137,7 +137,7 @@ impl Writer<'_, '_> {
             formats::archive::write_with_index(
                 BufWriter::new(File::create(path)?),
                 &members,
-                &symbols,
+                Some(&symbols),
             )
         };
         self.write(path, write).map(Some)

@@ -212,7 +212,7 @@ mod tests {
         let (name, role) = (name.as_bytes(), Role::Definition);
         let symbol =
             External { name, role, is_weak: false, is_thread_local: false, is_exported: true };
-        let host = bundler::stub(Machine::X86_64, &[symbol], name).unwrap();
+        let host = bundler::stub(Machine::X86_64, &[symbol], &[], name).unwrap();
         let strings = vec![("triple", "x86_64-pc-linux-gnu")];
         let image = Image {
             kind: ImageKind::Object,

@@ -16,8 +16,8 @@ const OTHER_TOOLS: [&str; 5] = ["ptxas", "opt", "llc", "llvm-link*", "llvm-spirv
 /// With any other option, a linker may search for files or write some that it is not told of.
 #[rustfmt::skip]
 const LINKER_OPTIONS: &[&str] = &[
-    "--allow-multiple-definition", "--build-id*", "--defsym*", "--discard-*",
-    "--end-lib", "--export-dynamic*", "--fatal-warnings", "--gc-sections", "--icf=*",
+    "--allow-multiple-definition", "--build-id*", "--compress-debug-sections=*", "--defsym*",
+    "--discard-*", "--end-lib", "--export-dynamic*", "--fatal-warnings", "--gc-sections", "--icf=*",
     "--lto-CGO*", "--lto-O*", "--lto-emit-llvm", "--lto-partitions=*",
     "--no-*",
     "--start-lib", "--strip-*", "--threads=*", "--undefined*", "--unresolved-symbols=*",

@@ -70,6 +70,12 @@ pub fn triple(bytes: &[u8]) -> Result<String, Error> {
     Ok(modules(bytes)?.into_iter().next().map(|module| module.triple).unwrap_or_default())
 }
 
+/// The sections that the source has named for its functions and variables.
+#[doc(hidden)]
+pub fn section_names(bytes: &[u8]) -> Result<Vec<String>, Error> {
+    Ok(modules(bytes)?.into_iter().flat_map(|module| module.section_names).collect())
+}
+
 /// Whether a variable is defined in `section`.
 pub fn has_data_in(bytes: &[u8], section: &str) -> Result<bool, Error> {
     for mut module in modules(bytes)? {

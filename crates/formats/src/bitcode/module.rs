@@ -28,7 +28,7 @@ const WEAK: [u64; 6] = [7, 8, 16, 17, 18, 19];
 /// A module that has been read as far as its first global.
 pub(super) struct Module<'a> {
     pub(super) triple: String,
-    section_names: Vec<String>,
+    pub(super) section_names: Vec<String>,
     block: Block<'a>,
     next: Option<Item<'a>>,
 }

@@ -14,14 +14,8 @@ use super::{Line, Question, joined};
 pub(super) const COMPILER_OPTION: &str = "--device-compiler=";
 pub(super) const LINKER_OPTION: &str = "--device-linker=";
 
-/// Up to LLVM 20, the wrapper has an option of its own for each thing that it passes on. These are
-/// the words that go before its value.
-const OLDER_OPTIONS: [(&str, &[&str]); 4] = [
-    ("--cuda-path=", &["--cuda-path="]),
-    ("--offload-opt=", &["-Xlinker", "-plugin-opt="]),
-    ("--ptxas-arg=", &["-Xcuda-ptxas", ""]),
-    ("-mllvm", &["-Xlinker", "-plugin-opt="]),
-];
+/// How any linker is given an option for its link-time optimizer.
+const FOR_OPTIMIZER: &str = "-plugin-opt=";
 
 /// One image that the wrapper would link.
 pub(crate) struct Image<'a> {
@@ -49,20 +43,40 @@ pub(crate) fn question(wrapper: &Line, image: &Image<'_>) -> Question {
 
 /// Adds the user's flags that the wrapper passes on to the links for `triple`.
 pub(crate) fn add_forwarded(question: &mut Question, wrapper: &Line, triple: &Triple) {
+    // Up to LLVM 20, the wrapper has an option of its own for each thing that it passes on.
     let own = own_options(wrapper);
-    for (option, words) in OLDER_OPTIONS {
-        let [leading @ .., prefix] = words else { continue };
-        for value in own.values(option) {
-            question.add(leading.iter().map(OsString::from).chain([joined(prefix, value)]));
-        }
-    }
+    question.add(own.values("--cuda-path=").map(|path| joined("--cuda-path=", path)));
+    question.add(own.values("--ptxas-arg=").flat_map(|word| ["-Xcuda-ptxas".as_ref(), word]));
     question.add(own.value("--opt-level=").map(|level| joined("-", level)));
     question.add(own.has("--device-debug").then_some("-g"));
-    question.add(own.has("--save-temps").then_some("-Wl,--save-temps"));
-    for word in forwarded(wrapper, LINKER_OPTION, triple) {
-        question.add(["-Xlinker".as_ref(), word]);
+    let for_llvm = own.values("--offload-opt=").chain(own.values("-mllvm"));
+    let mut for_linker = Vec::from_iter(for_llvm.map(|word| joined(FOR_OPTIMIZER, word)));
+    for_linker.extend(own.has("--save-temps").then(|| "--save-temps".into()));
+
+    for_linker.extend(forwarded(wrapper, LINKER_OPTION, triple).map(OsString::from));
+    let for_compiler = Vec::from_iter(forwarded(wrapper, COMPILER_OPTION, triple));
+    if triple.isa() == Isa::Cpu {
+        let mut flags = question.words.iter().map(AsRef::as_ref).chain(for_compiler.clone());
+        let has_lto = flags.any(|flag: &OsStr| flag.as_bytes().starts_with(b"-flto"));
+        for_linker = for_any_linker(for_linker, has_lto);
     }
-    question.add(forwarded(wrapper, COMPILER_OPTION, triple));
+    question.add(for_linker.into_iter().flat_map(|word| ["-Xlinker".into(), word]));
+    question.add(for_compiler);
+}
+
+/// The wrapper speaks to lld, but the CPU's image is linked by the host's linker. That may know the
+/// optimizer's options only in their general form, and only if it has loaded an optimizer.
+fn for_any_linker(words: Vec<OsString>, has_lto: bool) -> Vec<OsString> {
+    let (mut words, mut general) = (words.into_iter(), Vec::new());
+    while let Some(word) = words.next() {
+        general.extend(match word.as_bytes() {
+            b"-mllvm" => words.next().map(|value| joined(FOR_OPTIMIZER, value)),
+            b"--save-temps" => Some(joined(FOR_OPTIMIZER, "save-temps")),
+            _ => Some(word),
+        });
+    }
+    general.retain(|word| has_lto || !word.as_bytes().starts_with(FOR_OPTIMIZER.as_bytes()));
+    general
 }
 
 /// The wrapper's command without the host linker's words, which it also holds.

@@ -12,6 +12,7 @@ pub(super) fn check(file: &[u8]) {
     bundler::hip_kernels(file).ok();
     bundler::cuda_kernels(file).ok();
     bundler::externals(file).ok();
+    bundler::bounded_sections(file);
     bundler::names_in_data(file);
     bundler::soname(file);
     bundler::Finished::of(file).iter().for_each(|it| drop(it.missing_kernels()));

@@ -100,14 +100,12 @@ fn compare(
             continue;
         }
         ours.ok();
-        match () {
-            _ if !is_exception(t, &flags) => {
-                images::assert_same(&read(t), &clangs.expect("clang cannot link it"))
-            }
-            _ if start == OMP_CPU => {
-                drop(t.run("./out").env("OMP_TARGET_OFFLOAD", "MANDATORY").ok())
-            }
-            _ => assert_reserves_a_stack(t, "out"),
+        if !is_exception(t, &flags) {
+            images::assert_same(&read(t), &clangs.expect("clang cannot link it"));
+        } else if start == OMP_CPU {
+            t.run("./out").env("OMP_TARGET_OFFLOAD", "MANDATORY").ok();
+        } else {
+            assert_reserves_a_stack(t, "out");
         }
     }
 }

@@ -269,12 +269,12 @@ fn of_each_flag_that_names_a_file(t: &Scratch) {
     ] {
         stored += stored_and_covered(t, compile(t, flags));
     }
-    assert!(stored >= 14, "only {stored} of the compiles were stored");
+    assert!(stored >= 15, "only {stored} of the compiles were stored");
 }
 
 fn of_real_headers_and_links(t: &Scratch) {
     for line in [
-        "-O1 --offload-arch=gfx90a -MMD -c saxpy.hip",
+        "-O1 --offload-arch=gfx90a -MMD -g -gz -c saxpy.hip",
         "-O1 --offload-arch=gfx90a -fgpu-rdc --hip-link -shared -fPIC kernel.hip -nogpuinc",
         "-O1 --offload-arch=sm_80 -c scale.cu",
         "-O1 -fopenmp --offload-arch=gfx90a,sm_80 -foffload-lto main.c squares.c",

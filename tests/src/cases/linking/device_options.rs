@@ -1,7 +1,8 @@
 //! A device link is clang's command, so whatever clang passes to it gets there.
 
+use super::{LINKERS, assert_answers};
 use crate::cases::builds::assert_reserves_a_stack;
-use crate::cases::{AMD, BARE};
+use crate::cases::{AMD, BARE, OMP_CPU};
 use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
@@ -10,6 +11,7 @@ cases! {
     remarks_and_records_come_from_the_link: [LLVM_19, HIP, CUDA] [LLVM_21, HIP, CUDA];
     side_files_have_clangs_names: [LLVM_22] [LLVM_23];
     save_temps_keeps_the_links_files: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    the_optimizers_options_suit_any_linker_of_the_cpus_image: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
     two_models_for_one_gpu_keep_their_files_apart: [LLVM_21, HIP];
     the_gpus_c_library_is_linked_where_it_is_installed: [LLVM_21, HIP, CUDA];
     options_for_the_device_compiler_and_its_libraries: [LLVM_23, CUDA];
@@ -91,6 +93,16 @@ fn save_temps_keeps_the_links_files(t: &Scratch) {
     assert_has(&t.text("program.nvptx64.sm_80.img.s"), &[".entry _Z4callPdi"]);
 }
 
+fn the_optimizers_options_suit_any_linker_of_the_cpus_image(t: &Scratch) {
+    for lto in ["", "-foffload-lto"] {
+        t.cc(OMP_CPU).args(lto).args("-O2 -c ask.c answer.c").ok();
+        for linker in LINKERS {
+            let flags = "-O2 -save-temps -Rpass=inline -mllvm -inline-threshold=10 ask.o answer.o";
+            assert_answers(t, t.cc(OMP_CPU).args(linker).args(lto).args(flags));
+        }
+    }
+}
+
 fn two_models_for_one_gpu_keep_their_files_apart(t: &Scratch) {
     t.cc(HIP).args("--no-offload-new-driver -c kernel.hip").ok();
     t.cc("-fopenmp --offload-arch=gfx90a -O2 -c main.c squares.c").ok();
@@ -111,6 +123,8 @@ fn the_gpus_c_library_is_linked_where_it_is_installed(t: &Scratch) {
         t.clang(format!("--target={triple} -nogpulib -O2 -flto -c heavy.c")).ok();
         t.llvm(format!("llvm-ar rcs llvm/lib/{triple}/libc.a heavy.o")).ok();
         t.llvm(format!("llvm-ar rcs llvm/lib/{triple}/libm.a")).ok();
+        // Clang knows the library by its headers.
+        t.run(format!("mkdir -p llvm/include/{triple}")).ok();
         let link =
             || t.cc(format!("-fopenmp --offload-arch={processor} -O2 heavy_caller.c host.o"));
         link().fails();

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use xtask::sdk::joined;
+
 use super::{BUNDLED, GNU_LD, GOLD, HIP_KINDS, LINKERS, LLD, OMP_CPU};
 use super::{assert_answers, assert_regions, build_answer, link_openmp};
 use super::{assert_hip_program, build_stand_in, compile_hip, compile_kernel, link_hip};
@@ -14,6 +16,9 @@ cases! {
     options_that_the_trial_cannot_override: [LLVM_19];
     bitcode_members: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
     thread_local_and_common_symbols: [LLVM_19, TOOLS];
+    dead_code_that_cannot_be_linked: [LLVM_19, TOOLS];
+    the_bounds_of_a_members_section: [LLVM_19, TOOLS];
+    a_template_kernel_of_bitcode_and_of_an_unused_member: [LLVM_22, CUDA];
     a_thin_archive_that_holds_another: [LLVM_19];
     bare_bundles_in_an_archive: [LLVM_19] [LLVM_22];
     a_partial_link_of_finished_and_relocatable_code: [LLVM_19] [LLVM_22] [LLVM_23];
@@ -92,6 +97,47 @@ fn thread_local_and_common_symbols(t: &Scratch) {
     for linker in LINKERS {
         assert_answers(t, link_openmp(t, linker).args("-s -Wl,--gc-sections ask.o libanswer.a"));
     }
+}
+
+fn dead_code_that_cannot_be_linked(t: &Scratch) {
+    build_answer(t);
+    let hidden = "__attribute__((visibility(\"hidden\"))) int gone(void);\n";
+    t.write("dead.c", &format!("{hidden}int dead(void) {{ return gone(); }}\n"));
+    t.clang("-c dead.c").ok();
+    for linker in LINKERS {
+        assert_answers(
+            t,
+            link_openmp(t, linker).args("-Wl,--gc-sections ask.o dead.o libanswer.a"),
+        );
+    }
+}
+
+fn the_bounds_of_a_members_section(t: &Scratch) {
+    let entry = "__attribute__((section(\"plugins\"), used)) int entry = 1;\n";
+    t.write("answer.c", &(t.text("answer.c") + entry));
+    let reader = "extern int __start_plugins[] __attribute__((visibility(\"hidden\")));\n\
+        __attribute__((constructor)) void check(void) { if (*__start_plugins != 1) __builtin_trap(); }\n";
+    t.write("ask.c", &(t.text("ask.c") + reader));
+    t.clang("-c ask.c").ok();
+    for lto in ["", "-flto"] {
+        t.cc(OMP_CPU).args(lto).args("-c answer.c unlinkable.c").ok();
+        t.llvm("llvm-ar rcs libanswer.a unlinkable.o answer.o").ok();
+        for linker in LINKERS {
+            assert_answers(t, link_openmp(t, linker).args(lto).args("ask.o libanswer.a"));
+        }
+    }
+}
+
+fn a_template_kernel_of_bitcode_and_of_an_unused_member(t: &Scratch) {
+    let kernel = "template <class T> __global__ void clear(T *p) { *p = 0; }\n";
+    t.write("unused.cu", &format!("{kernel}void unused() {{ clear<int><<<1, 1>>>(0); }}\n"));
+    t.write("main.cu", &format!("{kernel}int main() {{ clear<int><<<1, 1>>>(0); }}\n"));
+    t.cxx("-w --offload-arch=sm_80 -fgpu-rdc -c unused.cu").ok();
+    t.cxx("-w --offload-arch=sm_80 -O2 -flto -c main.cu").ok();
+    t.run("ar rcs libunused.a unused.o").ok();
+    let runtime = joined("-L", &t.sdk.cuda_toolkit().join("lib64"));
+    t.cxx(LLD).args("-flto main.o libunused.a -lcudart").arg(runtime).ok();
+    assert_has(&t.ours("offload-dump --kernels a.out").ok().stdout, &["clear<int>"]);
 }
 
 /// Only GNU's tools know such archives.

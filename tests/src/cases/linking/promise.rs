@@ -123,7 +123,9 @@ fn write_static_ghost(t: &Scratch, header: &str, device_macro: &str) {
             "static __global__ void {name}() {{}}\nvoid *get_{name}() {{ return (void *){name}; }}\n"
         )
     };
-    let (real, ghost) = (kernel("real"), kernel("ghost"));
+    let variable = "static __device__ int count; void *get_count() { return &count; }\n";
+    let real = [&kernel("real"), &kernel("second"), &kernel("third"), variable].concat();
+    let ghost = kernel("ghost");
     t.write(
         "haunted.cu",
         &format!("{header}\n{real}#if !{device_macro} || EVERYWHERE\n{ghost}#endif\n"),
@@ -162,6 +164,7 @@ fn a_static_hip_kernel_in_a_stripped_or_finished_object(t: &Scratch) {
         "-O0",
         "-O2 --offload-compress",
         "-O2 -fno-plt -ffunction-sections",
+        "-O2 -mcmodel=large",
         "-O1 -flto",
         &bundled,
         &packaged,
