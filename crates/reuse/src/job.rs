@@ -262,6 +262,7 @@ impl<'a> Job<'a> {
         // A question is over in a moment, and names folders that builds write to.
         let is_question = matches!(self.kind, Kind::Question);
         let facts = if is_question { watch.facts() } else { watch.lasting_facts()? };
+        tracing::trace!("stored under inputs {:?}", self.call.inputs);
         tracing::trace!("stored under outputs {outputs:?}");
         facts.iter().for_each(|fact| tracing::trace!("stored under {fact}"));
         (shelf.record(&self.key, facts.clone(), &note, &outputs))

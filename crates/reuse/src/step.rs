@@ -1,5 +1,6 @@
 //! The tools that read only the files that they are given: `ptxas`, and those of a device link.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use cache::{Unsure, Watch};
@@ -45,7 +46,15 @@ pub(crate) fn admit(call: &Call) -> Result<(), Unsure> {
     // LLVM's own options have no list, and are judged as in a compile.
     let pairs = call.words.iter().zip(&call.words[1..]);
     let own = pairs.filter(|(before, _)| is_linker && *before != "-mllvm").map(|(_, word)| word);
-    refuse(own, |word| matches(word, &["-*"]) && !matches(word, LINKER_OPTIONS))
+    let is_idle = |word: &OsStr| matches(word, &["-plugin-opt=*"]) && links_only_machine_code(call);
+    refuse(own, |word| matches(word, &["-*"]) && !matches(word, LINKER_OPTIONS) && !is_idle(word))
+}
+
+/// The linker's optimizer then does nothing, whatever it is told.
+fn links_only_machine_code(call: &Call) -> bool {
+    let named = call.words[1..].iter().filter(|word| !matches(word, &["-*"])).map(Path::new);
+    let mut files = named.filter(|it| it.is_file() && !call.outputs.iter().any(|own| own == it));
+    files.all(|file| contents::map(file).is_ok_and(|bytes| bytes.starts_with(b"\x7fELF")))
 }
 
 /// Those of the toolchain's libraries that it names.

@@ -111,7 +111,9 @@ impl Scan {
                 self.add_probes(rest, Some((name, parameter)), probes);
                 // What one macro gives is applied to a name in quotes, in a folder that we cannot know.
                 let known = self.sought.len();
-                self.add_operands(rest, |before| before.trim_ascii_end().ends_with(b")"));
+                let list_end = rest.starts_with(b"(").then(|| memchr::memchr(b')', rest)).flatten();
+                let body = &rest[list_end.map_or(0, |at| at + 1)..];
+                self.add_operands(body, |before| before.trim_ascii_end().ends_with(b")"));
                 if self.sought[known..].iter().any(|it| it.is_quoted) {
                     self.doubt = Some("may paste a test for a file together");
                 }
@@ -332,5 +334,6 @@ mod tests {
             assert!(scan(text).doubt.is_some(), "{text}");
         }
         assert!(scan("#include NAME").has_computed_include);
+        assert_eq!(scan("#define OPERANDS(x) (\"r\"(x))").doubt, None);
     }
 }

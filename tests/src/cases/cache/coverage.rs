@@ -128,7 +128,7 @@ impl Job {
             || path.starts_with(&temporaries)
             || [temporaries, located(t, "")].iter().any(|it| it.starts_with(path))
             || path.to_string_lossy().contains(".staging-")
-            || self.claims(path, &["outputs"])
+            || self.claims(path, &["inputs", "outputs"])
             // Clang writes a file under a longer name first.
             || self.facts.iter().any(|(output, claim)| claim == "outputs" && is_draft_of(path, output))
     }
@@ -136,11 +136,15 @@ impl Job {
     /// A compile looks at its search folders only for the sake of the names that it seeks in them.
     fn is_search_folder(&self, t: &Scratch, path: &Path) -> bool {
         let mut pairs = self.command.windows(2);
+        let is_builtin = |pair: &[String]| {
+            pair[0] == "-resource-dir" && located(t, &format!("{}/include", pair[1])) == path
+        };
         let is_link_to_fact = |entry: DirEntry| {
             self.claims(&entry.path().canonicalize().unwrap_or_default(), &["content"])
         };
         self.facts.iter().any(|(other, _)| other.starts_with(path) && other != path)
             || path.read_dir().is_ok_and(|entries| entries.flatten().any(is_link_to_fact))
+            || pairs.clone().any(is_builtin)
             || pairs
                 .any(|pair| pair[0].ends_with("isystem") && located(t, &pair[1]).starts_with(path))
     }
