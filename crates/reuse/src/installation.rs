@@ -35,13 +35,14 @@ const CHECKED_LISTS: [&str; 2] = ["-fsanitize-*", "-fexperimental-sanitize-*"];
 const SEARCH_PATHS: [&str; 3] = ["PATH", "COMPILER_PATH", "LIBRARY_PATH"];
 
 /// Where, below a root, a release states its version or a newer one would appear.
-const LANDMARKS: [&str; 12] = [
+const LANDMARKS: [&str; 13] = [
     "amdgcn/bitcode",
     "bin",
     "include",
     "include/c++",
     "include/cuda.h",
     "include/hip/hip_version.h",
+    "include/llvm_libc_wrappers",
     "lib",
     "lib/linux",
     "lib32",

@@ -94,7 +94,9 @@ fn side_outputs_are_replayed(t: &Scratch) {
     ] {
         let args = format!("{flags} kernel.hip");
         hip(t, &args);
-        let second = hip(t, &args);
+        let mut second = hip(t, &args);
+        // Clang writes the diagnostics' file even with `-###`.
+        second.jobs.retain(|job| job.label != "asking" || file.ends_with(".dwo"));
         second.assert_all_hit();
         assert!(second.files.contains_key(file), "{flags} did not write {file}");
     }
