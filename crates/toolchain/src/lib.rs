@@ -16,6 +16,8 @@ mod install;
 mod jobs;
 mod linking;
 mod task;
+#[cfg(test)]
+mod tests;
 mod vendor;
 
 use std::ffi::OsString;

@@ -73,7 +73,7 @@ impl Environment {
         self.root.join(path)
     }
 
-    pub(super) fn kit(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+    pub(crate) fn kit(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         Some(self.sdk.as_ref()?.join(path))
     }
 
@@ -92,6 +92,18 @@ impl Environment {
     /// The folders that a program searches without a run path.
     pub(crate) fn loader_folders(&self, request: &Request) -> Vec<PathBuf> {
         library_folders_of(&self.system("usr"), request).into()
+    }
+}
+
+#[cfg(test)]
+impl Environment {
+    /// That of a machine whose files are all below `root`, with no variables.
+    pub(crate) fn below(root: &Path) -> Self {
+        Self { root: root.into(), sdk: Some(root.join("sdk")), ..Self::default() }
+    }
+
+    pub(crate) fn set(&mut self, variable: &str, value: impl Into<OsString>) {
+        self.variables.insert(variable.into(), value.into());
     }
 }
 

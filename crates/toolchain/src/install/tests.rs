@@ -1,49 +1,22 @@
 //! Finding things on made-up machines.
 
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use options::{Personality, Request};
 
 use super::rocm::Findings;
 use super::*;
 use crate::Error;
-
-struct Machine {
-    root: tempfile::TempDir,
-    environment: Environment,
-}
+use crate::tests::machine::Machine;
 
 impl Machine {
-    fn with(files: &[&str]) -> Self {
-        let root = tempfile::tempdir().unwrap();
-        for file in files {
-            let path = root.path().join(file);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(&path, "").unwrap();
-            std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
-        }
-        let (path, sdk) = (root.path().into(), Some(root.path().join("sdk")));
-        let environment = Environment { root: path, sdk, ..Environment::default() };
-        Self { root, environment }
-    }
-
-    fn set(&mut self, variable: &str, path: &str) {
-        self.environment.variables.insert(variable.into(), self.path(path).into());
-    }
-
-    fn path(&self, path: &str) -> PathBuf {
-        self.root.path().join(path)
-    }
-
     fn flag(&self, option: &str, path: &str) -> Option<OsString> {
         Some(crate::clang::joined(option, self.path(path)))
     }
 
     fn request(&self, line: &str) -> Request {
-        let line = format!("--target=x86_64-linux-gnu {line}")
-            .replace('@', self.root.path().to_str().unwrap());
+        let line = format!("--target=x86_64-linux-gnu {line}").replace('@', self.root());
         options::parse(Personality::C, line.split_whitespace().map(Into::into)).unwrap()
     }
 
@@ -166,7 +139,7 @@ fn a_conda_prefix_is_shown_to_clang_as_a_toolkit() {
         "env/targets/x86_64-linux/include/cuda.h",
     ]);
     let mut cuda = Cuda::find(&machine.request("--cuda-path=@/env"), &machine.environment);
-    cuda.place_view(machine.root.path());
+    cuda.place_view(machine.root().as_ref());
     cuda.present_to_clang(cuda.flag().as_slice()).unwrap();
     assert_eq!(cuda.flag(), machine.flag("--cuda-path=", "cuda"));
     for file in ["cuda/include/cuda.h", "cuda/bin/ptxas", "cuda/nvvm/libdevice"] {
