@@ -4,10 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::iter;
 use std::path::{Path, PathBuf};
 
-use crate::FileId;
+use crate::job_graph::FileId;
 
 /// One word of a command line.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Arg {
     /// A word that is passed as it is.
     Text(OsString),
@@ -36,13 +36,13 @@ impl From<FileId> for Arg {
 }
 
 /// A program and its arguments.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Command {
     /// What to start.
     pub program: PathBuf,
     /// The words after the program.
     pub args: Vec<Arg>,
-    /// A file that takes the standard output, which is otherwise captured.
+    /// A file that takes the standard output. Only the deprecated `Executor::run` heeds it.
     pub stdout: Option<FileId>,
 }
 
@@ -50,6 +50,12 @@ impl Command {
     /// A command with no arguments.
     pub fn new(program: impl Into<PathBuf>) -> Self {
         Self { program: program.into(), args: Vec::new(), stdout: None }
+    }
+
+    /// The command whose program is the first of `args`.
+    #[doc(hidden)]
+    pub fn from_arguments(args: &[OsString]) -> Self {
+        Self::new(args.first().cloned().unwrap_or_default()).args(args.iter().skip(1))
     }
 
     /// Adds one argument.
@@ -76,7 +82,8 @@ impl Command {
     }
 
     /// The program and its arguments, with each file at the path that `locate` gives.
-    pub(crate) fn words(&self, locate: impl Fn(FileId) -> PathBuf) -> Vec<OsString> {
+    #[doc(hidden)]
+    pub fn resolve(&self, locate: impl Fn(FileId) -> PathBuf) -> Vec<OsString> {
         let args = self.args.iter().map(|arg| match arg {
             Arg::Text(text) => text.clone(),
             Arg::File(file) => locate(*file).into(),

@@ -11,28 +11,28 @@ use signal_hook::low_level::signal_name;
 /// Why a run stopped, as one whole message for the user.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct Error(#[from] Kind);
+pub struct Error(#[from] Cause);
 
 impl Error {
     /// The signal that interrupted this process, if that is why the run stopped.
     pub fn signal(&self) -> Option<i32> {
         match self.0 {
-            Kind::Interrupted(signal) => Some(signal),
+            Cause::Interrupted(signal) => Some(signal),
             _ => None,
         }
     }
 
     pub(crate) fn output(path: &Path, cause: io::Error) -> Self {
-        Kind::Output(path.to_owned(), cause).into()
+        Cause::Output(path.to_owned(), cause).into()
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Kind {
+pub(crate) enum Cause {
     #[error("{label} failed: {failure}")]
     Job { label: String, failure: Failure },
     #[error("{0}")]
-    Capture(Failure),
+    Query(Failure),
     #[error("cannot write output '{}': {}", .0.display(), reason(.1))]
     Output(PathBuf, io::Error),
     #[error("cannot make a temporary folder in '{}': {}; set TMPDIR to a writable folder", .0.display(), reason(.1))]
@@ -45,7 +45,8 @@ pub(crate) enum Kind {
 
 /// What went wrong with one job.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+#[expect(missing_docs, reason = "the messages say it all")]
+pub enum Failure {
     #[error("cannot start '{}': {}", .0.display(), reason(.1))]
     Start(PathBuf, io::Error),
     #[error("'{}' {}", .0.display(), describe_status(*.1))]

@@ -1,33 +1,64 @@
-//! The executor: what lasts from one run to the next.
+//! The executor, which takes a graph from its first job to its last output.
 
-use std::ffi::OsString;
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Output};
 use std::sync::Arc;
 
-use crate::batch::{Batch, Launch, Outcome};
-use crate::edges::{self, JobGraph};
-use crate::error::Kind;
-use crate::schedule::{self, Setting};
+use crate::compat;
+use crate::error::{Cause, Error};
+use crate::job_graph::{FileId, JobGraph, Paths, Schedulable};
+use crate::output::StagedOutput;
+use crate::runner::{Outcome, Runner};
+use crate::schedule::{Ended, Resources, Scheduler};
 use crate::scratch::Scratch;
 use crate::signals::Interrupts;
 use crate::slots::{self, Limits};
-use crate::stage::Stage;
-use crate::{Call, Command, Error, File, FileId, Finished, Plan, Shortcut, Task};
+use crate::staging::Staging;
 
-/// Runs one [`Plan`], which may grow between calls. Dropping it removes the temporaries.
+/// Runs jobs. Dropping it removes their temporaries.
 ///
 /// While it lives, SIGINT, SIGTERM, SIGHUP and SIGQUIT do not end the process. They stop all
 /// children, and the current or next call returns an error with [`Error::signal`], for
 /// [`die_by`](crate::die_by).
 pub struct Executor {
-    limits: Limits,
-    // Dropped before `interrupts`, so that no signal cuts its removal short.
-    scratch: Scratch,
-    interrupts: Interrupts,
-    shortcut: Option<Arc<dyn Shortcut>>,
-    completed: usize,
+    pub(crate) resources: Resources,
+    pub(crate) compat: compat::State,
+}
+
+/// Hears of each job as it retires.
+pub trait Observer<J> {
+    /// Why the run stops.
+    type Error: From<Error>;
+
+    /// The job has ended, well or not.
+    fn report(&mut self, report: Report<'_, J>);
+
+    /// The job has succeeded, and so have all before it. This may add jobs that depend on what it
+    /// wrote. If no other job is running, it may use the executor to find out which.
+    fn add_jobs(&mut self, _finished: &J, _graph: &mut JobGraph<J>) -> Result<(), Self::Error> {
+        Ok(())
+    }
+}
+
+impl<J, F: FnMut(Report<'_, J>)> Observer<J> for F {
+    type Error = Error;
+
+    fn report(&mut self, report: Report<'_, J>) {
+        self(report)
+    }
+}
+
+/// A job that has ended.
+pub struct Report<'a, J> {
+    /// The job.
+    pub job: &'a J,
+    /// Where its files are. An output is not in place yet.
+    pub paths: &'a Paths,
+    /// `None` if it could not be run.
+    pub outcome: Option<&'a Outcome>,
+    /// The subjobs that it has handed out.
+    pub subjobs: &'a [Arc<J>],
 }
 
 impl Executor {
@@ -47,87 +78,100 @@ impl Executor {
 
     pub(crate) fn within(limits: Limits) -> Result<Self, Error> {
         let interrupts = Interrupts::install()?;
-        Ok(Self { limits, scratch: Scratch::new()?, interrupts, shortcut: None, completed: 0 })
+        let resources = Resources { limits, scratch: Scratch::new()?, interrupts };
+        Ok(Self { resources, compat: compat::State::default() })
     }
 
-    /// Offers every command to `shortcut` first.
-    pub fn use_shortcut(&mut self, shortcut: Arc<dyn Shortcut>) {
-        self.shortcut = Some(shortcut);
-    }
-
-    /// The private folder for temporaries, which is also the children's `TMPDIR`.
+    /// The private directory for temporaries, which is also the children's `TMPDIR`.
     pub fn scratch(&self) -> &Path {
-        self.scratch.path()
+        self.resources.scratch.path()
     }
 
-    /// A temporary's place in the scratch folder, or any other file's own path.
-    pub fn path<T>(&self, plan: &Plan<T>, file: FileId) -> PathBuf {
-        match &plan[file] {
-            File::Temporary(name) => self.scratch.place(file, name),
-            File::Existing(path) | File::Kept(path) | File::Output(path) => path.clone(),
-        }
+    /// A temporary's place in the scratch directory, or any other file's own path.
+    #[doc(hidden)]
+    pub fn path_of<J>(&self, graph: &JobGraph<J>, file: FileId) -> PathBuf {
+        self.resources.scratch.path_of(file, &graph[file])
     }
 
-    /// A command's program and arguments with each file at its [`path`](Self::path), for dry runs.
-    pub fn words<T>(&self, plan: &Plan<T>, command: &Command) -> Vec<OsString> {
-        command.words(|file| self.path(plan, file))
+    /// Runs jobs that have no files, and returns what they printed, in order.
+    #[doc(hidden)]
+    pub fn collect<J: Schedulable>(
+        &self,
+        jobs: &[Arc<J>],
+        runner: &dyn Runner<J>,
+    ) -> Result<Vec<Outcome>, Error> {
+        Scheduler::with(&self.resources, runner, |scheduler| {
+            jobs.iter().for_each(|job| scheduler.add(Arc::clone(job), Paths::default()));
+            let outcome = |_| Ok(scheduler.next_in_order()?.result.map_err(Cause::Query)?);
+            jobs.iter().map(outcome).collect()
+        })
     }
 
-    /// Runs `commands` in parallel and returns their outputs in order, whatever their exit codes.
-    pub fn capture(&mut self, commands: &[Vec<OsString>]) -> Result<Vec<Output>, Error> {
-        let mut capture = Capture { commands, outputs: Vec::new() };
-        self.schedule(&mut capture, &edges::independent(commands.len()))?;
-        Ok(capture.outputs)
-    }
-
-    /// Runs the jobs that no earlier call completed, and calls `report` for each in plan order.
+    /// Runs the jobs of `graph`, and those that `observer` adds.
     ///
     /// The first job in that order that fails is the last one reported, and the cause of the error.
     /// Later jobs are stopped or never started. Files that an earlier build left at the outputs
     /// that were not produced are then removed.
-    pub fn run<T: Task>(
-        &mut self,
-        plan: &Plan<T>,
-        report: &mut dyn FnMut(Finished<'_, T>),
-    ) -> Result<(), Error> {
-        self.interrupts.check()?;
-        let mut stage = Stage::new(plan, self.completed, &self.scratch, &self.interrupts, report)?;
-        let graph = stage.graph();
-        let result = self.schedule(&mut stage, &graph);
-        self.completed = stage.completed;
-        result.inspect_err(|_| stage.remove_stale_outputs())
+    #[doc(hidden)]
+    pub fn execute<J: Schedulable, O: Observer<J>>(
+        &self,
+        graph: &mut JobGraph<J>,
+        runner: &dyn Runner<J>,
+        observer: &mut O,
+    ) -> Result<(), O::Error> {
+        self.execute_from(&mut 0, graph, runner, observer)
     }
 
-    fn schedule<'a>(&self, batch: &mut impl Batch<'a>, graph: &JobGraph) -> Result<(), Error> {
-        let (limits, interrupts) = (&self.limits, &self.interrupts);
-        let (scratch, shortcut) = (self.scratch(), self.shortcut.as_deref());
-        schedule::run(batch, graph, Setting { limits, interrupts, scratch, shortcut })
+    pub(crate) fn execute_from<J: Schedulable, O: Observer<J>>(
+        &self,
+        retired: &mut usize,
+        graph: &mut JobGraph<J>,
+        runner: &dyn Runner<J>,
+        observer: &mut O,
+    ) -> Result<(), O::Error> {
+        let (mut staging, mut scheduled) = (Staging::new(&self.resources.scratch), *retired);
+        Scheduler::with(&self.resources, runner, |scheduler| {
+            while *retired < graph.jobs().len() {
+                for index in std::mem::replace(&mut scheduled, graph.jobs().len())..scheduled {
+                    scheduler.add(Arc::clone(&graph.jobs()[index]), staging.prepare(graph, index)?);
+                }
+                let job = Arc::clone(&graph.jobs()[*retired]);
+                (scheduler.next_in_order().and_then(|ended| retire(&*job, ended, observer)))
+                    .and_then(|()| staging.deliver(*retired, &self.resources.interrupts))
+                    .inspect_err(|_| staging.remove_stale_outputs(graph, *retired))?;
+                *retired += 1;
+                observer.add_jobs(&job, graph)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Writes the user's `outputs` without a job. `write` is given a path for each, and they appear
+    /// only if it succeeds.
+    #[doc(hidden)]
+    pub fn write_outputs(
+        &self,
+        outputs: &[(FileId, &Path)],
+        write: impl FnOnce(&[&Path]) -> io::Result<()>,
+    ) -> Option<()> {
+        let Resources { scratch, interrupts, .. } = &self.resources;
+        let stage = |&(id, path): &(FileId, &Path)| {
+            StagedOutput::new(path, &scratch.place(id, path.as_os_str())).ok()
+        };
+        let staged: Vec<_> = outputs.iter().map(stage).collect::<Option<_>>()?;
+        write(&Vec::from_iter(staged.iter().map(|output| &*output.path))).ok()?;
+        interrupts.check().ok()?;
+        staged.into_iter().try_for_each(|output| output.deliver(interrupts).ok())
     }
 }
 
-/// Commands that are run for what they print.
-struct Capture<'a> {
-    commands: &'a [Vec<OsString>],
-    outputs: Vec<Output>,
-}
-
-impl<'a> Batch<'a> for Capture<'a> {
-    fn accepts(&self, _: usize, _: ExitStatus) -> bool {
-        true
-    }
-
-    fn label(&self, index: usize) -> String {
-        let program = self.commands[index].first().and_then(|word| Path::new(word).file_name());
-        format!("asking {}", program.unwrap_or_default().display())
-    }
-
-    fn launch(&mut self, index: usize) -> Launch<'a> {
-        let words = self.commands[index].clone();
-        Launch::Program(Call { label: self.label(index), words, ..Call::default() })
-    }
-
-    fn retire(&mut self, _: usize, outcome: Outcome) -> Result<(), Error> {
-        self.outputs.push(outcome.map_err(Kind::Capture)?);
-        Ok(())
-    }
+fn retire<J: Schedulable>(
+    job: &J,
+    Ended { result, paths, subjobs }: Ended<J>,
+    observer: &mut impl Observer<J>,
+) -> Result<(), Error> {
+    let outcome = result.as_ref().ok();
+    observer.report(Report { job, paths: &paths, outcome, subjobs: &subjobs });
+    let checked = result.and_then(|outcome| job.check(outcome.output.status));
+    Ok(checked.map_err(|failure| Cause::Job { label: job.label().into(), failure })?)
 }

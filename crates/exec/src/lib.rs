@@ -1,39 +1,48 @@
 //! Runs a graph of jobs in parallel, and shows the user what a serial run would have shown.
 //!
-//! A [`Plan`] is plain data: [`Job`]s, and the [`File`]s that they read and write. An [`Executor`]
-//! starts each job as soon as its inputs exist and a slot is free. Jobs finish in any order, but
-//! they *retire* in plan order: only then are their messages reported and their outputs put in
-//! place.
+//! A [`JobGraph`] is plain data: jobs, and the [`File`]s that they read and write. An [`Executor`]
+//! gives each job to a [`Runner`] as soon as its inputs exist and a slot is free. Jobs end in any
+//! order, but they *retire* in the order of the graph: only then are their messages reported and
+//! their outputs put in place.
+//!
+//! The graph can grow while it runs. A job that has retired may add jobs to its end, through the
+//! [`Observer`], and a running job may hand parts of its work out as jobs, through its [`Context`].
 
-mod batch;
 mod command;
+mod compat;
 mod edges;
 mod error;
 mod executor;
-mod family;
+mod job_graph;
 mod memory;
 mod output;
 mod pipes;
-mod plan;
 mod pool;
 mod process;
+mod process_group;
 mod response_file;
+mod runner;
 mod schedule;
 mod scratch;
-mod shortcut;
 mod signals;
 mod slots;
-mod stage;
+mod staging;
 #[cfg(test)]
 mod tests;
 
 pub use command::{Arg, Command};
+#[expect(deprecated)]
+pub use compat::{Call, Finished, Job, Leash, Plan, Shortcut, Task, Work};
 pub use error::Error;
 pub use executor::Executor;
-pub use plan::{File, FileId, Job, Paths, Plan, Task, Work};
-pub use process::Leash;
-pub use shortcut::{Call, Shortcut};
+pub use job_graph::{File, FileId, Paths};
+pub use process::Processes;
 pub use signals::{before_dying, die_by};
 #[doc(hidden)]
-pub use slots::count_as_a_job;
-pub use stage::Finished;
+pub use {
+    error::Failure,
+    executor::{Observer, Report},
+    job_graph::{JobGraph, Schedulable},
+    runner::{Context, Outcome, Runner},
+    slots::count_as_a_job,
+};

@@ -57,7 +57,7 @@ fn folder_of(path: &Path) -> &Path {
 
 /// An output that is not in place yet.
 #[derive(Debug)]
-pub(crate) struct Draft {
+pub(crate) struct StagedOutput {
     /// Where the job writes it.
     pub(crate) path: PathBuf,
     destination: PathBuf,
@@ -72,7 +72,7 @@ enum Delivery {
     Copy(Destination),
 }
 
-impl Draft {
+impl StagedOutput {
     /// Checks that `destination` can be written. A draft that cannot be renamed is made at `spool`.
     pub(crate) fn new(destination: &Path, spool: &Path) -> Result<Self, Error> {
         Self::prepare(destination, spool).map_err(|cause| Error::output(destination, cause))

@@ -11,7 +11,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use crate::error::Failure;
-use crate::{family, pipes, response_file};
+use crate::{pipes, process_group, response_file};
 
 /// A compiler faults in hundreds of megabytes. With huge pages it takes less CPU time.
 const MALLOC_TUNABLES: (&str, &str) =
@@ -19,35 +19,43 @@ const MALLOC_TUNABLES: (&str, &str) =
 
 /// Starts the programs of one job, so that they can be stopped with it.
 #[derive(Debug)]
-pub struct Leash<'a> {
+pub struct Processes<'a> {
     scratch: &'a Path,
     state: Mutex<State>,
 }
 
 #[derive(Debug, Default)]
 struct State {
-    /// It has not been reaped, so its ID cannot have passed to another process.
-    child: Option<Pid>,
+    /// They have not been reaped, so their IDs cannot have passed to other processes.
+    children: Vec<Pid>,
     is_cancelled: bool,
 }
 
-impl<'a> Leash<'a> {
+impl<'a> Processes<'a> {
     pub(crate) fn new(scratch: &'a Path) -> Self {
         Self { scratch, state: Mutex::default() }
     }
 
-    /// Runs the program that is the first of `words`, unless it cannot start or the job is cancelled.
-    pub fn run(&self, words: &[OsString]) -> Option<Output> {
-        self.run_into(words, None).ok()
+    /// Runs the program that is the first of `command`. Arguments that are too long for the system go
+    /// into a file, which the program takes after `response_file_option`.
+    #[doc(hidden)]
+    pub fn output(
+        &self,
+        command: &[OsString],
+        response_file_option: &str,
+    ) -> Result<Output, Failure> {
+        self.run_redirected(command, response_file_option, None)
     }
 
-    pub(crate) fn run_into(
+    pub(crate) fn run_redirected(
         &self,
-        words: &[OsString],
+        command: &[OsString],
+        response_file_option: &str,
         stdout: Option<&Path>,
     ) -> Result<Output, Failure> {
-        let program = Path::new(words.first().map_or("".as_ref(), OsString::as_os_str));
-        let mut child = self.start(program, words.get(1..).unwrap_or_default(), stdout)?;
+        let program = Path::new(command.first().map_or("".as_ref(), OsString::as_os_str));
+        let args = command.get(1..).unwrap_or_default();
+        let mut child = self.start(program, args, response_file_option, stdout)?;
         let pipes = [child.stdout.take().map(Into::into), child.stderr.take().map(Into::into)];
         let streams = pipes::read_all(pipes).and_then(|streams| {
             let exited = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
@@ -57,8 +65,8 @@ impl<'a> Leash<'a> {
         if streams.is_err() {
             self.cancel(Signal::KILL);
         }
-        self.state().child = None;
-        family::release(&child);
+        self.state().children.retain(|&it| it != Pid::from_child(&child));
+        process_group::release(&child);
         match (child.wait(), streams) {
             (Ok(status), Ok([stdout, stderr])) => Ok(Output { status, stdout, stderr }),
             (_, Err(cause)) | (Err(cause), _) => Err(Failure::Wait(program.into(), cause)),
@@ -70,19 +78,18 @@ impl<'a> Leash<'a> {
         self.state().is_cancelled
     }
 
-    /// Signals the program that is running, and lets no other start.
+    /// Signals the programs that are running, and lets no other start.
     pub(crate) fn cancel(&self, signal: Signal) {
         let mut state = self.state();
         state.is_cancelled = true;
-        if let Some(child) = state.child {
-            family::signal(child, signal);
-        }
+        state.children.iter().for_each(|&child| process_group::signal(child, signal));
     }
 
     fn start(
         &self,
         program: &Path,
         args: &[OsString],
+        response_file_option: &str,
         stdout: Option<&Path>,
     ) -> Result<Child, Failure> {
         let mut state = self.state();
@@ -91,13 +98,13 @@ impl<'a> Leash<'a> {
         }
         let child = match spawn(program, args, stdout, self.scratch) {
             Err(Failure::Start(_, cause)) if cause.kind() == io::ErrorKind::ArgumentListTooLong => {
-                let args = response_file::shorten(program, args, self.scratch)
+                let args = response_file::shorten(args, response_file_option, self.scratch)
                     .map_err(|cause| Failure::Write(self.scratch.into(), cause))?;
                 spawn(program, &args, stdout, self.scratch)
             }
             spawned => spawned,
         }?;
-        state.child = Some(Pid::from_child(&child));
+        state.children.push(Pid::from_child(&child));
         Ok(child)
     }
 
@@ -124,5 +131,5 @@ fn spawn(
         .stdin(Stdio::null())
         .stdout(stdout)
         .stderr(Stdio::piped());
-    family::spawn(&mut command).map_err(|cause| Failure::Start(program.to_owned(), cause))
+    process_group::spawn(&mut command).map_err(|cause| Failure::Start(program.to_owned(), cause))
 }

@@ -5,13 +5,9 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// Short arguments that mean the same to `program` as `args`, with response files in `folder`.
-pub(crate) fn shorten(
-    program: &Path,
-    args: &[OsString],
-    folder: &Path,
-) -> io::Result<Vec<OsString>> {
-    let marker = if program.ends_with("nvlink") { "--options-file=" } else { "@" };
+/// Short arguments that mean the same as `args`, with response files in `folder`. The program takes
+/// the name of such a file after `option`.
+pub(crate) fn shorten(args: &[OsString], option: &str, folder: &Path) -> io::Result<Vec<OsString>> {
     // lld picks its flavor before it expands response files. Clang finds `-cc1` inside one.
     let leading = match args {
         [first, _, ..] if first == "-flavor" => 2,
@@ -23,7 +19,7 @@ pub(crate) fn shorten(
         if run[0].is_empty() {
             short.extend_from_slice(run);
         } else {
-            short.push([marker.as_ref(), write(run, folder)?.as_os_str()].into_iter().collect());
+            short.push([option.as_ref(), write(run, folder)?.as_os_str()].into_iter().collect());
         }
     }
     Ok(short)

@@ -1,106 +1,100 @@
 //! The loop that owns the state of every job. Workers only run a job and report back.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
-use std::process::Output;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use petgraph::Direction;
-use petgraph::graph::NodeIndex;
 use rustix::process::Signal;
-use tracing::Span;
 
-use crate::batch::{Batch, Launch, Outcome, perform};
-use crate::edges::JobGraph;
-use crate::error::Failure;
+use crate::edges::Edges;
+use crate::error::{Error, Failure};
+use crate::job_graph::{Paths, Schedulable};
+use crate::process::Processes;
+use crate::runner::{Context, Outcome, Runner};
+use crate::scratch::Scratch;
 use crate::signals::Interrupts;
 use crate::slots::{Demand, Limits, Slots};
-use crate::{Error, Leash, Shortcut};
 
 /// How long a cancelled child has to remove its partial files before it is killed.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// How many jobs a shortcut is asked about at once.
-const MOST_RECALLS: usize = 32;
+/// How many jobs are looked up on a server at once.
+const MOST_LOOKUPS: usize = 32;
 
-enum State<'r> {
-    /// For its inputs, or for a slot.
-    Waiting {
-        may_be_recalled: bool,
-    },
-    Recalling,
-    Running {
-        leash: Arc<Leash<'r>>,
-        span: Span,
-        since: Instant,
-    },
-    Finished(Outcome),
+type JobResult = Result<Outcome, Failure>;
+
+/// What the runs of one executor have in common.
+pub(crate) struct Resources {
+    pub(crate) limits: Limits,
+    // Dropped before `interrupts`, so that no signal cuts its removal short.
+    pub(crate) scratch: Scratch,
+    pub(crate) interrupts: Interrupts,
+}
+
+/// A job that is ready to retire.
+pub(crate) struct Ended<J> {
+    pub(crate) result: JobResult,
+    pub(crate) paths: Paths,
+    pub(crate) subjobs: Vec<Arc<J>>,
+}
+
+struct Node<'r, J> {
+    job: Arc<J>,
+    paths: Paths,
+    state: State,
+    /// Shared with its subjobs, which are cancelled with it.
+    processes: Arc<Processes<'r>>,
+    subjobs: Vec<Arc<J>>,
+}
+
+enum State {
+    /// For its inputs.
+    Waiting,
+    LookingUp,
+    /// It was not found, and waits for a slot.
+    Queued,
+    Running,
+    Ended(JobResult),
     Retired,
 }
 
 enum Event {
-    Recalled(usize, Option<Output>),
-    Ended(usize, Outcome),
+    LookedUp(usize, Option<Outcome>),
+    Ended(usize, JobResult),
+    /// A fork is on its way. It has a channel of its own, since jobs may borrow and events may not.
+    Forked,
+    /// The index of the fork.
+    SubjobEnded(usize),
     Token(io::Result<jobserver::Acquired>),
     Signal,
 }
 
-/// What the runs of one executor have in common.
-#[derive(Clone, Copy)]
-pub(crate) struct Setting<'r> {
-    pub(crate) limits: &'r Limits,
-    pub(crate) interrupts: &'r Interrupts,
-    pub(crate) scratch: &'r Path,
-    pub(crate) shortcut: Option<&'r dyn Shortcut>,
-}
-
-/// Runs `batch` in the order that `graph` allows. No child outlives the call.
-pub(crate) fn run<'a>(
-    batch: &mut impl Batch<'a>,
-    graph: &JobGraph,
-    setting: Setting<'_>,
-) -> Result<(), Error> {
-    if graph.node_count() == 0 {
-        return setting.interrupts.check();
-    }
-    let (events, inbox) = mpsc::channel();
-    let (signals, tokens) = (events.clone(), events.clone());
-    let _subscription = setting.interrupts.subscribe(move |_| post(&signals, Event::Signal))?;
-    let may_be_recalled = setting.shortcut.is_some();
-    let scheduler = Scheduler {
-        batch,
-        graph,
-        setting,
-        slots: Slots::new(setting.limits, move |token| post(&tokens, Event::Token(token))),
-        events,
-        states: graph.node_indices().map(|_| State::Waiting { may_be_recalled }).collect(),
-        running: 0,
-        recalling: 0,
-        retired: 0,
-        cutoff: graph.node_count(),
-        kill_at: None,
-    };
-    thread::scope(|scope| scheduler.run(scope, &inbox))
-}
-
-/// An event that comes after the run is dropped, which returns a token that it carries.
-fn post(events: &Sender<Event>, event: Event) {
-    events.send(event).ok();
-}
-
-struct Scheduler<'r, B> {
-    batch: &'r mut B,
-    graph: &'r JobGraph,
-    setting: Setting<'r>,
-    slots: Slots<'r>,
-    events: Sender<Event>,
-    states: Vec<State<'r>>,
+/// Subjobs that were handed out together. One of them always runs, in the slot of the waiting job.
+struct Fork<J> {
+    /// The job that they belong to.
+    node: usize,
+    queued: VecDeque<(Arc<J>, Sender<JobResult>)>,
     running: usize,
-    recalling: usize,
+}
+
+pub(crate) struct Scheduler<'s, 'r, J> {
+    scope: &'s Scope<'s, 'r>,
+    resources: &'r Resources,
+    runner: &'r dyn Runner<J>,
+    slots: Slots<'r>,
+    events: (Sender<Event>, Receiver<Event>),
+    new_forks: (Sender<Fork<J>>, Receiver<Fork<J>>),
+    nodes: Vec<Node<'r, J>>,
+    edges: Edges,
+    forks: Vec<Fork<J>>,
+    /// How many slots are in use.
+    running: usize,
+    looking_up: usize,
     /// The jobs before this index have retired.
     retired: usize,
     /// The jobs from this index on are cancelled: a serial run would not have reached them.
@@ -109,175 +103,270 @@ struct Scheduler<'r, B> {
     kill_at: Option<Instant>,
 }
 
-impl<'s, 'r: 's, 'a: 's, B: Batch<'a>> Scheduler<'r, B> {
-    fn run(mut self, scope: &'s Scope<'s, '_>, inbox: &Receiver<Event>) -> Result<(), Error> {
-        let result = self.run_until_error(scope, inbox);
-        self.cancel_from(0);
-        while self.running > 0 {
-            self.wait(inbox);
-        }
-        self.setting.interrupts.check().and(result)
+impl<'r, J: Schedulable + 'r> Scheduler<'_, 'r, J> {
+    /// Lends a scheduler to `drive`. No child outlives the call.
+    pub(crate) fn with<T, E: From<Error>>(
+        resources: &'r Resources,
+        runner: &'r dyn Runner<J>,
+        drive: impl FnOnce(&mut Scheduler<'_, 'r, J>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let events = mpsc::channel();
+        let (signals, tokens) = (events.0.clone(), events.0.clone());
+        let _subscription =
+            resources.interrupts.subscribe(move |_| post(&signals, Event::Signal))?;
+        resources.interrupts.check()?;
+        let result = thread::scope(|scope| {
+            let mut scheduler = Scheduler {
+                scope,
+                resources,
+                runner,
+                slots: Slots::new(&resources.limits, move |it| post(&tokens, Event::Token(it))),
+                events,
+                new_forks: mpsc::channel(),
+                nodes: Vec::new(),
+                edges: Edges::default(),
+                forks: Vec::new(),
+                running: 0,
+                looking_up: 0,
+                retired: 0,
+                cutoff: usize::MAX,
+                kill_at: None,
+            };
+            let result = drive(&mut scheduler);
+            scheduler.cancel_from(0);
+            while scheduler.running > 0 {
+                scheduler.wait();
+            }
+            result
+        });
+        resources.interrupts.check()?;
+        result
     }
 
-    fn run_until_error(
-        &mut self,
-        scope: &'s Scope<'s, '_>,
-        inbox: &Receiver<Event>,
-    ) -> Result<(), Error> {
-        while self.retired < self.states.len() {
-            self.setting.interrupts.check()?;
-            if let Some(outcome) = self.take_next_outcome() {
-                self.batch.retire(self.retired, outcome)?;
-                self.retired += 1;
-            } else if let Some(index) = self.next_to_recall() {
-                self.recall(index, scope);
-            } else if let Some(index) = self.admit_next() {
-                self.start(index, scope);
-            } else {
-                self.wait(inbox);
+    pub(crate) fn add(&mut self, job: Arc<J>, paths: Paths) {
+        self.edges.add(&*job, &paths);
+        let processes = Arc::new(Processes::new(self.resources.scratch.path()));
+        self.nodes.push(Node { job, paths, state: State::Waiting, processes, subjobs: Vec::new() });
+    }
+
+    /// Runs jobs until the first that has not retired has ended.
+    pub(crate) fn next_in_order(&mut self) -> Result<Ended<J>, Error> {
+        loop {
+            self.resources.interrupts.check()?;
+            let Node { state, paths, subjobs, .. } = &mut self.nodes[self.retired];
+            match mem::replace(state, State::Retired) {
+                State::Ended(result) => {
+                    let ended =
+                        Ended { result, paths: mem::take(paths), subjobs: mem::take(subjobs) };
+                    self.retired += 1;
+                    if self.retired == self.nodes.len() {
+                        self.slots.release_spare(0);
+                    }
+                    return Ok(ended);
+                }
+                unfinished => *state = unfinished,
+            }
+            if let Some(index) = self.next_to_look_up() {
+                self.look_up(index);
+            } else if !self.start_next() {
+                self.wait();
             }
         }
-        Ok(())
     }
 
-    fn take_next_outcome(&mut self) -> Option<Outcome> {
-        let state = &mut self.states[self.retired];
-        match mem::replace(state, State::Retired) {
-            State::Finished(outcome) => Some(outcome),
-            unfinished => {
-                *state = unfinished;
-                None
-            }
-        }
+    /// The jobs that have neither retired nor been cancelled.
+    fn live(&self) -> Range<usize> {
+        self.retired..self.cutoff.min(self.nodes.len())
     }
 
-    fn is_ready(&self, index: usize) -> bool {
-        let mut earlier = self.graph.neighbors_directed(NodeIndex::new(index), Direction::Incoming);
-        earlier.all(|job| matches!(self.states[job.index()], State::Finished(_) | State::Retired))
-    }
-
-    fn next_to_recall(&self) -> Option<usize> {
-        self.setting.shortcut.filter(|_| self.recalling < MOST_RECALLS)?;
-        (self.retired..self.cutoff).find(|&index| {
-            matches!(self.states[index], State::Waiting { may_be_recalled: true })
-                && self.is_ready(index)
+    fn next_to_look_up(&self) -> Option<usize> {
+        let has_ended =
+            |it: usize| matches!(self.nodes[it].state, State::Ended(_) | State::Retired);
+        self.live().filter(|_| self.looking_up < MOST_LOOKUPS).find(|&index| {
+            matches!(self.nodes[index].state, State::Waiting)
+                && self.edges.before(index).all(has_ended)
         })
     }
 
-    fn recall(&mut self, index: usize, scope: &'s Scope<'s, '_>) {
-        self.states[index] = State::Waiting { may_be_recalled: false };
-        let (Some(shortcut), Launch::Program(call)) =
-            (self.setting.shortcut, self.batch.launch(index))
-        else {
-            return;
-        };
-        let recall = move || catch_unwind(AssertUnwindSafe(|| shortcut.recall(&call))).ok()?;
-        if !shortcut.is_distant() {
-            return self.recalled(index, recall());
+    fn look_up(&mut self, index: usize) {
+        let (runner, node) = (self.runner, &mut self.nodes[index]);
+        let (job, paths) = (Arc::clone(&node.job), node.paths.clone());
+        let look_up =
+            move || catch_unwind(AssertUnwindSafe(|| runner.look_up(&job, &paths))).ok()?;
+        if !runner.looks_up_remotely(&node.job) {
+            return self.looked_up(index, look_up());
         }
-        let events = self.events.clone();
-        let work = move || post(&events, Event::Recalled(index, recall()));
-        if thread::Builder::new().spawn_scoped(scope, work).is_ok() {
-            self.states[index] = State::Recalling;
-            self.recalling += 1;
+        let events = self.events.0.clone();
+        let work = move || post(&events, Event::LookedUp(index, look_up()));
+        let is_started = thread::Builder::new().spawn_scoped(self.scope, work).is_ok();
+        node.state = if is_started { State::LookingUp } else { State::Queued };
+        self.looking_up += usize::from(is_started);
+    }
+
+    fn looked_up(&mut self, index: usize, found: Option<Outcome>) {
+        match found {
+            Some(outcome) => self.end(index, Ok(outcome)),
+            None => self.nodes[index].state = State::Queued,
         }
     }
 
-    fn recalled(&mut self, index: usize, output: Option<Output>) {
-        match output {
-            Some(output) => self.finish(index, Ok(output)),
-            None => self.states[index] = State::Waiting { may_be_recalled: false },
+    /// Starts a job, if there is a slot for it. Subjobs go first, since their job is under way, and
+    /// then short jobs, so that the long ones behind them are ready when the last round is shared out.
+    fn start_next(&mut self) -> bool {
+        // Jobs start in the same order however fast a server has answered.
+        if self.looking_up > 0 {
+            return false;
         }
-    }
-
-    /// The next job whose inputs exist, if there is a slot for it. Short jobs go first, so that the
-    /// long ones behind them are ready when the last round is shared out.
-    fn admit_next(&mut self) -> Option<usize> {
-        // Jobs start in the same order however fast a shortcut has answered.
-        if self.recalling > 0 {
-            return None;
+        let is_long = |index: &usize| self.nodes[*index].job.is_long();
+        let queued = self.live().filter(|&index| matches!(self.nodes[index].state, State::Queued));
+        let first = queued.clone().find(|index| !is_long(index)).or(queued.clone().next());
+        let fork = self.forks.iter().position(|fork| !fork.queued.is_empty());
+        if first.is_none() && fork.is_none() {
+            return false;
         }
-        let waiting = (self.retired..self.cutoff)
-            .filter(|&index| matches!(self.states[index], State::Waiting { .. }));
-        let mut ready = waiting.clone().filter(|&index| self.is_ready(index));
-        let first = ready.clone().find(|&index| !self.batch.is_long(index)).or(ready.next())?;
         // Sharing the cores now would only delay a long job that is yet to become ready.
-        let wanted = waiting.filter(|&index| self.batch.is_long(index) || self.is_ready(index));
-        let wanted = wanted.take(self.slots.most() + 1).count();
-        let demand = Demand { running: self.running, wanted, is_long: self.batch.is_long(first) };
-        self.slots.admit(demand).then_some(first)
+        let waiting =
+            self.live().filter(|&index| matches!(self.nodes[index].state, State::Waiting));
+        let wanted = queued.chain(waiting.filter(is_long)).take(self.slots.most() + 1).count()
+            + self.forks.iter().map(|fork| fork.queued.len()).sum::<usize>();
+        let demand = Demand { running: self.running, wanted, is_long: first.iter().all(is_long) };
+        if !self.slots.admit(demand) {
+            return false;
+        }
+        self.running += 1;
+        match fork {
+            Some(fork) => self.start_subjob(fork),
+            None => first.into_iter().for_each(|index| self.start(index)),
+        }
+        true
     }
 
-    fn start(&mut self, index: usize, scope: &'s Scope<'s, '_>) {
-        let span = tracing::info_span!("job", label = %self.batch.label(index));
+    fn start(&mut self, index: usize) {
+        self.nodes[index].state = State::Running;
+        let job = Arc::clone(&self.nodes[index].job);
+        let report =
+            move |events: &Sender<Event>, result| post(events, Event::Ended(index, result));
+        self.spawn(index, job, report);
+    }
+
+    fn start_subjob(&mut self, index: usize) {
+        let fork = &mut self.forks[index];
+        let Some((job, reply)) = fork.queued.pop_front() else { return };
+        fork.running += 1;
+        let node = fork.node;
+        self.nodes[node].subjobs.push(Arc::clone(&job));
+        // We must hear of its end before the waiting job can go on.
+        self.spawn(node, job, move |events, result| {
+            post(events, Event::SubjobEnded(index));
+            post(&reply, result);
+        });
+    }
+
+    /// Runs `job`, which is that of `node` or a subjob of it, on a thread of its own.
+    fn spawn(
+        &self,
+        node: usize,
+        job: Arc<J>,
+        report: impl Fn(&Sender<Event>, JobResult) + Clone + Send + 'r,
+    ) {
+        let span = tracing::info_span!("job", label = %job.label());
         tracing::debug!(parent: &span, "started");
-        let (launch, shortcut) = (self.batch.launch(index), self.setting.shortcut);
-        let leash = Arc::new(Leash::new(self.setting.scratch));
-        let (events, own_span, own_leash) = (self.events.clone(), span.clone(), Arc::clone(&leash));
+        let (runner, events, forks) =
+            (self.runner, self.events.0.clone(), self.new_forks.0.clone());
+        let Node { paths, processes, .. } = &self.nodes[node];
+        let (paths, processes, own_report) = (paths.clone(), Arc::clone(processes), report.clone());
         let work = move || {
-            let outcome = own_span.in_scope(|| perform(&launch, shortcut, &own_leash));
-            // The span ends with the job, not with this thread.
-            drop(own_span);
-            post(&events, Event::Ended(index, outcome));
+            let since = Instant::now();
+            let run_subjobs = &|jobs| fork(node, jobs, &forks, &events);
+            let context = Context { paths: &paths, processes: &processes, run_subjobs };
+            // A panic becomes a failure, or the loop would wait for this job for ever.
+            let run = AssertUnwindSafe(|| span.in_scope(|| runner.run(&job, &context)));
+            let result = catch_unwind(run).unwrap_or(Err(Failure::Panic));
+            tracing::debug!(parent: &span, duration = ?since.elapsed(), "ended");
+            drop(span);
+            own_report(&events, result);
         };
-        match thread::Builder::new().spawn_scoped(scope, work) {
-            Ok(_) => {
-                self.states[index] = State::Running { leash, span, since: Instant::now() };
-                self.running += 1;
-            }
-            Err(cause) => self.finish(index, Err(Failure::Thread(cause))),
+        if let Err(cause) = thread::Builder::new().spawn_scoped(self.scope, work) {
+            report(&self.events.0, Err(Failure::Thread(cause)));
         }
     }
 
     /// Sleeps until something happens, holding no token that it does not need.
-    fn wait(&mut self, inbox: &Receiver<Event>) {
+    fn wait(&mut self) {
         self.slots.release_spare(self.running);
         let until_kill = self.kill_at.map(|time| time.saturating_duration_since(Instant::now()));
         let event = match until_kill.into_iter().chain(self.slots.poll_interval()).min() {
-            Some(timeout) => inbox.recv_timeout(timeout).ok(),
-            None => inbox.recv().ok(),
+            Some(timeout) => self.events.1.recv_timeout(timeout).ok(),
+            None => self.events.1.recv().ok(),
         };
         match event {
-            Some(Event::Recalled(index, output)) => {
-                self.recalling -= 1;
-                self.recalled(index, output);
+            Some(Event::LookedUp(index, found)) => {
+                self.looking_up -= 1;
+                self.looked_up(index, found);
             }
-            Some(Event::Ended(index, outcome)) => {
-                if let State::Running { span, since, .. } = &self.states[index] {
-                    tracing::debug!(parent: span, duration = ?since.elapsed(), "ended");
-                }
+            Some(Event::Ended(index, result)) => {
                 self.running -= 1;
-                self.finish(index, outcome);
+                self.end(index, result);
+            }
+            Some(Event::Forked) => {
+                self.forks.extend(self.new_forks.1.try_recv());
+                self.start_subjob(self.forks.len() - 1);
+            }
+            Some(Event::SubjobEnded(index)) => {
+                self.forks[index].running -= 1;
+                // Its slot goes to the next subjob, or after the last one back to the waiting job.
+                match self.forks[index].queued.is_empty() {
+                    true => self.running -= usize::from(self.forks[index].running > 0),
+                    false => self.start_subjob(index),
+                }
             }
             Some(Event::Token(answer)) => self.slots.receive(answer),
             Some(Event::Signal) | None => {}
         }
         if self.kill_at.take_if(|time| *time <= Instant::now()).is_some() {
-            signal_all(&self.states[self.cutoff..], Signal::KILL);
+            self.signal(self.cutoff..self.nodes.len(), Signal::KILL);
         }
     }
 
-    fn finish(&mut self, index: usize, outcome: Outcome) {
-        if !outcome.as_ref().is_ok_and(|output| self.batch.accepts(index, output.status)) {
+    fn end(&mut self, index: usize, result: JobResult) {
+        let job = &self.nodes[index].job;
+        if !result.as_ref().is_ok_and(|outcome| job.check(outcome.output.status).is_ok()) {
             self.cancel_from(index + 1);
         }
-        self.states[index] = State::Finished(outcome);
+        self.nodes[index].state = State::Ended(result);
     }
 
     fn cancel_from(&mut self, index: usize) {
         if index < self.cutoff {
-            signal_all(&self.states[index..self.cutoff], Signal::TERM);
+            self.signal(index..self.live().end, Signal::TERM);
             self.cutoff = index;
             self.kill_at = Some(Instant::now() + GRACE);
         }
     }
+
+    /// Work that is done in this process cannot be stopped, and runs to its end.
+    fn signal(&self, jobs: Range<usize>, signal: Signal) {
+        self.nodes[jobs].iter().for_each(|node| node.processes.cancel(signal));
+    }
 }
 
-/// Tasks cannot be stopped, and run to their end.
-fn signal_all(states: &[State<'_>], signal: Signal) {
-    for state in states {
-        if let State::Running { leash, .. } = state {
-            leash.cancel(signal);
-        }
-    }
+/// On a worker's thread: hands `jobs` to the scheduler, and waits for their results.
+fn fork<J>(
+    node: usize,
+    jobs: Vec<J>,
+    forks: &Sender<Fork<J>>,
+    events: &Sender<Event>,
+) -> Vec<JobResult> {
+    let (replies, results): (Vec<_>, Vec<_>) = jobs.iter().map(|_| mpsc::channel()).unzip();
+    post(
+        forks,
+        Fork { node, queued: jobs.into_iter().map(Arc::new).zip(replies).collect(), running: 0 },
+    );
+    post(events, Event::Forked);
+    results.iter().map(|result| result.recv().unwrap_or(Err(Failure::Panic))).collect()
+}
+
+/// A message that comes after the run is dropped, which returns a token that it carries.
+fn post<T>(channel: &Sender<T>, message: T) {
+    channel.send(message).ok();
 }

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::error::Kind;
-use crate::{Error, FileId};
+use crate::error::{Cause, Error};
+use crate::job_graph::{self, FileId};
 
 /// File systems allow 255 bytes, and tools add suffixes of their own.
 const LONGEST_NAME: usize = 200;
@@ -31,7 +31,7 @@ pub(crate) struct Scratch {
 impl Scratch {
     pub(crate) fn new() -> Result<Self, Error> {
         let parent = std::env::temp_dir();
-        Self::within(&parent).map_err(|cause| Kind::Scratch(parent, cause).into())
+        Self::within(&parent).map_err(|cause| Cause::Scratch(parent, cause).into())
     }
 
     fn within(parent: &Path) -> io::Result<Self> {
@@ -49,6 +49,15 @@ impl Scratch {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// A temporary's place in here, or any other file's own path.
+    pub(crate) fn path_of(&self, id: FileId, file: &job_graph::File) -> PathBuf {
+        use job_graph::File::{Existing, Kept, Output, Temporary};
+        match file {
+            Temporary(name) => self.place(id, name),
+            Existing(path) | Kept(path) | Output(path) => path.clone(),
+        }
     }
 
     /// The place for a file: its number makes it unique, and its name tells tools its type.

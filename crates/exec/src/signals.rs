@@ -10,7 +10,7 @@ use signal_hook::iterator::{Handle, Signals};
 use signal_hook::{flag, low_level};
 
 use crate::Error;
-use crate::error::Kind;
+use crate::error::Cause;
 
 /// Handlers cannot be uninstalled, so they act as the default does while this is set.
 static UNGUARDED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -69,7 +69,7 @@ impl Interrupts {
         for &signal in &interrupts.signals {
             flag::register_usize(signal, Arc::clone(&interrupts.received), signal as usize)
                 .and_then(|_| flag::register_conditional_default(signal, Arc::clone(&UNGUARDED)))
-                .map_err(Kind::Signals)?;
+                .map_err(Cause::Signals)?;
         }
         Ok(interrupts)
     }
@@ -78,7 +78,7 @@ impl Interrupts {
     pub(crate) fn check(&self) -> Result<(), Error> {
         match self.received.load(Ordering::SeqCst) {
             0 => Ok(()),
-            signal => Err(Kind::Interrupted(signal as i32).into()),
+            signal => Err(Cause::Interrupted(signal as i32).into()),
         }
     }
 
@@ -87,10 +87,10 @@ impl Interrupts {
         &self,
         wake: impl FnOnce(i32) + Send + 'static,
     ) -> Result<Subscription, Error> {
-        let mut signals = Signals::new(&self.signals).map_err(Kind::Signals)?;
+        let mut signals = Signals::new(&self.signals).map_err(Cause::Signals)?;
         let subscription = Subscription(signals.handle());
         let listen = move || signals.forever().next().map(wake);
-        thread::Builder::new().spawn(listen).map_err(Kind::Signals)?;
+        thread::Builder::new().spawn(listen).map_err(Cause::Signals)?;
         Ok(subscription)
     }
 
@@ -102,7 +102,7 @@ impl Interrupts {
         let (done, first) = mpsc::channel();
         let interrupted = done.clone();
         let _subscription = self.subscribe(move |signal| {
-            interrupted.send(Err(Kind::Interrupted(signal).into())).ok();
+            interrupted.send(Err(Cause::Interrupted(signal).into())).ok();
         })?;
         self.check()?;
         match thread::Builder::new().spawn(move || done.send(Ok(work()))) {

@@ -1,6 +1,9 @@
 //! Runs real processes and tasks. They meet at fifos and channels, so no test depends on timing.
 
+#![expect(deprecated, reason = "most go through the released interface, and so test both")]
+
 mod commands;
+mod growth;
 mod jobserver;
 mod order;
 mod outputs;
