@@ -1,11 +1,11 @@
 //! Statements about files, and whether they still hold.
 
 use std::ffi::OsStr;
-use std::fmt;
 use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
+use std::{fmt, io};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use foldhash::HashMap;
@@ -150,7 +150,24 @@ impl fmt::Display for Fact {
     }
 }
 
-pub(crate) fn shown(path: &Path) -> std::path::Display<'_> {
+/// Why a result must not be kept.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsure(pub String);
+
+impl Unsure {
+    /// Something is the matter with a file.
+    pub fn about(path: &Path, matter: &str) -> Self {
+        Self(format!("'{}' {matter}", shown(path)))
+    }
+
+    /// For `map_err`.
+    pub fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |_| Self::about(path, "cannot be read")
+    }
+}
+
+fn shown(path: &Path) -> std::path::Display<'_> {
     path.strip_prefix(".").unwrap_or(path).display()
 }
 
@@ -163,30 +180,21 @@ pub(crate) struct Disk {
 
 impl Disk {
     fn status(&self, path: &Path) -> (Kind, Option<Stamp>) {
-        self.statuses.get(path, || {
+        memoized(&self.statuses, path, || {
             let found = fresh_metadata(path).ok();
             (Kind::of(found.as_ref()), found.as_ref().map(Stamp::new))
         })
     }
 
     fn digest(&self, path: &Path) -> Option<Digest> {
-        self.digests.get(path, || crate::digest_of_file(path).ok())
+        memoized(&self.digests, path, || crate::digest_of_file(path).ok())
     }
 }
 
-#[derive(Debug)]
-struct Memo<T>(Mutex<HashMap<Box<[u8]>, T>>);
+type Memo<T> = Mutex<HashMap<Box<[u8]>, T>>;
 
-impl<T> Default for Memo<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<T: Copy> Memo<T> {
-    fn get(&self, path: &Path, find: impl FnOnce() -> T) -> T {
-        let path = path.as_os_str().as_bytes();
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        known.get(path).copied().unwrap_or_else(|| *known.entry(path.into()).or_insert(find()))
-    }
+fn memoized<T: Copy>(memo: &Memo<T>, path: &Path, find: impl FnOnce() -> T) -> T {
+    let path = path.as_os_str().as_bytes();
+    let mut known = memo.lock().unwrap_or_else(PoisonError::into_inner);
+    known.get(path).copied().unwrap_or_else(|| *known.entry(path.into()).or_insert(find()))
 }

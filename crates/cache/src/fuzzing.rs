@@ -4,9 +4,11 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::address::Address;
 use crate::fact::Claim;
 use crate::manifest::Manifest;
-use crate::remote::{Address, Failure, Remote, Server};
+use crate::remote::Remote;
+use crate::remote::server::{Failure, Server};
 use crate::{Cache, Digest, Settings, store};
 
 struct Function<F>(F);

@@ -8,20 +8,17 @@ use std::ops::AddAssign;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use walkdir::WalkDir;
 
 use crate::handovers::HANDOVERS;
-use crate::store::{DRAFTS, FORMAT, try_lock};
+use crate::store::{DRAFTS, FORMAT};
 use crate::{Digest, Store};
 
 /// A draft of this age was left by a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(3600);
-
-/// How long a build waits for the ledger, which a stopped process may hold for ever.
-const PATIENCE: Duration = Duration::from_secs(1);
 
 /// How jobs have fared.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -135,21 +132,6 @@ impl Store {
         let bytes = borsh::to_vec(&ledger)?;
         file.write_all_at(&[&crate::digest(&bytes), &bytes[..]].concat(), 0)?;
         Ok(result)
-    }
-
-    /// Opens one of the files that every command may edit, and locks it.
-    pub(crate) fn open_alone(&self, name: &str) -> io::Result<File> {
-        let path = self.root.join(name);
-        let file =
-            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        let since = Instant::now();
-        while !try_lock(&file) {
-            if since.elapsed() > PATIENCE {
-                return Err(io::ErrorKind::WouldBlock.into());
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        Ok(file)
     }
 }
 

@@ -4,6 +4,7 @@
 //! [`Fact`]s about files, gathered by a [`Watch`]. A key leads to a manifest of such lists, and the
 //! first list that still holds leads to an [`Entry`].
 
+mod address;
 mod entry;
 mod fact;
 #[cfg(feature = "fuzzing")]
@@ -24,14 +25,14 @@ mod tests;
 mod watch;
 
 pub use entry::{Cache, Entry, Shelf};
-pub use fact::Fact;
+pub use fact::{Fact, Unsure};
 pub use key::Key;
 pub use ledger::{Tally, Usage};
 pub use places::Places;
 pub use settings::{Error, Settings, switch};
 pub use stamp::Stamp;
 pub use store::{Lock, Store};
-pub use watch::{Unsure, Watch};
+pub use watch::Watch;
 
 /// A BLAKE3 hash.
 pub type Digest = [u8; 32];

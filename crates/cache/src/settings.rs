@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 
-use crate::remote::Address;
+use crate::address::Address;
 
 const DEFAULT_LIMIT: ByteSize = ByteSize::gb(5);
 

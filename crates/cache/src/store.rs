@@ -8,7 +8,7 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use bytesize::ByteSize;
@@ -21,6 +21,9 @@ pub(crate) const FORMAT: u32 = 1;
 
 /// Holds what is being written, and locks.
 pub(crate) const DRAFTS: &str = "drafts";
+
+/// How long a build waits for the ledger, which a stopped process may hold for ever.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 const LEVEL: i32 = 1;
 
@@ -152,6 +155,21 @@ impl Store {
         Ok(try_lock(&file).then(|| Lock(path, file)))
     }
 
+    /// Opens one of the files that every command may edit, and locks it.
+    pub(crate) fn open_alone(&self, name: &str) -> io::Result<File> {
+        let path = self.root.join(name);
+        let file =
+            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        let since = Instant::now();
+        while !try_lock(&file) {
+            if since.elapsed() > PATIENCE {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(file)
+    }
+
     fn draft(&self) -> io::Result<NamedTempFile> {
         let folder = self.root.join(DRAFTS);
         in_folder(&folder, || NamedTempFile::new_in(&folder))
@@ -168,7 +186,7 @@ impl Store {
 
 /// Whether to go ahead. Some file systems, such as Lustre, have no locks. Ours only spare work and
 /// keep counts exact, so we do without them there.
-pub(crate) fn try_lock(file: &File) -> bool {
+fn try_lock(file: &File) -> bool {
     !matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))
 }
 

@@ -9,27 +9,10 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::fact::{Claim, Fact, Kind, shown};
+use crate::fact::{Claim, Fact, Kind, Unsure};
 use crate::route::Routes;
 use crate::stamp::{Moment, fresh_metadata};
 use crate::{Digest, Stamp};
-
-/// Why a result must not be kept.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Unsure(pub String);
-
-impl Unsure {
-    /// Something is the matter with a file.
-    pub fn about(path: &Path, matter: &str) -> Self {
-        Self(format!("'{}' {matter}", shown(path)))
-    }
-
-    /// For `map_err`.
-    pub fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |_| Self::about(path, "cannot be read")
-    }
-}
 
 /// Started before the work. A file that has changed since then may have been read in either state.
 #[derive(Debug)]

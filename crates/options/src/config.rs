@@ -37,17 +37,11 @@ pub(crate) fn inline_from(
     });
     // As in clang, nobody is told that an option from such a file went unused.
     let quietly = |words: Vec<OsString>| {
-        ["--start-no-unused-arguments".into()]
-            .into_iter()
-            .chain(words)
-            .chain(["--end-no-unused-arguments".into()])
+        let (start, end) = ("--start-no-unused-arguments", "--end-no-unused-arguments");
+        [vec![start.into()], words, vec![end.into()]].concat()
     };
-    Ok(["--no-default-config".into()]
-        .into_iter()
-        .chain(quietly(before))
-        .chain(typed)
-        .chain(quietly(after))
-        .collect())
+    let no_defaults = vec!["--no-default-config".into()];
+    Ok([no_defaults, quietly(before), typed.collect(), quietly(after)].concat())
 }
 
 fn read(

@@ -143,10 +143,8 @@ pub(crate) fn for_arch_in_two_words(
     let words = vec![option, second.value().into()];
     let opt = lexer::option(&words)?.opt;
     let scope = scope_of_arch(&second.joined.to_string_lossy());
-    Ok(Forwarded {
-        choices: Vec::new(),
-        flag: Some(Flag { opt, words, value: second.value().into(), scope }),
-    })
+    let flag = Flag { opt, words, value: second.value().into(), scope };
+    Ok(Forwarded { choices: Vec::new(), flag: Some(flag) })
 }
 
 fn scope_of_arch(name: &str) -> Scope {

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use crate::table::{OPTIONS, Shape};
 use crate::{Error, Opt};
@@ -11,11 +12,15 @@ pub(crate) enum Token<'a> {
     Option(Matched<'a>),
 }
 
-impl Token<'_> {
+impl<'a> Token<'a> {
+    pub(crate) fn option(&self) -> Option<&Matched<'a>> {
+        if let Self::Option(option) = self { Some(option) } else { None }
+    }
+
     /// The words that say the same to clang.
     pub(crate) fn words(&self) -> Vec<OsString> {
         match self {
-            Self::Input(path) => vec![crate::line::unmistakable(path).into()],
+            Self::Input(path) => vec![unmistakable(path).into()],
             Self::Option(option) => option.words.to_vec(),
         }
     }
@@ -88,4 +93,13 @@ pub(crate) fn option(words: &[OsString]) -> Result<Matched<'_>, Error> {
     };
     let missing = || Error::MissingValue(words[0].to_string_lossy().into_owned());
     Ok(Matched { opt, spelling, words: words.get(..count).ok_or_else(missing)?, joined })
+}
+
+/// A path that no tool will take for an option.
+pub(crate) fn unmistakable(path: &OsStr) -> PathBuf {
+    if path.len() > 1 && path.as_encoded_bytes().starts_with(b"-") {
+        PathBuf::from(".").join(path)
+    } else {
+        path.into()
+    }
 }

@@ -6,7 +6,6 @@
 
 mod config;
 mod declared;
-mod facts;
 mod forwarding;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
@@ -31,13 +30,13 @@ use std::path::PathBuf;
 use target::{Processor, Triple};
 
 pub use config::inline as inline_config_files;
-pub use facts::Facts;
 pub use input::{Language, Source};
 pub use lexer::word_count;
 pub use opt::Opt;
 pub use reader::{Personality, inputs, outline, parse, parse_with};
 pub use request::{Flag, Goal, Item, Report, Request, Scope, Sides};
 pub use response_file::expand as expand_response_files;
+pub use selection::Facts;
 
 /// A command line that cannot be carried out.
 #[derive(Debug, thiserror::Error)]

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
 
 use target::{Model, Processor, Triple};
 
 use crate::declared::Declared;
-use crate::lexer::{Matched, Token};
+use crate::lexer::{Matched, Token, unmistakable};
 use crate::{Error, Goal, Language, Opt, Report, Sides, Source, selection};
 
 /// Facts that hold for the whole command line, wherever their options stand.
@@ -15,10 +14,7 @@ pub(crate) struct Line<'a>(pub(crate) &'a [Token<'a>]);
 
 impl<'a> Line<'a> {
     pub(crate) fn options(&self) -> impl DoubleEndedIterator<Item = &'a Matched<'a>> + use<'a> {
-        self.0.iter().filter_map(|token| match token {
-            Token::Option(option) => Some(option),
-            Token::Input(_) => None,
-        })
+        self.0.iter().filter_map(Token::option)
     }
 
     pub(crate) fn last(&self, opt: Opt) -> Option<&'a OsStr> {
@@ -31,21 +27,21 @@ impl<'a> Line<'a> {
         (last.opt == opt(true)).then(|| last.value())
     }
 
-    /// The words of the tokens that `keep` does not turn down, without our own options.
-    pub(crate) fn words(&self, keep: impl Fn(Option<Opt>) -> bool) -> Vec<OsString> {
-        let opt = |token: &Token<'_>| match token {
-            Token::Option(option) => Some(option.opt),
-            Token::Input(_) => None,
-        };
-        self.0
-            .iter()
-            .filter(|token| !opt(token).is_some_and(Opt::is_ours) && keep(opt(token)))
-            .flat_map(Token::words)
-            .collect()
+    /// The arguments without offload-cc's own options.
+    pub(crate) fn plain_arguments(&self) -> Vec<OsString> {
+        let is_ours = |token: &Token<'_>| token.option().is_some_and(|it| it.opt.is_ours());
+        self.0.iter().filter(|token| !is_ours(token)).flat_map(Token::words).collect()
     }
 
-    pub(crate) fn goal(&self, sides: Sides) -> Goal {
-        let implied = if sides == Sides::DeviceOnly { Goal::Object } else { Goal::Link };
+    /// The options that a compilation database repeats for every source.
+    pub(crate) fn recorded_arguments(&self) -> Vec<OsString> {
+        let omitted = [Opt::Output, Opt::Language, Opt::Database, Opt::Depfile, Opt::DepfileName];
+        let kept = self.options().filter(|it| !it.opt.is_ours() && !omitted.contains(&it.opt));
+        kept.flat_map(|option| option.words).cloned().collect()
+    }
+
+    pub(crate) fn goal(&self) -> Goal {
+        let implied = if self.sides() == Sides::DeviceOnly { Goal::Object } else { Goal::Link };
         self.stated_goal().unwrap_or(implied)
     }
 
@@ -204,14 +200,5 @@ impl<'a> Line<'a> {
             triples.push(Triple::new(selection::DEFAULT_SYCL_TRIPLE));
         }
         triples.into_iter().map(Declared::Triple).collect()
-    }
-}
-
-/// A path that no tool will take for an option.
-pub(crate) fn unmistakable(path: &OsStr) -> PathBuf {
-    if path.len() > 1 && path.as_encoded_bytes().starts_with(b"-") {
-        PathBuf::from(".").join(path)
-    } else {
-        path.into()
     }
 }

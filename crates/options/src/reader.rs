@@ -9,8 +9,8 @@ use target::{Model, Target, Triple};
 
 use crate::declared::Declared;
 use crate::forwarding::{self, Forwarded};
-use crate::lexer::{self, Matched, Token};
-use crate::line::{Line, unmistakable};
+use crate::lexer::{self, Matched, Token, unmistakable};
+use crate::line::Line;
 use crate::selection::{self, Choice};
 use crate::{Error, Facts, Flag, Goal, Item, Language, Opt, Request, Scope, Source};
 use crate::{precompiled, unmodelled};
@@ -52,21 +52,12 @@ pub fn inputs(words: &[OsString]) -> impl Iterator<Item = &Path> {
 }
 
 fn empty_request(personality: Personality, line: &Line<'_>) -> Result<Request, Error> {
-    let is_of_one_compile = |opt: Option<Opt>| {
-        opt.is_some_and(|opt| {
-            !matches!(
-                opt,
-                Opt::Output | Opt::Language | Opt::Database | Opt::Depfile | Opt::DepfileName
-            )
-        })
-    };
-    let sides = line.sides();
     Ok(Request {
         items: Vec::new(),
-        plain_words: line.words(|_| true),
-        recorded_words: line.words(is_of_one_compile),
-        goal: line.goal(sides),
-        sides,
+        plain_words: line.plain_arguments(),
+        recorded_words: line.recorded_arguments(),
+        goal: line.goal(),
+        sides: line.sides(),
         report: line.report(),
         consumed: Vec::new(),
         host: line.host(),
@@ -147,11 +138,8 @@ fn check_code_objects(request: &Request, targets: &[Target]) -> Result<(), Error
             request.llvm_major.is_some_and(|major| major < 20) && request.sources().next().is_some()
         }
     };
-    match targets
-        .iter()
-        .filter_map(Target::processor)
-        .find(|it| is_old && it.name().ends_with("-generic"))
-    {
+    let mut processors = targets.iter().filter_map(Target::processor);
+    match processors.find(|it| is_old && it.name().ends_with("-generic")) {
         Some(processor) => Err(Error::OldCodeObject(processor.clone())),
         None => Ok(()),
     }
@@ -262,22 +250,15 @@ impl Reader<'_> {
             let targets = selection::select(model, declared, &choices, compiles, facts, warnings)?;
             check_code_objects(self.request, &targets)?;
             self.request.targets.insert(model, targets);
-            self.request
-                .models
-                .insert(model, declared.iter().map(|it| it.triple().clone()).collect());
+            let triples = declared.iter().map(|it| it.triple().clone()).collect();
+            self.request.models.insert(model, triples);
         }
         // With no model named, the processors are HIP's if the link turns out to have HIP code.
         // If it has not, they are clang's to judge.
         if self.models.is_empty() {
             let choices: Vec<Choice> = self.choices.into_iter().map(|(_, choice)| choice).collect();
-            let targets = selection::select(
-                Model::Hip,
-                &[],
-                &choices,
-                false,
-                Facts::default(),
-                &mut Vec::new(),
-            );
+            let (facts, ignored) = (Facts::default(), &mut Vec::new());
+            let targets = selection::select(Model::Hip, &[], &choices, false, facts, ignored);
             self.request.targets.insert(Model::Hip, targets.unwrap_or_default());
         }
         Ok(())

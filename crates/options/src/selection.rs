@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use target::{Isa, Model, Processor, Target, Triple};
 
+use crate::Error;
 use crate::declared::Declared;
-use crate::{Error, Facts};
 
 const NATIVE: &str = "native";
 const DEFAULT_CUDA_PROCESSOR: &str = "sm_52";
@@ -16,6 +16,18 @@ const DEFAULT_HIP_PROCESSOR: &str = "gfx906";
 const HIP_SPIRV_PROCESSOR: &str = "amdgcnspirv";
 pub(crate) const DEFAULT_SYCL_TRIPLE: &str = "spir64";
 const DEFAULT_SYCL_NVPTX_PROCESSOR: &str = "sm_50";
+
+/// Facts about the compiler and the machine. The default is that nothing is known, which is enough
+/// to print the phases.
+#[derive(Default, Clone, Copy)]
+pub struct Facts<'a> {
+    /// The release of the compiler.
+    pub llvm_major: Option<u32>,
+    /// Whether the compiler is upstream's clang, and not DPC++.
+    pub is_upstream: bool,
+    /// Asks which GPUs the machine has, which takes a process and is seldom needed.
+    pub gpus: Option<&'a dyn Fn() -> Vec<Processor>>,
+}
 
 /// One flag that chooses processors.
 #[derive(Clone)]
@@ -67,14 +79,12 @@ pub(crate) fn select(
     selector.apply_overrides(choices, &mut chosen, warnings)?;
     check_conflicts(&chosen)?;
 
-    let asks_native = |choice: &Choice| {
-        choice.verb != Verb::Remove && choice.list.split(',').any(|it| it == NATIVE)
+    let finds_no_gpu = |choice: &Choice| {
+        choice.verb != Verb::Remove
+            && choice.list.split(',').any(|it| it == NATIVE)
+            && selector.native(choice.triple.as_ref()).is_empty()
     };
-    if compiles
-        && choices
-            .iter()
-            .any(|choice| asks_native(choice) && selector.native(choice.triple.as_ref()).is_empty())
-    {
+    if compiles && choices.iter().any(finds_no_gpu) {
         if chosen.is_empty() {
             return Err(Error::NoGpu);
         }
@@ -173,7 +183,8 @@ impl Selector<'_> {
 
     /// The machine's own GPUs, as far as they fit the model and its triples.
     fn native(&self, confined_to: Option<&Triple>) -> Vec<Target> {
-        self.facts.gpus().iter().filter_map(|gpu| self.bind(gpu.id(), confined_to).ok()).collect()
+        let gpus = self.facts.gpus.map(|detect| detect()).unwrap_or_default();
+        gpus.iter().filter_map(|gpu| self.bind(gpu.id(), confined_to).ok()).collect()
     }
 
     fn bind(&self, name: &str, confined_to: Option<&Triple>) -> Result<Target, Error> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::processor::capability;
 use crate::{Error, Isa, Processor, Triple, table};
 
 /// What an image holds, as far as that decides where it runs.
@@ -56,13 +57,6 @@ impl Gpu {
             _ => false,
         }
     }
-}
-
-/// `sm_90a` is `(90, "a")`.
-fn capability(name: &str) -> Option<(u32, &str)> {
-    let version = name.strip_prefix("sm_")?;
-    let number = version.trim_end_matches(['a', 'f']);
-    Some((number.parse().ok()?, &version[number.len()..]))
 }
 
 impl FromStr for Gpu {

@@ -107,11 +107,10 @@ impl Processor {
     fn name_serves(&self, other: &Self) -> bool {
         let (own, other) = (self.name(), other.name());
         // NVIDIA's code runs on the later minor versions, unless an `a` ties it to its own.
-        let capability =
-            |name: &str| name.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse::<u32>().ok();
-        let is_earlier = capability(own)
-            .zip(capability(other))
-            .is_some_and(|(earlier, later)| earlier / 10 == later / 10 && earlier <= later);
+        let is_earlier =
+            capability(own).zip(capability(other)).is_some_and(|((earlier, _), (later, _))| {
+                earlier / 10 == later / 10 && earlier <= later
+            });
         let is_portable =
             !own.ends_with('a') && (!own.ends_with('f') || other.ends_with(['a', 'f']));
         own == other || table::is_generic_for(own, other) || (is_earlier && is_portable)
@@ -162,6 +161,13 @@ impl fmt::Display for Processor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.id)
     }
+}
+
+/// `sm_90a` is `(90, "a")`.
+pub(crate) fn capability(name: &str) -> Option<(u32, &str)> {
+    let version = name.strip_prefix("sm_")?;
+    let number = version.trim_end_matches(['a', 'f']);
+    Some((number.parse().ok()?, &version[number.len()..]))
 }
 
 fn split_sign(feature: &str) -> Option<(&str, bool)> {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::Address;
+use crate::address::Address;
 use crate::{Digest, Key, Store};
 
 const REST: Duration = Duration::from_secs(60);
@@ -18,7 +18,7 @@ pub(super) struct Health {
     /// By [`Access`].
     is_resting: [bool; 2],
     is_read_only: bool,
-    warning: Option<String>,
+    pub(super) warning: Option<String>,
 }
 
 impl Health {
@@ -50,10 +50,6 @@ impl Health {
                 "cannot {verb} the shared cache at {address}: {cause}; not trying again for {seconds} s"
             ));
         }
-    }
-
-    pub(super) fn take_warning(&mut self) -> Option<String> {
-        self.warning.take()
     }
 }
 

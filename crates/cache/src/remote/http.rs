@@ -6,7 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, RequestBuilder};
 
-use super::{Address, Failure, LARGEST_ITEM, Server};
+use super::server::{Failure, LARGEST_ITEM, Server};
+use crate::address::Address;
 use crate::store::check_size;
 
 pub(super) struct Http {

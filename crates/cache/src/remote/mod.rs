@@ -2,10 +2,10 @@
 //!
 //! Each request runs on a thread that can be abandoned, since not every wait has a timeout.
 
-mod address;
 mod health;
 mod http;
 mod redis;
+pub(crate) mod server;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -14,25 +14,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fs, mem, thread};
 
-pub(crate) use self::address::Address;
 use self::health::{Access, Health};
+use self::server::{Failure, LARGEST_ITEM, Server};
+use crate::address::Address;
 use crate::store::{FORMAT, is_whole};
 use crate::{Digest, Store};
-
-/// An item is held in memory on its way.
-const LARGEST_ITEM: u64 = 64 << 20;
 
 /// How much time a command may lose to a server that is slower than the two figures below.
 const PATIENCE: Duration = Duration::from_millis(800);
 const FAIR_LATENCY: Duration = Duration::from_millis(50);
 const FAIR_BYTES_PER_SECOND: f64 = 5e6;
-
-pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
-
-pub(crate) trait Server: Send + Sync {
-    fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Failure>;
-    fn put(&self, name: &str, item: &[u8]) -> Result<(), Failure>;
-}
 
 pub(crate) struct Remote {
     pub(crate) server: Arc<dyn Server>,
@@ -117,7 +108,7 @@ impl Remote {
                 self.wait(upload, &[Access::Write], store);
             }
         }
-        self.state().health.take_warning()
+        self.state().health.warning.take()
     }
 
     fn start<T: Send + 'static>(

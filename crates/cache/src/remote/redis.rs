@@ -4,7 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use redis::{Client, Cmd, Connection, FromRedisValue, IntoConnectionInfo};
 
-use super::{Address, Failure, LARGEST_ITEM, Server};
+use super::server::{Failure, LARGEST_ITEM, Server};
+use crate::address::Address;
 use crate::store::check_size;
 
 pub(super) struct Redis {

@@ -9,10 +9,10 @@ use url::Url;
 #[derive(Clone)]
 pub(crate) struct Address {
     /// Without credentials.
-    pub(super) url: Url,
-    pub(super) user: Option<String>,
+    pub(crate) url: Url,
+    pub(crate) user: Option<String>,
     /// Without a user, HTTP sends it as a bearer token.
-    pub(super) password: Option<String>,
+    pub(crate) password: Option<String>,
 }
 
 impl Address {
@@ -43,12 +43,12 @@ impl Address {
         Ok(address)
     }
 
-    pub(super) fn is_redis(&self) -> bool {
+    pub(crate) fn is_redis(&self) -> bool {
         self.url.scheme().starts_with("redis")
     }
 
     /// A server may quote what it was sent.
-    pub(super) fn redacted(&self, message: &str) -> String {
+    pub(crate) fn redacted(&self, message: &str) -> String {
         let secrets =
             [&self.password, &self.user].into_iter().flatten().filter(|it| !it.is_empty());
         let message = secrets.fold(message.to_owned(), |text, secret| text.replace(secret, "***"));

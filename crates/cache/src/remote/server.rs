@@ -1,0 +1,11 @@
+//! The interface that each protocol implements.
+
+/// An item is held in memory on its way.
+pub(super) const LARGEST_ITEM: u64 = 64 << 20;
+
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+pub(crate) trait Server: Send + Sync {
+    fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Failure>;
+    fn put(&self, name: &str, item: &[u8]) -> Result<(), Failure>;
+}
