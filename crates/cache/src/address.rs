@@ -1,11 +1,11 @@
-//! Where the server is, and the credentials for it, which nothing may print.
+//! The server's URL and credentials. The credentials must never be printed.
 
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-/// It shows itself without credentials.
+/// `Display` and `Debug` leave the credentials out.
 #[derive(Clone)]
 pub(crate) struct Address {
     /// Without credentials.
@@ -16,7 +16,7 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    /// The credentials that are given here win over those in the URL. An error never quotes it.
+    /// `user` and `password` override those in the URL. An error never quotes the URL.
     pub(crate) fn parse(
         text: &str,
         user: Option<String>,
@@ -26,7 +26,7 @@ impl Address {
         if !["redis", "rediss", "http", "https"].contains(&url.scheme()) {
             return Err("it must start with redis://, rediss://, http:// or https://");
         }
-        // A password with one of these in it would be taken for part of the path, and be shown.
+        // A password that contains one of these would be parsed as part of the path, and printed.
         if url.query().is_some() || url.fragment().is_some() || url.path().contains('@') {
             return Err("it has a stray '?', '#' or '@'; a password needs percent-encoding");
         }
@@ -47,7 +47,7 @@ impl Address {
         self.url.scheme().starts_with("redis")
     }
 
-    /// A server may quote what it was sent.
+    /// Removes the credentials from an error message, because a server may echo them.
     pub(crate) fn redacted(&self, message: &str) -> String {
         let secrets =
             [&self.password, &self.user].into_iter().flatten().filter(|it| !it.is_empty());

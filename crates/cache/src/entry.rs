@@ -1,4 +1,4 @@
-//! From a key, through the facts that still hold, to a result.
+//! Looks results up and stores them.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,37 +6,37 @@ use std::path::Path;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use crate::fact::Disk;
+use crate::dependency::FileStates;
 use crate::manifest::{Manifest, Variant, entry_name};
 use crate::remote::Remote;
-use crate::stamp::Moment;
+use crate::stamp::FileTime;
 use crate::store::{self, Reader};
-use crate::{Digest, Fact, Key, Places, Settings, Store, Tally, Watch};
+use crate::{Dependency, DependencyTracker, Digest, Key, PathMap, Settings, Statistics, Store};
 
-/// The most that an entry's files expand to.
+/// The limit on the uncompressed size of an entry's files.
 const LARGEST_RESULT: u64 = 8 << 30;
 
-/// The cache, as one command sees it: each file is taken to stay as it was first found.
+/// The cache for one command. Lookups assume that no file changes after it is first checked.
 pub struct Cache {
     store: Store,
     pub(crate) remote: Option<Remote>,
-    disk: Disk,
-    launch: Moment,
+    files: FileStates,
+    launch: FileTime,
 }
 
-/// A way to keep and find results.
+/// Access to the cache, either local only or shared with the server.
 #[derive(Clone, Copy)]
-pub struct Shelf<'a> {
+pub struct CacheView<'a> {
     cache: &'a Cache,
-    /// Set for results that are of use elsewhere, which the server gets too.
-    places: Option<&'a Places>,
+    /// Set for a shared view, whose results are valid on other machines and go to the server too.
+    paths: Option<&'a PathMap>,
 }
 
-/// A result: a note of the caller's making, and files.
+/// A cached result: output files, and a note whose type the caller chooses.
 pub struct Entry<N> {
-    /// What it depends on besides its key.
-    pub facts: Vec<Fact>,
-    /// All of the result but its files.
+    /// Its dependencies.
+    pub facts: Vec<Dependency>,
+    /// The rest of the result, such as the job's messages.
     pub note: N,
     /// Whether it has just come from the server.
     pub is_fetched: bool,
@@ -45,7 +45,7 @@ pub struct Entry<N> {
 }
 
 impl<N> Entry<N> {
-    /// Writes its files, which have no names of their own, to `paths`. Returns the note.
+    /// Writes the files to `paths`, in the order in which they were stored. Returns the note.
     pub fn restore(mut self, paths: &[impl AsRef<Path>]) -> io::Result<N> {
         if paths.len() != self.sizes.len() {
             return Err(io::ErrorKind::InvalidData.into());
@@ -62,98 +62,102 @@ impl<N> Entry<N> {
 impl Cache {
     /// Opens the store, or says why it cannot be used.
     pub fn open(settings: &Settings) -> io::Result<Self> {
-        let launch = Moment::after_past_changes();
+        let launch = FileTime::after_past_changes();
         let store = Store::open(settings)?;
         let remote = (settings.remote.as_ref())
             .map(|address| Remote::new(address, settings.is_remote_read_only, &store));
-        Ok(Self { store, remote, disk: Disk::default(), launch })
+        Ok(Self { store, remote, files: FileStates::default(), launch })
     }
 
-    /// For values that depend on no file.
+    /// The underlying store, for values that depend on no file.
     pub fn store(&self) -> &Store {
         &self.store
     }
 
-    /// Whether a miss here is asked of a server.
+    /// Whether a local miss is looked up on a server.
     pub fn has_server(&self) -> bool {
         self.remote.is_some()
     }
 
-    /// For results that serve only this machine.
-    pub fn local(&self) -> Shelf<'_> {
-        Shelf { cache: self, places: None }
+    /// A view for results that are valid only on this machine.
+    pub fn local(&self) -> CacheView<'_> {
+        CacheView { cache: self, paths: None }
     }
 
-    /// For results that serve wherever their facts hold in `places`.
-    pub fn shared<'a>(&'a self, places: &'a Places) -> Shelf<'a> {
-        Shelf { cache: self, places: Some(places) }
+    /// A view for results that other machines can use. `paths` makes their dependencies portable.
+    pub fn shared<'a>(&'a self, paths: &'a PathMap) -> CacheView<'a> {
+        CacheView { cache: self, paths: Some(paths) }
     }
 
-    /// Call this before the work starts.
-    pub fn watch(&self) -> Watch {
-        Watch::start(self.launch)
+    /// Starts to track a job's dependencies. Call this before the job runs.
+    pub fn track_dependencies(&self) -> DependencyTracker {
+        DependencyTracker::start(self.launch)
     }
 
     /// Ends a command's use of the cache. Returns a warning about the server, if it has failed.
-    pub fn finish(&self, tally: Tally) -> Option<String> {
+    pub fn finish(&self, statistics: Statistics) -> Option<String> {
         let warning = self.remote.as_ref().and_then(|remote| remote.finish(&self.store));
-        if let Err(error) = self.store.account(tally) {
+        if let Err(error) = self.store.update_ledger(statistics) {
             tracing::debug!(%error, "cannot update the cache's ledger");
         }
         warning
     }
 }
 
-impl Shelf<'_> {
-    /// The newest result under `key` whose facts still hold. `N` is the type of its note.
-    pub fn recall<N: BorshDeserialize>(self, key: &Key) -> Option<Entry<N>> {
+impl CacheView<'_> {
+    /// The newest result under `key` whose dependencies are unchanged. `N` is its note's type.
+    pub fn lookup<N: BorshDeserialize>(self, key: &Key) -> Option<Entry<N>> {
         let (name, store) = (key.digest(), &self.cache.store);
         let find = |Manifest(variants)| variants.into_iter().find_map(|it| self.open(&name, it));
         store.get(&name).and_then(find).or_else(|| {
             let item = self.remote()?.fetch(&name, 0, store)?;
             let mut merged: Manifest = store.get(&name).unwrap_or_default();
-            merged.add(store::decode(&item).inspect_err(|cause| self.blame(cause)).ok()?);
+            merged
+                .add(store::decode(&item).inspect_err(|cause| self.reject_oversized(cause)).ok()?);
             store.put(&name, &merged).ok()?;
             find(merged)
         })
     }
 
     fn open<N: BorshDeserialize>(self, key: &Digest, variant: Variant) -> Option<Entry<N>> {
-        let (name, store) = (entry_name(key, &variant.facts), &self.cache.store);
-        let facts = self.checked(variant.facts).ok()?;
+        let (name, store) = (entry_name(key, &variant.dependencies), &self.cache.store);
+        let dependencies = self.checked(variant.dependencies).ok()?;
         let local = store.reader(&name);
         let is_fetched = local.is_none();
         let mut contents = local.or_else(|| {
-            store.adopt(&name, &self.remote()?.fetch(&name, variant.size, store)?).ok()?;
+            store.put_encoded(&name, &self.remote()?.fetch(&name, variant.size, store)?).ok()?;
             store.reader(&name)
         })?;
         let head = store::deserialize(&mut contents)
             .and_then(|(note, sizes): (N, Vec<u64>)| check_sizes(&sizes).map(|()| (note, sizes)));
         if is_fetched && let Err(cause) = &head {
-            self.blame(cause);
+            self.reject_oversized(cause);
         }
         let (note, sizes) = head.ok()?;
-        Some(Entry { facts, note, is_fetched, sizes, contents })
+        Some(Entry { facts: dependencies, note, is_fetched, sizes, contents })
     }
 
-    /// Whether `key` has had a result, under any facts.
+    /// Whether any result is stored under `key`, even an outdated one.
     pub fn knows(self, key: &Key) -> bool {
         self.cache.store.reader(&key.digest()).is_some()
     }
 
-    /// Keeps a result. Of two processes that do so at once, one may lose its result.
-    pub fn record(
+    /// Stores a result. If two processes store under one key at once, one result may be lost.
+    pub fn store(
         self,
         key: &Key,
-        mut facts: Vec<Fact>,
+        mut dependencies: Vec<Dependency>,
         note: &impl BorshSerialize,
         files: &[impl AsRef<Path>],
     ) -> io::Result<()> {
-        if let Some(places) = self.places {
-            facts = facts.into_iter().map(|fact| fact.renamed(|it| places.hide(it))).collect();
+        if let Some(paths) = self.paths {
+            dependencies = dependencies
+                .into_iter()
+                .map(|dependency| dependency.map_paths(|it| paths.hide(it)))
+                .collect();
         }
         let (name, store) = (key.digest(), &self.cache.store);
-        let entry = entry_name(&name, &facts);
+        let entry = entry_name(&name, &dependencies);
         let sizes = files.iter().map(|path| Ok(path.as_ref().metadata()?.len()));
         let sizes: Vec<u64> = sizes.collect::<io::Result<_>>()?;
         check_sizes(&sizes)?;
@@ -167,49 +171,52 @@ impl Shelf<'_> {
             Ok(())
         })?;
         let mut manifest: Manifest = store.get(&name).unwrap_or_default();
-        manifest.add(Manifest(vec![Variant { facts, size }]));
+        manifest.add(Manifest(vec![Variant { dependencies, size }]));
         store.put(&name, &manifest)?;
         self.remote().inspect(|remote| remote.send(&[entry, name], store));
         Ok(())
     }
 
-    /// Notes that `key` is the latest of the work that goes by the name `job`.
-    pub fn leave_trail(self, job: &Key, key: &Key) -> io::Result<()> {
+    /// Remembers `key` as the latest key of `job`, for [`Self::explain_miss`].
+    pub fn set_latest_key(self, job: &Key, key: &Key) -> io::Result<()> {
         self.cache.store.put(&job.digest(), key)
     }
 
-    /// Why `key` has no result, going by the trail of `job`.
+    /// Why `key` missed: a dependency changed, or it differs from the latest key of `job`.
     pub fn explain_miss(self, job: &Key, key: &Key) -> String {
         let store = &self.cache.store;
         let newest = store.get(&key.digest()).and_then(|Manifest(all)| all.into_iter().next());
-        let by_facts = newest.map(|variant| self.checked(variant.facts).err());
+        let by_dependencies = newest.map(|variant| self.checked(variant.dependencies).err());
         let by_key = || key.change_since(&store.get(&job.digest())?);
-        match by_facts {
+        match by_dependencies {
             Some(change) => change.unwrap_or_else(|| "its entry is damaged or gone".into()),
             None => by_key().unwrap_or_else(|| "it is not in the cache".into()),
         }
     }
 
-    /// The facts as they read here, or else what has changed.
-    fn checked(self, facts: Vec<Fact>) -> Result<Vec<Fact>, String> {
-        let check = |fact: Fact| {
-            let fact =
-                self.places.iter().fold(fact, |fact, places| fact.renamed(|it| places.reveal(it)));
-            fact.check(&self.cache.disk).map(|()| fact)
+    /// Maps the dependencies to local paths and checks them. The error says what has changed.
+    fn checked(self, dependencies: Vec<Dependency>) -> Result<Vec<Dependency>, String> {
+        let check = |dependency: Dependency| {
+            let dependency = self
+                .paths
+                .iter()
+                .fold(dependency, |dependency, paths| dependency.map_paths(|it| paths.reveal(it)));
+            dependency.check(&self.cache.files).map(|()| dependency)
         };
-        facts.into_iter().map(check).collect()
+        dependencies.into_iter().map(check).collect()
     }
 
-    /// Only a limit shows that the server is at fault: another release may have other notes.
-    fn blame(self, cause: &io::Error) {
+    /// Stops reading from the server if its item is over a size limit. Other decoding errors are
+    /// ignored, because another release may have written a different type of note.
+    fn reject_oversized(self, cause: &io::Error) {
         if let Some(remote) = self.remote().filter(|_| cause.kind() == io::ErrorKind::FileTooLarge)
         {
-            remote.distrust(&cause.to_string(), &self.cache.store);
+            remote.suspend_reads(&cause.to_string(), &self.cache.store);
         }
     }
 
     fn remote(&self) -> Option<&Remote> {
-        self.places.and(self.cache.remote.as_ref())
+        self.paths.and(self.cache.remote.as_ref())
     }
 }
 

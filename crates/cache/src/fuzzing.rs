@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::address::Address;
-use crate::fact::Claim;
+use crate::dependency::Condition;
 use crate::manifest::Manifest;
 use crate::remote::Remote;
 use crate::remote::server::{Failure, Server};
@@ -24,12 +24,12 @@ impl<F: Fn(&Digest) -> Option<Vec<u8>> + Send + Sync> Server for Function<F> {
     }
 }
 
-/// A cache in `folder` that gets the item of each name from `serve`, and opens no connection.
+/// A cache in `directory` that fetches items by calling `serve`, and opens no connection.
 pub fn open(
-    folder: &Path,
+    directory: &Path,
     serve: impl Fn(&Digest) -> Option<Vec<u8>> + Send + Sync + 'static,
 ) -> io::Result<Cache> {
-    let mut cache = Cache::open(&Settings::in_folder(folder.into(), u64::MAX))?;
+    let mut cache = Cache::open(&Settings::in_directory(directory.into(), u64::MAX))?;
     let address =
         Address::parse("redis://nowhere.invalid", None, None).map_err(io::Error::other)?;
     let mut remote = Remote::new(&address, true, cache.store());
@@ -38,17 +38,17 @@ pub fn open(
     Ok(cache)
 }
 
-/// Whether a manifest's item would have no file looked at but those below the stand-in `place`.
-pub fn stays_within(item: &[u8], place: &[u8]) -> bool {
+/// Whether every path in the manifest `item` is below `placeholder`.
+pub fn stays_within(item: &[u8], placeholder: &[u8]) -> bool {
     let goes_down = |path: &[u8]| !path.windows(2).any(|pair| pair == b"..");
     let Manifest(variants) = store::decode(item).unwrap_or_default();
-    variants.iter().flat_map(|variant| &variant.facts).all(|fact| {
-        let names = if let Claim::Lacks { names, .. } = &fact.claim { &names[..] } else { &[] };
+    variants.iter().flat_map(|variant| &variant.dependencies).all(|dependency| {
+        let names = if let Condition::Missing { names, .. } = &dependency.condition { &names[..] } else { &[] };
         let is_below = |path: &[u8]| {
-            matches!(path.strip_prefix(place), Some(rest @ ([] | [b'/', ..])) if goes_down(rest))
+            matches!(path.strip_prefix(placeholder), Some(rest @ ([] | [b'/', ..])) if goes_down(rest))
         };
-        is_below(&fact.path)
-            && !matches!(&fact.claim, Claim::Twin { other, .. } if !is_below(other))
+        is_below(&dependency.path)
+            && !matches!(&dependency.condition, Condition::SameFile { other, .. } if !is_below(other))
             && names.iter().all(|name| goes_down(name) && !name.starts_with(b"/"))
     })
 }

@@ -1,4 +1,4 @@
-//! Counts the commands that went to clang whole, by reason.
+//! Counts, by reason, the commands that the driver handed over instead of planning them.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -10,14 +10,14 @@ use crate::Store;
 /// The file's name. It holds one JSON object.
 pub(crate) const HANDOVERS: &str = "handovers";
 
-/// A reason may quote an option, so there could be any number of them.
+/// A reason may quote an option, so the number of distinct reasons needs a limit.
 const MOST_REASONS: usize = 100;
 
 #[doc(hidden)]
 impl Store {
-    /// Adds one command.
+    /// Counts one command.
     pub fn count_handover(&self, reason: &str) -> io::Result<()> {
-        let file = self.open_alone(HANDOVERS)?;
+        let file = self.open_locked(HANDOVERS)?;
         let mut counts = read(&file);
         let has_room = counts.len() < MOST_REASONS || counts.contains_key(reason);
         *counts.entry(if has_room { reason } else { "other reasons" }.into()).or_default() += 1;

@@ -1,6 +1,6 @@
-//! Counts what the store holds and what it has saved, and keeps it within its limit.
+//! Keeps the store's statistics and total size, and trims it to its limit.
 //!
-//! Each command adds to one small file as it ends, so the store is walked only when it is full.
+//! Each command updates one small file, the ledger, so the store is scanned only when it is full.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -14,26 +14,26 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use walkdir::WalkDir;
 
 use crate::handovers::HANDOVERS;
-use crate::store::{DRAFTS, FORMAT};
+use crate::store::{FORMAT, TEMPORARIES};
 use crate::{Digest, Store};
 
-/// A draft of this age was left by a process that was killed.
+/// A temporary file of this age was left by a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
-/// How jobs have fared.
+/// Counts of hits and misses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub struct Tally {
-    /// Those that were answered from the cache.
+pub struct Statistics {
+    /// Jobs whose result came from the cache.
     pub hits: u64,
-    /// Those of the hits that came from the server.
+    /// Hits that came from the server.
     pub remote_hits: u64,
-    /// Those that had to run.
+    /// Jobs that had to run.
     pub misses: u64,
-    /// How long the hits took when they ran.
+    /// The total time that the hits took when they first ran.
     pub milliseconds_saved: u64,
 }
 
-impl AddAssign for Tally {
+impl AddAssign for Statistics {
     fn add_assign(&mut self, more: Self) {
         self.hits += more.hits;
         self.remote_hits += more.remote_hits;
@@ -44,8 +44,8 @@ impl AddAssign for Tally {
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 struct Ledger {
-    tally: Tally,
-    /// Too high by what has been replaced since the last walk.
+    statistics: Statistics,
+    /// An upper bound: a replaced entry counts twice until the next scan.
     bytes: u64,
 }
 
@@ -58,21 +58,21 @@ pub struct Usage {
     pub entries: usize,
     /// Their size.
     pub bytes: u64,
-    /// Since it was last cleared.
-    pub tally: Tally,
+    /// The statistics since the store was last cleared.
+    pub tally: Statistics,
 }
 
 impl Store {
-    /// Adds a command's work to the ledger, and trims the store if that has filled it.
-    pub(crate) fn account(&self, tally: Tally) -> io::Result<()> {
+    /// Adds a command's statistics and bytes to the ledger, and trims the store if it is full.
+    pub(crate) fn update_ledger(&self, statistics: Statistics) -> io::Result<()> {
         let added = self.added.swap(0, Ordering::Relaxed);
         let is_full = self.edit_ledger(|ledger| {
-            ledger.tally += tally;
+            ledger.statistics += statistics;
             ledger.bytes += added;
             ledger.bytes > self.limit
         })?;
         if is_full && let Some(_alone) = self.lock(&crate::digest(b"trim"))? {
-            // The room that this leaves makes walks rare.
+            // Trim to 80%, so that the next scan is a long way off.
             self.trim(self.limit / 10 * 8)?;
         }
         Ok(())
@@ -81,7 +81,7 @@ impl Store {
     /// Removes the entries that were used longest ago, until at most `bytes` are left.
     pub fn trim(&self, bytes: u64) -> io::Result<()> {
         let counted = self.edit_ledger(|ledger| ledger.bytes)?;
-        // Walking twice spares holding every path.
+        // Scan twice, to avoid holding every path in memory.
         let mut ages: Vec<_> = self.entries().map(|(used, size, _)| (used, size)).collect();
         ages.sort_unstable_by(|a, b| b.cmp(a));
         let mut room = Some(bytes);
@@ -96,7 +96,7 @@ impl Store {
                 None => left += size,
             }
         }
-        for (used, _, path) in files(WalkDir::new(self.root.join(DRAFTS))) {
+        for (used, _, path) in files(WalkDir::new(self.root.join(TEMPORARIES))) {
             if used.elapsed().is_ok_and(|age| age > ABANDONED) {
                 remove(path)?;
             }
@@ -104,19 +104,19 @@ impl Store {
         self.edit_ledger(|ledger| ledger.bytes = left + ledger.bytes.saturating_sub(counted))
     }
 
-    /// Removes every entry, and zeroes the tally.
+    /// Removes every entry, and zeroes the statistics.
     pub fn clear(&self) -> io::Result<()> {
         self.trim(0)?;
         remove(self.root.join(HANDOVERS))?;
-        self.edit_ledger(|ledger| ledger.tally = Tally::default())
+        self.edit_ledger(|ledger| ledger.statistics = Statistics::default())
     }
 
-    /// Walks the store.
+    /// Scans the store for its size, and reads its statistics.
     pub fn usage(&self) -> Usage {
         let (entries, bytes) =
             self.entries().fold((0, 0), |(count, sum), (_, size, _)| (count + 1, sum + size));
         let ledger = File::open(self.root.join("ledger")).ok().and_then(|file| read(&file));
-        Usage { format: FORMAT, entries, bytes, tally: ledger.unwrap_or_default().tally }
+        Usage { format: FORMAT, entries, bytes, tally: ledger.unwrap_or_default().statistics }
     }
 
     fn entries(&self) -> impl Iterator<Item = (SystemTime, u64, PathBuf)> {
@@ -125,7 +125,7 @@ impl Store {
     }
 
     fn edit_ledger<T>(&self, edit: impl FnOnce(&mut Ledger) -> T) -> io::Result<T> {
-        let file = self.open_alone("ledger")?;
+        let file = self.open_locked("ledger")?;
         let recount = || Ledger { bytes: self.usage().bytes, ..Ledger::default() };
         let mut ledger = read(&file).unwrap_or_else(recount);
         let result = edit(&mut ledger);
@@ -135,14 +135,14 @@ impl Store {
     }
 }
 
-/// The ledger has a checksum before it.
+/// The file holds a checksum and then the ledger.
 fn read(mut file: &File) -> Option<Ledger> {
     let (mut sum, mut ledger) = (Digest::default(), [0; size_of::<Ledger>()]);
     file.read_exact(&mut sum).and_then(|()| file.read_exact(&mut ledger)).ok()?;
     borsh::from_slice(&ledger).ok().filter(|_| crate::digest(&ledger) == sum)
 }
 
-/// When each file was last used, its size and its path. Others may be removing them.
+/// Each file's time of last use, size and path. Skips files that another process has just removed.
 fn files(walk: WalkDir) -> impl Iterator<Item = (SystemTime, u64, PathBuf)> {
     walk.into_iter().flatten().filter_map(|entry| {
         let file = entry.metadata().ok().filter(fs::Metadata::is_file)?;

@@ -1,12 +1,13 @@
-//! Results of work, kept under what the work depended on.
+//! A cache of job results, on disk and optionally on a shared server.
 //!
-//! A [`Key`] holds what is known before the work starts. What it turned out to read is a list of
-//! [`Fact`]s about files, gathered by a [`Watch`]. A key leads to a manifest of such lists, and the
-//! first list that still holds leads to an [`Entry`].
+//! A [`Key`] holds what is known before a job runs. A [`DependencyTracker`] collects the files that
+//! the job then used. A lookup finds the key's manifest, which has a [`Dependency`] list for each
+//! stored result, and returns the [`Entry`] of the first list that matches the files on disk.
 
 mod address;
+mod compat;
+mod dependency;
 mod entry;
-mod fact;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -14,25 +15,27 @@ mod handovers;
 mod key;
 mod ledger;
 mod manifest;
-mod places;
+mod path_map;
 mod remote;
-mod route;
 mod settings;
 mod stamp;
 mod store;
+mod swaps;
 #[cfg(test)]
 mod tests;
-mod watch;
+mod tracker;
 
-pub use entry::{Cache, Entry, Shelf};
-pub use fact::{Fact, Unsure};
+#[expect(deprecated, reason = "released names stay exported")]
+pub use compat::{Fact, Places, Shelf, Tally, Unsure, Watch};
+pub use dependency::{Dependency, Uncacheable};
+pub use entry::{Cache, CacheView, Entry};
 pub use key::Key;
-pub use ledger::{Tally, Usage};
-pub use places::Places;
+pub use ledger::{Statistics, Usage};
+pub use path_map::PathMap;
 pub use settings::{Error, Settings, switch};
 pub use stamp::Stamp;
 pub use store::{Lock, Store};
-pub use watch::Watch;
+pub use tracker::DependencyTracker;
 
 /// A BLAKE3 hash.
 pub type Digest = [u8; 32];
@@ -42,7 +45,7 @@ pub fn digest(bytes: &[u8]) -> Digest {
     blake3::hash(bytes).into()
 }
 
-/// The digest of a file, which is read and not mapped, since an editor may cut it short.
+/// The digest of a file. It is read, not mapped, because an editor may truncate it meanwhile.
 pub fn digest_of_file(path: &std::path::Path) -> std::io::Result<Digest> {
     Ok(blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?.finalize().into())
 }

@@ -1,9 +1,9 @@
-//! The states of its files under which a key has a result.
+//! A manifest lists the results that are stored under one key, each with its dependencies.
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::key::digest_of;
-use crate::{Digest, Fact};
+use crate::{Dependency, Digest};
 
 /// Enough for the branches of a checkout, or a few kinds of machine.
 const MOST_VARIANTS: usize = 8;
@@ -14,22 +14,22 @@ pub(crate) struct Manifest(pub(crate) Vec<Variant>);
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Variant {
-    /// With stand-ins for the places that they are in.
-    pub(crate) facts: Vec<Fact>,
-    /// That of its entry, which says how long to wait for it.
+    /// In a shared view, their paths contain placeholders.
+    pub(crate) dependencies: Vec<Dependency>,
+    /// The entry's size, which sets the timeout for downloading it.
     pub(crate) size: u64,
 }
 
 impl Manifest {
-    /// Puts those of `newer` first.
+    /// Adds the variants of `newer` at the front, and drops the oldest.
     pub(crate) fn add(&mut self, Self(newer): Self) {
-        self.0.retain(|old| newer.iter().all(|new| new.facts != old.facts));
+        self.0.retain(|old| newer.iter().all(|new| new.dependencies != old.dependencies));
         self.0.splice(..0, newer);
         self.0.truncate(MOST_VARIANTS);
     }
 }
 
-/// An entry's name ties it to its key, so no manifest can lead to another job's result.
-pub(crate) fn entry_name(key: &Digest, facts: &[Fact]) -> Digest {
-    digest_of(&(key, facts))
+/// The name includes the key, so a bad manifest cannot point at another job's result.
+pub(crate) fn entry_name(key: &Digest, dependencies: &[Dependency]) -> Digest {
+    digest_of(&(key, dependencies))
 }

@@ -10,39 +10,40 @@ use crate::address::Address;
 
 const DEFAULT_LIMIT: ByteSize = ByteSize::gb(5);
 
-/// What the user has said about the cache.
+/// The cache's settings, from environment variables.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Settings {
-    /// It holds a folder for each version of the format.
+    /// The cache directory. It has a subdirectory for each version of the format.
     pub folder: PathBuf,
-    /// In bytes.
+    /// The size limit in bytes.
     pub limit: u64,
     pub(crate) remote: Option<Address>,
     pub(crate) is_remote_read_only: bool,
 }
 
-/// A setting that makes no sense.
+/// An invalid setting.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
 
 impl Settings {
-    /// Reads this process's variables. `None` if there is no folder to keep a cache in.
+    /// Reads the environment. `None` if there is no directory to keep a cache in.
     pub fn from_env() -> Result<Option<Self>, Error> {
         let limit = parsed("OFFLOAD_CACHE_SIZE", "a size such as 500M or 5G", |text| {
             text.parse::<ByteSize>().ok().filter(|size| size.as_u64() > 0)
         })?;
         let default = || Some(dirs::cache_dir()?.join("offload-cc"));
-        let folder = variable("OFFLOAD_CACHE_DIR").map(PathBuf::from).or_else(default);
-        let local = folder.map(|it| Self::in_folder(it, limit.unwrap_or(DEFAULT_LIMIT).as_u64()));
+        let directory = variable("OFFLOAD_CACHE_DIR").map(PathBuf::from).or_else(default);
+        let local =
+            directory.map(|it| Self::in_directory(it, limit.unwrap_or(DEFAULT_LIMIT).as_u64()));
         let is_remote_read_only = switch("OFFLOAD_CACHE_REMOTE_READ_ONLY")?.unwrap_or(false);
         let remote = remote()?;
         Ok(local.map(|local| Self { remote, is_remote_read_only, ..local }))
     }
 
-    pub(crate) fn in_folder(folder: PathBuf, limit: u64) -> Self {
-        Self { folder, limit, remote: None, is_remote_read_only: false }
+    pub(crate) fn in_directory(directory: PathBuf, limit: u64) -> Self {
+        Self { folder: directory, limit, remote: None, is_remote_read_only: false }
     }
 
     /// Whether `OFFLOAD_CACHE` lets builds use the cache.

@@ -1,4 +1,4 @@
-//! Telling that a file is unchanged without reading it.
+//! File stamps, which show that a file is unchanged without reading it.
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -13,8 +13,8 @@ const SECOND: i128 = 1_000_000_000;
 /// FAT counts in steps of two seconds, and no file system in longer ones.
 const COARSEST_TICK: i128 = 2 * SECOND;
 
-/// The state of what `path` leads to. NFS may answer `stat` from its cache, but asks the server when
-/// a file is opened. Opening a pipe or a device could have an effect.
+/// Like `stat`, but opens the file, because NFS may answer `stat` from a stale cache. Pipes and
+/// devices are not opened, since that could have side effects.
 pub(crate) fn fresh_metadata(path: &Path) -> io::Result<Metadata> {
     let cached = path.metadata()?;
     if !cached.is_file() && !cached.is_dir() {
@@ -26,8 +26,8 @@ pub(crate) fn fresh_metadata(path: &Path) -> io::Result<Metadata> {
     }
 }
 
-/// What the file system says about a file. Any change to the file changes it, unless that falls in
-/// the same tick of the clock as the change before.
+/// A file's inode, size and times. Every change to the file changes its stamp, unless it happens in
+/// the same clock tick as the previous change.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize,
 )]
@@ -36,7 +36,7 @@ pub struct Stamp {
     inode: u64,
     size: u64,
     modified: i128,
-    /// Unlike `modified`, no program can set it back.
+    /// The ctime. Unlike `modified`, no program can set it back.
     changed: i128,
 }
 
@@ -51,7 +51,7 @@ impl Stamp {
         }
     }
 
-    /// The stamp of what `path` leads to.
+    /// The stamp of the file at `path`, following symbolic links.
     pub fn of(path: &Path) -> Option<Self> {
         fresh_metadata(path).ok().as_ref().map(Self::new)
     }
@@ -66,28 +66,29 @@ impl Stamp {
         (self.device, self.inode)
     }
 
-    pub(crate) fn is_before(&self, moment: Moment) -> bool {
+    pub(crate) fn is_before(&self, time: FileTime) -> bool {
         let tick = if self.changed % SECOND == 0 { COARSEST_TICK } else { 0 };
-        self.changed + tick < moment.0
+        self.changed + tick < time.0
     }
 
-    /// Itself, if it was old enough at `moment` that every later change will show in it.
-    pub(crate) fn settled(self, moment: Moment) -> Option<Self> {
-        (self.changed + COARSEST_TICK < moment.0).then_some(self)
+    /// The stamp, if it was so old at `time` that any later change will alter it.
+    pub(crate) fn if_reliable(self, time: FileTime) -> Option<Self> {
+        (self.changed + COARSEST_TICK < time.0).then_some(self)
     }
 }
 
 /// A time that can be compared with stamps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Moment(i128);
+pub(crate) struct FileTime(i128);
 
-impl Moment {
-    /// No earlier than the stamp of any change so far.
+impl FileTime {
+    /// The current time, no earlier than the stamp of any past change.
     pub(crate) fn after_past_changes() -> Self {
         Self::by(ClockId::Realtime)
     }
 
-    /// No later than the stamp of any change to come. The kernel stamps files by a clock that lags.
+    /// The current time by the coarse clock that stamps files, so no future change is stamped
+    /// earlier.
     pub(crate) fn before_future_changes() -> Self {
         Self::by(ClockId::RealtimeCoarse)
     }

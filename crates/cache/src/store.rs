@@ -1,7 +1,7 @@
-//! The files of the cache, each written whole or not at all, and verified when it is read.
+//! The cache's files on disk. Each is written atomically, and verified when it is read.
 //!
-//! An item is a checksum and then zstd data. The checksum is keyed by the item's name, so an item
-//! under another name is damaged too. A blob is bare, and is named after its digest.
+//! An item is a checksum followed by zstd data. The checksum is keyed by the item's name, so a
+//! renamed item fails it. A blob is an uncompressed file that is named after its digest.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufReader, Read, Seek, Write};
@@ -16,22 +16,22 @@ use tempfile::NamedTempFile;
 
 use crate::{Digest, Settings};
 
-/// Other versions keep to their own folders, and are left alone.
+/// The format's version. Each version has its own directory, and never touches another's.
 pub(crate) const FORMAT: u32 = 1;
 
-/// Holds what is being written, and locks.
-pub(crate) const DRAFTS: &str = "drafts";
+/// The directory for files that are still being written, and for locks.
+pub(crate) const TEMPORARIES: &str = "drafts";
 
-/// How long a build waits for the ledger, which a stopped process may hold for ever.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long to wait for a file's lock, which a stopped process could hold for ever.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 const LEVEL: i32 = 1;
 
-/// The most that a value, such as a manifest or an entry's note, expands to. Any server can give an
-/// item its checksum, so that says nothing about its size.
+/// The limit on the uncompressed size of a value, such as a manifest or a note. A valid checksum
+/// does not make the size safe, because any server can compute one.
 const LARGEST_VALUE: u64 = 64 << 20;
 
-/// The folder of this version of the format.
+/// The cache directory for this version of the format.
 #[derive(Debug)]
 pub struct Store {
     pub(crate) root: PathBuf,
@@ -43,7 +43,7 @@ pub struct Store {
 /// The verified contents of an item.
 pub(crate) type Reader = BufReader<zstd::Decoder<'static, BufReader<File>>>;
 
-/// Tells other processes that some work is being done. It ends with its process at the latest.
+/// Tells other processes that some work is in progress. Released on drop, or if the process dies.
 #[derive(Debug)]
 pub struct Lock(PathBuf, #[expect(dead_code, reason = "closing it unlocks")] File);
 
@@ -54,8 +54,8 @@ impl Drop for Lock {
 }
 
 impl Store {
-    /// Makes the folder if need be. One that others can write to is refused, since its entries
-    /// become the user's programs.
+    /// Opens the store, creating it if needed. Refuses a directory that other users can write to,
+    /// because its entries end up in the user's programs.
     pub fn open(settings: &Settings) -> io::Result<Self> {
         let root = std::path::absolute(settings.folder.join(format!("v{FORMAT}")))?;
         let found =
@@ -66,7 +66,7 @@ impl Store {
         Ok(Self { root, limit: settings.limit, added: AtomicU64::new(0) })
     }
 
-    /// The most bytes that it keeps.
+    /// The size limit in bytes.
     pub fn limit(&self) -> u64 {
         self.limit
     }
@@ -86,83 +86,83 @@ impl Store {
     /// The value that was [put](Self::put) under `name`.
     pub fn get<T: BorshDeserialize>(&self, name: &Digest) -> Option<T> {
         let (mut file, mut item) = (File::open(self.path(name)).ok()?, Vec::new());
-        file.read_to_end(&mut item).ok().filter(|_| is_whole(name, &item))?;
+        file.read_to_end(&mut item).ok().filter(|_| is_intact(name, &item))?;
         mark_used(&file);
         decode(&item).ok()
     }
 
-    /// Keeps a value, in place of any other under that name.
+    /// Stores a value, replacing any other of that name.
     pub fn put(&self, name: &Digest, value: &impl BorshSerialize) -> io::Result<()> {
         let data = zstd::bulk::compress(&serialize(value)?, LEVEL)?;
-        self.adopt(name, &[blake3::keyed_hash(name, &data).as_bytes(), &data[..]].concat())
+        self.put_encoded(name, &[blake3::keyed_hash(name, &data).as_bytes(), &data[..]].concat())
     }
 
-    /// Keeps an item that is complete, such as one from another store.
-    pub(crate) fn adopt(&self, name: &Digest, item: &[u8]) -> io::Result<()> {
-        let mut draft = self.draft()?;
-        draft.write_all(item)?;
-        self.publish(draft, name).map(drop)
+    /// Stores an item that is already encoded, such as one from the server.
+    pub(crate) fn put_encoded(&self, name: &Digest, item: &[u8]) -> io::Result<()> {
+        let mut temporary = self.temporary()?;
+        temporary.write_all(item)?;
+        self.publish(temporary, name).map(drop)
     }
 
-    /// Returns the size of the item.
+    /// Compresses and stores what `contents` writes. Returns the size of the item.
     pub(crate) fn write(
         &self,
         name: &Digest,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<u64> {
-        let mut draft = self.draft()?;
-        draft.write_all(&Digest::default())?;
-        let mut encoder = zstd::Encoder::new(draft.as_file_mut(), LEVEL)?;
+        let mut temporary = self.temporary()?;
+        temporary.write_all(&Digest::default())?;
+        let mut encoder = zstd::Encoder::new(temporary.as_file_mut(), LEVEL)?;
         contents(&mut encoder)?;
         let file = encoder.finish()?;
         let sum = checksum(name, file)?;
         file.write_all_at(&sum, 0)?;
-        self.publish(draft, name)
+        self.publish(temporary, name)
     }
 
-    /// Keeps a copy of a file that programs are to read in place.
+    /// Stores an uncompressed copy of a file, so that tools can read it in place.
     pub fn put_blob(&self, path: &Path) -> io::Result<Digest> {
-        let mut draft = self.draft()?;
-        io::copy(&mut File::open(path)?, draft.as_file_mut())?;
+        let mut temporary = self.temporary()?;
+        io::copy(&mut File::open(path)?, temporary.as_file_mut())?;
         let name = crate::digest_of_file(path)?;
-        self.publish(draft, &name).map(|_| name)
+        self.publish(temporary, &name).map(|_| name)
     }
 
-    /// Where a blob is, if it is whole. A trim may take it away at any time.
+    /// The path of a blob, if it is intact. A trim may remove it at any time.
     pub fn blob(&self, name: &Digest) -> Option<PathBuf> {
         let path = self.path(name);
         mark_used(&File::open(&path).ok()?);
         (blake3::Hasher::new().update_mmap(&path).ok()?.finalize() == *name).then_some(path)
     }
 
-    /// Where a file is that always has this name and text. No trim takes it away.
+    /// The path of a file with this name and text, created on first use. No trim removes it.
     #[doc(hidden)]
     pub fn fixed_file(&self, name: &str, text: &str) -> io::Result<PathBuf> {
         let path = self.root.join(name);
         if !path.exists() {
-            let mut draft = self.draft()?;
-            draft.write_all(text.as_bytes())?;
-            draft.persist(&path)?;
+            let mut temporary = self.temporary()?;
+            temporary.write_all(text.as_bytes())?;
+            temporary.persist(&path)?;
         }
         Ok(path)
     }
 
     /// Takes the lock of that name. `None` if another process has it.
     pub fn lock(&self, name: &Digest) -> io::Result<Option<Lock>> {
-        let folder = self.root.join(DRAFTS);
-        let path = folder.join(&*blake3::Hash::from(*name).to_hex());
-        let file = in_folder(&folder, || File::create(&path))?;
+        let directory = self.root.join(TEMPORARIES);
+        let path = directory.join(&*blake3::Hash::from(*name).to_hex());
+        let file = in_directory(&directory, || File::create(&path))?;
         Ok(try_lock(&file).then(|| Lock(path, file)))
     }
 
-    /// Opens one of the files that every command may edit, and locks it.
-    pub(crate) fn open_alone(&self, name: &str) -> io::Result<File> {
+    /// Opens and locks a file that all commands update, such as the ledger.
+    pub(crate) fn open_locked(&self, name: &str) -> io::Result<File> {
         let path = self.root.join(name);
         let file =
             File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         let since = Instant::now();
         while !try_lock(&file) {
-            if since.elapsed() > PATIENCE {
+            if since.elapsed() > LOCK_TIMEOUT {
                 return Err(io::ErrorKind::WouldBlock.into());
             }
             std::thread::sleep(Duration::from_millis(1));
@@ -170,32 +170,32 @@ impl Store {
         Ok(file)
     }
 
-    fn draft(&self) -> io::Result<NamedTempFile> {
-        let folder = self.root.join(DRAFTS);
-        in_folder(&folder, || NamedTempFile::new_in(&folder))
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        let directory = self.root.join(TEMPORARIES);
+        in_directory(&directory, || NamedTempFile::new_in(&directory))
     }
 
-    fn publish(&self, draft: NamedTempFile, name: &Digest) -> io::Result<u64> {
-        let (path, size) = (self.path(name), draft.as_file().metadata()?.len());
-        in_folder(path.parent().unwrap_or(&self.root), || fs::rename(draft.path(), &path))?;
-        draft.into_temp_path().disable_cleanup(true);
+    fn publish(&self, temporary: NamedTempFile, name: &Digest) -> io::Result<u64> {
+        let (path, size) = (self.path(name), temporary.as_file().metadata()?.len());
+        in_directory(path.parent().unwrap_or(&self.root), || fs::rename(temporary.path(), &path))?;
+        temporary.into_temp_path().disable_cleanup(true);
         self.added.fetch_add(size, Ordering::Relaxed);
         Ok(size)
     }
 }
 
-/// Whether to go ahead. Some file systems, such as Lustre, have no locks. Ours only spare work and
-/// keep counts exact, so we do without them there.
+/// False only if another process holds the lock. Some file systems, such as Lustre, have no locks.
+/// We go on without them there, since ours only avoid repeated work and keep counts exact.
 fn try_lock(file: &File) -> bool {
     !matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))
 }
 
-pub(crate) fn is_whole(name: &Digest, item: &[u8]) -> bool {
+pub(crate) fn is_intact(name: &Digest, item: &[u8]) -> bool {
     item.split_first_chunk()
         .is_some_and(|(sum, data): (&Digest, _)| blake3::keyed_hash(name, data) == *sum)
 }
 
-/// The value in an item that is whole.
+/// Decodes an item whose checksum has been verified.
 pub(crate) fn decode<T: BorshDeserialize>(item: &[u8]) -> io::Result<T> {
     let data = item.get(size_of::<Digest>()..).unwrap_or_default();
     let mut value = Vec::new();
@@ -209,7 +209,7 @@ pub(crate) fn serialize(value: &impl BorshSerialize) -> io::Result<Vec<u8>> {
     check_size(bytes.len() as u64, LARGEST_VALUE).map(|()| bytes)
 }
 
-/// The value that `contents` start with.
+/// Reads one value from the start of `contents`.
 pub(crate) fn deserialize<T: BorshDeserialize>(contents: &mut Reader) -> io::Result<T> {
     let mut start = contents.take(LARGEST_VALUE + 1);
     let value = T::deserialize_reader(&mut start);
@@ -221,7 +221,7 @@ pub(crate) fn check_size(size: u64, limit: u64) -> io::Result<()> {
     if size <= limit { Ok(()) } else { Err(io::Error::new(io::ErrorKind::FileTooLarge, message())) }
 }
 
-/// Leaves the file at the start of its data.
+/// Verifies the checksum, and leaves the file positioned at the start of its data.
 fn verify(name: &Digest, file: &mut File) -> io::Result<()> {
     let (found, mut stated) = (checksum(name, file)?, Digest::default());
     file.rewind()?;
@@ -234,15 +234,15 @@ fn checksum(name: &Digest, file: &mut File) -> io::Result<Digest> {
     Ok(blake3::Hasher::new_keyed(name).update_reader(file)?.finalize().into())
 }
 
-/// Trimming goes by this time. A read-only store is still of use.
+/// Sets the time by which a trim orders entries. Errors are ignored, so a read-only store works.
 fn mark_used(file: &File) {
     file.set_modified(SystemTime::now()).ok();
 }
 
-fn in_folder<T>(folder: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
-    create().or_else(|_| make_private(folder).and_then(|()| create()))
+fn in_directory<T>(directory: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    create().or_else(|_| make_private(directory).and_then(|()| create()))
 }
 
-fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+fn make_private(directory: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)
 }

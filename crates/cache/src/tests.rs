@@ -21,23 +21,26 @@ impl Fixture {
 
     /// The cache as a new command sees it.
     fn cache(&self) -> Cache {
-        Cache::open(&Settings::in_folder(self.0.path().join("cache"), 1 << 20)).unwrap()
+        Cache::open(&Settings::in_directory(self.0.path().join("cache"), 1 << 20)).unwrap()
     }
 
-    fn record(&self, note: u8, observe: impl FnOnce(&mut Watch)) {
+    fn store(&self, note: u8, observe: impl FnOnce(&mut DependencyTracker)) {
         let cache = self.cache();
-        let mut watch = cache.watch();
-        observe(&mut watch);
-        cache.local().record(&key(), watch.facts(), &note, &[self.write("out", "made")]).unwrap();
+        let mut tracker = cache.track_dependencies();
+        observe(&mut tracker);
+        cache
+            .local()
+            .store(&key(), tracker.dependencies(), &note, &[self.write("out", "made")])
+            .unwrap();
     }
 
-    fn recall(&self) -> Result<u8, String> {
+    fn lookup(&self) -> Result<u8, String> {
         let cache = self.cache();
         let miss = || cache.local().explain_miss(&Key::new("job"), &key());
         let prefix = format!("{}/", self.0.path().display());
         cache
             .local()
-            .recall(&key())
+            .lookup(&key())
             .map(|entry| entry.note)
             .ok_or_else(|| miss().replace(&prefix, ""))
     }
@@ -54,14 +57,14 @@ fn key() -> Key {
 
 #[test]
 fn fields_do_not_run_together() {
-    let words = |words: [&str; 2]| key().with_words(words.map(Vec::from)).digest();
-    assert_ne!(words(["-a", "b"]), words(["-", "ab"]));
+    let arguments = |arguments: [&str; 2]| key().with_arguments(arguments.map(Vec::from)).digest();
+    assert_ne!(arguments(["-a", "b"]), arguments(["-", "ab"]));
 }
 
 #[test]
 fn a_changed_key_names_the_field() {
-    let of = |words: &str, source| {
-        key().with("'a.c'", source).with_words(words.split(' ').map(Vec::from))
+    let of = |arguments: &str, source| {
+        key().with("'a.c'", source).with_arguments(arguments.split(' ').map(Vec::from))
     };
     let changes =
         [of("-a -b", "1"), of("-a -c", "1"), of("-a", "1"), of("-b -a", "1"), of("-a -b", "2")]
@@ -77,40 +80,41 @@ fn each_state_of_a_file_has_its_own_result() {
     let fixture = Fixture::new();
     for (note, text) in [(1, "one"), (2, "two")] {
         let header = fixture.write("a.h", text);
-        fixture.record(note, |watch| watch.was_read(&header).unwrap());
+        fixture.store(note, |tracker| tracker.was_read(&header).unwrap());
     }
     fixture.write("a.h", "one");
-    assert_eq!(fixture.recall(), Ok(1));
+    assert_eq!(fixture.lookup(), Ok(1));
     fixture.write("a.h", "six");
-    assert_eq!(fixture.recall(), Err("'a.h' changed".into()));
+    assert_eq!(fixture.lookup(), Err("'a.h' changed".into()));
 }
 
 #[test]
-fn a_file_that_was_sought_in_vain_must_stay_away() {
+fn a_file_that_was_not_found_must_stay_absent() {
     let fixture = Fixture::new();
-    let folder = fixture.0.path().join("include");
-    fixture.record(1, |watch| assert_eq!(watch.was_sought(&folder, Path::new("sys/a.h")), None));
+    let directory = fixture.0.path().join("include");
+    fixture
+        .store(1, |tracker| assert_eq!(tracker.was_sought(&directory, Path::new("sys/a.h")), None));
     fixture.write("include/other.h", "");
-    assert_eq!(fixture.recall(), Ok(1));
+    assert_eq!(fixture.lookup(), Ok(1));
     fixture.write("include/sys/a.h", "");
-    assert_eq!(fixture.recall(), Err("'include/sys' appeared".into()));
+    assert_eq!(fixture.lookup(), Err("'include/sys' appeared".into()));
 }
 
 #[test]
-fn a_file_that_changes_under_a_watch_is_refused() {
+fn a_file_that_changes_during_a_job_is_uncacheable() {
     let fixture = Fixture::new();
     let header = fixture.write("a.h", "old");
-    let mut watch = fixture.cache().watch();
+    let mut tracker = fixture.cache().track_dependencies();
     fixture.write("a.h", "new");
-    assert!(watch.was_read(&header).unwrap_err().0.ends_with("changed during the build"));
+    assert!(tracker.was_read(&header).unwrap_err().0.ends_with("changed during the build"));
 }
 
 #[test]
 fn files_come_back_only_to_as_many_paths() {
     let fixture = Fixture::new();
-    fixture.record(1, |_| {});
+    fixture.store(1, |_| {});
     let (entry, copy) =
-        (|| fixture.cache().local().recall::<u8>(&key()).unwrap(), fixture.write("copy", ""));
+        (|| fixture.cache().local().lookup::<u8>(&key()).unwrap(), fixture.write("copy", ""));
     assert!(entry().restore(&[&copy, &copy]).is_err());
     entry().restore(&[&copy]).unwrap();
     assert_eq!(fs::read(copy).unwrap(), b"made");
@@ -119,7 +123,7 @@ fn files_come_back_only_to_as_many_paths() {
 #[test]
 fn any_damaged_byte_is_a_miss() {
     let fixture = Fixture::new();
-    fixture.record(1, |_| {});
+    fixture.store(1, |_| {});
     assert_eq!(fixture.items().len(), 2);
     for item in fixture.items() {
         let whole = fs::read(&item).unwrap();
@@ -128,12 +132,12 @@ fn any_damaged_byte_is_a_miss() {
             flipped[at] ^= 1;
             for damaged in [&flipped, &whole[..at]] {
                 fs::write(&item, damaged).unwrap();
-                assert!(fixture.recall().is_err());
+                assert!(fixture.lookup().is_err());
             }
         }
         fs::write(&item, whole).unwrap();
     }
-    assert_eq!(fixture.recall(), Ok(1));
+    assert_eq!(fixture.lookup(), Ok(1));
 }
 
 #[test]
@@ -143,8 +147,8 @@ fn what_could_not_be_read_back_is_not_kept() {
     fs::File::create(&sparse).unwrap().set_len((8 << 30) + 1).unwrap();
     let large = vec![0_u8; 64 << 20];
     let refusals = [
-        cache.local().record(&key(), Vec::new(), &(), &[sparse]),
-        cache.local().record(&key(), Vec::new(), &large, &[] as &[&Path]),
+        cache.local().store(&key(), Vec::new(), &(), &[sparse]),
+        cache.local().store(&key(), Vec::new(), &large, &[] as &[&Path]),
         cache.store().put(&[0; 32], &large),
     ];
     assert_eq!(refusals.map(|it| it.unwrap_err().kind()), [std::io::ErrorKind::FileTooLarge; 3]);
@@ -174,7 +178,7 @@ fn a_full_store_keeps_what_was_used_last() {
     (0..4).for_each(|seed| cache.store().put(&[seed; 32], &noise(seed)).unwrap());
     let is_there = |seed| cache.store().get::<Vec<u8>>(&[seed; 32]).is_some();
     assert!(is_there(1) && is_there(0));
-    cache.store().account(Tally::default()).unwrap();
+    cache.store().update_ledger(Statistics::default()).unwrap();
     assert_eq!([0, 1, 2, 3].map(is_there), [true, true, false, false]);
 }
 
@@ -189,9 +193,9 @@ fn a_lock_has_one_holder() {
 }
 
 #[test]
-fn the_longest_whole_place_wins() {
-    let places = Places::default().with("tmp", "/t".as_ref()).with("out", "/t/a.o".as_ref());
-    let hidden = places.hide(b"/t/a.o and /t/b.o, not /tt or /x/t");
-    let elsewhere = Places::default().with("tmp", "/u".as_ref()).with("out", "c.o".as_ref());
+fn the_longest_mapped_path_wins() {
+    let paths = PathMap::default().with("tmp", "/t".as_ref()).with("out", "/t/a.o".as_ref());
+    let hidden = paths.hide(b"/t/a.o and /t/b.o, not /tt or /x/t");
+    let elsewhere = PathMap::default().with("tmp", "/u".as_ref()).with("out", "c.o".as_ref());
     assert_eq!(elsewhere.reveal(&hidden), b"c.o and /u/b.o, not /tt or /x/t");
 }

@@ -29,7 +29,7 @@ impl Declared {
         }
     }
 
-    /// The compiles that a flag for it applies to.
+    /// The compilations that a flag for this name applies to.
     pub(crate) fn scope(&self) -> Scope {
         match self {
             Self::Triple(triple) => Scope::Triple(triple.clone()),
@@ -37,7 +37,7 @@ impl Declared {
         }
     }
 
-    /// What our questions to the compiler call it.
+    /// Its name in the `-###` queries that we send to the compiler.
     pub(crate) fn name(&self) -> String {
         match self {
             Self::Triple(triple) => triple.to_string(),

@@ -1,4 +1,4 @@
-//! Options that carry another option to some targets: `-Xopenmp-target`, `-Xarch_` and their kin.
+//! Options that forward another option to some targets, such as `-Xopenmp-target` and `-Xarch_`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +10,7 @@ use crate::lexer::{self, Matched};
 use crate::selection::{Choice, Verb, triples_option};
 use crate::{Error, Flag, Opt, Scope, response_file};
 
-/// What a forwarding option turned out to hold.
+/// The parsed contents of a forwarding option.
 #[derive(Default)]
 pub(crate) struct Forwarded {
     /// Processors chosen for the triple.
@@ -19,8 +19,8 @@ pub(crate) struct Forwarded {
     pub(crate) flag: Option<Flag>,
 }
 
-/// Reads `-Xopenmp-target[=TRIPLE] ARG` or one of SYCL's like it, given the model's triples.
-/// A triple that is not among them is a [`Error::NotATarget`].
+/// Reads `-Xopenmp-target[=TRIPLE] ARG` or a SYCL equivalent, given the model's triples. A triple
+/// that is not among them is an [`Error::NotATarget`].
 pub(crate) fn for_triple(
     option: &Matched<'_>,
     model: Model,
@@ -39,12 +39,12 @@ pub(crate) fn for_triple(
     let (choices, rest) = match option.opt {
         Opt::ForSyclBackend => backend_choices(option.value(), named.triple()),
         Opt::ForSyclTarget => (Vec::new(), option.value().into()),
-        _ => match choice(&option.words[1], named.triple()) {
+        _ => match choice(&option.arguments[1], named.triple()) {
             Some(choice) => (vec![choice], OsString::new()),
             None => (Vec::new(), option.value().into()),
         },
     };
-    // Any other triple refuses a device when it is bound.
+    // For other triples, `-device` is rejected later, when the processor is bound.
     if named.triple() == gen_triple().triple() {
         check_devices(&choices, named == gen_triple() && declared.contains(&named))?;
     }
@@ -70,8 +70,8 @@ pub(crate) fn for_backends(
     for choice in choices.iter_mut().filter(|choice| choice.verb != Verb::Devices) {
         choice.triple = None;
     }
-    let words = vec!["-Xs".into(), rest.clone()];
-    let flag = Flag { opt: option.opt, words, value: rest, scope: Scope::Everywhere };
+    let arguments = vec!["-Xs".into(), rest.clone()];
+    let flag = Flag { opt: option.opt, words: arguments, value: rest, scope: Scope::Everywhere };
     Ok(Forwarded { choices, flag: Some(flag).filter(|flag| !flag.value.is_empty()) })
 }
 
@@ -86,20 +86,20 @@ fn check_devices(choices: &[Choice], are_for_gen: bool) -> Result<(), Error> {
     }
 }
 
-/// Takes the choices out of a SYCL back end's options, of which one word holds several.
+/// Extracts the choices of processor from a SYCL back end's options, which come as one argument.
 fn backend_choices(value: &OsStr, triple: &Triple) -> (Vec<Choice>, OsString) {
     let (mut choices, mut rest) = (Vec::new(), Vec::new());
-    let mut words = response_file::split(value.as_bytes());
-    while let Some(word) = words.next() {
-        if word == "-device"
-            && let Some(list) = words.next()
+    let mut arguments = response_file::split(value.as_bytes());
+    while let Some(argument) = arguments.next() {
+        if argument == "-device"
+            && let Some(list) = arguments.next()
         {
             let list = list.to_string_lossy().into_owned();
             choices.push(Choice { verb: Verb::Devices, list, triple: Some(triple.clone()) });
-        } else if let Some(choice) = choice(&word, triple) {
+        } else if let Some(choice) = choice(&argument, triple) {
             choices.push(choice);
         } else {
-            rest.push(response_file::quoted(&word));
+            rest.push(response_file::quoted(&argument));
         }
     }
     let rest = if choices.is_empty() { value.into() } else { rest.join(OsStr::new(" ")) };
@@ -109,41 +109,41 @@ fn backend_choices(value: &OsStr, triple: &Triple) -> (Vec<Choice>, OsString) {
 /// Reads `-Xarch_NAME ARG`.
 pub(crate) fn for_arch(option: &Matched<'_>) -> Result<Forwarded, Error> {
     let name = option.joined.to_string_lossy();
-    let inner = lexer::option(&option.words[1..]).map_or(Opt::Other, |inner| inner.opt);
+    let inner = lexer::option(&option.arguments[1..]).map_or(Opt::Other, |inner| inner.opt);
     if matches!(inner, Opt::OffloadArch | Opt::NoOffloadArch) && name != "host" {
         let triple = (name != "device").then(|| Triple::device(&name)).transpose()?;
-        let choices = Vec::from_iter(offload_arch(&option.words[1], triple));
+        let choices = Vec::from_iter(offload_arch(&option.arguments[1], triple));
         return Ok(Forwarded { choices, flag: None });
     }
 
     let mut flag = Flag {
-        // Whether the host is compiled to bitcode or sanitized decides who embeds device code.
+        // Host LTO and sanitizers stay visible, because they decide how device code is embedded.
         opt: match inner {
             Opt::Lto(_) | Opt::Sanitize if name == "host" => inner,
             _ => Opt::ForArch,
         },
-        words: option.words.to_vec(),
+        words: option.arguments.to_vec(),
         value: option.value().into(),
         scope: Scope::Everywhere,
     };
     if let scope @ Scope::Arch(_) = scope_of_arch(&name) {
-        // Each clang command is for one target, so there the flag is simply for "the device".
+        // Each clang command has one target, so `-Xarch_device` selects it.
         flag.words[0] = "-Xarch_device".into();
         flag.scope = scope;
     }
     Ok(Forwarded { choices: Vec::new(), flag: Some(flag) })
 }
 
-/// Reads `-Xarch_NAME OPTION -Xarch_NAME VALUE`, which clang refuses. The questions that it applies
-/// to get the two words as they are.
-pub(crate) fn for_arch_in_two_words(
+/// Reads `-Xarch_NAME OPTION -Xarch_NAME VALUE`, which clang rejects. The compilations that it
+/// applies to get `OPTION VALUE` directly.
+pub(crate) fn for_arch_in_two_arguments(
     second: &Matched<'_>,
     option: OsString,
 ) -> Result<Forwarded, Error> {
-    let words = vec![option, second.value().into()];
-    let opt = lexer::option(&words)?.opt;
+    let arguments = vec![option, second.value().into()];
+    let opt = lexer::option(&arguments)?.opt;
     let scope = scope_of_arch(&second.joined.to_string_lossy());
-    let flag = Flag { opt, words, value: second.value().into(), scope };
+    let flag = Flag { opt, words: arguments, value: second.value().into(), scope };
     Ok(Forwarded { choices: Vec::new(), flag: Some(flag) })
 }
 
@@ -156,20 +156,20 @@ fn scope_of_arch(name: &str) -> Scope {
     }
 }
 
-fn choice(word: &OsString, triple: &Triple) -> Option<Choice> {
-    match word.to_str()?.strip_prefix("-march=") {
+fn choice(argument: &OsString, triple: &Triple) -> Option<Choice> {
+    match argument.to_str()?.strip_prefix("-march=") {
         // A CPU's `-march` tunes the code and does not name an image.
         Some(_) if matches!(triple.isa(), Isa::Cpu | Isa::Spir) => None,
         Some(name) => {
             Some(Choice { verb: Verb::Override, list: name.into(), triple: Some(triple.clone()) })
         }
-        None => offload_arch(word, Some(triple.clone())),
+        None => offload_arch(argument, Some(triple.clone())),
     }
 }
 
-/// The choice that `word` makes, if it is `--offload-arch=` or `--no-offload-arch=`.
-pub(crate) fn offload_arch(word: &OsString, triple: Option<Triple>) -> Option<Choice> {
-    let option = lexer::option(std::slice::from_ref(word)).ok()?;
+/// The choice that `argument` makes, if it is `--offload-arch=` or `--no-offload-arch=`.
+pub(crate) fn offload_arch(argument: &OsString, triple: Option<Triple>) -> Option<Choice> {
+    let option = lexer::option(std::slice::from_ref(argument)).ok()?;
     let verb = match option.opt {
         Opt::OffloadArch => Verb::Add,
         Opt::NoOffloadArch => Verb::Remove,

@@ -1,4 +1,4 @@
-//! The readers of files, with files that are not on disk.
+//! The parsers of response files and configuration files, reading from memory.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, Read};
@@ -12,13 +12,17 @@ pub struct Files<'a>(pub Vec<(&'a str, &'a [u8])>);
 
 impl Files<'_> {
     /// As [`expand_response_files`](crate::expand_response_files).
-    pub fn expand(&self, words: Vec<OsString>) -> Result<Vec<OsString>, Error> {
-        response_file::expand_from(Includes::new(&|path| self.open(path)), words)
+    pub fn expand(&self, arguments: Vec<OsString>) -> Result<Vec<OsString>, Error> {
+        response_file::expand_from(Includes::new(&|path| self.open(path)), arguments)
     }
 
     /// As [`inline_config_files`](crate::inline_config_files).
-    pub fn inline(&self, files: &[PathBuf], words: &[OsString]) -> Result<Vec<OsString>, Error> {
-        config::inline_from(Includes::new(&|path| self.open(path)), files, words)
+    pub fn inline(
+        &self,
+        files: &[PathBuf],
+        arguments: &[OsString],
+    ) -> Result<Vec<OsString>, Error> {
+        config::inline_from(Includes::new(&|path| self.open(path)), files, arguments)
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
@@ -27,7 +31,7 @@ impl Files<'_> {
     }
 }
 
-/// A word as a response file spells it.
-pub fn quoted(word: &OsStr) -> OsString {
-    response_file::quoted(word)
+/// Quotes an argument for a response file.
+pub fn quoted(argument: &OsStr) -> OsString {
+    response_file::quoted(argument)
 }

@@ -1,5 +1,5 @@
-//! Reads response files and configuration files, within limits. They can name each other, so a few
-//! short ones could otherwise stand for any number of words.
+//! Reads response files and configuration files, within limits. They can include each other, so a
+//! few short ones could otherwise expand to any number of arguments.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,7 +10,7 @@ use crate::Error;
 const MAX_DEPTH: usize = 64;
 /// A file counts each time that it is named.
 const MAX_FILES: usize = 1 << 16;
-const MAX_WORDS: usize = 1 << 20;
+const MAX_ARGUMENTS: usize = 1 << 20;
 const MAX_BYTES: usize = 64 << 20;
 
 pub(crate) type Open<'a> = &'a dyn Fn(&Path) -> io::Result<Box<dyn Read + 'a>>;
@@ -19,20 +19,20 @@ pub(crate) type Open<'a> = &'a dyn Fn(&Path) -> io::Result<Box<dyn Read + 'a>>;
 pub(crate) struct Includes<'a> {
     open: Open<'a>,
     files: usize,
-    words: usize,
+    arguments: usize,
     bytes: usize,
 }
 
 impl<'a> Includes<'a> {
     pub(crate) fn new(open: Open<'a>) -> Self {
-        Self { open, files: 0, words: 0, bytes: 0 }
+        Self { open, files: 0, arguments: 0, bytes: 0 }
     }
 
     pub(crate) fn on_disk() -> Self {
         Self::new(&|path| Ok(Box::new(File::open(path)?)))
     }
 
-    /// The text of a file that lies within `depth` others.
+    /// Reads a file that is nested `depth` includes deep.
     pub(crate) fn read(&mut self, path: &Path, depth: usize) -> Result<Vec<u8>, Error> {
         let unreadable = |cause| Error::ResponseFile { path: path.into(), cause };
         let file = (self.open)(path).map_err(unreadable)?;
@@ -46,8 +46,8 @@ impl<'a> Includes<'a> {
         Ok(without_byte_order_mark(bytes))
     }
 
-    pub(crate) fn count_word(&mut self, path: &Path) -> Result<(), Error> {
-        self.words += 1;
+    pub(crate) fn count_argument(&mut self, path: &Path) -> Result<(), Error> {
+        self.arguments += 1;
         self.check(path)
     }
 
@@ -59,7 +59,7 @@ impl<'a> Includes<'a> {
     fn check(&self, path: &Path) -> Result<(), Error> {
         let (limit, unit) = match self {
             Self { files, .. } if *files > MAX_FILES => (MAX_FILES, "files"),
-            Self { words, .. } if *words > MAX_WORDS => (MAX_WORDS, "words"),
+            Self { arguments, .. } if *arguments > MAX_ARGUMENTS => (MAX_ARGUMENTS, "arguments"),
             Self { bytes, .. } if *bytes > MAX_BYTES => (MAX_BYTES >> 20, "MiB"),
             _ => return Ok(()),
         };
@@ -67,7 +67,7 @@ impl<'a> Includes<'a> {
     }
 }
 
-/// Clang reads UTF-8 and marked UTF-16, which is what PowerShell and MSBuild write.
+/// Clang reads UTF-8, and UTF-16 with a byte order mark, which PowerShell and MSBuild write.
 fn without_byte_order_mark(bytes: Vec<u8>) -> Vec<u8> {
     let utf16 = |text: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = text.as_chunks().0.iter().map(|pair| unit(*pair)).collect();

@@ -28,7 +28,7 @@ pub enum Language {
     Ir,
     /// A header, which is precompiled and not linked.
     Header,
-    /// One that offloads in a way that we leave to clang, with what messages call it.
+    /// An offloading language that only clang handles, with its name for messages.
     Foreign(&'static str),
     /// Anything else that clang compiles. A command that offloads such a source goes to clang.
     Other,
@@ -69,7 +69,7 @@ impl Language {
         LANGUAGES.iter().find(|row| row.2.contains(&extension)).map(|row| row.0)
     }
 
-    /// What `clang++` makes of a file whose extension implies this language.
+    /// The language that `clang++` uses instead: it compiles C files as C++.
     pub(crate) fn as_cxx(self) -> Self {
         match self {
             Self::C => Self::Cxx,
@@ -109,12 +109,12 @@ pub struct Source {
     pub language: Language,
     /// The value of the `-x` in force, if any.
     pub stated_language: Option<String>,
-    /// How it offloads, if it does.
+    /// Its offloading model, if it has one.
     pub model: Option<Model>,
 }
 
 impl Source {
-    /// A header has a model only to agree with its users, and is compiled once.
+    /// A header has a model only so that its flags match its users'. It has no device compilation.
     pub(crate) fn is_compiled_for_devices(&self) -> bool {
         self.model.is_some() && self.language != Language::Header
     }

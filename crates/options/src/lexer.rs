@@ -1,4 +1,4 @@
-//! Groups words into options and inputs, by the longest spelling in the table that matches.
+//! Groups arguments into options and inputs, by the longest spelling in the table that matches.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -17,11 +17,11 @@ impl<'a> Token<'a> {
         if let Self::Option(option) = self { Some(option) } else { None }
     }
 
-    /// The words that say the same to clang.
-    pub(crate) fn words(&self) -> Vec<OsString> {
+    /// The arguments that pass this token on to clang.
+    pub(crate) fn arguments(&self) -> Vec<OsString> {
         match self {
-            Self::Input(path) => vec![unmistakable(path).into()],
-            Self::Option(option) => option.words.to_vec(),
+            Self::Input(path) => vec![escape_leading_dash(path).into()],
+            Self::Option(option) => option.arguments.to_vec(),
         }
     }
 }
@@ -30,51 +30,51 @@ impl<'a> Token<'a> {
 pub(crate) struct Matched<'a> {
     pub(crate) opt: Opt,
     pub(crate) spelling: &'static str,
-    pub(crate) words: &'a [OsString],
-    /// What follows the spelling in the first word.
+    pub(crate) arguments: &'a [OsString],
+    /// What follows the spelling in the first argument.
     pub(crate) joined: &'a OsStr,
 }
 
 impl<'a> Matched<'a> {
-    /// The second word if there is one, else the joined text.
+    /// The second argument if there is one, else the joined text.
     pub(crate) fn value(&self) -> &'a OsStr {
-        self.words.get(1).map_or(self.joined, OsString::as_os_str)
+        self.arguments.get(1).map_or(self.joined, OsString::as_os_str)
     }
 
-    /// The first word, for messages.
+    /// The first argument, for messages.
     pub(crate) fn name(&self) -> String {
-        self.words[0].to_string_lossy().into_owned()
+        self.arguments[0].to_string_lossy().into_owned()
     }
 }
 
-pub(crate) fn tokens(mut words: &[OsString]) -> Result<Vec<Token<'_>>, Error> {
+pub(crate) fn tokens(mut arguments: &[OsString]) -> Result<Vec<Token<'_>>, Error> {
     let mut tokens = Vec::new();
-    while let [first, rest @ ..] = words {
+    while let [first, rest @ ..] = arguments {
         if first == "--" {
-            tokens.extend(rest.iter().map(|word| Token::Input(word)));
+            tokens.extend(rest.iter().map(|argument| Token::Input(argument)));
             break;
         }
         if first == "-" || !first.as_bytes().starts_with(b"-") {
-            // Clang ignores empty words, which unset variables in scripts leave behind.
+            // Clang ignores empty arguments, which unset variables in scripts leave behind.
             tokens.extend((!first.is_empty()).then_some(Token::Input(first)));
-            words = rest;
+            arguments = rest;
         } else {
-            let matched = option(words)?;
-            words = &words[matched.words.len()..];
+            let matched = option(arguments)?;
+            arguments = &arguments[matched.arguments.len()..];
             tokens.push(Token::Option(matched));
         }
     }
     Ok(tokens)
 }
 
-/// How many words an option takes up, its value included, for holding the table against a clang.
-pub fn word_count(spelling: &str) -> usize {
-    option(&[spelling.into(), OsString::new()]).map_or(1, |option| option.words.len())
+/// How many arguments an option takes, counting itself. Tests compare this with clang's table.
+pub fn argument_count(spelling: &str) -> usize {
+    option(&[spelling.into(), OsString::new()]).map_or(1, |option| option.arguments.len())
 }
 
-/// Matches the option that `words` begins with.
-pub(crate) fn option(words: &[OsString]) -> Result<Matched<'_>, Error> {
-    let first = words[0].as_bytes();
+/// Matches the option that `arguments` begins with.
+pub(crate) fn option(arguments: &[OsString]) -> Result<Matched<'_>, Error> {
+    let first = arguments[0].as_bytes();
     let (opt, shape, spelling) = OPTIONS
         .iter()
         .flat_map(|&(opt, shape, spellings)| spellings.iter().map(move |&text| (opt, shape, text)))
@@ -91,12 +91,12 @@ pub(crate) fn option(words: &[OsString]) -> Result<Matched<'_>, Error> {
         Shape::Either if joined.is_empty() => 2,
         Shape::Alone | Shape::Joined | Shape::Either => 1,
     };
-    let missing = || Error::MissingValue(words[0].to_string_lossy().into_owned());
-    Ok(Matched { opt, spelling, words: words.get(..count).ok_or_else(missing)?, joined })
+    let missing = || Error::MissingValue(arguments[0].to_string_lossy().into_owned());
+    Ok(Matched { opt, spelling, arguments: arguments.get(..count).ok_or_else(missing)?, joined })
 }
 
-/// A path that no tool will take for an option.
-pub(crate) fn unmistakable(path: &OsStr) -> PathBuf {
+/// Puts `./` before a path that starts with a dash, so that no tool takes it for an option.
+pub(crate) fn escape_leading_dash(path: &OsStr) -> PathBuf {
     if path.len() > 1 && path.as_encoded_bytes().starts_with(b"-") {
         PathBuf::from(".").join(path)
     } else {

@@ -1,9 +1,11 @@
 //! Clang's command line as a typed [`Request`].
 //!
-//! Response files are expanded, the words are matched against one table of options, and each
-//! processor is bound to its triple. Whatever we do not act on is kept, in order, for clang.
+//! Response files are expanded, the arguments are matched against one table of options, and each
+//! processor is bound to its triple. Options that we do not act on are kept, in order, for clang.
 //! This crate knows nothing of the action graph or of any tool.
 
+mod command;
+mod compat;
 mod config;
 mod declared;
 mod forwarding;
@@ -13,7 +15,6 @@ pub mod fuzzing;
 mod includes;
 mod input;
 mod lexer;
-mod line;
 mod opt;
 mod precompiled;
 mod reader;
@@ -29,14 +30,16 @@ use std::path::PathBuf;
 
 use target::{Processor, Triple};
 
+#[expect(deprecated, reason = "released names stay exported")]
+pub use compat::{Facts, Sides, word_count};
 pub use config::inline as inline_config_files;
 pub use input::{Language, Source};
-pub use lexer::word_count;
+pub use lexer::argument_count;
 pub use opt::Opt;
 pub use reader::{Personality, inputs, outline, parse, parse_with};
-pub use request::{Flag, Goal, Item, Report, Request, Scope, Sides};
+pub use request::{Flag, Goal, Item, OffloadMode, Report, Request, Scope};
 pub use response_file::expand as expand_response_files;
-pub use selection::Facts;
+pub use selection::SystemInfo;
 
 /// A command line that cannot be carried out.
 #[derive(Debug, thiserror::Error)]

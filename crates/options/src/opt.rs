@@ -4,7 +4,7 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the table gives each one's spellings")]
 pub enum Opt {
-    // What to make.
+    // Outputs.
     Preprocess,
     Dependencies,
     SyntaxOnly,
@@ -23,11 +23,11 @@ pub enum Opt {
     DepfileName,
     Database,
 
-    // What to make it for.
+    // Targets.
     HostTriple,
     OpenMp(bool),
     OpenMpTargets,
-    /// OpenMP's triples with `-fopenmp`, and else HIP's or CUDA's.
+    /// Names OpenMP's triples under `-fopenmp`, and otherwise HIP's or CUDA's.
     OffloadTargets,
     Sycl(bool),
     SyclTargets,
@@ -39,7 +39,7 @@ pub enum Opt {
     ForSyclTarget,
     ForArch,
 
-    // How.
+    // Code generation.
     DriverMode,
     ConfigFile,
     ConfigSearch,
@@ -68,7 +68,7 @@ pub enum Opt {
     Rdc(bool),
     DeviceLibraries(bool),
 
-    // Where the kits are.
+    // SDK locations.
     RocmPath,
     HipPath,
     RocmDeviceLibPath,
@@ -108,16 +108,16 @@ pub enum Opt {
     PrintBindings,
     DryRun,
     Verbose,
-    /// A question about the compiler, which clang answers without compiling.
+    /// A query such as `--version`, which clang answers without compiling.
     Probe,
-    /// States the default, but clang 22 takes it for its opposite.
+    /// Restates the default. It is dropped, because clang 22 reads it as its opposite.
     Redundant,
-    /// Makes a command that offloads go to clang.
+    /// Not modelled: an offloading command that has it is handed over to clang.
     Unsupported,
 
-    /// For clang, and without effect on what the source means.
+    /// Passed to clang. It does not affect the generated code.
     Bookkeeping,
-    /// For clang.
+    /// Passed to clang.
     Other,
 
     #[doc(hidden)]
@@ -125,13 +125,13 @@ pub enum Opt {
 }
 
 impl Opt {
-    /// Whether clang knows nothing of it.
+    /// Whether it is one of offload-cc's own options, which clang does not know.
     pub(crate) fn is_ours(self) -> bool {
         use Opt::*;
         matches!(self, Clang | Jobs | GraphFile | TraceFile | Cache(_) | Incremental(_) | Explain)
     }
 
-    /// Whether the option stops here: it is ours, or each command to clang states it anew.
+    /// Whether it is not forwarded: it is our own, or the planner sets it for each clang command.
     pub(crate) fn is_consumed(self) -> bool {
         use Opt::*;
         matches!(

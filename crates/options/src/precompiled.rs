@@ -1,18 +1,18 @@
 //! CMake's precompiled headers, in a source that is compiled for devices too.
 //!
-//! CMake precompiles a header once, as plain C or C++, and every compile but such a one rejects the
-//! result. It also names the header itself, which means the same.
+//! CMake precompiles a header once, as plain C or C++, and offloading compilations reject the
+//! result. CMake also passes the header itself with `-include`, so the PCH can be dropped.
 
-use crate::{Item, Request, Sides, Source};
+use crate::{Item, OffloadMode, Request, Source};
 
 /// The values of CMake's four `-Xclang` options, with `None` for a file.
 const CMAKES_USE: [Option<&str>; 4] = [Some("-include-pch"), None, Some("-include"), None];
 
-/// Leaves out the precompiled file, so that each side reads the header's text.
+/// Drops the PCH, so that the host and device compilations read the header's text.
 pub(crate) fn replace_by_text(request: &mut Request) {
     let offloads = request.sources().any(Source::is_compiled_for_devices);
-    // For one side alone, the file may well have been made to fit.
-    if !offloads || request.sides != Sides::Both {
+    // In a host-only or device-only command, the PCH may have been built to match.
+    if !offloads || request.sides != OffloadMode::Both {
         return;
     }
     let is_part = |(item, value): (&Item, Option<&str>)| {

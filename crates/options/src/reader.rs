@@ -7,15 +7,15 @@ use std::path::Path;
 
 use target::{Model, Target, Triple};
 
+use crate::command::ParsedCommand;
 use crate::declared::Declared;
 use crate::forwarding::{self, Forwarded};
-use crate::lexer::{self, Matched, Token, unmistakable};
-use crate::line::Line;
+use crate::lexer::{self, Matched, Token, escape_leading_dash};
 use crate::selection::{self, Choice};
-use crate::{Error, Facts, Flag, Goal, Item, Language, Opt, Request, Scope, Source};
+use crate::{Error, Flag, Goal, Item, Language, Opt, Request, Scope, Source, SystemInfo};
 use crate::{precompiled, unmodelled};
 
-/// The compiler that we stand in for.
+/// The compiler whose behaviour offload-cc imitates.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Personality {
     /// `clang`
@@ -24,47 +24,47 @@ pub enum Personality {
     Cxx,
 }
 
-/// Parses a command line, without the program's name, knowing nothing of the machine.
+/// Parses the arguments after the program's name, with a default [`SystemInfo`].
 pub fn parse(
     personality: Personality,
-    words: impl IntoIterator<Item = OsString>,
+    arguments: impl IntoIterator<Item = OsString>,
 ) -> Result<Request, Error> {
-    parse_with(personality, &crate::response_file::expand(words)?, Facts::default())
+    parse_with(personality, &crate::response_file::expand(arguments)?, SystemInfo::default())
 }
 
-/// Only the options of a command line, which is enough to find the compiler, and so the [`Facts`].
-pub fn outline(personality: Personality, words: &[OsString]) -> Result<Request, Error> {
-    let tokens = lexer::tokens(words)?;
-    let line = Line(&tokens);
+/// Parses only the options. That is enough to find the compiler and fill in a [`SystemInfo`].
+pub fn outline(personality: Personality, arguments: &[OsString]) -> Result<Request, Error> {
+    let tokens = lexer::tokens(arguments)?;
+    let command = ParsedCommand(&tokens);
     Ok(Request {
-        consumed: line.options().map(flag).collect(),
-        ..empty_request(personality, &line)?
+        consumed: command.options().map(flag).collect(),
+        ..empty_request(personality, &command)?
     })
 }
 
 /// The inputs of a command line that [`outline`] has read.
 #[doc(hidden)]
-pub fn inputs(words: &[OsString]) -> impl Iterator<Item = &Path> {
-    lexer::tokens(words).into_iter().flatten().filter_map(|token| match token {
+pub fn inputs(arguments: &[OsString]) -> impl Iterator<Item = &Path> {
+    lexer::tokens(arguments).into_iter().flatten().filter_map(|token| match token {
         Token::Input(path) => Some(Path::new(path)),
         Token::Option(_) => None,
     })
 }
 
-fn empty_request(personality: Personality, line: &Line<'_>) -> Result<Request, Error> {
+fn empty_request(personality: Personality, command: &ParsedCommand<'_>) -> Result<Request, Error> {
     Ok(Request {
         items: Vec::new(),
-        plain_words: line.plain_arguments(),
-        recorded_words: line.recorded_arguments(),
-        goal: line.goal(),
-        sides: line.sides(),
-        report: line.report(),
+        plain_words: command.plain_arguments(),
+        recorded_words: command.recorded_arguments(),
+        goal: command.goal(),
+        sides: command.offload_mode(),
+        report: command.report(),
         consumed: Vec::new(),
-        host: line.host(),
-        is_cxx: line
+        host: command.host(),
+        is_cxx: command
             .last(Opt::DriverMode)
             .map_or(personality == Personality::Cxx, |it| it == "g++"),
-        jobs: line.last(Opt::Jobs).map(jobs).transpose()?.flatten(),
+        jobs: command.last(Opt::Jobs).map(jobs).transpose()?.flatten(),
         warnings: Vec::new(),
         models: BTreeMap::new(),
         is_upstream_sycl: false,
@@ -76,7 +76,7 @@ fn empty_request(personality: Personality, line: &Line<'_>) -> Result<Request, E
 fn flag(option: &Matched<'_>) -> Flag {
     Flag {
         opt: option.opt,
-        words: option.words.to_vec(),
+        words: option.arguments.to_vec(),
         value: option.value().into(),
         scope: Scope::Everywhere,
     }
@@ -85,36 +85,36 @@ fn flag(option: &Matched<'_>) -> Flag {
 /// Parses a command line whose response files have been expanded.
 pub fn parse_with(
     personality: Personality,
-    words: &[OsString],
-    facts: Facts<'_>,
+    arguments: &[OsString],
+    system: SystemInfo<'_>,
 ) -> Result<Request, Error> {
-    let tokens = lexer::tokens(words)?;
-    let line = Line(&tokens);
+    let tokens = lexer::tokens(arguments)?;
+    let command = ParsedCommand(&tokens);
     let mut request =
-        Request { llvm_major: facts.llvm_major, ..empty_request(personality, &line)? };
-    let mut sources = line.sources(request.is_cxx)?;
+        Request { llvm_major: system.llvm_major, ..empty_request(personality, &command)? };
+    let mut sources = command.sources(request.is_cxx)?;
     let is_header =
         |it: &Option<Source>| it.as_ref().is_some_and(|it| it.language == Language::Header);
     if !sources.is_empty() && sources.iter().all(is_header) {
         request.goal = request.goal.min(Goal::Object);
     }
-    let mut models = line.models(&mut sources)?;
-    if line.last(Opt::Probe).is_some() {
+    let mut models = command.models(&mut sources)?;
+    if command.last(Opt::Probe).is_some() {
         models.clear();
     } else {
-        unmodelled::check(&line, &sources, !models.is_empty())?;
+        unmodelled::check(&command, &sources, !models.is_empty())?;
     }
-    if line.last(Opt::EmitLlvm).is_some() && request.goal == Goal::Link && !models.is_empty() {
+    if command.last(Opt::EmitLlvm).is_some() && request.goal == Goal::Link && !models.is_empty() {
         return Err(Error::EmitLlvmWhenLinking);
     }
 
     let mut reader =
         Reader { request: &mut request, models, choices: Vec::new(), unfinished: None };
-    reader.read(&line, sources)?;
-    reader.bind_targets(facts)?;
+    reader.read(&command, sources)?;
+    reader.bind_targets(system)?;
     precompiled::replace_by_text(&mut request);
-    request.warnings.extend(crate::unused::warnings(&request, &line));
-    if facts.is_upstream && request.models().any(|model| model == Model::Sycl) {
+    request.warnings.extend(crate::unused::warnings(&request, &command));
+    if system.is_upstream && request.models().any(|model| model == Model::Sycl) {
         request.use_upstream_sycl()?;
     }
     Ok(request)
@@ -149,22 +149,26 @@ fn check_code_objects(request: &Request, targets: &[Target]) -> Result<(), Error
 struct Reader<'a> {
     request: &'a mut Request,
     models: BTreeMap<Model, Vec<Declared>>,
-    /// Each choice of processors, with the model that it is confined to.
+    /// Each choice of processors, with its model if it applies to only one.
     choices: Vec<(Option<Model>, Choice)>,
-    /// An `-Xarch_` whose option still lacks its value, which the next one may carry.
+    /// An `-Xarch_` whose forwarded option needs a value, which the next `-Xarch_` may supply.
     unfinished: Option<[OsString; 2]>,
 }
 
 impl Reader<'_> {
-    fn read(&mut self, line: &Line<'_>, sources: Vec<Option<Source>>) -> Result<(), Error> {
+    fn read(
+        &mut self,
+        command: &ParsedCommand<'_>,
+        sources: Vec<Option<Source>>,
+    ) -> Result<(), Error> {
         let mut sources = sources.into_iter();
-        for token in line.0 {
+        for token in command.0 {
             match token {
                 Token::Input(path) => self.request.items.push(match sources.next().flatten() {
                     Some(source) => Item::Source(source),
-                    None => Item::LinkerFile(unmistakable(path)),
+                    None => Item::LinkerFile(escape_leading_dash(path)),
                 }),
-                Token::Option(option) => self.read_option(line, option)?,
+                Token::Option(option) => self.read_option(command, option)?,
             }
         }
         match self.unfinished.take() {
@@ -173,30 +177,35 @@ impl Reader<'_> {
         }
     }
 
-    fn read_option(&mut self, line: &Line<'_>, option: &Matched<'_>) -> Result<(), Error> {
+    fn read_option(
+        &mut self,
+        command: &ParsedCommand<'_>,
+        option: &Matched<'_>,
+    ) -> Result<(), Error> {
         let flag = flag(option);
         match option.opt {
             Opt::OffloadArch | Opt::NoOffloadArch => {
-                let choice = forwarding::offload_arch(&option.words[0], None);
+                let choice = forwarding::offload_arch(&option.arguments[0], None);
                 self.choices.extend(choice.map(|choice| (None, choice)));
             }
-            Opt::ForOpenMpTarget => self.read_for_triple(line, option, Model::OpenMp)?,
+            Opt::ForOpenMpTarget => self.read_for_triple(command, option, Model::OpenMp)?,
             Opt::ForSyclBackend | Opt::ForSyclTarget => {
-                self.read_for_triple(line, option, Model::Sycl)?;
+                self.read_for_triple(command, option, Model::Sycl)?;
             }
             Opt::ForSyclBackends => {
                 let declared = self.models.get(&Model::Sycl).map_or(&[][..], Vec::as_slice);
                 self.take(Some(Model::Sycl), forwarding::for_backends(option, declared)?);
             }
             Opt::ForArch => match self.unfinished.take() {
-                Some([first, name]) if first == option.words[0] => {
-                    self.take(None, forwarding::for_arch_in_two_words(option, name)?);
+                Some([first, name]) if first == option.arguments[0] => {
+                    self.take(None, forwarding::for_arch_in_two_arguments(option, name)?);
                 }
                 Some([_, name]) => {
                     return Err(Error::MissingValue(name.to_string_lossy().into_owned()));
                 }
-                None if lexer::option(&option.words[1..]).is_err() => {
-                    self.unfinished = Some([option.words[0].clone(), option.words[1].clone()]);
+                None if lexer::option(&option.arguments[1..]).is_err() => {
+                    self.unfinished =
+                        Some([option.arguments[0].clone(), option.arguments[1].clone()]);
                 }
                 None => self.take(None, forwarding::for_arch(option)?),
             },
@@ -213,12 +222,12 @@ impl Reader<'_> {
 
     fn read_for_triple(
         &mut self,
-        line: &Line<'_>,
+        command: &ParsedCommand<'_>,
         option: &Matched<'_>,
         model: Model,
     ) -> Result<(), Error> {
         let Some(declared) = self.models.get(&model) else { return Ok(()) };
-        let triples = if declared.is_empty() { &line.implied_triples(model) } else { declared };
+        let triples = if declared.is_empty() { &command.implied_triples(model) } else { declared };
         match forwarding::for_triple(option, model, triples) {
             Ok(forwarded) => self.take(Some(model), forwarded),
             // Clang only warns, so build files pass OpenMP flags for targets that are switched off.
@@ -235,30 +244,32 @@ impl Reader<'_> {
         self.request.items.extend(forwarded.flag.map(Item::Flag));
     }
 
-    fn bind_targets(self, facts: Facts<'_>) -> Result<(), Error> {
+    fn bind_targets(self, system: SystemInfo<'_>) -> Result<(), Error> {
         let has_language = self.models.keys().any(|model| model.is_language());
         for (&model, declared) in &self.models {
-            // Next to declared triples of another model, a bare `--offload-arch` is the language's alone.
+            // A plain `--offload-arch` is for HIP or CUDA alone if the other model names its
+            // triples.
             let takes_bare = model.is_language() || !has_language || declared.is_empty();
-            let is_own = |confined: Option<Model>| confined.map_or(takes_bare, |it| it == model);
+            let is_own =
+                |only_model: Option<Model>| only_model.map_or(takes_bare, |it| it == model);
             let choices: Vec<Choice> = (self.choices.iter())
-                .filter(|(confined, _)| is_own(*confined))
+                .filter(|(only_model, _)| is_own(*only_model))
                 .map(|(_, choice)| choice.clone())
                 .collect();
             let compiles = self.request.sources().any(|source| source.model == Some(model));
             let warnings = &mut self.request.warnings;
-            let targets = selection::select(model, declared, &choices, compiles, facts, warnings)?;
+            let targets = selection::select(model, declared, &choices, compiles, system, warnings)?;
             check_code_objects(self.request, &targets)?;
             self.request.targets.insert(model, targets);
             let triples = declared.iter().map(|it| it.triple().clone()).collect();
             self.request.models.insert(model, triples);
         }
-        // With no model named, the processors are HIP's if the link turns out to have HIP code.
-        // If it has not, they are clang's to judge.
+        // A link may name processors but no model. They are then HIP's if the objects have HIP
+        // code. Otherwise clang checks them, so errors are ignored here.
         if self.models.is_empty() {
             let choices: Vec<Choice> = self.choices.into_iter().map(|(_, choice)| choice).collect();
-            let (facts, ignored) = (Facts::default(), &mut Vec::new());
-            let targets = selection::select(Model::Hip, &[], &choices, false, facts, ignored);
+            let (system, ignored) = (SystemInfo::default(), &mut Vec::new());
+            let targets = selection::select(Model::Hip, &[], &choices, false, system, ignored);
             self.request.targets.insert(Model::Hip, targets.unwrap_or_default());
         }
         Ok(())

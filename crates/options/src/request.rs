@@ -10,7 +10,7 @@ use target::{Model, Target, Triple};
 
 use crate::{Error, Opt, Source};
 
-/// How far to take the inputs. An earlier goal wins over a later one, wherever it stands.
+/// The last phase to run. If several are given, the earliest phase wins, in any order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Goal {
     /// `-M`
@@ -27,9 +27,9 @@ pub enum Goal {
     Link,
 }
 
-/// Which halves of each source to compile.
+/// Whether to run the host compilation, the device compilations, or both.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sides {
+pub enum OffloadMode {
     /// The host and the devices.
     Both,
     /// `--offload-host-only`
@@ -38,7 +38,7 @@ pub enum Sides {
     DeviceOnly,
 }
 
-/// What to print in place of running the jobs. An earlier one wins over a later one.
+/// What to print instead of running the jobs. If several are given, the first variant wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Report {
     /// `-ccc-print-phases`
@@ -49,14 +49,14 @@ pub enum Report {
     Commands,
 }
 
-/// The compiles that a flag applies to.
+/// The compilations that a flag applies to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Scope {
     /// All of them, or as clang decides.
     Everywhere,
-    /// The host's.
+    /// The host compilation.
     Host,
-    /// Those for any device.
+    /// Every device compilation.
     Devices,
     /// Those for one triple.
     Triple(Triple),
@@ -84,7 +84,7 @@ impl Scope {
 pub struct Flag {
     /// What it means.
     pub opt: Opt,
-    /// The words to give clang.
+    /// The arguments to give clang.
     pub words: Vec<OsString>,
     /// Its value; empty if it has none.
     pub value: OsString,
@@ -98,13 +98,13 @@ impl Flag {
         matches!(self.opt, Opt::Library | Opt::LinkerList | Opt::LinkerWord)
     }
 
-    /// The words that such a flag gives the linker.
-    pub fn linker_words(&self) -> Vec<OsString> {
+    /// The arguments that such a flag gives the linker.
+    pub fn linker_arguments(&self) -> Vec<OsString> {
         match self.opt {
             Opt::Library => vec![["-l".as_ref(), &*self.value].join(OsStr::new(""))],
             Opt::LinkerList => (self.value.as_bytes().split(|&byte| byte == b','))
-                .filter(|word| !word.is_empty())
-                .map(|word| OsStr::from_bytes(word).into())
+                .filter(|argument| !argument.is_empty())
+                .map(|argument| OsStr::from_bytes(argument).into())
                 .collect(),
             Opt::LinkerWord => vec![self.value.clone()],
             _ => Vec::new(),
@@ -132,17 +132,17 @@ pub struct Request {
     pub plain_words: Vec<OsString>,
     /// The options that a compilation database records for each source.
     pub recorded_words: Vec<OsString>,
-    /// How far to go.
+    /// The last phase to run.
     pub goal: Goal,
-    /// Which halves to compile.
-    pub sides: Sides,
+    /// Whether to compile for the host, the devices or both.
+    pub sides: OffloadMode,
     /// What to print in place of running anything.
     pub report: Option<Report>,
     /// The options that we consume, and do not pass on, in order.
     pub(crate) consumed: Vec<Flag>,
     /// The host's triple. Without `--target` it is a likely default, good for labels only.
     pub host: Triple,
-    /// Whether we stand in for `clang++`.
+    /// Whether offload-cc acts as `clang++`.
     pub is_cxx: bool,
     /// The limit on jobs at once, if one was given.
     pub jobs: Option<NonZeroUsize>,
@@ -200,7 +200,7 @@ impl Request {
         self.values(opt).last()
     }
 
-    /// The last value of an option that names a file or folder.
+    /// The last value of an option that names a file or directory.
     pub fn path(&self, opt: Opt) -> Option<&Path> {
         self.value(opt).map(Path::new)
     }
@@ -230,14 +230,15 @@ impl Request {
         self.switch(Opt::Rdc) == Some(true) && self.switch(Opt::NewDriver).unwrap_or(by_default)
     }
 
-    /// Whether HIP or CUDA is compiled as by clang's new driver, which is so where clang would do it.
+    /// Whether HIP or CUDA follows clang's new offload driver. The default is that of the clang in
+    /// use.
     #[doc(hidden)]
     pub fn uses_new_driver(&self, model: Model) -> bool {
         // The new driver would give HIP's textual IR to the linker, which fails.
         let wants_text = self.goal == Goal::Assembly && self.has(Opt::EmitLlvm);
         let would_fail = wants_text && self.switch(Opt::Rdc) != Some(true);
         let by_default = self.llvm_major.is_some_and(|major| match model {
-            Model::Hip => major >= 23 && !(would_fail && self.sides == Sides::Both),
+            Model::Hip => major >= 23 && !(would_fail && self.sides == OffloadMode::Both),
             _ => major >= 20,
         });
         self.switch(Opt::NewDriver).unwrap_or(by_default)
@@ -248,18 +249,13 @@ impl Request {
     pub fn links_hip_bitcode(&self) -> bool {
         self.llvm_major.is_some_and(|major| major >= 23)
             && self.uses_new_driver(Model::Hip)
-            && self.sides == Sides::Both
+            && self.sides == OffloadMode::Both
             && self.switch(Opt::DeviceLto) != Some(false)
     }
 
-    /// Whether clang would compile CUDA with its new driver.
-    pub fn is_new_cuda(&self) -> bool {
-        self.uses_new_driver(Model::Cuda)
-    }
-
-    /// The options that clang knows nothing of.
+    /// The arguments of offload-cc's own options, which clang does not know.
     #[doc(hidden)]
-    pub fn own_words(&self) -> impl Iterator<Item = &OsString> {
+    pub fn own_arguments(&self) -> impl Iterator<Item = &OsString> {
         self.consumed.iter().filter(|flag| flag.opt.is_ours()).flat_map(|flag| &flag.words)
     }
 

@@ -10,111 +10,112 @@ use crate::includes::Includes;
 
 const QUOTING: &[u8] = b"--rsp-quoting=";
 
-/// Takes a word, which may be empty, and the blank after it.
+/// Removes one argument, which may be empty, and the whitespace after it from the text.
 type Splitter = fn(&mut &[u8]) -> Vec<u8>;
 
-/// Replaces each `@file` by the words in that file. As in clang, a word that names no file stays.
-/// `--rsp-quoting=` is used up, since it must not apply to the files that we write.
-pub fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>, Error> {
-    expand_from(Includes::on_disk(), words)
+/// Replaces each `@file` by the arguments in that file. As in clang, it stays if there is no such
+/// file. `--rsp-quoting=` is removed, since it must not apply to the files that we write.
+pub fn expand(arguments: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>, Error> {
+    expand_from(Includes::on_disk(), arguments)
 }
 
 pub(crate) fn expand_from(
     mut includes: Includes<'_>,
-    words: impl IntoIterator<Item = OsString>,
+    arguments: impl IntoIterator<Item = OsString>,
 ) -> Result<Vec<OsString>, Error> {
-    let (quotings, words): (Vec<_>, Vec<_>) =
-        words.into_iter().partition(|word| word.as_bytes().starts_with(QUOTING));
-    let take_word: Splitter = match quotings.last().map(|word| &word.as_bytes()[QUOTING.len()..]) {
-        None | Some(b"posix") => take_posix_word,
-        Some(b"windows") => take_windows_word,
-        Some(other) => {
-            return Err(Error::BadValue {
-                option: "--rsp-quoting=".into(),
-                value: String::from_utf8_lossy(other).into(),
-                expected: "'posix' or 'windows'",
-            });
-        }
-    };
+    let (quotings, arguments): (Vec<_>, Vec<_>) =
+        arguments.into_iter().partition(|argument| argument.as_bytes().starts_with(QUOTING));
+    let take_argument: Splitter =
+        match quotings.last().map(|argument| &argument.as_bytes()[QUOTING.len()..]) {
+            None | Some(b"posix") => take_posix_argument,
+            Some(b"windows") => take_windows_argument,
+            Some(other) => {
+                return Err(Error::BadValue {
+                    option: "--rsp-quoting=".into(),
+                    value: String::from_utf8_lossy(other).into(),
+                    expected: "'posix' or 'windows'",
+                });
+            }
+        };
     let mut expanded = Vec::new();
-    for word in words {
-        expand_word(&mut includes, word, take_word, 0, &mut expanded)?;
+    for argument in arguments {
+        expand_argument(&mut includes, argument, take_argument, 0, &mut expanded)?;
     }
     Ok(expanded)
 }
 
-fn expand_word(
+fn expand_argument(
     includes: &mut Includes<'_>,
-    word: OsString,
-    take_word: Splitter,
+    argument: OsString,
+    take_argument: Splitter,
     depth: usize,
     out: &mut Vec<OsString>,
 ) -> Result<(), Error> {
-    let Some(name) = word.as_bytes().strip_prefix(b"@") else {
-        out.push(word);
+    let Some(name) = argument.as_bytes().strip_prefix(b"@") else {
+        out.push(argument);
         return Ok(());
     };
     let path = Path::new(OsStr::from_bytes(name));
     match includes.read(path, depth) {
         Ok(text) => {
-            for inner in words(&text, take_word) {
-                includes.count_word(path)?;
-                expand_word(includes, inner, take_word, depth + 1, out)?;
+            for inner in arguments(&text, take_argument) {
+                includes.count_argument(path)?;
+                expand_argument(includes, inner, take_argument, depth + 1, out)?;
             }
         }
         Err(Error::ResponseFile { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
-            out.push(word)
+            out.push(argument)
         }
         Err(error) => return Err(error),
     }
     Ok(())
 }
 
-/// The words of a text that is quoted as clang and the linkers do.
+/// Splits a text into arguments, with the quoting of clang and the linkers.
 pub(crate) fn split(text: &[u8]) -> impl Iterator<Item = OsString> {
-    words(text, take_posix_word)
+    arguments(text, take_posix_argument)
 }
 
-fn words(mut text: &[u8], take_word: Splitter) -> impl Iterator<Item = OsString> {
-    std::iter::from_fn(move || (!text.is_empty()).then(|| take_word(&mut text)))
-        .filter(|word| !word.is_empty())
+fn arguments(mut text: &[u8], take_argument: Splitter) -> impl Iterator<Item = OsString> {
+    std::iter::from_fn(move || (!text.is_empty()).then(|| take_argument(&mut text)))
+        .filter(|argument| !argument.is_empty())
         .map(OsString::from_vec)
 }
 
 /// Unlike in a shell, a backslash escapes inside both kinds of quote, and `#` starts no comment.
-fn take_posix_word(text: &mut &[u8]) -> Vec<u8> {
-    let mut word = Vec::new();
+fn take_posix_argument(text: &mut &[u8]) -> Vec<u8> {
+    let mut argument = Vec::new();
     let mut quote = None;
     while let Some(&byte) = text.split_off_first() {
         match byte {
-            b'\\' => word.push(*text.split_off_first().unwrap_or(&byte)),
+            b'\\' => argument.push(*text.split_off_first().unwrap_or(&byte)),
             _ if quote == Some(byte) => quote = None,
             b'"' | b'\'' if quote.is_none() => quote = Some(byte),
             _ if quote.is_none() && byte.is_ascii_whitespace() => break,
-            _ => word.push(byte),
+            _ => argument.push(byte),
         }
     }
-    word
+    argument
 }
 
-/// Only double quotes join words, and backslashes are special only in front of one.
-fn take_windows_word(text: &mut &[u8]) -> Vec<u8> {
-    let mut word = Vec::new();
+/// Only double quotes protect whitespace, and backslashes are special only in front of one.
+fn take_windows_argument(text: &mut &[u8]) -> Vec<u8> {
+    let mut argument = Vec::new();
     let mut is_quoted = false;
     while let rest @ [byte, after @ ..] = *text {
         let slashes = rest.iter().take_while(|&&byte| byte == b'\\').count();
         *text = match (byte, after) {
             (b'\\', _) if rest.get(slashes) == Some(&b'"') => {
-                word.extend(&rest[..slashes / 2]);
-                word.extend((slashes % 2 == 1).then_some(b'"'));
+                argument.extend(&rest[..slashes / 2]);
+                argument.extend((slashes % 2 == 1).then_some(b'"'));
                 &rest[slashes + slashes % 2..]
             }
             (b'\\', _) => {
-                word.extend(&rest[..slashes]);
+                argument.extend(&rest[..slashes]);
                 &rest[slashes..]
             }
             (b'"', [b'"', after @ ..]) if is_quoted => {
-                word.push(b'"');
+                argument.push(b'"');
                 after
             }
             (b'"', _) => {
@@ -126,17 +127,17 @@ fn take_windows_word(text: &mut &[u8]) -> Vec<u8> {
                 break;
             }
             _ => {
-                word.push(*byte);
+                argument.push(*byte);
                 after
             }
         };
     }
-    word
+    argument
 }
 
-/// A word as [`split`] reads it back.
-pub(crate) fn quoted(word: &OsStr) -> OsString {
-    let escaped = word.as_bytes().iter().flat_map(|&byte| {
+/// Quotes an argument so that [`split`] reads it back.
+pub(crate) fn quoted(argument: &OsStr) -> OsString {
+    let escaped = argument.as_bytes().iter().flat_map(|&byte| {
         let is_special = byte.is_ascii_whitespace() || b"\\\"'".contains(&byte);
         is_special.then_some(b'\\').into_iter().chain([byte])
     });
@@ -158,9 +159,9 @@ mod tests {
     }
 
     #[test]
-    fn quotes_and_backslashes_join_words() {
-        let words = Vec::from_iter(split(br#"-DA="b c" 'it\'s' a\ b #x"#));
-        assert_eq!(words, ["-DA=b c", "it's", "a b", "#x"]);
+    fn quotes_and_backslashes_join_arguments() {
+        let arguments = Vec::from_iter(split(br#"-DA="b c" 'it\'s' a\ b #x"#));
+        assert_eq!(arguments, ["-DA=b c", "it's", "a b", "#x"]);
     }
 
     #[test]
@@ -174,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn a_word_that_names_no_file_stays() {
+    fn an_argument_that_names_no_file_stays() {
         assert_eq!(expand(["@no/such/file".into()]).unwrap(), ["@no/such/file"]);
     }
 

@@ -17,15 +17,15 @@ const HIP_SPIRV_PROCESSOR: &str = "amdgcnspirv";
 pub(crate) const DEFAULT_SYCL_TRIPLE: &str = "spir64";
 const DEFAULT_SYCL_NVPTX_PROCESSOR: &str = "sm_50";
 
-/// Facts about the compiler and the machine. The default is that nothing is known, which is enough
-/// to print the phases.
+/// What parsing needs to know about the compiler and the machine. The default knows nothing, which
+/// is enough to print the phases.
 #[derive(Default, Clone, Copy)]
-pub struct Facts<'a> {
+pub struct SystemInfo<'a> {
     /// The release of the compiler.
     pub llvm_major: Option<u32>,
     /// Whether the compiler is upstream's clang, and not DPC++.
     pub is_upstream: bool,
-    /// Asks which GPUs the machine has, which takes a process and is seldom needed.
+    /// Detects the machine's GPUs. It starts a process, so it is called only when needed.
     pub gpus: Option<&'a dyn Fn() -> Vec<Processor>>,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Choice {
     pub(crate) verb: Verb,
     /// The flag's value: a comma list.
     pub(crate) list: String,
-    /// The triple that `-Xopenmp-target=` or its like confined it to.
+    /// The only triple that it applies to, if an option such as `-Xopenmp-target=` named one.
     pub(crate) triple: Option<Triple>,
 }
 
@@ -64,10 +64,10 @@ pub(crate) fn select(
     declared: &[Declared],
     choices: &[Choice],
     compiles: bool,
-    facts: Facts<'_>,
+    system: SystemInfo<'_>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Target>, Error> {
-    let selector = Selector { model, declared, facts };
+    let selector = Selector { model, declared, system };
     let aliased = declared.iter().filter_map(|declared| match declared {
         Declared::Target(target) => Some(target.clone()),
         Declared::Triple(_) => None,
@@ -112,7 +112,7 @@ pub(crate) fn select(
 struct Selector<'a> {
     model: Model,
     declared: &'a [Declared],
-    facts: Facts<'a>,
+    system: SystemInfo<'a>,
 }
 
 impl Selector<'_> {
@@ -181,13 +181,13 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// The machine's own GPUs, as far as they fit the model and its triples.
-    fn native(&self, confined_to: Option<&Triple>) -> Vec<Target> {
-        let gpus = self.facts.gpus.map(|detect| detect()).unwrap_or_default();
-        gpus.iter().filter_map(|gpu| self.bind(gpu.id(), confined_to).ok()).collect()
+    /// The machine's GPUs that are valid for the model and its triples.
+    fn native(&self, only_triple: Option<&Triple>) -> Vec<Target> {
+        let gpus = self.system.gpus.map(|detect| detect()).unwrap_or_default();
+        gpus.iter().filter_map(|gpu| self.bind(gpu.id(), only_triple).ok()).collect()
     }
 
-    fn bind(&self, name: &str, confined_to: Option<&Triple>) -> Result<Target, Error> {
+    fn bind(&self, name: &str, only_triple: Option<&Triple>) -> Result<Target, Error> {
         let processor: Processor = name.parse()?;
         match (self.model, processor.triple().isa() == Isa::Nvptx) {
             (model @ Model::Hip, true) => {
@@ -200,7 +200,7 @@ impl Selector<'_> {
         }
         let own =
             self.declared.iter().map(Declared::triple).find(|triple| processor.belongs_to(triple));
-        let triple = match confined_to.or(own) {
+        let triple = match only_triple.or(own) {
             Some(triple) => triple.clone(),
             None if self.declared.is_empty() => processor.triple(),
             None => {

@@ -1,5 +1,5 @@
-//! The options that we must recognize: those we act on, and those whose value is a separate word
-//! and would otherwise be taken for an input. Every other option goes to clang as it is.
+//! The options that we must recognize: those we act on, and those whose value is a separate
+//! argument that would otherwise look like an input. Every other option goes to clang as it is.
 
 use Shape::*;
 
@@ -213,7 +213,7 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
         "--no-cuda-include-ptx=",
     ]),
 
-    // These begin like an option above, and are another.
+    // These start like an option above, but are different options.
     (Other, Joined, &["-objcmt-", "-object", "-ObjC"]),
     (Other, Both, &["-Xoffload-compiler"]),
     (Other, Either, &[

@@ -1,14 +1,14 @@
-//! What a command line can ask for that we leave to clang.
+//! Detects the commands that offload-cc does not model and hands over to clang.
 //!
-//! Each reason names a kind of command and no file, so that such commands can be counted.
+//! A reason never names a file, so that the statistics can group commands by reason.
 
 use std::ffi::OsStr;
 
+use crate::command::ParsedCommand;
 use crate::lexer::Matched;
-use crate::line::Line;
-use crate::{Error, Language, Opt, Sides, Source};
+use crate::{Error, Language, OffloadMode, Opt, Source};
 
-/// The starts of cc1's actions, with which `-Xclang` makes a compile write something else.
+/// Prefixes of cc1's action flags. Passed with `-Xclang`, they change what a compilation writes.
 #[rustfmt::skip]
 const CC1_ACTIONS: &[&str] = &[
     "-E", "-S", "-analyze", "-ast-", "-compiler-options-dump", "-dump-", "-emit-", "-extract-api",
@@ -19,22 +19,22 @@ const CC1_ACTIONS: &[&str] = &[
 /// Fails for a command that may offload in a way that we do not model. `inputs` has a source for
 /// each input that is not the linker's.
 pub(crate) fn check(
-    line: &Line<'_>,
+    command: &ParsedCommand<'_>,
     inputs: &[Option<Source>],
     has_models: bool,
 ) -> Result<(), Error> {
     let sources = || inputs.iter().flatten();
-    // An option or an input that we do not know may be what offloads to these processors.
+    // With `--offload-arch`, an option or an input that we do not know may turn offloading on.
     let offloads = has_models
-        || line.last(Opt::OffloadArch).is_some()
+        || command.last(Opt::OffloadArch).is_some()
         || sources().any(|source| matches!(source.language, Language::Foreign(_)));
     if !offloads {
         return Ok(());
     }
     let compiles_devices = sources().any(Source::is_compiled_for_devices);
-    let reason = (line.options().find_map(|option| of_option(option, compiles_devices)))
-        .or_else(|| sources().find_map(|source| of_source(line, source)))
-        .or_else(|| of_device_only(line, inputs).filter(|_| has_models));
+    let reason = (command.options().find_map(|option| of_option(option, compiles_devices)))
+        .or_else(|| sources().find_map(|source| of_source(command, source)))
+        .or_else(|| of_device_only(command, inputs).filter(|_| has_models));
     reason.map_or(Ok(()), |reason| Err(Error::Unsupported(reason)))
 }
 
@@ -59,16 +59,16 @@ fn of_option(option: &Matched<'_>, compiles_devices: bool) -> Option<String> {
     }
 }
 
-fn is_action(word: &OsStr) -> bool {
-    let starts = |start: &&str| word.as_encoded_bytes().starts_with(start.as_bytes());
-    word == "-plugin"
-        || (CC1_ACTIONS.iter().any(starts) && !word.to_string_lossy().starts_with("-analyzer-"))
+fn is_action(argument: &OsStr) -> bool {
+    let starts = |start: &&str| argument.as_encoded_bytes().starts_with(start.as_bytes());
+    argument == "-plugin"
+        || (CC1_ACTIONS.iter().any(starts) && !argument.to_string_lossy().starts_with("-analyzer-"))
 }
 
-fn of_source(line: &Line<'_>, source: &Source) -> Option<String> {
+fn of_source(command: &ParsedCommand<'_>, source: &Source) -> Option<String> {
     match (source.language, &source.stated_language) {
         (Language::Foreign(name), _) => Some(name.into()),
-        (Language::PreprocessedC | Language::PreprocessedCxx, _) if line.is_sycl() => {
+        (Language::PreprocessedC | Language::PreprocessedCxx, _) if command.is_sycl() => {
             Some("preprocessed SYCL".into())
         }
         (Language::Other, Some(name)) => Some(format!("the input type '{name}'")),
@@ -79,10 +79,10 @@ fn of_source(line: &Line<'_>, source: &Source) -> Option<String> {
     }
 }
 
-/// Short of an option that stops it earlier, clang links the device code of all inputs.
-fn of_device_only(line: &Line<'_>, inputs: &[Option<Source>]) -> Option<String> {
+/// In a device-only command, clang links the inputs' device code unless an option stops it earlier.
+fn of_device_only(command: &ParsedCommand<'_>, inputs: &[Option<Source>]) -> Option<String> {
     let has_other_inputs = inputs.iter().any(|it| it.as_ref().is_none_or(|it| it.model.is_none()));
-    let links_sources = line.stated_goal().is_none() && line.enabled(Opt::Rdc).is_some();
-    (line.sides() == Sides::DeviceOnly && (has_other_inputs || links_sources))
+    let links_sources = command.stated_goal().is_none() && command.enabled(Opt::Rdc).is_some();
+    (command.offload_mode() == OffloadMode::DeviceOnly && (has_other_inputs || links_sources))
         .then(|| "a link of device code alone".into())
 }

@@ -1,8 +1,8 @@
-//! Flags that reach no compile, which clang therefore never sees and cannot warn of.
+//! Warns of unused flags. Clang cannot, because they reach none of its commands.
 
 use target::Model;
 
-use crate::line::Line;
+use crate::command::ParsedCommand;
 use crate::{Goal, Opt, Request, Scope};
 
 const SILENCERS: [&str; 4] = [
@@ -12,7 +12,7 @@ const SILENCERS: [&str; 4] = [
     "--start-no-unused-arguments",
 ];
 
-pub(crate) fn warnings(request: &Request, line: &Line<'_>) -> Vec<String> {
+pub(crate) fn warnings(request: &Request, command: &ParsedCommand<'_>) -> Vec<String> {
     // Which flags a link uses depends on its objects.
     if request.goal == Goal::Link
         || request.flags().any(|flag| SILENCERS.iter().any(|name| flag.words[0] == *name))
@@ -30,7 +30,7 @@ pub(crate) fn warnings(request: &Request, line: &Line<'_>) -> Vec<String> {
             warnings.push(format!("'-Xarch_{name}' is unused, since no target is '{name}'"));
         }
     }
-    for option in line.options() {
+    for option in command.options() {
         let reason = match option.opt {
             Opt::ForOpenMpTarget if !has(Model::OpenMp) => "OpenMP has no targets",
             Opt::DeviceLinkerWord if !has(Model::Hip) => "nothing is linked",

@@ -3,35 +3,38 @@
 use options::{Goal, Item, Language, Opt, Personality, Request, Scope};
 use target::Model;
 
-/// `~` is a space within a word.
-fn parse(line: &str) -> Result<Request, String> {
-    let line = line.replace("$A", "amdgcn-amd-amdhsa").replace("$N", "nvptx64-nvidia-cuda");
-    options::parse(Personality::C, line.split(' ').map(|word| word.replace('~', " ").into()))
-        .map_err(|it| it.to_string())
+/// `~` is a space within an argument.
+fn parse(command: &str) -> Result<Request, String> {
+    let command = command.replace("$A", "amdgcn-amd-amdhsa").replace("$N", "nvptx64-nvidia-cuda");
+    options::parse(
+        Personality::C,
+        command.split(' ').map(|argument| argument.replace('~', " ").into()),
+    )
+    .map_err(|it| it.to_string())
 }
 
 #[track_caller]
-fn request(line: &str) -> Request {
-    parse(line).unwrap_or_else(|error| panic!("{line}: {error}"))
+fn request(command: &str) -> Request {
+    parse(command).unwrap_or_else(|error| panic!("{command}: {error}"))
 }
 
 #[track_caller]
-fn targets(line: &str) -> String {
-    let request = request(line);
+fn targets(command: &str) -> String {
+    let request = request(command);
     let all = request.models().flat_map(|model| request.targets(model));
     all.map(|target| target.short_name()).collect::<Vec<_>>().join(" ")
 }
 
-fn forwarded(line: &str) -> String {
-    let request = request(line);
-    let words: Vec<_> =
+fn forwarded(command: &str) -> String {
+    let request = request(command);
+    let arguments: Vec<_> =
         request.flags().flat_map(|flag| &flag.words).map(|it| it.to_string_lossy()).collect();
-    words.join(" ")
+    arguments.join(" ")
 }
 
 #[test]
 fn processors_are_chosen() {
-    for (line, expected) in [
+    for (command, expected) in [
         (
             "a.c -fopenmp --offload-arch=sm_89,gfx90a --cuda-gpu-arch=gfx1030,gfx90a",
             "gfx1030 gfx90a sm_89",
@@ -90,17 +93,17 @@ fn processors_are_chosen() {
         ("a.o --hip-link", ""),
         ("a.o -fopenmp -fopenmp-targets=$A", ""),
     ] {
-        assert_eq!(targets(line), expected, "{line}");
+        assert_eq!(targets(command), expected, "{command}");
     }
 }
 
 #[test]
 fn march_overrides_and_says_so() {
     for earlier in ["-Xopenmp-target=$A -march=gfx90a", "--offload-arch=gfx90a"] {
-        let line =
+        let command =
             format!("a.c -fopenmp -fopenmp-targets=$A {earlier} -Xopenmp-target=$A -march=gfx942");
-        assert_eq!(targets(&line), "gfx942");
-        assert!(request(&line).warnings[0].contains("--offload-arch=gfx90a,gfx942"));
+        assert_eq!(targets(&command), "gfx942");
+        assert!(request(&command).warnings[0].contains("--offload-arch=gfx90a,gfx942"));
     }
     let twice = "a.c -fopenmp -fopenmp-targets=$A -Xopenmp-target -march=gfx90a -Xopenmp-target -march=gfx90a";
     assert!(request(twice).warnings.is_empty());
@@ -108,7 +111,7 @@ fn march_overrides_and_says_so() {
 
 #[test]
 fn mistakes_are_named() {
-    for (line, expected) in [
+    for (command, expected) in [
         (
             "a.c -fopenmp -fopenmp-targets=$A -Xopenmp-target -march=gfx90a,gfx942",
             "use '--offload-arch=gfx90a,gfx942'",
@@ -149,18 +152,18 @@ fn mistakes_are_named() {
         ("a.hip -emit-llvm", "when linking"),
         ("-c -", "'-x' is required"),
     ] {
-        let error = parse(line).unwrap_err();
-        assert!(error.contains(expected), "{line}: {error}");
+        let error = parse(command).unwrap_err();
+        assert!(error.contains(expected), "{command}: {error}");
     }
 }
 
 #[test]
 fn unknown_flags_keep_their_order_and_values() {
     let flags = "-fnew-thing -I inc.c -Wall -include-pch p.h -objcmt-migrate-all -mllvm -o -DX=1";
-    let line = format!("a.hip --offload-jobs=2 {flags} --offload-arch=gfx90a");
-    assert_eq!(forwarded(&line), flags);
-    assert_eq!(request(&line).input_paths().count(), 1);
-    assert!(!request(&line).has(Opt::Output));
+    let command = format!("a.hip --offload-jobs=2 {flags} --offload-arch=gfx90a");
+    assert_eq!(forwarded(&command), flags);
+    assert_eq!(request(&command).input_paths().count(), 1);
+    assert!(!request(&command).has(Opt::Output));
 }
 
 #[test]
@@ -175,15 +178,15 @@ fn a_flag_for_one_processor_covers_its_target_ids() {
 #[test]
 fn native_is_the_machines_gpus_that_fit() {
     let gpus = || ["gfx90a", "sm_89", "gfx90a"].map(|name| name.parse().unwrap()).to_vec();
-    for (line, expected) in [
+    for (command, expected) in [
         ("a.hip --offload-arch=native,gfx908", "gfx908 gfx90a"),
         ("a.cu --offload-arch=native", "sm_89"),
         ("a.c -fopenmp --offload-arch=native", "gfx90a sm_89"),
         ("a.c -fopenmp -fopenmp-targets=nvptx64", "sm_89"),
     ] {
-        let words: Vec<_> = line.split(' ').map(Into::into).collect();
-        let facts = options::Facts { gpus: Some(&gpus), ..Default::default() };
-        let request = options::parse_with(Personality::C, &words, facts).unwrap();
+        let arguments: Vec<_> = command.split(' ').map(Into::into).collect();
+        let system = options::SystemInfo { gpus: Some(&gpus), ..Default::default() };
+        let request = options::parse_with(Personality::C, &arguments, system).unwrap();
         let all = request.models().flat_map(|model| request.targets(model));
         assert_eq!(all.map(|it| it.short_name()).collect::<Vec<_>>().join(" "), expected);
     }

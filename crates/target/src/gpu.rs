@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::processor::capability;
 use crate::{Error, Isa, Processor, Triple, table};
 
-/// What an image holds, as far as that decides where it runs.
+/// The type of code in an image, which decides where it can run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Code {
     /// Machine code, or bitcode that is bound to one processor.
@@ -17,7 +17,7 @@ pub enum Code {
     SpirV,
 }
 
-/// A real GPU. A feature that its name leaves out may have either setting.
+/// A physical GPU. A feature that its name leaves out may be on or off.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Gpu(Processor);
 

@@ -1,7 +1,7 @@
 //! Triples, processors and target IDs.
 //!
-//! A [`Target`] is a triple and its processor, bound once and never taken apart again.
-//! This crate knows nothing of files or options.
+//! A [`Target`] is a triple with a processor that is valid for it. This crate knows nothing of
+//! files or options.
 
 mod gpu;
 mod processor;
@@ -28,7 +28,7 @@ pub enum Model {
 }
 
 impl Model {
-    /// Whether it is a language of its own, whose sources always offload.
+    /// Whether it is a language, as HIP and CUDA are. Their sources always offload.
     pub fn is_language(self) -> bool {
         matches!(self, Self::Hip | Self::Cuda)
     }
@@ -74,7 +74,7 @@ impl Target {
         }
     }
 
-    /// The target that a container's labels name. Only GPUs have a processor in theirs.
+    /// Parses a container's triple and processor labels. The processor counts only for a GPU.
     pub fn labelled(triple: &str, processor: &str) -> Result<Self, Error> {
         let triple = Triple::device(triple)?;
         let processor = match (triple.arch(), processor) {
@@ -109,8 +109,8 @@ impl Target {
         self.processor.as_ref()
     }
 
-    /// Whether code for this target runs on every device that code for `other` runs on, and may so
-    /// be linked into its image.
+    /// Whether code for this target runs on every device that code for `other` runs on. If so, it
+    /// can be linked into the image for `other`.
     pub fn serves(&self, other: &Self) -> bool {
         match (&self.processor, &other.processor) {
             (Some(own), Some(theirs)) => self.triple == other.triple && own.serves(theirs),
@@ -120,13 +120,13 @@ impl Target {
         }
     }
 
-    /// The widest target within this one that `other` serves, if pinning features can give one.
+    /// This target plus the features that `other` sets, if code for `other` then runs on it.
     pub fn narrowed_for(&self, other: &Self) -> Option<Self> {
         let processor = self.processor.as_ref()?.narrowed_for(other.processor.as_ref()?)?;
         Some(Self { triple: self.triple.clone(), processor: Some(processor) })
     }
 
-    /// The target ID, or the triple where there is no processor: what messages call the target.
+    /// The name for messages: the target ID, or the triple if there is no processor.
     pub fn short_name(&self) -> &str {
         self.processor.as_ref().map_or(self.triple.as_str(), Processor::id)
     }

@@ -5,14 +5,14 @@ use std::str::FromStr;
 
 use crate::{Error, Triple, table};
 
-/// A processor with the features that it pins, in canonical order.
+/// A processor with the features that its target ID sets on or off, in canonical order.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Processor {
     id: String,
     scheme: Scheme,
 }
 
-/// Whose name a processor has.
+/// The naming scheme that a processor's name follows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Scheme {
     Amd,
@@ -25,7 +25,7 @@ enum Scheme {
 }
 
 impl Processor {
-    /// The names of AMD's and NVIDIA's that we know.
+    /// The names of all known AMD and NVIDIA processors.
     pub fn names() -> impl Iterator<Item = &'static str> {
         table::names()
     }
@@ -44,7 +44,7 @@ impl Processor {
         Self { id: list.into(), scheme: Scheme::IntelDevices }
     }
 
-    /// Whether it is one of [`Self::intel_devices`], and so matters to the link alone.
+    /// Whether it came from [`Self::intel_devices`]. Such a list affects only the link.
     pub fn is_device_list(&self) -> bool {
         self.scheme == Scheme::IntelDevices
     }
@@ -59,7 +59,7 @@ impl Processor {
         self.id.split_once(':').map_or(&self.id, |(name, _)| name)
     }
 
-    /// Each pinned feature, and whether it is on.
+    /// Each feature that the target ID sets, and whether it is on.
     pub fn features(&self) -> impl Iterator<Item = (&str, bool)> {
         self.id.split(':').skip(1).filter_map(split_sign)
     }
@@ -80,8 +80,7 @@ impl Processor {
         own == *triple || (own.arch() == triple.arch() && self.scheme != Scheme::AmdSpirv)
     }
 
-    /// Whether it is a well-formed AMD or NVIDIA name that the table lacks, and so either newer
-    /// than we are or misspelt.
+    /// Whether it is a well-formed AMD or NVIDIA name that the table lacks: a new GPU, or a typo.
     pub fn is_unlisted(&self) -> bool {
         matches!(self.scheme, Scheme::Amd | Scheme::Nvidia) && table::family(self.name()).is_none()
     }
@@ -96,7 +95,7 @@ impl Processor {
         self.name_serves(other) && self.features().all(|own| other.features().any(|it| it == own))
     }
 
-    /// This processor with the features that `other` pins too, if `other` then serves it.
+    /// This processor plus the features that `other` sets, if code for `other` then runs on it.
     pub(crate) fn narrowed_for(&self, other: &Self) -> Option<Self> {
         let mut parts: Vec<&str> = self.id.split(':').chain(other.id.split(':').skip(1)).collect();
         parts[1..].sort_unstable();
@@ -106,7 +105,7 @@ impl Processor {
 
     fn name_serves(&self, other: &Self) -> bool {
         let (own, other) = (self.name(), other.name());
-        // NVIDIA's code runs on the later minor versions, unless an `a` ties it to its own.
+        // NVIDIA code also runs on later minor versions, unless its name ends in `a`.
         let is_earlier =
             capability(own).zip(capability(other)).is_some_and(|((earlier, _), (later, _))| {
                 earlier / 10 == later / 10 && earlier <= later
@@ -116,8 +115,8 @@ impl Processor {
         own == other || table::is_generic_for(own, other) || (is_earlier && is_portable)
     }
 
-    /// Whether a runtime could not choose between images for the two: one leaves open a feature
-    /// that the other pins.
+    /// Whether the two name one processor but only one of them sets some feature. A runtime could
+    /// not choose between their images.
     pub fn conflicts_with(&self, other: &Self) -> bool {
         self.name() == other.name()
             && !self.features().map(|(name, _)| name).eq(other.features().map(|(name, _)| name))
@@ -163,7 +162,7 @@ impl fmt::Display for Processor {
     }
 }
 
-/// `sm_90a` is `(90, "a")`.
+/// Splits an NVIDIA name into compute capability and suffix: `sm_90a` gives `(90, "a")`.
 pub(crate) fn capability(name: &str) -> Option<(u32, &str)> {
     let version = name.strip_prefix("sm_")?;
     let number = version.trim_end_matches(['a', 'f']);

@@ -121,15 +121,18 @@ pub(crate) fn example(isa: Isa) -> Option<&'static str> {
     }
 }
 
-/// What to tell someone who typed `name`.
+/// A hint for the error about the unknown processor `name`.
 pub(crate) fn advice(name: &str) -> String {
     let name = name.to_ascii_lowercase().replace("compute_", "sm_");
-    // Among equally near names, the one nearest in the alphabet: gfx90a for gfx90b, not gfx900.
-    let drift = |known: &str| -> u32 {
+    // Break ties by alphabetical distance: gfx90b suggests gfx90a, not gfx900.
+    let alphabetical_distance = |known: &str| -> u32 {
         known.bytes().zip(name.bytes()).map(|(a, b)| u32::from(a.abs_diff(b))).sum()
     };
-    let nearest =
-        names().map(|known| (strsim::damerau_levenshtein(known, &name), drift(known), known)).min();
+    let nearest = names()
+        .map(|known| {
+            (strsim::damerau_levenshtein(known, &name), alphabetical_distance(known), known)
+        })
+        .min();
     match nearest {
         Some((distance, _, known)) if distance <= 3 => format!("did you mean '{known}'?"),
         _ => "processors have names such as 'gfx90a' and 'sm_80'".into(),

@@ -1,6 +1,6 @@
-//! A team's server, which holds the same items as the store and may fail in any way.
+//! The client of a shared cache server. A failure of the server never fails the build.
 //!
-//! Each request runs on a thread that can be abandoned, since not every wait has a timeout.
+//! Each request runs on a thread that can be abandoned, since some calls have no timeout.
 
 mod health;
 mod http;
@@ -17,13 +17,13 @@ use std::{fs, mem, thread};
 use self::health::{Access, Health};
 use self::server::{Failure, LARGEST_ITEM, Server};
 use crate::address::Address;
-use crate::store::{FORMAT, is_whole};
+use crate::store::{FORMAT, is_intact};
 use crate::{Digest, Store};
 
-/// How much time a command may lose to a server that is slower than the two figures below.
-const PATIENCE: Duration = Duration::from_millis(800);
-const FAIR_LATENCY: Duration = Duration::from_millis(50);
-const FAIR_BYTES_PER_SECOND: f64 = 5e6;
+/// The total delay that a command accepts beyond the expected latency and speed below.
+const DELAY_BUDGET: Duration = Duration::from_millis(800);
+const EXPECTED_LATENCY: Duration = Duration::from_millis(50);
+const EXPECTED_BYTES_PER_SECOND: f64 = 5e6;
 
 pub(crate) struct Remote {
     pub(crate) server: Arc<dyn Server>,
@@ -32,15 +32,15 @@ pub(crate) struct Remote {
 
 struct State {
     health: Health,
-    /// Requests that wait side by side lose the same time, so this is the most along any chain.
-    lost: Duration,
-    asked: HashSet<Digest>,
+    /// The part of the delay budget that is spent. Concurrent waits count once.
+    delay: Duration,
+    requested: HashSet<Digest>,
     uploads: Vec<Request<()>>,
 }
 
 struct Request<T> {
     reply: Receiver<Result<T, Failure>>,
-    /// When a fair server will have answered.
+    /// When a server of the expected speed will have answered.
     due: Instant,
 }
 
@@ -52,31 +52,34 @@ impl Remote {
             true => Arc::new(redis::Redis::new(address)),
             false => Arc::new(http::Http::new(address)),
         };
-        let health = Health::recall(address, is_read_only, store);
-        let (lost, asked, uploads) = Default::default();
-        Self { server, state: Mutex::new(State { health, lost, asked, uploads }) }
+        let health = Health::load(address, is_read_only, store);
+        let (delay, requested, uploads) = Default::default();
+        Self { server, state: Mutex::new(State { health, delay, requested, uploads }) }
     }
 
-    /// The item of that name, verified, which is expected to have `size` bytes. A command asks for
-    /// each once.
+    /// Downloads and verifies an item of about `size` bytes. A command requests each item only
+    /// once.
     pub(crate) fn fetch(&self, name: &Digest, size: u64, store: &Store) -> Option<Vec<u8>> {
         let mut state = self.state();
-        if size > LARGEST_ITEM || !state.health.allows(Access::Read) || !state.asked.insert(*name) {
+        if size > LARGEST_ITEM
+            || !state.health.allows(Access::Read)
+            || !state.requested.insert(*name)
+        {
             return None;
         }
         drop(state);
         let on_server = name_on_server(name);
         let request = self.start(1, size, move |server| server.get(&on_server));
         let item = self.wait(request, &[Access::Read, Access::Write], store)??;
-        if !is_whole(name, &item) {
-            self.distrust("it sent a damaged entry", store);
+        if !is_intact(name, &item) {
+            self.suspend_reads("it sent a damaged entry", store);
             return None;
         }
         Some(item)
     }
 
-    /// Stops reading from a server that holds something bad. Writing goes on, since that mends it.
-    pub(crate) fn distrust(&self, cause: &str, store: &Store) {
+    /// Stops reading from a server that sent a bad item. Uploads continue, since they replace it.
+    pub(crate) fn suspend_reads(&self, cause: &str, store: &Store) {
         self.state().health.fail(&[Access::Read], cause, store);
     }
 
@@ -92,7 +95,7 @@ impl Remote {
             return;
         }
         let request = self.start(items.len() as u32, sizes.iter().sum(), move |server| {
-            // An item that has been trimmed meanwhile is no fault of the server's.
+            // An item that was trimmed locally in the meantime is not a failure of the server.
             let mut read =
                 items.iter().map_while(|(name, path)| Some((name, fs::read(path).ok()?)));
             read.try_for_each(|(name, item)| server.put(name, &item))
@@ -100,7 +103,7 @@ impl Remote {
         self.state().uploads.push(request);
     }
 
-    /// Waits for what is being sent. Returns what the user should hear about the server.
+    /// Waits for the uploads. Returns a warning for the user if the server failed.
     pub(crate) fn finish(&self, store: &Store) -> Option<String> {
         let uploads = mem::take(&mut self.state().uploads);
         for upload in uploads {
@@ -118,21 +121,21 @@ impl Remote {
         work: impl FnOnce(&dyn Server) -> Result<T, Failure> + Send + 'static,
     ) -> Request<T> {
         let (server, (sender, reply)) = (Arc::clone(&self.server), mpsc::channel());
-        // If there is no thread to be had, the reply fails.
+        // If the thread cannot start, the sender is dropped and the request fails.
         thread::Builder::new().spawn(move || sender.send(work(&*server)).ok()).ok();
-        let transfer = Duration::from_secs_f64(bytes as f64 / FAIR_BYTES_PER_SECOND);
-        Request { reply, due: Instant::now() + FAIR_LATENCY * round_trips + transfer }
+        let transfer = Duration::from_secs_f64(bytes as f64 / EXPECTED_BYTES_PER_SECOND);
+        Request { reply, due: Instant::now() + EXPECTED_LATENCY * round_trips + transfer }
     }
 
-    /// A failure ends the kinds of access that are `at_stake`.
-    fn wait<T>(&self, request: Request<T>, at_stake: &[Access], store: &Store) -> Option<T> {
-        let (lost, since) = (self.state().lost, request.due.max(Instant::now()));
-        let deadline = since + PATIENCE.saturating_sub(lost);
+    /// Waits for the reply. A failure suspends the accesses in `affected`.
+    fn wait<T>(&self, request: Request<T>, affected: &[Access], store: &Store) -> Option<T> {
+        let (delay, since) = (self.state().delay, request.due.max(Instant::now()));
+        let deadline = since + DELAY_BUDGET.saturating_sub(delay);
         let reply = request.reply.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         let mut state = self.state();
-        state.lost = state.lost.max(lost + since.elapsed());
+        state.delay = state.delay.max(delay + since.elapsed());
         let reply = reply.unwrap_or_else(|_| Err("it is too slow".into()));
-        reply.inspect_err(|cause| state.health.fail(at_stake, &cause.to_string(), store)).ok()
+        reply.inspect_err(|cause| state.health.fail(affected, &cause.to_string(), store)).ok()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

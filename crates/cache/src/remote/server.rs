@@ -1,6 +1,6 @@
 //! The interface that each protocol implements.
 
-/// An item is held in memory on its way.
+/// The size limit for a transfer, which is buffered in memory.
 pub(super) const LARGEST_ITEM: u64 = 64 << 20;
 
 pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;

@@ -20,7 +20,7 @@ fn main() -> std::process::ExitCode {
 
 fn run(arguments: Arguments) -> Result<()> {
     let settings =
-        Settings::from_env()?.context("there is no home folder; set OFFLOAD_CACHE_DIR")?;
+        Settings::from_env()?.context("there is no home directory; set OFFLOAD_CACHE_DIR")?;
     let cannot = |verb| format!("cannot {verb} the cache in '{}'", settings.folder.display());
     let store = Store::open(&settings).with_context(|| cannot("open"))?;
     match arguments.action.unwrap_or(Action::Stats) {

@@ -1,30 +1,30 @@
-//! Checks that a path has led to the same place all through a piece of work.
+//! Checks that a path has resolved to the same file for the whole of a job.
 //!
-//! A file's own stamp does not show that a link or a folder on the way to it has been swapped.
+//! A file's stamp does not change when a symbolic link or a directory in its path is swapped.
 
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 
-use crate::stamp::Moment;
-use crate::{Stamp, Unsure};
+use crate::stamp::FileTime;
+use crate::{Stamp, Uncacheable};
 
 #[derive(Debug)]
-pub(crate) struct Routes {
-    start: Moment,
-    /// The device and inode that some folders had before the work, by their real paths.
+pub(crate) struct SwapDetector {
+    start: FileTime,
+    /// The device and inode of some directories before the job started, by canonical path.
     known: HashMap<PathBuf, (u64, u64)>,
 }
 
-impl Routes {
-    pub(crate) fn since(start: Moment) -> Self {
+impl SwapDetector {
+    pub(crate) fn since(start: FileTime) -> Self {
         Self { start, known: HashMap::default() }
     }
 
-    /// Notes which folders `folder` is, is in, and holds.
-    pub(crate) fn remember(&mut self, folder: &Path) {
-        let Ok(real) = folder.canonicalize() else { return };
+    /// Records the inodes of `directory`, its ancestors and its immediate subdirectories.
+    pub(crate) fn remember(&mut self, directory: &Path) {
+        let Ok(real) = directory.canonicalize() else { return };
         let entries = real.read_dir().into_iter().flatten().flatten();
         let inner = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
         for path in real.ancestors().map(PathBuf::from).chain(inner.map(|it| it.path())) {
@@ -34,28 +34,31 @@ impl Routes {
         }
     }
 
-    pub(crate) fn check<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<(), Unsure> {
-        let (mut ahead, mut checked) =
+    pub(crate) fn check<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a Path>,
+    ) -> Result<(), Uncacheable> {
+        let (mut pending, mut checked) =
             (Vec::from_iter(paths.map(PathBuf::from)), HashSet::default());
-        while let Some(step) = ahead.pop() {
+        while let Some(step) = pending.pop() {
             if !checked.insert(step.clone()) {
                 continue;
             }
-            ahead.extend(step.parent().map(PathBuf::from));
+            pending.extend(step.parent().map(PathBuf::from));
             let Ok(found) = step.symlink_metadata() else { continue };
             if self.may_have_moved(&step, &found) {
-                return Err(Unsure::about(&step, "changed during the build"));
+                return Err(Uncacheable::about(&step, "changed during the build"));
             }
             if found.is_symlink() {
-                let target = step.read_link().map_err(Unsure::unreadable(&step))?;
-                ahead.push(step.with_file_name(target));
+                let target = step.read_link().map_err(Uncacheable::unreadable(&step))?;
+                pending.push(step.with_file_name(target));
             }
         }
         Ok(())
     }
 
-    /// Moving a folder changes it and the one that it is in. So does making a file in each, as a
-    /// build does, and only the inode from before tells the two apart.
+    /// Moving a directory changes its stamp and its parent's, but so does creating a file in each.
+    /// Only an inode recorded before the job can tell the two cases apart.
     fn may_have_moved(&self, path: &Path, found: &Metadata) -> bool {
         let stamp = Stamp::new(found);
         if stamp.is_before(self.start) || !found.is_dir() {

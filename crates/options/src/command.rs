@@ -1,4 +1,4 @@
-//! What a command line says as a whole: the goal, the languages and the models.
+//! Properties of a whole command: its goal, its languages and its models.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -6,13 +6,13 @@ use std::ffi::{OsStr, OsString};
 use target::{Model, Processor, Triple};
 
 use crate::declared::Declared;
-use crate::lexer::{Matched, Token, unmistakable};
-use crate::{Error, Goal, Language, Opt, Report, Sides, Source, selection};
+use crate::lexer::{Matched, Token, escape_leading_dash};
+use crate::{Error, Goal, Language, OffloadMode, Opt, Report, Source, selection};
 
-/// Facts that hold for the whole command line, wherever their options stand.
-pub(crate) struct Line<'a>(pub(crate) &'a [Token<'a>]);
+/// A command's tokens, with queries that look at all of them.
+pub(crate) struct ParsedCommand<'a>(pub(crate) &'a [Token<'a>]);
 
-impl<'a> Line<'a> {
+impl<'a> ParsedCommand<'a> {
     pub(crate) fn options(&self) -> impl DoubleEndedIterator<Item = &'a Matched<'a>> + use<'a> {
         self.0.iter().filter_map(Token::option)
     }
@@ -21,7 +21,7 @@ impl<'a> Line<'a> {
         self.options().rfind(|option| option.opt == opt).map(Matched::value)
     }
 
-    /// The value of a switch that is on.
+    /// The value of an on/off option, if its last occurrence turns it on.
     pub(crate) fn enabled(&self, opt: fn(bool) -> Opt) -> Option<&'a OsStr> {
         let last = self.options().rfind(|it| it.opt == opt(true) || it.opt == opt(false))?;
         (last.opt == opt(true)).then(|| last.value())
@@ -30,18 +30,19 @@ impl<'a> Line<'a> {
     /// The arguments without offload-cc's own options.
     pub(crate) fn plain_arguments(&self) -> Vec<OsString> {
         let is_ours = |token: &Token<'_>| token.option().is_some_and(|it| it.opt.is_ours());
-        self.0.iter().filter(|token| !is_ours(token)).flat_map(Token::words).collect()
+        self.0.iter().filter(|token| !is_ours(token)).flat_map(Token::arguments).collect()
     }
 
     /// The options that a compilation database repeats for every source.
     pub(crate) fn recorded_arguments(&self) -> Vec<OsString> {
         let omitted = [Opt::Output, Opt::Language, Opt::Database, Opt::Depfile, Opt::DepfileName];
         let kept = self.options().filter(|it| !it.opt.is_ours() && !omitted.contains(&it.opt));
-        kept.flat_map(|option| option.words).cloned().collect()
+        kept.flat_map(|option| option.arguments).cloned().collect()
     }
 
     pub(crate) fn goal(&self) -> Goal {
-        let implied = if self.sides() == Sides::DeviceOnly { Goal::Object } else { Goal::Link };
+        let implied =
+            if self.offload_mode() == OffloadMode::DeviceOnly { Goal::Object } else { Goal::Link };
         self.stated_goal().unwrap_or(implied)
     }
 
@@ -57,14 +58,14 @@ impl<'a> Line<'a> {
         stated.min()
     }
 
-    pub(crate) fn sides(&self) -> Sides {
+    pub(crate) fn offload_mode(&self) -> OffloadMode {
         let last = self.options().rev().find_map(|option| match option.opt {
-            Opt::DeviceOnly => Some(Sides::DeviceOnly),
-            Opt::HostOnly => Some(Sides::HostOnly),
-            Opt::HostAndDevice => Some(Sides::Both),
+            Opt::DeviceOnly => Some(OffloadMode::DeviceOnly),
+            Opt::HostOnly => Some(OffloadMode::HostOnly),
+            Opt::HostAndDevice => Some(OffloadMode::Both),
             _ => None,
         });
-        last.unwrap_or(Sides::Both)
+        last.unwrap_or(OffloadMode::Both)
     }
 
     pub(crate) fn report(&self) -> Option<Report> {
@@ -102,7 +103,7 @@ impl<'a> Line<'a> {
                 }
                 Token::Option(_) => {}
                 Token::Input(path) => {
-                    let path = unmistakable(path);
+                    let path = escape_leading_dash(path);
                     let implied = match Language::of_file(&path) {
                         None if path.as_os_str() == "-" && stated.is_none() => {
                             self.last(Opt::Preprocess).ok_or(Error::StdinWithoutLanguage)?;
@@ -158,7 +159,7 @@ impl<'a> Line<'a> {
         } else {
             (self.declared_triples(&[Opt::OpenMpTargets, Opt::OffloadTargets])?, Vec::new())
         };
-        // Beside HIP, CUDA or SYCL, `--offload-arch` is theirs and `-fopenmp` is for the host.
+        // With HIP, CUDA or SYCL, `--offload-arch` is for that model and `-fopenmp` is host-only.
         let is_openmp = !openmp_triples.is_empty()
             || (has_openmp
                 && self.last(Opt::OffloadArch).is_some()
