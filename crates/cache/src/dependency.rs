@@ -20,7 +20,8 @@ pub struct Dependency {
     pub(crate) condition: Condition,
 }
 
-/// An optional `stamp` is a fast path: if it still matches, the full check is skipped.
+/// The order of the variants is part of the store's format. An optional `stamp` is a fast path: if
+/// it still matches, the full check is skipped.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Condition {
     Content {

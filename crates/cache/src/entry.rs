@@ -112,8 +112,7 @@ impl CacheView<'_> {
         store.get(&name).and_then(find).or_else(|| {
             let item = self.remote()?.fetch(&name, 0, store)?;
             let mut merged: Manifest = store.get(&name).unwrap_or_default();
-            merged
-                .add(store::decode(&item).inspect_err(|cause| self.reject_oversized(cause)).ok()?);
+            merged.add(store::decode(&item).inspect_err(|cause| self.check_server(cause)).ok()?);
             store.put(&name, &merged).ok()?;
             find(merged)
         })
@@ -131,7 +130,7 @@ impl CacheView<'_> {
         let head = store::deserialize(&mut contents)
             .and_then(|(note, sizes): (N, Vec<u64>)| check_sizes(&sizes).map(|()| (note, sizes)));
         if is_fetched && let Err(cause) = &head {
-            self.reject_oversized(cause);
+            self.check_server(cause);
         }
         let (note, sizes) = head.ok()?;
         Some(Entry { facts: dependencies, note, is_fetched, sizes, contents })
@@ -151,10 +150,8 @@ impl CacheView<'_> {
         files: &[impl AsRef<Path>],
     ) -> io::Result<()> {
         if let Some(paths) = self.paths {
-            dependencies = dependencies
-                .into_iter()
-                .map(|dependency| dependency.map_paths(|it| paths.hide(it)))
-                .collect();
+            let portable = |it: Dependency| it.map_paths(|path| paths.hide(path));
+            dependencies = dependencies.into_iter().map(portable).collect();
         }
         let (name, store) = (key.digest(), &self.cache.store);
         let entry = entry_name(&name, &dependencies);
@@ -196,11 +193,10 @@ impl CacheView<'_> {
 
     /// Maps the dependencies to local paths and checks them. The error says what has changed.
     fn checked(self, dependencies: Vec<Dependency>) -> Result<Vec<Dependency>, String> {
-        let check = |dependency: Dependency| {
-            let dependency = self
-                .paths
-                .iter()
-                .fold(dependency, |dependency, paths| dependency.map_paths(|it| paths.reveal(it)));
+        let check = |mut dependency: Dependency| {
+            if let Some(paths) = self.paths {
+                dependency = dependency.map_paths(|it| paths.reveal(it));
+            }
             dependency.check(&self.cache.files).map(|()| dependency)
         };
         dependencies.into_iter().map(check).collect()
@@ -208,9 +204,8 @@ impl CacheView<'_> {
 
     /// Stops reading from the server if its item is over a size limit. Other decoding errors are
     /// ignored, because another release may have written a different type of note.
-    fn reject_oversized(self, cause: &io::Error) {
-        if let Some(remote) = self.remote().filter(|_| cause.kind() == io::ErrorKind::FileTooLarge)
-        {
+    fn check_server(self, cause: &io::Error) {
+        if let (Some(remote), io::ErrorKind::FileTooLarge) = (self.remote(), cause.kind()) {
             remote.suspend_reads(&cause.to_string(), &self.cache.store);
         }
     }

@@ -33,33 +33,26 @@ impl PathMap {
             |byte: &u8| byte.is_ascii_alphanumeric() || b"._-+".contains(byte) || *byte > 127;
         let mut starts = [false; 256];
         self.0.iter().for_each(|mapping| starts[usize::from(mapping.path[0])] = true);
-        replaced(
-            text,
-            |byte| starts[usize::from(byte)],
-            |at| {
-                let (before, rest) = text.split_at(at);
-                let is_inside = before.last().is_some_and(|it| is_name_byte(it) || *it == b'/');
-                // A path may directly follow an option such as `-I`, or an ANSI colour code.
-                if is_inside && !matches!(before, [b'-', _] | [.., b'[', b'0' | b'1', b'm']) {
-                    return None;
-                }
-                let is_here = |mapping: &&Mapping| {
-                    rest.strip_prefix(&*mapping.path)
-                        .is_some_and(|after| !after.first().is_some_and(is_name_byte))
-                };
-                self.0.iter().find(is_here).map(|mapping| (&mapping.path, &mapping.name))
-            },
-        )
+        let find = |at: usize| {
+            let (before, rest) = text.split_at(at);
+            let is_inside = before.last().is_some_and(|it| is_name_byte(it) || *it == b'/');
+            // A path may directly follow an option such as `-I`, or an ANSI colour code.
+            if is_inside && !matches!(before, [b'-', _] | [.., b'[', b'0' | b'1', b'm']) {
+                return None;
+            }
+            let is_here = |mapping: &&Mapping| {
+                rest.strip_prefix(&*mapping.path)
+                    .is_some_and(|after| !after.first().is_some_and(is_name_byte))
+            };
+            self.0.iter().find(is_here).map(|mapping| (&mapping.path, &mapping.name))
+        };
+        replaced(text, |byte| starts[usize::from(byte)], find)
     }
 
     /// Replaces the placeholders in `text` with this machine's paths.
     pub fn reveal(&self, text: &[u8]) -> Vec<u8> {
         let find = |at: usize| self.0.iter().find(|mapping| text[at..].starts_with(&mapping.name));
-        replaced(
-            text,
-            |byte| byte == 0,
-            |at| find(at).map(|mapping| (&mapping.name, &mapping.path)),
-        )
+        replaced(text, |byte| byte == 0, |at| find(at).map(|it| (&it.name, &it.path)))
     }
 }
 

@@ -62,37 +62,35 @@ impl DependencyTracker {
 
     /// Records that a file was read. Compute its `digest` before taking its `stamp`.
     pub fn was_read_as(&mut self, path: &Path, digest: Digest, stamp: Stamp) {
-        self.dependencies.push(Dependency::new(
-            path,
-            Condition::Content { digest, stamp: stamp.if_reliable(self.start) },
-        ));
+        self.add(path, Condition::Content { digest, stamp: stamp.if_reliable(self.start) });
         self.relate_to_copies(path, digest, stamp);
     }
 
     /// Like [`Self::was_read_as`], for a file whose digest is already in the key.
     #[doc(hidden)]
     pub fn was_keyed(&mut self, path: &Path, digest: Digest, stamp: Stamp) {
-        self.dependencies.push(Dependency::new(path, Condition::Type(FileType::File)));
+        self.add(path, Condition::Type(FileType::File));
         self.relate_to_copies(path, digest, stamp);
     }
 
     fn relate_to_copies(&mut self, path: &Path, digest: Digest, stamp: Stamp) {
         let copies = self.copies.entry(digest).or_default();
-        let same_file = |other: &Path, is_same| {
-            Dependency::new(
-                path,
-                Condition::SameFile { other: other.as_os_str().as_bytes().into(), is_same },
-            )
+        let mut relate = |other: &Path, is_same| {
+            let other = other.as_os_str().as_bytes().into();
+            self.dependencies.push(Dependency::new(path, Condition::SameFile { other, is_same }));
         };
         match copies.iter().find(|(_, other)| other.identity() == stamp.identity()) {
-            Some((same, _)) => {
-                self.dependencies.extend((same != path).then(|| same_file(same, true)))
-            }
+            Some((same, _)) if same == path => {}
+            Some((same, _)) => relate(same, true),
             None => {
-                self.dependencies.extend(copies.iter().map(|(other, _)| same_file(other, false)));
+                copies.iter().for_each(|(other, _)| relate(other, false));
                 copies.push((path.into(), stamp));
             }
         }
+    }
+
+    fn add(&mut self, path: &Path, condition: Condition) {
+        self.dependencies.push(Dependency::new(path, condition));
     }
 
     /// Fails unless the job wrote `path`. A file left by an earlier build does not count.
@@ -116,27 +114,26 @@ impl DependencyTracker {
     /// Records that the result contains a file's device and inode numbers.
     pub fn was_identified(&mut self, path: &Path, stamp: Stamp) {
         let (device, inode) = stamp.identity();
-        self.dependencies.push(Dependency::new(path, Condition::Inode(device, inode)));
+        self.add(path, Condition::Inode(device, inode));
     }
 
     /// Records that the result contains a directory's path, and so is invalid under another path.
     pub fn must_be_at(&mut self, path: &Path) {
-        let spelling = path.as_os_str().as_bytes().into();
-        self.dependencies.push(Dependency::new(path, Condition::Spelling(spelling)));
+        self.add(path, Condition::Spelling(path.as_os_str().as_bytes().into()));
     }
 
     /// Records that any change to `path`, including its creation, invalidates the result.
     pub fn must_stay(&mut self, path: &Path) -> Result<(), Uncacheable> {
         let stamp =
             fresh_metadata(path).ok().map(|found| self.unchanged(path, &found)).transpose()?;
-        self.dependencies.push(Dependency::new(path, Condition::Unchanged(stamp)));
+        self.add(path, Condition::Unchanged(stamp));
         Ok(())
     }
 
     /// Records whether `path` is a file, a directory or absent. Returns whether it is a file.
     pub fn was_tested(&mut self, path: &Path) -> bool {
         let file_type = FileType::of(fresh_metadata(path).ok().as_ref());
-        self.dependencies.push(Dependency::new(path, Condition::Type(file_type)));
+        self.add(path, Condition::Type(file_type));
         file_type == FileType::File
     }
 
@@ -165,10 +162,9 @@ impl DependencyTracker {
         let file_type = match (path.symlink_metadata(), path.parent().zip(path.file_name())) {
             (Err(cause), Some((directory, name))) if cause.kind() == io::ErrorKind::NotFound => {
                 // If the name has just been created, the stamp is too new and is left out.
-                let if_reliable =
-                    || Stamp::of(directory).and_then(|stamp| stamp.if_reliable(self.start));
+                let stamp = || Stamp::of(directory).and_then(|it| it.if_reliable(self.start));
                 let entry = self.missing.entry(directory.into());
-                entry.or_insert_with(|| (if_reliable(), Vec::new())).1.push(name.as_bytes().into());
+                entry.or_insert_with(|| (stamp(), Vec::new())).1.push(name.as_bytes().into());
                 FileType::Absent
             }
             (Ok(found), _) if !found.is_symlink() => FileType::of(Some(&found)),
@@ -200,11 +196,6 @@ impl DependencyTracker {
             Dependency::new(directory, Condition::Missing { names: names.clone(), stamp: *stamp })
         });
         let mut seen = HashSet::default();
-        self.dependencies
-            .iter()
-            .filter(|&dependency| seen.insert(dependency))
-            .cloned()
-            .chain(missing)
-            .collect()
+        self.dependencies.iter().filter(|&it| seen.insert(it)).cloned().chain(missing).collect()
     }
 }

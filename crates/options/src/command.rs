@@ -10,9 +10,9 @@ use crate::lexer::{Matched, Token, escape_leading_dash};
 use crate::{Error, Goal, Language, OffloadMode, Opt, Report, Source, selection};
 
 /// A command's tokens, with queries that look at all of them.
-pub(crate) struct ParsedCommand<'a>(pub(crate) &'a [Token<'a>]);
+pub(crate) struct Command<'a>(pub(crate) &'a [Token<'a>]);
 
-impl<'a> ParsedCommand<'a> {
+impl<'a> Command<'a> {
     pub(crate) fn options(&self) -> impl DoubleEndedIterator<Item = &'a Matched<'a>> + use<'a> {
         self.0.iter().filter_map(Token::option)
     }

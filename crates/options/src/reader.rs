@@ -7,7 +7,7 @@ use std::path::Path;
 
 use target::{Model, Target, Triple};
 
-use crate::command::ParsedCommand;
+use crate::command::Command;
 use crate::declared::Declared;
 use crate::forwarding::{self, Forwarded};
 use crate::lexer::{self, Matched, Token, escape_leading_dash};
@@ -35,7 +35,7 @@ pub fn parse(
 /// Parses only the options. That is enough to find the compiler and fill in a [`SystemInfo`].
 pub fn outline(personality: Personality, arguments: &[OsString]) -> Result<Request, Error> {
     let tokens = lexer::tokens(arguments)?;
-    let command = ParsedCommand(&tokens);
+    let command = Command(&tokens);
     Ok(Request {
         consumed: command.options().map(flag).collect(),
         ..empty_request(personality, &command)?
@@ -51,7 +51,7 @@ pub fn inputs(arguments: &[OsString]) -> impl Iterator<Item = &Path> {
     })
 }
 
-fn empty_request(personality: Personality, command: &ParsedCommand<'_>) -> Result<Request, Error> {
+fn empty_request(personality: Personality, command: &Command<'_>) -> Result<Request, Error> {
     Ok(Request {
         items: Vec::new(),
         plain_words: command.plain_arguments(),
@@ -89,7 +89,7 @@ pub fn parse_with(
     system: SystemInfo<'_>,
 ) -> Result<Request, Error> {
     let tokens = lexer::tokens(arguments)?;
-    let command = ParsedCommand(&tokens);
+    let command = Command(&tokens);
     let mut request =
         Request { llvm_major: system.llvm_major, ..empty_request(personality, &command)? };
     let mut sources = command.sources(request.is_cxx)?;
@@ -156,11 +156,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn read(
-        &mut self,
-        command: &ParsedCommand<'_>,
-        sources: Vec<Option<Source>>,
-    ) -> Result<(), Error> {
+    fn read(&mut self, command: &Command<'_>, sources: Vec<Option<Source>>) -> Result<(), Error> {
         let mut sources = sources.into_iter();
         for token in command.0 {
             match token {
@@ -177,11 +173,7 @@ impl Reader<'_> {
         }
     }
 
-    fn read_option(
-        &mut self,
-        command: &ParsedCommand<'_>,
-        option: &Matched<'_>,
-    ) -> Result<(), Error> {
+    fn read_option(&mut self, command: &Command<'_>, option: &Matched<'_>) -> Result<(), Error> {
         let flag = flag(option);
         match option.opt {
             Opt::OffloadArch | Opt::NoOffloadArch => {
@@ -204,8 +196,7 @@ impl Reader<'_> {
                     return Err(Error::MissingValue(name.to_string_lossy().into_owned()));
                 }
                 None if lexer::option(&option.arguments[1..]).is_err() => {
-                    self.unfinished =
-                        Some([option.arguments[0].clone(), option.arguments[1].clone()]);
+                    self.unfinished = Some([0, 1].map(|at| option.arguments[at].clone()));
                 }
                 None => self.take(None, forwarding::for_arch(option)?),
             },
@@ -222,7 +213,7 @@ impl Reader<'_> {
 
     fn read_for_triple(
         &mut self,
-        command: &ParsedCommand<'_>,
+        command: &Command<'_>,
         option: &Matched<'_>,
         model: Model,
     ) -> Result<(), Error> {
@@ -247,13 +238,11 @@ impl Reader<'_> {
     fn bind_targets(self, system: SystemInfo<'_>) -> Result<(), Error> {
         let has_language = self.models.keys().any(|model| model.is_language());
         for (&model, declared) in &self.models {
-            // A plain `--offload-arch` is for HIP or CUDA alone if the other model names its
-            // triples.
+            // A plain `--offload-arch` is only for HIP or CUDA if the other model names triples.
             let takes_bare = model.is_language() || !has_language || declared.is_empty();
-            let is_own =
-                |only_model: Option<Model>| only_model.map_or(takes_bare, |it| it == model);
+            let is_own = |only: Option<Model>| only.map_or(takes_bare, |it| it == model);
             let choices: Vec<Choice> = (self.choices.iter())
-                .filter(|(only_model, _)| is_own(*only_model))
+                .filter(|(only, _)| is_own(*only))
                 .map(|(_, choice)| choice.clone())
                 .collect();
             let compiles = self.request.sources().any(|source| source.model == Some(model));

@@ -25,18 +25,17 @@ pub(crate) fn expand_from(
 ) -> Result<Vec<OsString>, Error> {
     let (quotings, arguments): (Vec<_>, Vec<_>) =
         arguments.into_iter().partition(|argument| argument.as_bytes().starts_with(QUOTING));
-    let take_argument: Splitter =
-        match quotings.last().map(|argument| &argument.as_bytes()[QUOTING.len()..]) {
-            None | Some(b"posix") => take_posix_argument,
-            Some(b"windows") => take_windows_argument,
-            Some(other) => {
-                return Err(Error::BadValue {
-                    option: "--rsp-quoting=".into(),
-                    value: String::from_utf8_lossy(other).into(),
-                    expected: "'posix' or 'windows'",
-                });
-            }
-        };
+    let take_argument: Splitter = match quotings.last().map(|it| &it.as_bytes()[QUOTING.len()..]) {
+        None | Some(b"posix") => take_posix_argument,
+        Some(b"windows") => take_windows_argument,
+        Some(other) => {
+            return Err(Error::BadValue {
+                option: "--rsp-quoting=".into(),
+                value: String::from_utf8_lossy(other).into(),
+                expected: "'posix' or 'windows'",
+            });
+        }
+    };
     let mut expanded = Vec::new();
     for argument in arguments {
         expand_argument(&mut includes, argument, take_argument, 0, &mut expanded)?;

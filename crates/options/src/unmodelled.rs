@@ -4,7 +4,7 @@
 
 use std::ffi::OsStr;
 
-use crate::command::ParsedCommand;
+use crate::command::Command;
 use crate::lexer::Matched;
 use crate::{Error, Language, OffloadMode, Opt, Source};
 
@@ -19,7 +19,7 @@ const CC1_ACTIONS: &[&str] = &[
 /// Fails for a command that may offload in a way that we do not model. `inputs` has a source for
 /// each input that is not the linker's.
 pub(crate) fn check(
-    command: &ParsedCommand<'_>,
+    command: &Command<'_>,
     inputs: &[Option<Source>],
     has_models: bool,
 ) -> Result<(), Error> {
@@ -65,7 +65,7 @@ fn is_action(argument: &OsStr) -> bool {
         || (CC1_ACTIONS.iter().any(starts) && !argument.to_string_lossy().starts_with("-analyzer-"))
 }
 
-fn of_source(command: &ParsedCommand<'_>, source: &Source) -> Option<String> {
+fn of_source(command: &Command<'_>, source: &Source) -> Option<String> {
     match (source.language, &source.stated_language) {
         (Language::Foreign(name), _) => Some(name.into()),
         (Language::PreprocessedC | Language::PreprocessedCxx, _) if command.is_sycl() => {
@@ -80,7 +80,7 @@ fn of_source(command: &ParsedCommand<'_>, source: &Source) -> Option<String> {
 }
 
 /// In a device-only command, clang links the inputs' device code unless an option stops it earlier.
-fn of_device_only(command: &ParsedCommand<'_>, inputs: &[Option<Source>]) -> Option<String> {
+fn of_device_only(command: &Command<'_>, inputs: &[Option<Source>]) -> Option<String> {
     let has_other_inputs = inputs.iter().any(|it| it.as_ref().is_none_or(|it| it.model.is_none()));
     let links_sources = command.stated_goal().is_none() && command.enabled(Opt::Rdc).is_some();
     (command.offload_mode() == OffloadMode::DeviceOnly && (has_other_inputs || links_sources))

@@ -2,7 +2,7 @@
 
 use target::Model;
 
-use crate::command::ParsedCommand;
+use crate::command::Command;
 use crate::{Goal, Opt, Request, Scope};
 
 const SILENCERS: [&str; 4] = [
@@ -12,7 +12,7 @@ const SILENCERS: [&str; 4] = [
     "--start-no-unused-arguments",
 ];
 
-pub(crate) fn warnings(request: &Request, command: &ParsedCommand<'_>) -> Vec<String> {
+pub(crate) fn warnings(request: &Request, command: &Command<'_>) -> Vec<String> {
     // Which flags a link uses depends on its objects.
     if request.goal == Goal::Link
         || request.flags().any(|flag| SILENCERS.iter().any(|name| flag.words[0] == *name))
