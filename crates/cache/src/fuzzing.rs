@@ -41,14 +41,15 @@ pub fn open(
 /// Whether every path in the manifest `item` is below `placeholder`.
 pub fn stays_within(item: &[u8], placeholder: &[u8]) -> bool {
     let goes_down = |path: &[u8]| !path.windows(2).any(|pair| pair == b"..");
+    let is_below = |path: &[u8]| match path.strip_prefix(placeholder) {
+        Some(rest @ ([] | [b'/', ..])) => goes_down(rest),
+        _ => false,
+    };
+    let is_entry = |name: &Vec<u8>| goes_down(name) && !name.starts_with(b"/");
     let Manifest(variants) = store::decode(item).unwrap_or_default();
-    variants.iter().flat_map(|variant| &variant.dependencies).all(|dependency| {
-        let names = if let Condition::Missing { names, .. } = &dependency.condition { &names[..] } else { &[] };
-        let is_below = |path: &[u8]| {
-            matches!(path.strip_prefix(placeholder), Some(rest @ ([] | [b'/', ..])) if goes_down(rest))
-        };
-        is_below(&dependency.path)
-            && !matches!(&dependency.condition, Condition::SameFile { other, .. } if !is_below(other))
-            && names.iter().all(|name| goes_down(name) && !name.starts_with(b"/"))
+    variants.iter().flat_map(|variant| &variant.dependencies).all(|it| match &it.condition {
+        Condition::Missing { names, .. } => is_below(&it.path) && names.iter().all(is_entry),
+        Condition::SameFile { other, .. } => is_below(&it.path) && is_below(other),
+        _ => is_below(&it.path),
     })
 }
