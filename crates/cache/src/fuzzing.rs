@@ -4,9 +4,11 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::fact::Claim;
+use crate::address::Address;
+use crate::dependency::Condition;
 use crate::manifest::Manifest;
-use crate::remote::{Address, Failure, Remote, Server};
+use crate::remote::Remote;
+use crate::remote::server::{Failure, Server};
 use crate::{Cache, Digest, Settings, store};
 
 struct Function<F>(F);
@@ -22,12 +24,12 @@ impl<F: Fn(&Digest) -> Option<Vec<u8>> + Send + Sync> Server for Function<F> {
     }
 }
 
-/// A cache in `folder` that gets the item of each name from `serve`, and opens no connection.
+/// A cache in `directory` that fetches items by calling `serve`, and opens no connection.
 pub fn open(
-    folder: &Path,
+    directory: &Path,
     serve: impl Fn(&Digest) -> Option<Vec<u8>> + Send + Sync + 'static,
 ) -> io::Result<Cache> {
-    let mut cache = Cache::open(&Settings::in_folder(folder.into(), u64::MAX))?;
+    let mut cache = Cache::open(&Settings::in_directory(directory.into(), u64::MAX))?;
     let address =
         Address::parse("redis://nowhere.invalid", None, None).map_err(io::Error::other)?;
     let mut remote = Remote::new(&address, true, cache.store());
@@ -36,17 +38,18 @@ pub fn open(
     Ok(cache)
 }
 
-/// Whether a manifest's item would have no file looked at but those below the stand-in `place`.
-pub fn stays_within(item: &[u8], place: &[u8]) -> bool {
+/// Whether every path in the manifest `item` is below `placeholder`.
+pub fn stays_within(item: &[u8], placeholder: &[u8]) -> bool {
     let goes_down = |path: &[u8]| !path.windows(2).any(|pair| pair == b"..");
+    let is_below = |path: &[u8]| match path.strip_prefix(placeholder) {
+        Some(rest @ ([] | [b'/', ..])) => goes_down(rest),
+        _ => false,
+    };
+    let is_entry = |name: &Vec<u8>| goes_down(name) && !name.starts_with(b"/");
     let Manifest(variants) = store::decode(item).unwrap_or_default();
-    variants.iter().flat_map(|variant| &variant.facts).all(|fact| {
-        let names = if let Claim::Lacks { names, .. } = &fact.claim { &names[..] } else { &[] };
-        let is_below = |path: &[u8]| {
-            matches!(path.strip_prefix(place), Some(rest @ ([] | [b'/', ..])) if goes_down(rest))
-        };
-        is_below(&fact.path)
-            && !matches!(&fact.claim, Claim::Twin { other, .. } if !is_below(other))
-            && names.iter().all(|name| goes_down(name) && !name.starts_with(b"/"))
+    variants.iter().flat_map(|variant| &variant.dependencies).all(|it| match &it.condition {
+        Condition::Missing { names, .. } => is_below(&it.path) && names.iter().all(is_entry),
+        Condition::SameFile { other, .. } => is_below(&it.path) && is_below(other),
+        _ => is_below(&it.path),
     })
 }

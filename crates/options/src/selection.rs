@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use target::{Isa, Model, Processor, Target, Triple};
 
+use crate::Error;
 use crate::declared::Declared;
-use crate::{Error, Facts};
 
 const NATIVE: &str = "native";
 const DEFAULT_CUDA_PROCESSOR: &str = "sm_52";
@@ -17,13 +17,25 @@ const HIP_SPIRV_PROCESSOR: &str = "amdgcnspirv";
 pub(crate) const DEFAULT_SYCL_TRIPLE: &str = "spir64";
 const DEFAULT_SYCL_NVPTX_PROCESSOR: &str = "sm_50";
 
+/// What parsing needs to know about the compiler and the machine. The default knows nothing, which
+/// is enough to print the phases.
+#[derive(Default, Clone, Copy)]
+pub struct SystemInfo<'a> {
+    /// The release of the compiler.
+    pub llvm_major: Option<u32>,
+    /// Whether the compiler is upstream's clang, and not DPC++.
+    pub is_upstream: bool,
+    /// Detects the machine's GPUs. It starts a process, so it is called only when needed.
+    pub gpus: Option<&'a dyn Fn() -> Vec<Processor>>,
+}
+
 /// One flag that chooses processors.
 #[derive(Clone)]
 pub(crate) struct Choice {
     pub(crate) verb: Verb,
     /// The flag's value: a comma list.
     pub(crate) list: String,
-    /// The triple that `-Xopenmp-target=` or its like confined it to.
+    /// The only triple that it applies to, if an option such as `-Xopenmp-target=` named one.
     pub(crate) triple: Option<Triple>,
 }
 
@@ -52,10 +64,10 @@ pub(crate) fn select(
     declared: &[Declared],
     choices: &[Choice],
     compiles: bool,
-    facts: Facts<'_>,
+    system: SystemInfo<'_>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Target>, Error> {
-    let selector = Selector { model, declared, facts };
+    let selector = Selector { model, declared, system };
     let aliased = declared.iter().filter_map(|declared| match declared {
         Declared::Target(target) => Some(target.clone()),
         Declared::Triple(_) => None,
@@ -67,14 +79,12 @@ pub(crate) fn select(
     selector.apply_overrides(choices, &mut chosen, warnings)?;
     check_conflicts(&chosen)?;
 
-    let asks_native = |choice: &Choice| {
-        choice.verb != Verb::Remove && choice.list.split(',').any(|it| it == NATIVE)
+    let finds_no_gpu = |choice: &Choice| {
+        choice.verb != Verb::Remove
+            && choice.list.split(',').any(|it| it == NATIVE)
+            && selector.native(choice.triple.as_ref()).is_empty()
     };
-    if compiles
-        && choices
-            .iter()
-            .any(|choice| asks_native(choice) && selector.native(choice.triple.as_ref()).is_empty())
-    {
+    if compiles && choices.iter().any(finds_no_gpu) {
         if chosen.is_empty() {
             return Err(Error::NoGpu);
         }
@@ -102,7 +112,7 @@ pub(crate) fn select(
 struct Selector<'a> {
     model: Model,
     declared: &'a [Declared],
-    facts: Facts<'a>,
+    system: SystemInfo<'a>,
 }
 
 impl Selector<'_> {
@@ -171,12 +181,13 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// The machine's own GPUs, as far as they fit the model and its triples.
-    fn native(&self, confined_to: Option<&Triple>) -> Vec<Target> {
-        self.facts.gpus().iter().filter_map(|gpu| self.bind(gpu.id(), confined_to).ok()).collect()
+    /// The machine's GPUs that are valid for the model and its triples.
+    fn native(&self, only_triple: Option<&Triple>) -> Vec<Target> {
+        let gpus = self.system.gpus.map(|detect| detect()).unwrap_or_default();
+        gpus.iter().filter_map(|gpu| self.bind(gpu.id(), only_triple).ok()).collect()
     }
 
-    fn bind(&self, name: &str, confined_to: Option<&Triple>) -> Result<Target, Error> {
+    fn bind(&self, name: &str, only_triple: Option<&Triple>) -> Result<Target, Error> {
         let processor: Processor = name.parse()?;
         match (self.model, processor.triple().isa() == Isa::Nvptx) {
             (model @ Model::Hip, true) => {
@@ -189,7 +200,7 @@ impl Selector<'_> {
         }
         let own =
             self.declared.iter().map(Declared::triple).find(|triple| processor.belongs_to(triple));
-        let triple = match confined_to.or(own) {
+        let triple = match only_triple.or(own) {
             Some(triple) => triple.clone(),
             None if self.declared.is_empty() => processor.triple(),
             None => {

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::processor::capability;
 use crate::{Error, Isa, Processor, Triple, table};
 
-/// What an image holds, as far as that decides where it runs.
+/// The type of code in an image, which decides where it can run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Code {
     /// Machine code, or bitcode that is bound to one processor.
@@ -16,7 +17,7 @@ pub enum Code {
     SpirV,
 }
 
-/// A real GPU. A feature that its name leaves out may have either setting.
+/// A physical GPU. A feature that its name leaves out may be on or off.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Gpu(Processor);
 
@@ -56,13 +57,6 @@ impl Gpu {
             _ => false,
         }
     }
-}
-
-/// `sm_90a` is `(90, "a")`.
-fn capability(name: &str) -> Option<(u32, &str)> {
-    let version = name.strip_prefix("sm_")?;
-    let number = version.trim_end_matches(['a', 'f']);
-    Some((number.parse().ok()?, &version[number.len()..]))
 }
 
 impl FromStr for Gpu {
