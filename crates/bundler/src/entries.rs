@@ -91,7 +91,7 @@ impl Layout {
 }
 
 /// Which of the sections for OpenMP's entries a host object has.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct EntryTables {
     pub(crate) has_own: bool,
     pub(crate) has_shared: bool,

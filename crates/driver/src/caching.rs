@@ -1,22 +1,20 @@
 //! Puts the cache between the executor and its jobs, and answers `--offload-explain`.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 use cache::{Cache, Settings};
-use exec::{Executor, Plan, Work};
+use exec::{Executor, Runner};
+use job::{Job, Local, Plan};
 use options::{Goal, Opt, Request};
-use reuse::Reuse;
-use toolchain::{ConfigProbe, Environment, Task};
+use reuse::{Replay, Reuse};
+use toolchain::{ConfigProbe, Environment};
 
-use crate::replay::Replay;
 use crate::{console, settings};
 
 pub(crate) struct Caching {
     /// Or why there is none.
-    reuse: Result<Arc<Reuse>, String>,
+    reuse: Result<Reuse, String>,
     explains: bool,
     /// Whether the command is one plan, of which nobody wants to see the jobs.
     is_opaque: bool,
@@ -26,23 +24,23 @@ impl Caching {
     pub(crate) fn start(
         request: &Request,
         environment: &Environment,
-        executor: &mut Executor,
+        scratch: &Path,
     ) -> Result<Self> {
         let (cache, explains) = (open(request)?, settings::explains(request)?);
         let is_incremental = settings::is_incremental(request)?;
-        let (scratch, base) = (executor.scratch(), environment.base_folder());
-        let reuse = cache.map(|cache| {
-            Arc::new(Reuse::new(cache, scratch, base, explains).incremental(is_incremental))
-        });
-        if let Ok(reuse) = &reuse {
-            executor.use_shortcut(reuse.clone());
-        }
+        let base = environment.base_folder();
+        let reuse =
+            cache.map(|it| Reuse::new(it, scratch, base, explains).incremental(is_incremental));
         let shows_jobs = request.has(Opt::Verbose) || request.has(Opt::TraceFile);
         Ok(Self { reuse, explains, is_opaque: request.goal != Goal::Link && !shows_jobs })
     }
 
+    pub(crate) fn runner(&self) -> &dyn Runner<Job> {
+        self.reuse.as_ref().map_or(&Local, |reuse| reuse)
+    }
+
     /// The way to recall or keep all of `plan` at once.
-    pub(crate) fn replay(&self, executor: &Executor, plan: &Plan<Task>) -> Option<Replay<'_>> {
+    pub(crate) fn replay(&self, executor: &Executor, plan: &Plan) -> Option<Replay<'_>> {
         Replay::new(self.reuse.as_ref().ok().filter(|_| self.is_opaque)?, executor, plan)
     }
 
@@ -50,31 +48,18 @@ impl Caching {
         self.reuse.iter().filter_map(|reuse| reuse.finish()).for_each(console::warning);
     }
 
-    /// Says how the command with these words has fared.
-    pub(crate) fn explain(&self, label: &str, words: &[OsString]) {
-        let Some(program) = words.first().filter(|_| self.explains) else { return };
-        let verdict = match &self.reuse {
-            Ok(reuse) => reuse.verdict(words),
-            Err(reason) => Some(format!("not cached, {reason}")),
+    /// Says how a job has fared, given what its runner has said.
+    pub(crate) fn explain(&self, job: &Job, explanation: Option<&str>) {
+        let Some(command) = job.command().filter(|_| self.explains) else { return };
+        let verdict = match (&self.reuse, explanation) {
+            (Ok(_), Some(verdict)) => verdict.into(),
+            (Ok(_), None) => return,
+            (Err(reason), _) => format!("not cached, {reason}"),
         };
-        if let Some(verdict) = verdict {
-            say(label, program.as_ref(), &verdict);
-        }
+        let label = if job.role.is_asked() { "asking" } else { &job.label };
+        let tool = command.program.file_name().unwrap_or_default().display();
+        console::note(format_args!("{label} ({tool}): {verdict}"));
     }
-
-    /// Says that every command of a plan has hit.
-    pub(crate) fn explain_replay(&self, plan: &Plan<Task>) {
-        for job in plan.jobs().iter().filter(|_| self.explains) {
-            if let Work::Command(command) = &job.work {
-                say(&job.label, &command.program, "hit");
-            }
-        }
-    }
-}
-
-fn say(label: &str, program: &Path, verdict: &str) {
-    let tool = program.file_name().unwrap_or_default().display();
-    console::note(format_args!("{label} ({tool}): {verdict}"));
 }
 
 /// Clang's configuration files, which are needed before there is a request to plan.

@@ -1,11 +1,10 @@
 //! What is best seen in the input files before anything runs.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use options::{Goal, Item, Opt, Request};
+use toolchain::{is_bundle, is_compiled};
 
 use crate::console;
 
@@ -62,21 +61,4 @@ pub(crate) fn not_overwritten<'a>(
 
 fn unmodelled(what: &str) -> anyhow::Error {
     options::Error::Unsupported(what.into()).into()
-}
-
-fn is_compiled(path: &Path) -> bool {
-    starts_with_any(path, &["\x7fELF", "!<ar", "!<th"])
-}
-
-fn is_bundle(path: &Path) -> bool {
-    const TEXT: [&str; 2] = ["\n; __CLANG_OFFLOAD_BUNDLE__", "\n# __CLANG_OFFLOAD_BUNDLE__"];
-    starts_with_any(path, &["__CLANG_OFFLOAD_BUNDLE__", "CCOB", TEXT[0], TEXT[1]])
-}
-
-fn starts_with_any(path: &Path, magics: &[&str]) -> bool {
-    let mut start = Vec::new();
-    // Reading from a pipe would take the bytes away.
-    path.is_file()
-        && File::open(path).and_then(|file| file.take(32).read_to_end(&mut start)).is_ok()
-        && magics.iter().any(|magic| start.starts_with(magic.as_bytes()))
 }

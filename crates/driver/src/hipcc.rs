@@ -62,7 +62,7 @@ pub(crate) fn translate(words: Words, environment: &Environment) -> Result<Outco
     let mut recorded = record.split(|&byte| byte == 0).map(|word| in_original(word, &bin, &real));
     let clang = real.join(recorded.next().unwrap_or_default());
     let start = ["offload-cc".into()].into_iter().chain(words.launchers).chain([clang.into()]);
-    let command = start.chain(outline.own_words().cloned()).chain(recorded);
+    let command = start.chain(outline.own_arguments().cloned()).chain(recorded);
     Ok(Outcome::Command(Words::new(command, environment)))
 }
 

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 
 use anyhow::Result;
 use link::Scanner;
-use options::{Facts, Goal, Opt, Request};
+use options::{Goal, Opt, Request, SystemInfo};
 use target::Model;
 use toolchain::{Compiler, Environment};
 
@@ -75,7 +75,7 @@ impl Invocation {
 
         let gpus =
             LazyCell::new(|| compiler.iter().flat_map(|it| it.gpus(outline)).collect::<Vec<_>>());
-        let facts = Facts {
+        let facts = SystemInfo {
             llvm_major: compiler.as_ref().ok().map(Compiler::major),
             is_upstream: compiler.as_ref().is_ok_and(|compiler| !compiler.is_dpcpp()),
             gpus: Some(&|| gpus.clone()),

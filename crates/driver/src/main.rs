@@ -1,5 +1,6 @@
 //! `offload-cc`, which is also `offload-c++`: wiring and diagnostics, and little else.
 
+mod build;
 mod caching;
 mod ccache;
 mod checks;
@@ -14,8 +15,7 @@ mod other_compiler;
 mod process;
 mod progress;
 mod quoting;
-mod replay;
-mod runner;
+mod reporter;
 mod settings;
 mod timeline;
 mod words;
@@ -25,11 +25,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use graph::Graph;
-use options::{Goal, Opt, Report};
+use job::{Plan, Role};
+use options::{Goal, Opt, Report, Request};
 use toolchain::{Build, Compiler, Environment};
 
 use invocation::{CommandLine, Invocation};
-use runner::Runner;
 use timeline::Timeline;
 use words::Words;
 
@@ -98,8 +98,12 @@ fn drive(line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environment) -> 
         request.warnings.iter().for_each(console::warning);
         checks::inputs(request)?;
         let graph = Graph::build(request)?;
-        if let Some(path) = request.path(Opt::GraphFile) {
-            files::write(path, graph.dot().as_bytes())?;
+        // The device links are known only once the objects exist.
+        if request.goal != Goal::Link
+            || request.report == Some(Report::Phases)
+            || !invocation.offloads
+        {
+            write_graph(request, &graph, &Plan::default())?;
         }
         if request.report == Some(Report::Phases) {
             console::write(graph.phases().as_bytes());
@@ -126,7 +130,7 @@ fn build(
     if request.report.is_none() && request.sources().any(|source| source.is_stdin()) {
         std::io::stdin().read_to_end(stdin).context("cannot read standard input")?;
     }
-    let mut runner = Runner::new(settings::executor(request, environment)?, request, environment)?;
+    let executor = settings::executor(request, environment)?;
     let timeline = Timeline::start(environment)?;
     // Preprocessed text may be on its way to the same terminal.
     let progress = (console::is_terminal() && request.goal > Goal::Preprocess)
@@ -134,14 +138,26 @@ fn build(
 
     let build =
         Build { request, graph, compiler, environment, stdin, has_colours: console::has_colours() };
-    let result = build.run(&mut scanner, &mut runner);
+    let mut plan = Plan::default();
+    let result = build::run(&build, &mut scanner, &executor, &mut plan);
     // Exiting unmaps the inputs all at once, which is cheaper.
     std::mem::forget(scanner);
     drop(progress);
     let traced =
         request.path(Opt::TraceFile).map(|path| files::write(path, timeline.trace().as_bytes()));
-    runner.finish(result)?;
+    let drawn = (request.goal == Goal::Link).then(|| write_graph(request, graph, &plan));
+    result.and(drawn.unwrap_or(Ok(())))?;
     Ok(traced.unwrap_or(Ok(()))?)
+}
+
+/// `--offload-graph`, with the device links that `plan` has.
+fn write_graph(request: &Request, graph: &Graph, plan: &Plan) -> Result<()> {
+    let Some(path) = request.path(Opt::GraphFile) else { return Ok(()) };
+    let links = plan.jobs().iter().filter_map(|job| match job.role {
+        Role::DeviceLink(model) => Some((model, job.target.as_ref()?)),
+        _ => None,
+    });
+    Ok(files::write(path, graph.dot_with_device_links(&links.collect()).as_bytes())?)
 }
 
 fn print(text: &str) -> Result<()> {

@@ -100,6 +100,9 @@ impl Executor {
         jobs: &[Arc<J>],
         runner: &dyn Runner<J>,
     ) -> Result<Vec<Outcome>, Error> {
+        if jobs.is_empty() {
+            return Ok(Vec::new());
+        }
         Scheduler::with(&self.resources, runner, |scheduler| {
             jobs.iter().for_each(|job| scheduler.add(Arc::clone(job), Paths::default()));
             let outcome = |_| Ok(scheduler.next_in_order()?.result.map_err(Cause::Query)?);

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use options::{Flag, Goal, Item, Opt, Request, Sides};
+use options::{Flag, Goal, Item, OffloadMode, Opt, Request};
 use petgraph::graph::DiGraph;
 
 use crate::unit::Unit;
@@ -15,7 +15,7 @@ impl Graph {
             actions: DiGraph::new(),
             results: Vec::new(),
             host: request.host.clone(),
-            is_device_only: request.sides == Sides::DeviceOnly,
+            is_device_only: request.sides == OffloadMode::DeviceOnly,
         };
         let link_model = request.models().next();
         let mut results = Vec::new();
@@ -67,7 +67,7 @@ fn linker_input(item: &Item) -> Option<OsString> {
     match item {
         Item::LinkerFile(path) => Some(path.into()),
         Item::Flag(Flag { opt: Opt::Library, value, .. }) => Some(value.clone()),
-        Item::Flag(flag) => flag.linker_words().into_iter().next(),
+        Item::Flag(flag) => flag.linker_arguments().into_iter().next(),
         Item::Source(_) => None,
     }
 }

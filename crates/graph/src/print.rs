@@ -1,10 +1,10 @@
 //! The graph as text: clang's phase tree, and DOT.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
 use petgraph::dot::{Config, Dot};
-use target::Model;
+use target::{Model, Target};
 
 use crate::{ActionId, Graph, Kind, Side};
 
@@ -16,8 +16,14 @@ impl Graph {
 
     /// The graph in Graphviz's language, with the numbers of [`Self::phases`].
     pub fn dot(&self) -> String {
+        self.dot_with_device_links(&BTreeSet::new())
+    }
+
+    /// The same, with the steps that a link takes for each of these images.
+    #[doc(hidden)]
+    pub fn dot_with_device_links(&self, images: &BTreeSet<(Model, &Target)>) -> String {
         let numbers = self.tree().numbers;
-        let labelled = self.actions.map(
+        let mut labelled = self.actions.map(
             |id, action| {
                 let name = match &action.kind {
                     Kind::Input(name) => format!(" {}", name.display()),
@@ -29,6 +35,24 @@ impl Graph {
             },
             |_, _| "",
         );
+        if let Some(&link) = self.results.first().filter(|_| !images.is_empty()) {
+            let mut add = |label: String, inputs: Vec<ActionId>| {
+                let step = labelled.add_node(label);
+                labelled.extend_with_edges(inputs.into_iter().map(|input| (input, step)));
+                step
+            };
+            let code = add("extract device code".into(), self.inputs(link));
+            let mut registrations = Vec::new();
+            for of_model in Vec::from_iter(images).chunk_by(|first, second| first.0 == second.0) {
+                let links = Vec::from_iter(of_model.iter().map(|&&(model, target)| {
+                    let binding = self.binding(&Side::Device(model, target.clone()));
+                    add(format!("device link\nimage\n{binding}"), vec![code])
+                }));
+                let host = self.binding(&Side::Host(Some(of_model[0].0)));
+                registrations.push((add(format!("register\nobject\n{host}"), links), link));
+            }
+            labelled.extend_with_edges(registrations);
+        }
         let shape = |_, _| "shape = box ".to_owned();
         Dot::with_attr_getters(&labelled, &[Config::EdgeNoLabel], &|_, _| String::new(), &shape)
             .to_string()

@@ -1,6 +1,6 @@
 //! Builds the actions of one source, with one function for each model.
 
-use options::{Goal, Language, Opt, Request, Sides, Source};
+use options::{Goal, Language, OffloadMode, Opt, Request, Source};
 use target::{Isa, Model, Target};
 
 use crate::{Action, ActionId, FileType, Graph, Kind, Side};
@@ -17,10 +17,10 @@ impl<'a> Unit<'a> {
     pub(crate) fn build(&mut self) -> Vec<ActionId> {
         match (self.source.model, self.request.sides) {
             _ if self.source.language == Language::Header => vec![self.host()],
-            (None, _) | (Some(Model::OpenMp | Model::Hip | Model::Cuda), Sides::HostOnly) => {
+            (None, _) | (Some(Model::OpenMp | Model::Hip | Model::Cuda), OffloadMode::HostOnly) => {
                 vec![self.host()]
             }
-            (Some(Model::Sycl), Sides::HostOnly) if self.request.is_upstream_sycl => {
+            (Some(Model::Sycl), OffloadMode::HostOnly) if self.request.is_upstream_sycl => {
                 vec![self.host()]
             }
             (Some(model @ Model::Sycl), _) if self.request.is_upstream_sycl => {
@@ -37,7 +37,7 @@ impl<'a> Unit<'a> {
     /// IR, to agree with it on kernels and globals.
     fn packaged(&mut self, model: Model) -> ActionId {
         let reads_host = model == Model::OpenMp && self.generates_code();
-        let needs_host = self.request.sides == Sides::Both || reads_host;
+        let needs_host = self.request.sides == OffloadMode::Both || reads_host;
         let host = needs_host.then(|| self.front_end(self.host_side()));
         let mut devices = Vec::new();
         for target in self.targets() {
@@ -51,7 +51,7 @@ impl<'a> Unit<'a> {
             devices.push(self.back_end(device, bitcode));
         }
 
-        let Some(host) = host.filter(|_| self.request.sides == Sides::Both) else {
+        let Some(host) = host.filter(|_| self.request.sides == OffloadMode::Both) else {
             return self.add(Kind::Join, FileType::Nothing, Side::Devices(model), &devices);
         };
         if !self.generates_code() {
@@ -96,7 +96,7 @@ impl<'a> Unit<'a> {
         let mut parts = self.hand_over(&devices);
         let output = self.graph[devices[devices.len() - 1]].output;
 
-        if self.request.sides == Sides::DeviceOnly {
+        if self.request.sides == OffloadMode::DeviceOnly {
             let bundles = self.request.switch(Opt::BundleOutput).unwrap_or(is_finished);
             if !bundles || output == FileType::Nothing {
                 return parts;
@@ -130,7 +130,7 @@ impl<'a> Unit<'a> {
 
     /// The new driver's plan applies only where both sides are compiled.
     fn follows_new_driver(&self, model: Model) -> bool {
-        self.request.uses_new_driver(model) && self.request.sides == Sides::Both
+        self.request.uses_new_driver(model) && self.request.sides == OffloadMode::Both
     }
 
     /// The new driver's `-E` shows only the host's text, and its `-M` gives one rule.
@@ -154,7 +154,7 @@ impl<'a> Unit<'a> {
             devices.push(self.back_end(front, self.emits_llvm().then_some(FileType::Ir)));
         }
         let mut parts = self.hand_over(&devices);
-        if self.request.sides == Sides::DeviceOnly {
+        if self.request.sides == OffloadMode::DeviceOnly {
             return parts;
         }
         if self.request.goal < Goal::Object || self.emits_llvm() {
@@ -175,11 +175,11 @@ impl<'a> Unit<'a> {
         for target in self.targets() {
             devices.push(self.front_end(Side::Device(Model::Sycl, target.clone())));
         }
-        if self.request.sides == Sides::DeviceOnly {
+        if self.request.sides == OffloadMode::DeviceOnly {
             return self.hand_over(&devices);
         }
         let mut parts = match self.request.sides {
-            Sides::Both => self.hand_over(&devices),
+            OffloadMode::Both => self.hand_over(&devices),
             _ => Vec::new(),
         };
 

@@ -12,7 +12,7 @@ use target::Model;
 use crate::{DeviceLink, Error, Object, Origin, Taken, archive};
 
 /// The archive members whose device code is in no image.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Hash)]
 pub struct LeftOut(Vec<Object>);
 
 impl LeftOut {

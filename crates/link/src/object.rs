@@ -12,7 +12,7 @@ use target::{Model, Target};
 use crate::Error;
 
 /// Where an object is.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Origin {
     /// The file.
     pub path: PathBuf,
@@ -72,7 +72,7 @@ impl Code {
 }
 
 /// One translation unit's code for one target.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Hash)]
 pub struct Part {
     /// The runtime that it is for.
     pub model: Model,
@@ -110,7 +110,7 @@ fn share(file: &Bytes, part: &[u8]) -> Bytes {
 }
 
 /// A host object with device code that is still to be linked.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Hash)]
 pub struct Object {
     /// Where it is.
     pub origin: Origin,

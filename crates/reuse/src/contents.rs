@@ -3,23 +3,23 @@
 use std::fs::File;
 use std::path::Path;
 
-use cache::Unsure;
+use cache::Uncacheable;
 use files::Bytes;
 use formats::bitcode;
 use object::read::archive::ArchiveFile;
 
 use crate::assembly;
-use crate::words::contains;
+use toolchain::arguments::contains;
 
 /// The section in which `#pragma comment(lib, ...)` names libraries for the linker to search for.
 const DEPENDENT_LIBRARIES: &str = ".deplibs";
 
-pub(crate) fn map(path: &Path) -> Result<Bytes, Unsure> {
-    File::open(path).and_then(|file| files::map(&file)).map_err(Unsure::unreadable(path))
+pub(crate) fn map(path: &Path) -> Result<Bytes, Uncacheable> {
+    File::open(path).and_then(|file| files::map(&file)).map_err(Uncacheable::unreadable(path))
 }
 
 /// Fails if a tool that is given this file may read others because of it.
-pub(crate) fn is_self_contained(path: &Path) -> Result<(), Unsure> {
+pub(crate) fn is_self_contained(path: &Path) -> Result<(), Uncacheable> {
     let bytes = map(path)?;
     let reads_files = |code: &[u8]| match bitcode::is_bitcode(code) {
         true => {
@@ -29,13 +29,15 @@ pub(crate) fn is_self_contained(path: &Path) -> Result<(), Unsure> {
         false => contains(code, DEPENDENT_LIBRARIES),
     };
     let is_unsure = match ArchiveFile::parse(&*bytes) {
-        Ok(archive) if archive.is_thin() => return Err(Unsure::about(path, "is a thin archive")),
+        Ok(archive) if archive.is_thin() => {
+            return Err(Uncacheable::about(path, "is a thin archive"));
+        }
         Ok(archive) => (archive.members())
             .any(|member| member.and_then(|it| it.data(&*bytes)).map_or(true, reads_files)),
         Err(_) => reads_files(&bytes),
     };
     if is_unsure {
-        Err(Unsure("its input has assembly or a pragma that reads a file".into()))
+        Err(Uncacheable("its input has assembly or a pragma that reads a file".into()))
     } else {
         Ok(())
     }

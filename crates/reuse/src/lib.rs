@@ -5,110 +5,120 @@
 //! it is.
 
 mod assembly;
+mod cached_job;
+mod compat;
 mod compile;
 mod contents;
-mod installation;
-mod job;
+mod lookup;
 mod portable;
 mod program;
-mod question;
+mod query;
+mod replay;
+mod scan;
 mod step;
 mod whole;
-mod words;
 
-use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cache::{Cache, Tally};
-use exec::{Call, Leash, Shortcut};
+use cache::{Cache, Statistics};
+use exec::{Failure, Outcome, Paths, Runner};
+use job::{Job, Local};
 
+use cached_job::{Context, Resolved, Shared};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use compile::fuzzing;
-use job::{Job, Session};
-pub use question::probe;
+use lookup::Lookup;
+pub use query::probe;
+#[doc(hidden)]
+pub use replay::Replay;
 use whole::Gathered;
 pub use whole::{Recalled, Whole};
 
 /// The cache of one command.
 pub struct Reuse {
-    session: Session,
-    tally: Mutex<Tally>,
+    shared: Shared,
+    tally: Mutex<Statistics>,
     gathered: Mutex<Gathered>,
-    /// What became of each command, if anyone wants to know.
-    verdicts: Option<Mutex<HashMap<Vec<OsString>, String>>>,
+    /// Whether anyone wants to know why a job has missed.
+    explains: bool,
+    verdicts: compat::Verdicts,
 }
 
 impl Reuse {
     /// `scratch` is the folder of the jobs' temporaries. Paths below `base` count without it.
     pub fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>, explains: bool) -> Self {
-        let (session, tally) = (Session::new(cache, scratch, base), Mutex::default());
-        Self { session, tally, gathered: Mutex::default(), verdicts: explains.then(Mutex::default) }
+        let (shared, tally) = (Shared::new(cache, scratch, base), Mutex::default());
+        Self { shared, tally, gathered: Mutex::default(), explains, verdicts: Mutex::default() }
     }
 
     /// Lets compiles be taken apart and use preambles, so that their bytes may differ from clang's.
     #[doc(hidden)]
     #[must_use]
     pub fn incremental(mut self, is_incremental: bool) -> Self {
-        self.session.is_incremental = is_incremental;
+        self.shared.is_incremental = is_incremental;
         self
     }
 
     /// Finishes sending, counts, and trims. Returns a warning about the server, if it has failed.
     pub fn finish(&self) -> Option<String> {
-        self.session.cache.finish(std::mem::take(&mut lock(&self.tally)))
+        self.shared.cache.finish(std::mem::take(&mut lock(&self.tally)))
     }
 
-    /// Whether the command with these words hit, and if not, why.
-    pub fn verdict(&self, words: &[OsString]) -> Option<String> {
-        lock(self.verdicts.as_ref()?).get(words).cloned()
-    }
-
-    fn judge(&self, call: &Call, verdict: impl FnOnce() -> String) {
-        if let Some(verdicts) = &self.verdicts {
-            lock(verdicts).insert(call.words.clone(), verdict());
-        }
-    }
-
-    fn replay(&self, job: &Job<'_>) -> Option<Output> {
-        let (output, tally, basis) = job.replay()?;
+    fn restore(&self, lookup: &Lookup<'_>) -> Option<Outcome> {
+        let (output, tally, basis) = lookup.replay()?;
         self.gather(basis);
         *lock(&self.tally) += tally;
-        self.judge(job.call, || if tally.remote_hits > 0 { "hit, shared" } else { "hit" }.into());
-        Some(output)
+        let explanation = if tally.remote_hits > 0 { "hit, shared" } else { "hit" };
+        Some(Outcome { output, explanation: Some(explanation.into()) })
+    }
+
+    /// Runs the job and stores its result. Without an output, the job must still be run as it is.
+    fn perform(
+        &self,
+        call: &Resolved<'_>,
+        context: &Context<'_>,
+    ) -> (Option<Output>, Option<String>) {
+        // The key has the source in it, so tracking starts first.
+        let watch = self.shared.cache.track_dependencies();
+        let lookup = match Lookup::new(&self.shared, call) {
+            Ok(lookup) => lookup,
+            Err(reason) => {
+                self.gather(None);
+                return (None, Some(format!("not cached, {reason}")));
+            }
+        };
+        // Another build may have done it while this one waited for a slot.
+        if let Some(Outcome { output, explanation }) = self.restore(&lookup) {
+            return (Some(output), explanation);
+        }
+        lock(&self.tally).misses += 1;
+        let reason = if self.explains { lookup.explain_miss() } else { String::new() };
+        let mut run = lookup.run(watch, context);
+        self.gather(run.as_mut().and_then(|(_, _, basis)| basis.take()));
+        let explained = |remarks| [vec![format!("miss, {reason}")], remarks].concat().join("; ");
+        run.map(|(output, remarks, _)| (output, explained(remarks))).unzip()
     }
 }
 
-impl Shortcut for Reuse {
-    fn is_distant(&self) -> bool {
-        self.session.cache.has_server()
+impl Runner<Job> for Reuse {
+    fn looks_up_remotely(&self, job: &Job) -> bool {
+        job.command().is_some() && self.shared.cache.has_server()
     }
 
-    fn recall(&self, call: &Call) -> Option<Output> {
-        self.replay(&Job::new(&self.session, call).ok()?)
+    fn look_up(&self, job: &Job, paths: &Paths) -> Option<Outcome> {
+        self.restore(&Lookup::new(&self.shared, &Resolved::new(job, paths)?).ok()?)
     }
 
-    fn perform(&self, call: &Call, leash: &Leash<'_>) -> Option<Output> {
-        // The key has the source in it, so the watch comes first.
-        let watch = self.session.cache.watch();
-        let job = Job::new(&self.session, call)
-            .inspect_err(|reason| self.judge(call, || format!("not cached, {reason}")))
-            .inspect_err(|_| self.gather(None))
-            .ok()?;
-        // Another build may have done it while this one waited for a slot.
-        if let Some(output) = self.replay(&job) {
-            return Some(output);
-        }
-        lock(&self.tally).misses += 1;
-        let reason = self.verdicts.as_ref().map(|_| job.explain_miss()).unwrap_or_default();
-        let mut run = job.run(watch, leash);
-        self.gather(run.as_mut().and_then(|(_, _, basis)| basis.take()));
-        let (output, remarks, _) = run?;
-        self.judge(call, || [vec![format!("miss, {reason}")], remarks].concat().join("; "));
-        Some(output)
+    fn run(&self, job: &Job, context: &Context<'_>) -> Result<Outcome, Failure> {
+        // The compilation that hands a subjob out keeps what is worth keeping of it.
+        let call = Resolved::new(job, context.paths).filter(|_| !job.role.is_subjob());
+        let (output, explanation) =
+            call.map(|call| self.perform(&call, context)).unwrap_or_default();
+        let output = output.map_or_else(|| Local.run(job, context).map(|it| it.output), Ok)?;
+        Ok(Outcome { output, explanation })
     }
 }
 

@@ -6,11 +6,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use cache::{Places, Unsure, Watch};
+use cache::{DependencyTracker, PathMap, Uncacheable};
 use formats::bitcode;
 
 use crate::contents;
-use crate::words::{bytes_of, contains};
+use toolchain::arguments::{bytes_of, contains};
 
 /// The folders of one job that have stand-ins.
 #[derive(Debug, Default)]
@@ -26,20 +26,28 @@ impl Folders {
         Self(distinct.map(PathBuf::from).collect())
     }
 
-    pub(crate) fn add_to(&self, places: Places) -> Places {
+    pub(crate) fn add_to(&self, places: PathMap) -> PathMap {
         let numbered = self.0.iter().enumerate();
         numbered.fold(places, |places, (index, path)| places.with(&format!("folder{index}"), path))
     }
 
-    pub(crate) fn pin_where(&self, watch: &mut Watch, is_named: impl Fn(&Path) -> bool) {
+    pub(crate) fn pin_where(
+        &self,
+        watch: &mut DependencyTracker,
+        is_named: impl Fn(&Path) -> bool,
+    ) {
         self.0.iter().filter(|folder| is_named(folder)).for_each(|folder| watch.must_be_at(folder));
     }
 
-    pub(crate) fn pin_those_in(&self, text: &[u8], watch: &mut Watch) {
+    pub(crate) fn pin_those_in(&self, text: &[u8], watch: &mut DependencyTracker) {
         self.pin_where(watch, |folder| contains(text, bytes_of(folder)));
     }
 
-    pub(crate) fn pin_those_in_file(&self, path: &Path, watch: &mut Watch) -> Result<(), Unsure> {
+    pub(crate) fn pin_those_in_file(
+        &self,
+        path: &Path,
+        watch: &mut DependencyTracker,
+    ) -> Result<(), Uncacheable> {
         let bytes = contents::map(path)?;
         self.pin_those_in(&bytes, watch);
         if bitcode::is_bitcode(&bytes) {

@@ -8,11 +8,11 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::{env, thread};
 
-use cache::{Cache, Digest, Fact, Key, Unsure, Watch};
+use cache::{Cache, Dependency, DependencyTracker, Digest, Key, Uncacheable};
 use object::{Object, ObjectSection};
 
-use crate::words::{bytes_of, contains, path_of};
 use crate::{contents, lock};
+use toolchain::arguments::{bytes_of, contains, path_of};
 
 /// The others, such as the C library, differ between machines without effect on the output.
 const WORKING_LIBRARIES: [&str; 4] = ["LLVM", "clang", "lld", "nvvm"];
@@ -21,30 +21,34 @@ const WORKING_LIBRARIES: [&str; 4] = ["LLVM", "clang", "lld", "nvvm"];
 pub(crate) struct Program {
     pub(crate) digest: Digest,
     /// The digest is right while these hold.
-    pub(crate) facts: Vec<Fact>,
+    pub(crate) facts: Vec<Dependency>,
 }
 
 /// Hashing LLVM takes a tenth of a second, so it is done once for each installation.
 #[derive(Default)]
-pub(crate) struct Programs(Mutex<HashMap<PathBuf, Result<Arc<Program>, Unsure>>>);
+pub(crate) struct Programs(Mutex<HashMap<PathBuf, Result<Arc<Program>, Uncacheable>>>);
 
 impl Programs {
-    pub(crate) fn identify(&self, cache: &Cache, name: &OsStr) -> Result<Arc<Program>, Unsure> {
+    pub(crate) fn identify(
+        &self,
+        cache: &Cache,
+        name: &OsStr,
+    ) -> Result<Arc<Program>, Uncacheable> {
         let identify = || identify(cache, name.as_ref()).map(Arc::new);
         lock(&self.0).entry(name.into()).or_insert_with(identify).clone()
     }
 }
 
-fn identify(cache: &Cache, name: &Path) -> Result<Program, Unsure> {
-    let path = which::which(name).map_err(|_| Unsure::about(name, "is not a program"))?;
+fn identify(cache: &Cache, name: &Path) -> Result<Program, Uncacheable> {
+    let path = which::which(name).map_err(|_| Uncacheable::about(name, "is not a program"))?;
     let key = Key::new("program")
         .with("the path", bytes_of(&path))
         .with("LD_LIBRARY_PATH", env::var_os("LD_LIBRARY_PATH").unwrap_or_default().as_bytes());
-    if let Some(entry) = cache.local().recall(&key) {
+    if let Some(entry) = cache.local().lookup(&key) {
         return Ok(Program { digest: entry.note, facts: entry.facts });
     }
 
-    let mut watch = cache.watch();
+    let mut watch = cache.track_dependencies();
     watch.will_search(&path);
     let files = [libraries(&path)?, vec![path]].concat();
     let digests: Vec<_> = thread::scope(|scope| {
@@ -56,15 +60,15 @@ fn identify(cache: &Cache, name: &Path) -> Result<Program, Unsure> {
     files.iter().try_for_each(|file| watch.must_stay(file))?;
     watch.must_stay("/etc/ld.so.cache".as_ref())?;
 
-    let facts = watch.lasting_facts()?;
+    let facts = watch.verified_dependencies()?;
     let program = Program { digest: cache::digest(digests.as_flattened()), facts };
-    cache.local().record(&key, program.facts.clone(), &program.digest, &[] as &[&Path]).ok();
+    cache.local().store(&key, program.facts.clone(), &program.digest, &[] as &[&Path]).ok();
     Ok(program)
 }
 
 /// Tools share their libraries.
-fn digest(cache: &Cache, watch: &Watch, path: &Path) -> Result<Digest, Unsure> {
-    let stamp = borsh::to_vec(&watch.stamp(path)?).map_err(Unsure::unreadable(path))?;
+fn digest(cache: &Cache, watch: &DependencyTracker, path: &Path) -> Result<Digest, Uncacheable> {
+    let stamp = borsh::to_vec(&watch.stamp(path)?).map_err(Uncacheable::unreadable(path))?;
     let name = Key::new("file").with("the stamp", stamp).digest();
     if let Some(known) = cache.store().get(&name) {
         return Ok(known);
@@ -76,17 +80,18 @@ fn digest(cache: &Cache, watch: &Watch, path: &Path) -> Result<Digest, Unsure> {
 }
 
 /// Asks the program's own loader. A script could run anything, so it has no identity.
-fn libraries(program: &Path) -> Result<Vec<PathBuf>, Unsure> {
+fn libraries(program: &Path) -> Result<Vec<PathBuf>, Uncacheable> {
     let bytes = contents::map(program)?;
-    let file = object::File::parse(&*bytes).map_err(|_| Unsure::about(program, "is a script"))?;
+    let file =
+        object::File::parse(&*bytes).map_err(|_| Uncacheable::about(program, "is a script"))?;
     let Some(loader) = file.section_by_name(".interp").and_then(|it| it.data().ok()) else {
         return Ok(Vec::new());
     };
-    let real = program.canonicalize().map_err(Unsure::unreadable(program))?;
+    let real = program.canonicalize().map_err(Uncacheable::unreadable(program))?;
     let loader = path_of(loader.strip_suffix(b"\0").unwrap_or(loader));
     let listed = Command::new(loader).arg("--list").arg(real).output().ok();
     let listed = listed.filter(|output| output.status.success());
-    let listed = listed.ok_or_else(|| Unsure::about(program, "cannot be loaded"))?.stdout;
+    let listed = listed.ok_or_else(|| Uncacheable::about(program, "cannot be loaded"))?.stdout;
 
     // Each line is `NAME => PATH (ADDRESS)`.
     let library = |line: &[u8]| {

@@ -9,14 +9,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use cache::{Entry, Fact, Key, Places, Stamp, Tally};
+use cache::{Dependency, Entry, Key, PathMap, Stamp, Statistics};
 
-use crate::job::{self, Basis, Session};
-use crate::words::{bytes_of, contains};
+use crate::cached_job::{Shared, with_variables};
+use crate::lookup::Basis;
 use crate::{Reuse, lock};
+use toolchain::arguments::{bytes_of, contains};
 
 /// What the jobs so far depend on, unless one of them cannot be replayed by its outputs alone.
-pub(crate) type Gathered = Option<(Vec<Fact>, Tally)>;
+pub(crate) type Gathered = Option<(Vec<Dependency>, Statistics)>;
 
 /// A plan that is to be recalled or recorded whole.
 pub struct Whole<'a> {
@@ -34,16 +35,16 @@ pub struct Recalled<'a> {
 struct Note {
     messages: Vec<u8>,
     /// As if every job had hit.
-    tally: Tally,
+    tally: Statistics,
 }
 
 impl Reuse {
     /// The plan that does these jobs, each told by its words, on these files.
     pub fn whole(&self, sources: &[&Path], jobs: Vec<Vec<OsString>>) -> Option<Whole<'_>> {
-        let Session { scratch, folder, is_incremental, .. } = &self.session;
+        let Shared { scratch, folder, is_incremental, .. } = &self.shared;
         let ourselves = borsh::to_vec(&Stamp::of(&env::current_exe().ok()?)?).ok()?;
         let kind = if *is_incremental { "incremental plan" } else { "exact plan" };
-        let mut key = job::with_variables(Key::new(kind)).with("the driver", ourselves);
+        let mut key = with_variables(Key::new(kind)).with("the driver", ourselves);
         for name in ["PATH", "LD_LIBRARY_PATH"] {
             key = key.with(name, env::var_os(name).unwrap_or_default().as_bytes());
         }
@@ -52,9 +53,9 @@ impl Reuse {
             let digest = source.is_file().then(|| cache::digest_of_file(source))?;
             key = key.with("a source", digest.ok()?);
         }
-        let places = Places::default().with("scratch", scratch);
+        let places = PathMap::default().with("scratch", scratch);
         let key = jobs.iter().fold(key.with("the folder", bytes_of(folder)), |key, words| {
-            key.with("a job", "").with_words(words.iter().map(|it| places.hide(it.as_bytes())))
+            key.with("a job", "").with_arguments(words.iter().map(|it| places.hide(it.as_bytes())))
         });
         Some(Whole { reuse: self, key })
     }
@@ -64,7 +65,11 @@ impl Reuse {
         let mut gathered = lock(&self.gathered);
         *gathered = gathered.take().zip(basis).map(|((mut facts, mut tally), basis)| {
             facts.extend(basis.facts);
-            tally += Tally { hits: 1, milliseconds_saved: basis.milliseconds, ..Tally::default() };
+            tally += Statistics {
+                hits: 1,
+                milliseconds_saved: basis.milliseconds,
+                ..Statistics::default()
+            };
             (facts, tally)
         });
     }
@@ -73,7 +78,7 @@ impl Reuse {
 impl<'a> Whole<'a> {
     /// Its result, if nothing has changed.
     pub fn recall(&self) -> Option<Recalled<'a>> {
-        let entry = self.reuse.session.cache.local().recall(&self.key)?;
+        let entry = self.reuse.shared.cache.local().lookup(&self.key)?;
         Some(Recalled { reuse: self.reuse, entry })
     }
 
@@ -86,13 +91,13 @@ impl<'a> Whole<'a> {
     pub fn record(&self, messages: Vec<u8>, outputs: &[PathBuf]) {
         if let Some((mut facts, tally)) = lock(&self.reuse.gathered).take() {
             // Their temporaries would have other names next time.
-            if contains(&messages, bytes_of(&self.reuse.session.scratch)) {
+            if contains(&messages, bytes_of(&self.reuse.shared.scratch)) {
                 return;
             }
-            let (shelf, note) = (self.reuse.session.cache.local(), Note { messages, tally });
+            let (shelf, note) = (self.reuse.shared.cache.local(), Note { messages, tally });
             facts.sort_unstable();
             facts.dedup();
-            shelf.record(&self.key, facts, &note, outputs).ok();
+            shelf.store(&self.key, facts, &note, outputs).ok();
         }
     }
 }

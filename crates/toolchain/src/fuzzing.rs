@@ -2,11 +2,11 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::clang::{Answer, Answers};
+use crate::clang::{JobList, JobLists};
 
 /// Its commands read the same once they are quoted again.
 pub fn check_answer(text: &[u8]) {
-    let answer = Answer::parse(text);
+    let answer = JobList::parse(text);
     let mut written = Vec::new();
     for line in &answer.lines {
         for word in [&line.program].into_iter().chain(&line.args) {
@@ -17,7 +17,7 @@ pub fn check_answer(text: &[u8]) {
         }
         written.push(b'\n');
     }
-    assert_eq!(Answer::parse(&written).lines, answer.lines);
-    assert!(answer.lines_for(None).iter().all(|line| !line.packs()));
-    Answers(vec![answer]).warnings(true).ok();
+    assert_eq!(JobList::parse(&written).lines, answer.lines);
+    assert!(answer.lines_for(|it| !it.is_for_a_device(), true).iter().all(|line| !line.packs()));
+    JobLists(vec![answer]).warnings(true).ok();
 }

@@ -1,4 +1,4 @@
-//! A command that goes to clang whole, and whether clang would do all that it asks.
+//! The commands that go to clang whole, and whether clang would do all that they ask.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -7,10 +7,11 @@ use std::process::{Command, Stdio};
 
 use link::Scanner;
 use options::{Goal, Opt, Request};
-use target::{Isa, Processor};
+use target::Processor;
 
-use crate::clang::{Answer, is_for_a_device};
-use crate::{Compiler, Environment, linking};
+use crate::clang::JobList;
+use crate::vendor::amdgcn::{Findings, Rocm};
+use crate::{Compiler, Environment, linking, vendor};
 
 /// A plan with one of these reads the device code in a link's inputs.
 const DEVICE_LINK_TOOLS: [&str; 2] = ["linker-wrapper", "offload-bundler"];
@@ -19,7 +20,7 @@ const DEVICE_LINK_TOOLS: [&str; 2] = ["linker-wrapper", "offload-bundler"];
 #[derive(Debug)]
 pub struct Handover {
     words: Vec<OsString>,
-    answer: Answer,
+    answer: JobList,
     is_accepted: bool,
 }
 
@@ -30,7 +31,7 @@ impl Handover {
         let mut question = Command::new(&words[0]);
         question.args(&words[1..]).arg("-###").args(&arguments).stdin(Stdio::null());
         let output = question.output().ok();
-        let answer = output.as_ref().map(|it| Answer::parse(&it.stderr)).unwrap_or_default();
+        let answer = output.as_ref().map(|it| JobList::parse(&it.stderr)).unwrap_or_default();
         let is_accepted = output.is_some_and(|it| it.status.success())
             && !answer.has_errors()
             && answer.lines.iter().all(|line| which::which(&line.program).is_ok());
@@ -59,7 +60,7 @@ impl Handover {
     }
 
     fn lost_processor(&self, outline: &Request) -> Option<String> {
-        let compiles = Vec::from_iter(self.answer.lines.iter().filter(|it| is_for_a_device(it)));
+        let compiles = Vec::from_iter(self.answer.lines.iter().filter(|it| it.is_for_a_device()));
         let built =
             HashSet::<&OsStr>::from_iter(compiles.iter().filter_map(|it| it.value("-target-cpu")));
         // These two can take a processor back.
@@ -69,7 +70,7 @@ impl Handover {
         }
         let lists = outline.values(Opt::OffloadArch).filter_map(OsStr::to_str);
         let named = lists.flat_map(|list| list.split(',')).filter_map(|it| it.parse().ok());
-        let mut gpus = named.filter(|it: &Processor| it.triple().isa() != Isa::Spir);
+        let mut gpus = named.filter(|it: &Processor| vendor::of(&it.triple()).has_target_cpu());
         let lost = gpus.find(|gpu| !built.contains(OsStr::new(gpu.name())))?;
         Some(format!("the code for '{lost}'"))
     }
@@ -94,5 +95,24 @@ impl Handover {
         let (words, scanner) = (linker.args.clone(), &mut Scanner::default());
         let survey = linking::survey(outline, environment, scanner, words, &HashSet::new()).ok()?;
         Some(format!("the {} device code of the inputs", survey.models().first()?))
+    }
+}
+
+impl Compiler {
+    /// The user's own command, for when there is nothing to offload.
+    pub fn plain_command(&self, request: &Request, environment: &Environment) -> Vec<OsString> {
+        let mut words = self.command(request);
+        if request.plain_words.first().is_some_and(|it| it.as_encoded_bytes().starts_with(b"-cc1"))
+        {
+            // That counts only as the first argument.
+            words.truncate(1);
+        }
+        // CMake asks this way where HIP is.
+        if request.is_probe() && request.has(Opt::Verbose) && request.has(Opt::Probe) {
+            let findings = Findings::ask_directly(request, self);
+            words.extend(Rocm::find(request, self, environment, findings).hip_flag());
+        }
+        words.extend_from_slice(&request.plain_words);
+        words
     }
 }

@@ -2,7 +2,7 @@
 
 use super::ir::Ir;
 use super::leading;
-use super::scan::{PROBES, Scan};
+use crate::scan::{PROBES, Scan};
 
 /// The scan, on which the cache's facts rest, finds each header that a preamble would take.
 pub fn check_source(text: &[u8]) {

@@ -5,34 +5,30 @@
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use cache::{Digest, Stamp, Unsure, Watch};
+use cache::{DependencyTracker, Digest, Uncacheable};
 use foldhash::{HashMap, HashSet};
 use formats::depfile;
 
-use super::line::Line;
-use super::scan::{PROBES, Scan};
-use crate::job::Job;
+use crate::cached_job::CachedJob;
 use crate::lock;
-use crate::words::path_of;
+use crate::scan::{PROBES, Scan};
+use toolchain::arguments::path_of;
+use toolchain::cc1::Cc1;
 
 const READS_CLOCK: &str = "uses the date or the time";
 
-pub(super) fn clock_read_by(path: &Path) -> Unsure {
-    Unsure::about(path, READS_CLOCK)
+pub(super) fn clock_read_by(path: &Path) -> Uncacheable {
+    Uncacheable::about(path, READS_CLOCK)
 }
 
-pub(super) fn is_about_the_clock(reason: &Unsure) -> bool {
+pub(super) fn is_about_the_clock(reason: &Uncacheable) -> bool {
     reason.0.ends_with(READS_CLOCK)
 }
 
 /// A file is held in memory while it is scanned.
 const LARGEST_SOURCE: u64 = 8 << 20;
-
-/// Each file is scanned once, for all the jobs of a command.
-#[derive(Default)]
-pub(crate) struct Scans(Mutex<HashMap<Stamp, Arc<(Digest, Scan)>>>);
 
 /// What is known about the text that a front end has seen.
 #[derive(Debug, Clone, Default)]
@@ -48,34 +44,34 @@ pub(super) struct Seen {
     pub(super) pops_macro: bool,
 }
 
-pub(super) fn read_source(path: &Path) -> Result<Vec<u8>, Unsure> {
-    match path.metadata().map_err(Unsure::unreadable(path))? {
-        found if !found.is_file() => Err(Unsure::about(path, "is not a regular file")),
-        found if found.len() > LARGEST_SOURCE => Err(Unsure::about(path, "is too large")),
-        _ => std::fs::read(path).map_err(Unsure::unreadable(path)),
+pub(super) fn read_source(path: &Path) -> Result<Vec<u8>, Uncacheable> {
+    match path.metadata().map_err(Uncacheable::unreadable(path))? {
+        found if !found.is_file() => Err(Uncacheable::about(path, "is not a regular file")),
+        found if found.len() > LARGEST_SOURCE => Err(Uncacheable::about(path, "is too large")),
+        _ => std::fs::read(path).map_err(Uncacheable::unreadable(path)),
     }
 }
 
 /// Notes what the front end of `line` depends on, but for the content of its source. It has read
 /// `files`, after a preamble that had seen `before`.
 pub(super) fn observe(
-    job: &Job<'_>,
-    line: &Line,
+    job: &CachedJob<'_>,
+    line: &Cc1,
     files: &[PathBuf],
     before: &Seen,
-    watch: &mut Watch,
-) -> Result<Seen, Unsure> {
+    watch: &mut DependencyTracker,
+) -> Result<Seen, Uncacheable> {
     Observer::new(job, line, watch).observe(files, before)
 }
 
 /// The same for a preamble, whose source is no file but `text`.
 pub(super) fn observe_preamble(
-    job: &Job<'_>,
-    line: &Line,
+    job: &CachedJob<'_>,
+    line: &Cc1,
     text: &[u8],
     files: &[PathBuf],
-    watch: &mut Watch,
-) -> Result<Seen, Unsure> {
+    watch: &mut DependencyTracker,
+) -> Result<Seen, Uncacheable> {
     let mut observer = Observer::new(job, line, watch);
     observer.texts.push(Text::held(&line.source, text.into()));
     observer.observe(files, &Seen::default())
@@ -97,11 +93,11 @@ impl Text {
         &self.scanned.1
     }
 
-    fn rescan(&mut self, probes: &[String]) -> Result<(), Unsure> {
+    fn rescan(&mut self, probes: &[String]) -> Result<(), Uncacheable> {
         let again =
             scanned(&self.held.clone().map_or_else(|| read_source(&self.path), Ok)?, probes);
         if again.0 != self.scanned.0 {
-            return Err(Unsure::about(&self.path, "changed during the build"));
+            return Err(Uncacheable::about(&self.path, "changed during the build"));
         }
         self.scanned = again;
         Ok(())
@@ -113,7 +109,7 @@ fn scanned(text: &[u8], probes: &[impl AsRef<str>]) -> Arc<(Digest, Scan)> {
 }
 
 /// The command line as the directives that it stands for.
-fn directives(line: &Line) -> Vec<u8> {
+fn directives(line: &Cc1) -> Vec<u8> {
     let defined = line.values(&["-D"]).map(|definition| {
         let parts = Vec::from_iter(definition.as_bytes().splitn(2, |&byte| byte == b'='));
         [b"#define ", &parts.join(&b' ')[..], b"\n"].concat()
@@ -124,9 +120,9 @@ fn directives(line: &Line) -> Vec<u8> {
 }
 
 struct Observer<'a> {
-    job: &'a Job<'a>,
-    line: &'a Line,
-    watch: &'a mut Watch,
+    job: &'a CachedJob<'a>,
+    line: &'a Cc1,
+    watch: &'a mut DependencyTracker,
     texts: Vec<Text>,
     /// The digest of each file by its identity.
     read: HashMap<(u64, u64), Digest>,
@@ -134,12 +130,12 @@ struct Observer<'a> {
 }
 
 impl<'a> Observer<'a> {
-    fn new(job: &'a Job<'a>, line: &'a Line, watch: &'a mut Watch) -> Self {
+    fn new(job: &'a CachedJob<'a>, line: &'a Cc1, watch: &'a mut DependencyTracker) -> Self {
         let texts = vec![Text::held("<command line>".as_ref(), directives(line))];
         Self { job, line, watch, texts, read: HashMap::default(), bytes: 0 }
     }
 
-    fn observe(mut self, files: &[PathBuf], before: &Seen) -> Result<Seen, Unsure> {
+    fn observe(mut self, files: &[PathBuf], before: &Seen) -> Result<Seen, Uncacheable> {
         files.iter().try_for_each(|file| self.add_file(file))?;
         let probes = self.follow_probes(&before.probes)?;
         self.check_texts()?;
@@ -156,20 +152,20 @@ impl<'a> Observer<'a> {
         })
     }
 
-    fn add_file(&mut self, path: &Path) -> Result<(), Unsure> {
+    fn add_file(&mut self, path: &Path) -> Result<(), Uncacheable> {
         if self.job.call.inputs.iter().any(|input| input == path) {
             // The key has it.
             self.texts.push(Text::held(path, read_source(path)?));
             return Ok(());
         }
         let stamp = self.watch.stamp(path)?;
-        let known = lock(&self.job.session.scans.0).get(&stamp).cloned();
+        let known = lock(&self.job.shared.scans.0).get(&stamp).cloned();
         let scanned = match known {
             Some(known) => known,
             None => {
                 let scanned = scanned(&read_source(path)?, &PROBES);
                 self.watch.stamp(path)?;
-                lock(&self.job.session.scans.0).insert(stamp, Arc::clone(&scanned));
+                lock(&self.job.shared.scans.0).insert(stamp, Arc::clone(&scanned));
                 scanned
             }
         };
@@ -194,7 +190,7 @@ impl<'a> Observer<'a> {
     }
 
     /// Scans again for the macros that stand for probes, until there are no more. Returns them.
-    fn follow_probes(&mut self, inherited: &[String]) -> Result<Vec<String>, Unsure> {
+    fn follow_probes(&mut self, inherited: &[String]) -> Result<Vec<String>, Uncacheable> {
         let mut probes = BTreeSet::from(PROBES.map(String::from));
         loop {
             let defined = self.texts.iter().flat_map(|text| &text.scan().probes);
@@ -208,7 +204,7 @@ impl<'a> Observer<'a> {
         }
     }
 
-    fn check_texts(&self) -> Result<(), Unsure> {
+    fn check_texts(&self) -> Result<(), Uncacheable> {
         let has_fixed_clock = self.line.has(&["-source-date-epoch"]);
         for text in &self.texts {
             let scan = text.scan();
@@ -218,16 +214,16 @@ impl<'a> Observer<'a> {
                 Some(doubt) => doubt,
                 None => continue,
             };
-            return Err(Unsure::about(&text.path, doubt));
+            return Err(Uncacheable::about(&text.path, doubt));
         }
         Ok(())
     }
 
     /// Tries each name in every folder. Which comes first is clang's business.
-    fn add_searches(&mut self, files: &[PathBuf], earlier: &[PathBuf]) -> Result<(), Unsure> {
+    fn add_searches(&mut self, files: &[PathBuf], earlier: &[PathBuf]) -> Result<(), Uncacheable> {
         let folders = self.line.search_folders();
         if let Some(map) = folders.iter().find(|folder| folder.is_file()) {
-            return Err(Unsure::about(map, "is a header map"));
+            return Err(Uncacheable::about(map, "is a header map"));
         }
         let mut search = Search {
             watch: self.watch,
@@ -235,7 +231,7 @@ impl<'a> Observer<'a> {
             tried: HashSet::default(),
             found: HashSet::default(),
         };
-        let scratch = &self.job.session.scratch;
+        let scratch = &self.job.shared.scratch;
         let beside = |path: &'_ PathBuf| {
             Some(path.parent().unwrap_or(path).to_owned()).filter(|it| !it.starts_with(scratch))
         };
@@ -281,7 +277,7 @@ impl<'a> Observer<'a> {
 }
 
 struct Search<'a> {
-    watch: &'a mut Watch,
+    watch: &'a mut DependencyTracker,
     folders: Vec<&'a Path>,
     tried: HashSet<Vec<u8>>,
     found: HashSet<PathBuf>,
@@ -303,7 +299,7 @@ pub(super) fn plain(path: &Path) -> PathBuf {
 }
 
 /// Whether a word of a depfile names the source of `line`.
-pub(super) fn is_source(prerequisite: &[u8], line: &Line) -> bool {
+pub(super) fn is_source(prerequisite: &[u8], line: &Cc1) -> bool {
     is_same(path_of(&depfile::unquoted(prerequisite)), &line.source)
 }
 

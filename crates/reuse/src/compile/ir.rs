@@ -7,8 +7,6 @@ use cache::Digest;
 use foldhash::{HashMap, HashSet};
 use memchr::memmem;
 
-use crate::words::contains;
-
 pub(super) struct Ir<T>(pub(super) T);
 
 /// Some globals, in the order in which a plain compile has them.
@@ -29,8 +27,14 @@ impl Entity<'_> {
 
     /// Whether it is dropped if nothing uses it, where all but kernels is made internal.
     fn is_droppable(&self) -> bool {
-        let head = self.text.split(|&byte| byte == b'\n').next().unwrap_or_default();
-        if self.is_variable() { contains(head, " = private ") } else { !contains(head, "_kernel ") }
+        // The keywords of a variable end at `global` or `constant`, and a function's at its name.
+        let mut keywords = self.text.split(|&byte| byte == b' ').skip(1).take_while(|token| {
+            !token.starts_with(b"@") && *token != b"global" && *token != b"constant"
+        });
+        match self.is_variable() {
+            true => keywords.any(|keyword| keyword == b"private"),
+            false => !keywords.any(|convention| convention.ends_with(b"_kernel")),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::words::contains;
+use toolchain::arguments::contains;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Include<'a> {

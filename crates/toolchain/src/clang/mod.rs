@@ -1,26 +1,15 @@
 //! Asking clang, with `-###`, what it would run.
 
-mod answer;
-pub(crate) mod device_link;
-mod line;
+mod command;
+mod job_list;
+pub(crate) mod linker_wrapper;
 pub(crate) mod packer;
-mod question;
-pub(crate) mod record;
-pub(crate) mod wrapper;
+mod query;
 
-use std::ffi::{OsStr, OsString};
+pub(crate) use command::ToolCommand;
+pub use job_list::without_colours;
+pub(crate) use job_list::{JobList, JobLists};
+pub(crate) use query::{Queries, Query, QueryId};
 
-pub use answer::without_colours;
-pub(crate) use answer::{Answer, Answers, is_for_a_device};
-pub(crate) use line::Line;
-pub(crate) use question::{Question, QuestionId, Questions};
-
-/// Stands for a link's inputs in a question, so that clang never opens them.
+/// Stands for a link's inputs in a query, so that clang never opens them.
 pub(crate) const INPUTS_MARKER: &str = "offload-cc-inputs";
-
-/// An option and its value as one word.
-pub(crate) fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
-    let mut word = OsString::from(option);
-    word.push(value);
-    word
-}

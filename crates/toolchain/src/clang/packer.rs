@@ -9,21 +9,21 @@ use std::str::FromStr;
 use exec::FileId;
 use formats::bundle::{self, Id};
 use formats::offload_binary::{ImageKind, Producer};
+use job::task::{Compression, PackedImage};
 use target::{Model, Target};
 
-use super::Line;
-use crate::task::{Compression, PackedImage};
+use super::ToolCommand;
 use crate::{Build, Error};
 
 /// The value of a packager's `--image=`.
-pub(super) struct Description {
-    pub(super) file: OsString,
+pub(crate) struct Description {
+    pub(crate) file: OsString,
     fields: String,
 }
 
 impl Description {
     /// Reads `file=PATH,triple=T,arch=A,kind=K[,feature=F]...`. The path may hold commas.
-    pub(super) fn parse(text: &OsStr) -> Option<Self> {
+    pub(crate) fn parse(text: &OsStr) -> Option<Self> {
         const END: &[u8] = b",triple=";
         let text = text.as_bytes().strip_prefix(b"file=")?;
         let (file, fields) = text.split_at(text.windows(END.len()).rposition(|it| it == END)?);
@@ -34,7 +34,7 @@ impl Description {
     }
 
     /// All the values of `key`, with commas between them.
-    pub(super) fn field(&self, key: &str) -> String {
+    pub(crate) fn field(&self, key: &str) -> String {
         let values =
             self.fields.split(',').filter_map(|it| it.strip_prefix(key)?.strip_prefix('='));
         values.collect::<Vec<_>>().join(",")
@@ -63,7 +63,11 @@ pub(crate) fn image(description: &OsStr, model: Model, file: FileId) -> Option<P
 }
 
 /// The ID under which a bundler command stores `subject`: one target, or else the host.
-pub(crate) fn entry_id(bundler: &Line, subject: Option<&Target>, is_dpcpp: bool) -> Option<String> {
+pub(crate) fn entry_id(
+    bundler: &ToolCommand,
+    subject: Option<&Target>,
+    is_dpcpp: bool,
+) -> Option<String> {
     let processor = subject.map_or("", Target::label);
     let id = bundler.value("-targets=")?.to_str()?.split(',').find(|id| {
         Id::parse(id).is_some_and(|id| match subject {
@@ -84,7 +88,10 @@ pub(crate) fn entry_id(bundler: &Line, subject: Option<&Target>, is_dpcpp: bool)
 }
 
 /// How the bundler of the driven clang would compress, given its command.
-pub(crate) fn compression(build: &Build<'_>, bundler: &Line) -> Result<Option<Compression>, Error> {
+pub(crate) fn compression(
+    build: &Build<'_>,
+    bundler: &ToolCommand,
+) -> Result<Option<Compression>, Error> {
     if !bundler.has("-compress") && !bundler.has("--compress") {
         return Ok(None);
     }
@@ -105,11 +112,6 @@ fn number<T: FromStr>(option: &str, value: Option<&OsStr>) -> Result<Option<T>, 
         expected: "a number",
     };
     value.parse().map(Some).map_err(bad)
-}
-
-/// The IDs of the host and of `target` in the fat binary that `bundler` would write.
-pub(crate) fn fat_binary_ids(bundler: &Line, target: &Target) -> Option<(String, String)> {
-    entry_id(bundler, None, false).zip(entry_id(bundler, Some(target), false))
 }
 
 #[cfg(test)]
@@ -140,12 +142,12 @@ mod tests {
                 "hip-amdgcn-amd-amdhsa--",
             ),
         ] {
-            let line = Line {
+            let line = ToolCommand {
                 program: "bundler".into(),
                 args: vec![format!("-targets={given}gfx9-4-generic:xnack-").into()],
             };
             assert_eq!(
-                fat_binary_ids(&line, &target),
+                entry_id(&line, None, false).zip(entry_id(&line, Some(&target), false)),
                 Some((host.into(), format!("{device}gfx9-4-generic:xnack-")))
             );
         }

@@ -3,24 +3,24 @@
 use std::ffi::OsStr;
 
 use exec::{File, FileId};
+use job::{Plan, Role, Task};
 use options::{Opt, Source};
 
-use crate::jobs::Purpose;
-use crate::task::Step;
-use crate::{Build, Error, Jobs};
+use crate::purpose::{AddJobs, Purpose};
+use crate::{Build, Error};
 
 /// Each entry is the user's command for that source alone, whatever jobs it becomes.
 pub(super) fn write(
     build: &Build<'_>,
     entries: &[(&Source, Option<FileId>)],
-    jobs: &mut Jobs,
+    jobs: &mut Plan,
 ) -> Result<(), Error> {
     let Some(path) = build.request.path(Opt::Database) else { return Ok(()) };
     let directory = std::env::current_dir().map_err(Error::io("locate", "."))?;
     let command = build.compiler.command(build.request);
     let mut text = String::new();
     for (source, output) in entries {
-        let output = output.and_then(|file| match &jobs.plan()[file] {
+        let output = output.and_then(|file| match &jobs[file] {
             File::Output(path) => Some(path),
             _ => None,
         });
@@ -41,7 +41,7 @@ pub(super) fn write(
         text += &format!("{entry},\n");
     }
     let to = jobs.file(File::Output(path.into()));
-    let purpose = Purpose::new(format!("writing '{}'", path.display()), &build.request.host);
-    jobs.task(&purpose, Step::Write { files: vec![(text.into(), to)] });
+    let purpose = Purpose::new(Role::SideOutput, format!("writing '{}'", path.display()));
+    jobs.task(&purpose, Task::Write { files: vec![(text.into(), to)] });
     Ok(())
 }

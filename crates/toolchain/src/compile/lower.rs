@@ -1,6 +1,6 @@
 //! Walks the action graph from its results, and adds the jobs that each action needs.
 //!
-//! Clang does several phases in one process, so a chain of phases becomes a [`Leg`], whose commands
+//! Clang does several phases in one process, so a chain of phases becomes a [`Compilation`], whose commands
 //! are added when something asks for the chain's output.
 
 use std::collections::HashMap;
@@ -10,43 +10,50 @@ use std::os::unix::ffi::OsStrExt;
 use exec::{File, FileId};
 use files::Bytes;
 use graph::{ActionId, FileType, Kind, Side};
+use job::task::with_line_marker;
+use job::{Plan, Role, Task};
 use options::{Goal, Opt, Request, Source};
 use target::{Model, Target};
 
-use super::leg::{Fate, Leg, Names};
-use super::ties::{SYCL_FOOTER_FLAG, SYCL_HEADER_FLAG};
-use super::{Asked, Unit, database, stated_targets};
-use crate::clang::{Answer, Answers};
-use crate::jobs::Purpose;
-use crate::task::{Step, presumed};
-use crate::{Build, Error, Jobs};
+use super::compilation::{Compilation, Destination, Names};
+use super::database;
+use super::unit::{Unit, Units, commands_for, stated_targets};
+use crate::clang::{JobList, JobLists};
+use crate::purpose::{AddJobs, Purpose};
+use crate::{Build, Error, vendor};
 
-/// Adds the jobs of every source. Returns their objects, in order, if there is a link.
-pub(crate) fn lower(
+pub(super) const SYCL_HEADER_FLAG: &str = "-fsycl-int-header=";
+pub(super) const SYCL_FOOTER_FLAG: &str = "-fsycl-int-footer=";
+
+/// Adds the jobs of every source. Returns each with its object, if there is a link.
+pub(crate) fn lower<'a>(
     build: &Build<'_>,
-    asked: &Asked<'_>,
-    answers: &Answers,
-    jobs: &mut Jobs,
-) -> Result<Vec<FileId>, Error> {
+    units: &Units<'a>,
+    answers: &JobLists,
+    jobs: &mut Plan,
+) -> Result<Vec<(&'a Source, FileId)>, Error> {
     let graph = build.graph;
-    let (results, fate) = match build.request.goal {
-        Goal::Link => (graph.inputs(graph.results()[0]), Fate::Intermediate),
-        _ => (graph.results().to_vec(), Fate::Result),
+    let (results, destination) = match build.request.goal {
+        Goal::Link => (graph.inputs(graph.results()[0]), Destination::Intermediate),
+        _ => (graph.results().to_vec(), Destination::Result),
     };
     let mut objects = Vec::new();
     let mut entries = Vec::new();
-    for unit in &asked.0 {
+    for unit in &units.0 {
         let mut output = None;
-        let mut lowering = Lowering::new(build, asked, unit, answers, jobs)?;
+        let mut lowering = Lowering::new(build, units, unit, answers, jobs)?;
         for &result in results.iter().filter(|&&result| graph[result].unit == Some(unit.index)) {
-            let file = lowering.produce(result, fate)?;
+            let file = lowering.produce(result, destination)?;
             output = output.or(file);
-            if fate == Fate::Intermediate {
-                objects.push(file.ok_or_else(|| lowering.surprise("it writes no object"))?);
+            if destination == Destination::Intermediate {
+                objects.push((
+                    unit.source,
+                    file.ok_or_else(|| lowering.unexpected("it writes no object"))?,
+                ));
             }
         }
-        if !lowering.legs.values().all(Leg::is_finished) {
-            return Err(lowering.surprise("it has steps that ours lacks"));
+        if !lowering.compilations.values().all(Compilation::is_finished) {
+            return Err(lowering.unexpected("it has steps that ours lacks"));
         }
         lowering.merge_depfiles();
         entries.push((unit.source, output));
@@ -57,11 +64,11 @@ pub(crate) fn lower(
 }
 
 /// Fails if a compile would succeed without the file that the user has named.
-fn check_output(request: &Request, jobs: &Jobs) -> Result<(), Error> {
+fn check_output(request: &Request, jobs: &Plan) -> Result<(), Error> {
     let generates_code = [Goal::Assembly, Goal::Object].contains(&request.goal);
     let Some(path) = request.path(Opt::Output).filter(|_| generates_code) else { return Ok(()) };
-    let mut outputs = jobs.plan().jobs().iter().flat_map(|job| &job.outputs);
-    match outputs.any(|&file| matches!(&jobs.plan()[file], File::Output(name) if name == path)) {
+    let mut outputs = jobs.jobs().iter().flat_map(|job| &job.outputs);
+    match outputs.any(|&file| matches!(&jobs[file], File::Output(name) if name == path)) {
         true => Ok(()),
         false => Err(Error::Answer {
             what: format!("'{}'", path.display()),
@@ -74,13 +81,13 @@ fn check_output(request: &Request, jobs: &Jobs) -> Result<(), Error> {
 pub(super) struct Lowering<'a> {
     pub(super) build: &'a Build<'a>,
     pub(super) unit: &'a Unit<'a>,
-    pub(super) asked: &'a Asked<'a>,
-    pub(super) answers: &'a Answers,
-    pub(super) jobs: &'a mut Jobs,
+    pub(super) units: &'a Units<'a>,
+    pub(super) answers: &'a JobLists,
+    pub(super) jobs: &'a mut Plan,
     pub(super) names: Names,
     /// The source itself, or a copy of standard input, which several jobs must read.
     pub(super) source: FileId,
-    pub(super) legs: HashMap<Option<&'a Target>, Leg>,
+    pub(super) compilations: HashMap<Option<&'a Target>, Compilation>,
     /// The integration header and footer that each SYCL device compile writes.
     pub(super) integration: HashMap<&'a Target, [FileId; 2]>,
     pub(super) produced: HashMap<ActionId, Option<FileId>>,
@@ -89,10 +96,10 @@ pub(super) struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     fn new(
         build: &'a Build<'a>,
-        asked: &'a Asked<'a>,
+        units: &'a Units<'a>,
         unit: &'a Unit<'a>,
-        answers: &'a Answers,
-        jobs: &'a mut Jobs,
+        answers: &'a JobLists,
+        jobs: &'a mut Plan,
     ) -> Result<Self, Error> {
         let request = build.request;
 
@@ -104,60 +111,73 @@ impl<'a> Lowering<'a> {
                 .map(Into::into),
             are_kept: request.has(Opt::SaveTemps),
         };
-        let (legs, integration, produced) = Default::default();
+        let (compilations, integration, produced) = Default::default();
         let source = source_file(build, unit.source, &names, jobs);
-        let mut lowering =
-            Self { build, asked, unit, answers, jobs, names, source, legs, integration, produced };
+        let mut lowering = Self {
+            build,
+            units,
+            unit,
+            answers,
+            jobs,
+            names,
+            source,
+            compilations,
+            integration,
+            produced,
+        };
         for &(subject, _) in &unit.questions {
-            let leg = lowering.leg(subject)?;
-            lowering.legs.insert(subject, leg);
+            let compilation = lowering.compilation(subject)?;
+            lowering.compilations.insert(subject, compilation);
         }
         Ok(lowering)
     }
 
-    fn leg(&mut self, subject: Option<&'a Target>) -> Result<Leg, Error> {
+    fn compilation(&mut self, subject: Option<&'a Target>) -> Result<Compilation, Error> {
         let answer = self.answer(subject);
-        let lines = answer.lines_for(subject);
+        let lines = commands_for(answer, subject);
         if subject.is_some() && lines.is_empty() {
-            return Err(self.surprise("it does not compile for one of the targets"));
+            return Err(self.unexpected("it does not compile for one of the targets"));
         }
         if lines.iter().any(|line| line.runs("linker-wrapper")) {
-            return Err(self.surprise("it runs a linker wrapper that we do not know"));
+            return Err(self.unexpected("it runs a linker wrapper that we do not know"));
         }
         let model = self.unit.source.model;
         let is_relocatable = self.build.request.switch(Opt::Rdc) == Some(true);
         let has_rdc = lines.iter().any(|line| line.has("-fgpu-rdc"));
         if model.is_some_and(Model::is_language) && has_rdc && !is_relocatable {
-            return Err(self.surprise("it makes the device code relocatable"));
+            return Err(self.unexpected("it makes the device code relocatable"));
         }
         let stated =
             model.map_or(&[][..], |model| stated_targets(self.build.request, model, subject));
-        if answer.has_other_devices(stated) {
-            return Err(self.surprise("it adds a target that the command line does not name"));
+        let mut devices = answer.lines.iter().filter(|line| line.is_for_a_device());
+        if devices.any(|line| !stated.iter().any(|target| vendor::compiles_for(line, target))) {
+            return Err(self.unexpected("it adds a target that the command line does not name"));
         }
 
         let side = subject.map_or("host", Target::short_name);
-        let spoken = subject.map_or("the host", Target::short_name).into();
-        let purpose = Purpose { side: Some(spoken), ..self.purpose("compiling", subject) };
-        let mut leg = Leg::new(purpose, side, lines);
-        leg.substitute(self.unit.source.path.as_os_str(), self.source);
+        let purpose = self.purpose(Role::Compile, "compiling", subject);
+        let mut compilation = Compilation::new(purpose, side, lines);
+        compilation.substitute(self.unit.source.path.as_os_str(), self.source);
         if model == Some(Model::Sycl) {
-            leg.edit(|args| args.iter_mut().for_each(|arg| self.fix_unique_prefix(arg)));
+            compilation.edit(|args| args.iter_mut().for_each(|arg| self.fix_unique_prefix(arg)));
         }
-        self.separate_reports(&mut leg, subject);
+        self.separate_reports(&mut compilation, subject);
         if let (Some(Model::Sycl), Some(target)) = (model, subject) {
             let files = ["header", "footer"]
                 .map(|part| self.names.temporary(self.jobs, format!("-{side}-{part}.h")));
             if self.build.request.goal <= Goal::Preprocess {
-                leg.only_preprocesses = true;
+                compilation.only_preprocesses = true;
                 let empty = files.map(|file| (Bytes::new(), file)).into();
-                self.jobs.task(&self.purpose("preparing", subject), Step::Write { files: empty });
+                self.jobs.task(
+                    &self.purpose(Role::Prepare, "preparing", subject),
+                    Task::Write { files: empty },
+                );
             }
-            leg.tie_output(SYCL_HEADER_FLAG, files[0]);
-            leg.tie_output(SYCL_FOOTER_FLAG, files[1]);
+            compilation.tie_output(SYCL_HEADER_FLAG, files[0]);
+            compilation.tie_output(SYCL_FOOTER_FLAG, files[1]);
             self.integration.insert(target, files);
         }
-        Ok(leg)
+        Ok(compilation)
     }
 
     /// DPC++ draws a new prefix for each command, and all sides must have the same.
@@ -169,14 +189,18 @@ impl<'a> Lowering<'a> {
     }
 
     /// Adds the jobs that make an action's output, unless they are there already.
-    pub(super) fn produce(&mut self, id: ActionId, fate: Fate) -> Result<Option<FileId>, Error> {
+    pub(super) fn produce(
+        &mut self,
+        id: ActionId,
+        destination: Destination,
+    ) -> Result<Option<FileId>, Error> {
         if let Some(&file) = self.produced.get(&id) {
             return Ok(file);
         }
         let graph = self.build.graph;
         let (action, inputs) = (&graph[id], graph.inputs(id));
         let file = match action.kind {
-            Kind::Handover => self.produce(inputs[0], fate)?,
+            Kind::Handover => self.produce(inputs[0], destination)?,
             Kind::Join => {
                 // Beside a host's result, the devices are run only for their messages.
                 let is_result = |input: ActionId| {
@@ -185,26 +209,24 @@ impl<'a> Lowering<'a> {
                 let (results, others): (Vec<_>, Vec<_>) =
                     inputs.iter().partition(|&&input| is_result(input));
                 for input in others {
-                    self.produce(input, Fate::Intermediate)?;
+                    self.produce(input, Destination::Intermediate)?;
                 }
                 for input in results {
-                    self.produce(input, fate)?;
+                    self.produce(input, destination)?;
                 }
                 None
             }
             Kind::Bundle if action.output == FileType::Dependencies => {
                 for input in inputs {
-                    self.produce(input, Fate::Intermediate)?;
+                    self.produce(input, Destination::Intermediate)?;
                 }
                 None
             }
             Kind::Package => Some(self.package(&inputs)?),
-            Kind::FatBinary if action.output == FileType::CudaFatbin => {
-                Some(self.cuda_fatbin(&inputs)?)
-            }
-            Kind::FatBinary | Kind::Bundle => Some(self.bundle(id, fate)?),
-            Kind::Embed => Some(self.embed(inputs[0], inputs[1], fate)?),
-            _ => self.finish_leg(id, fate)?,
+            Kind::FatBinary => Some(self.fat_binary(&inputs, destination)?),
+            Kind::Bundle => Some(self.bundle(id, destination)?),
+            Kind::Embed => Some(self.embed(inputs[0], inputs[1], destination)?),
+            _ => self.finish_compilation(id, destination)?,
         };
         self.produced.insert(id, file);
         Ok(file)
@@ -212,11 +234,15 @@ impl<'a> Lowering<'a> {
 
     /// An action's output, for an action that packs it.
     pub(super) fn produce_part(&mut self, id: ActionId) -> Result<FileId, Error> {
-        self.produce(id, Fate::Intermediate)?
-            .ok_or_else(|| self.surprise("a compile writes no file"))
+        self.produce(id, Destination::Intermediate)?
+            .ok_or_else(|| self.unexpected("a compile writes no file"))
     }
 
-    fn finish_leg(&mut self, last: ActionId, fate: Fate) -> Result<Option<FileId>, Error> {
+    fn finish_compilation(
+        &mut self,
+        last: ActionId,
+        destination: Destination,
+    ) -> Result<Option<FileId>, Error> {
         let graph = self.build.graph;
         let side = &graph[last].side;
         let mut id = Some(last);
@@ -231,39 +257,39 @@ impl<'a> Lowering<'a> {
         if side.target().is_none() {
             self.stand_in_for_device_code();
         }
-        let leg = self.legs.get_mut(&side.target());
-        Ok(leg.and_then(|leg| leg.emit_rest(self.jobs, &self.names, fate)))
+        let compilation = self.compilations.get_mut(&side.target());
+        Ok(compilation
+            .and_then(|compilation| compilation.emit_rest(self.jobs, &self.names, destination)))
     }
 
-    pub(super) fn answer(&self, subject: Option<&Target>) -> &'a Answer {
+    pub(super) fn answer(&self, subject: Option<&Target>) -> &'a JobList {
         &self.answers[self.unit.asked_about(subject)]
     }
 
-    pub(super) fn purpose(&self, verb: &str, subject: Option<&Target>) -> Purpose {
-        let source = self.unit.source.path.display();
-        let purpose = match subject {
-            Some(target) => Purpose::new(
-                format!("{verb} '{source}' for {}", target.short_name()),
-                target.triple(),
-            ),
-            None => Purpose::new(format!("{verb} '{source}'"), &self.build.request.host),
-        };
-        Purpose { unit: Some(self.unit.index), ..purpose }
+    pub(super) fn purpose(&self, role: Role, verb: &str, subject: Option<&Target>) -> Purpose {
+        let device =
+            subject.map_or(String::new(), |target| format!(" for {}", target.short_name()));
+        Purpose {
+            role,
+            label: format!("{verb} '{}'{device}", self.unit.source.path.display()),
+            target: subject.map(|target| (target.clone(), vendor::of(target.triple()).programs())),
+            unit: Some(self.unit.index),
+        }
     }
 
-    pub(super) fn surprise(&self, problem: &'static str) -> Error {
+    pub(super) fn unexpected(&self, problem: &'static str) -> Error {
         Error::Answer { what: format!("'{}'", self.unit.source.path.display()), problem }
     }
 }
 
-fn source_file(build: &Build<'_>, source: &Source, names: &Names, jobs: &mut Jobs) -> FileId {
+fn source_file(build: &Build<'_>, source: &Source, names: &Names, jobs: &mut Plan) -> FileId {
     if !source.is_stdin() {
         return jobs.file(File::Existing(source.path.clone()));
     }
     let text = match source.language.preprocessed_name() {
-        Some(_) => presumed("<stdin>".as_ref(), build.stdin),
+        Some(_) => with_line_marker("<stdin>".as_ref(), build.stdin),
         None => build.stdin.into(),
     };
-    let purpose = Purpose::new("copying standard input".into(), &build.request.host);
+    let purpose = Purpose::new(Role::Prepare, "copying standard input".into());
     names.written(jobs, &purpose, "-stdin", text)
 }

@@ -1,22 +1,25 @@
 //! The jobs that pack device code.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
 use exec::FileId;
-use graph::{ActionId, FileType, Kind, Side};
-use options::Opt;
+use graph::{ActionId, FileType, Side};
+use job::task::{BundleFormat, Container};
+use job::{Role, Task};
 use target::{Model, Target};
 
-use super::leg::Fate;
+use super::compilation::Destination;
 use super::lower::Lowering;
 use crate::Error;
-use crate::clang::Line;
+use crate::clang::ToolCommand;
 use crate::clang::packer::{compression, entry_id, image};
-use crate::task::{BundleFormat, Container, Step};
+use crate::purpose::AddJobs;
+use crate::vendor::{self, Image, Packing};
 
 /// Whether the host's last command writes an object into which we can put `container`. A wrapper
 /// around clang may have added flags that the request knows nothing of.
-fn takes_embedding(command: &Line, container: Container) -> bool {
+fn takes_embedding(command: &ToolCommand, container: Container) -> bool {
     let is_fat_binary = !matches!(container, Container::OffloadBinaries);
     let pads_data = command.value("-fsanitize=").is_some();
     !(command.packs() || command.has("-emit-llvm-bc") || (is_fat_binary && pads_data))
@@ -36,38 +39,57 @@ impl<'a> Lowering<'a> {
                     target.processor().is_none()
                         || image.strings.contains(&("arch", target.label().into()))
                 });
-            images.push(described.ok_or_else(|| self.surprise("it describes no image"))?);
+            images.push(described.ok_or_else(|| self.unexpected("it describes no image"))?);
         }
-        let to = self.packed_file(None, Fate::Intermediate)?;
-        let task = Step::Package { llvm_major: self.build.compiler.major, images, to };
-        self.jobs.task(&self.purpose("packing the device code of", None), task);
+        let to = self.packed_file(None, Destination::Intermediate)?;
+        let task = Task::Package { llvm_major: self.build.compiler.major, images, to };
+        self.jobs.task(&self.purpose(Role::Pack, "packing the device code of", None), task);
         Ok(to)
     }
 
-    /// Each cubin, followed by its PTX if clang would include that.
-    pub(super) fn cuda_fatbin(&mut self, inputs: &[ActionId]) -> Result<FileId, Error> {
+    /// Has the vendor of the source's language pack the images.
+    pub(super) fn fat_binary(
+        &mut self,
+        inputs: &[ActionId],
+        destination: Destination,
+    ) -> Result<FileId, Error> {
         let mut images = Vec::new();
         for &input in inputs {
             let Some(target) = self.build.graph[input].side.target() else { continue };
-            images.push((target.label().to_owned(), self.produce_part(input)?));
-            let packer = self.packer(Some(target))?;
-            let is_included = |name: &OsStr| {
-                packer
-                    .args
-                    .iter()
-                    .any(|arg| arg.as_encoded_bytes().ends_with(name.as_encoded_bytes()))
+            let (file, packer) = (self.produce_part(input)?, self.packer(Some(target))?);
+            let is_packed = |name: &OsStr| {
+                packer.args.iter().any(|it| it.as_bytes().ends_with(name.as_bytes()))
             };
-            let ptx = self.legs[&Some(target)].written("s").filter(|(name, _)| is_included(name));
-            images.extend(ptx.map(|(_, file)| (target.label().to_owned(), file)));
+            let assembly =
+                self.compilations[&Some(target)].written("s").filter(|(name, _)| is_packed(name));
+            images.push(Image {
+                target,
+                file,
+                assembly: assembly.map(|(_, file)| file),
+                packer: Some(packer),
+            });
         }
-        let to = self.packed_file(None, Fate::Intermediate)?;
-        let is_compressed = self.build.request.has(Opt::CompressFatbin);
-        let step = Step::Fatbin { images, is_compressed, to };
-        self.jobs.task(&self.purpose("packing the device code of", None), step);
+        let (packer, is_wrappers) =
+            (Some(self.packer(None)?), self.answer(None).had_linker_wrapper);
+        let to = self.packed_file(None, destination)?;
+        let language = self.unit.source.model.and_then(vendor::of_language);
+        let packing = Packing { images, packer, is_wrappers, to };
+        let task = language.map_or(Ok(None), |it| it.fat_binary(self.build, packing))?;
+        let task = task.ok_or_else(|| self.unexpected("it leaves a target out"))?;
+        let verb = if matches!(task, Task::Bundle { .. }) {
+            "bundling"
+        } else {
+            "packing the device code of"
+        };
+        self.jobs.task(&self.purpose(Role::Pack, verb, None), task);
         Ok(to)
     }
 
-    pub(super) fn bundle(&mut self, id: ActionId, fate: Fate) -> Result<FileId, Error> {
+    pub(super) fn bundle(
+        &mut self,
+        id: ActionId,
+        destination: Destination,
+    ) -> Result<FileId, Error> {
         let graph = self.build.graph;
         let is_dpcpp = self.build.compiler.is_dpcpp();
         if let (Side::Host(Some(Model::Sycl)), Some(&host)) =
@@ -82,32 +104,21 @@ impl<'a> Lowering<'a> {
             let file = self.produce_part(input)?;
             let name = entry_id(self.packer(subject)?, subject, is_dpcpp);
             entries
-                .push((name.ok_or_else(|| self.surprise("it leaves a target out"))?, Some(file)));
+                .push((name.ok_or_else(|| self.unexpected("it leaves a target out"))?, Some(file)));
         }
 
         let packer = self.packer(None)?;
-        let format = match (
-            &graph[id].kind,
-            graph[id].output,
-            packer.value("-type=").and_then(OsStr::to_str),
-        ) {
-            (Kind::FatBinary, ..) => {
-                if self.answer(None).had_linker_wrapper {
-                    entries.sort_by(|(first, _), (second, _)| second.cmp(first));
-                }
-                entries.splice(..0, entry_id(packer, None, is_dpcpp).map(|host| (host, None)));
-                BundleFormat::FatBinary
-            }
-            (_, FileType::Object, _) => BundleFormat::Sections { symbols: self.sycl_symbols(id)? },
-            (_, _, Some("o" | "bc")) => BundleFormat::Binary,
-            (_, _, Some("s")) => BundleFormat::Text { comment: "#" },
-            (_, _, Some("ll")) => BundleFormat::Text { comment: ";" },
+        let format = match (graph[id].output, packer.value("-type=").and_then(OsStr::to_str)) {
+            (FileType::Object, _) => BundleFormat::Sections { symbols: self.sycl_symbols(id)? },
+            (_, Some("o" | "bc")) => BundleFormat::Binary,
+            (_, Some("s")) => BundleFormat::Text { comment: "#" },
+            (_, Some("ll")) => BundleFormat::Text { comment: ";" },
             _ => BundleFormat::Text { comment: "//" },
         };
-        let to = self.packed_file(None, fate)?;
+        let to = self.packed_file(None, destination)?;
         self.jobs.task(
-            &self.purpose("bundling", None),
-            Step::Bundle { format, compression: compression(self.build, packer)?, entries, to },
+            &self.purpose(Role::Pack, "bundling", None),
+            Task::Bundle { format, compression: compression(self.build, packer)?, entries, to },
         );
         Ok(to)
     }
@@ -116,7 +127,7 @@ impl<'a> Lowering<'a> {
         &mut self,
         object: ActionId,
         packed: ActionId,
-        fate: Fate,
+        destination: Destination,
     ) -> Result<FileId, Error> {
         let code = self.produce_part(packed)?;
         let host = self.produce_part(object)?;
@@ -126,13 +137,13 @@ impl<'a> Lowering<'a> {
             _ => Container::OffloadBinaries,
         };
         let compile = self.answer(None).lines.last().filter(|it| takes_embedding(it, container));
-        let compile = compile.ok_or_else(|| self.surprise("it makes another kind of object"))?;
+        let compile = compile.ok_or_else(|| self.unexpected("it makes another kind of object"))?;
         let name = compile.output();
-        let name = name.ok_or_else(|| self.surprise("it writes no object"))?;
-        let to = self.names.file(self.jobs, name, "fat", fate);
+        let name = name.ok_or_else(|| self.unexpected("it writes no object"))?;
+        let to = self.names.file(self.jobs, name, "fat", destination);
         self.jobs.task(
-            &self.purpose("embedding the device code of", None),
-            Step::Embed { container, host, code, to },
+            &self.purpose(Role::Pack, "embedding the device code of", None),
+            Task::Embed { container, host, code, to },
         );
         Ok(to)
     }
@@ -149,15 +160,21 @@ impl<'a> Lowering<'a> {
         Ok(devices)
     }
 
-    fn packer(&self, subject: Option<&Target>) -> Result<&'a Line, Error> {
+    fn packer(&self, subject: Option<&Target>) -> Result<&'a ToolCommand, Error> {
         self.answer(subject)
             .packer()
-            .ok_or_else(|| self.surprise("it does not pack the device code"))
+            .ok_or_else(|| self.unexpected("it does not pack the device code"))
     }
 
-    fn packed_file(&mut self, subject: Option<&Target>, fate: Fate) -> Result<FileId, Error> {
-        let name =
-            self.packer(subject)?.output().ok_or_else(|| self.surprise("it packs into no file"))?;
-        Ok(self.names.file(self.jobs, name, "packed", fate))
+    fn packed_file(
+        &mut self,
+        subject: Option<&Target>,
+        destination: Destination,
+    ) -> Result<FileId, Error> {
+        let name = self
+            .packer(subject)?
+            .output()
+            .ok_or_else(|| self.unexpected("it packs into no file"))?;
+        Ok(self.names.file(self.jobs, name, "packed", destination))
     }
 }

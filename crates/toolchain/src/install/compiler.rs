@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use options::{Goal, Opt, Request};
 
 use super::identity::Identity;
-use super::rocm::{Findings, Rocm};
 use crate::{Environment, Error};
 
 /// The releases that are looked for by name. The first is the oldest that we can drive.
@@ -18,7 +17,7 @@ const LATEST_TESTED: u32 = 23;
 /// An installed clang or DPC++.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Compiler {
-    pub(super) program: PathBuf,
+    pub(crate) program: PathBuf,
     /// The folder that its `bin` and `lib` are in.
     pub(crate) prefix: PathBuf,
     pub(crate) major: u32,
@@ -76,23 +75,6 @@ impl Compiler {
         self.major
     }
 
-    /// The user's own command, for when there is nothing to offload.
-    pub fn plain_command(&self, request: &Request, environment: &Environment) -> Vec<OsString> {
-        let mut words = self.command(request);
-        if request.plain_words.first().is_some_and(|it| it.as_encoded_bytes().starts_with(b"-cc1"))
-        {
-            // That counts only as the first argument.
-            words.truncate(1);
-        }
-        // CMake asks this way where HIP is.
-        if request.is_probe() && request.has(Opt::Verbose) && request.has(Opt::Probe) {
-            let findings = Findings::ask_directly(request, self);
-            words.extend(Rocm::find(request, self, environment, findings).hip_flag());
-        }
-        words.extend_from_slice(&request.plain_words);
-        words
-    }
-
     fn first(candidates: impl Iterator<Item = PathBuf>, environment: &Environment) -> Option<Self> {
         let mut compilers = candidates.filter_map(|program| Self::at(program, environment));
         compilers.find(|compiler| compiler.major >= *RELEASES.start())
@@ -142,12 +124,12 @@ impl Compiler {
     }
 
     /// The folder of clang's own headers and libraries.
-    pub(super) fn resources(&self) -> PathBuf {
+    pub(crate) fn resources(&self) -> PathBuf {
         self.prefix.join(format!("lib/clang/{}", self.major))
     }
 }
 
-/// Among releases the oldest comes first, because the vendors' kits lag behind clang.
+/// Among releases the oldest comes first, because the vendors' sdks lag behind clang.
 fn clang_candidates(environment: &Environment) -> impl Iterator<Item = PathBuf> {
     let rocm = (environment.folder("ROCM_PATH").into_iter())
         .chain(environment.prefixes_of("hipcc"))

@@ -15,10 +15,10 @@ pub struct Environment {
     pub(super) variables: HashMap<OsString, OsString>,
     /// The folder that `/usr` and `/opt` are in.
     pub(super) root: PathBuf,
-    /// Where `cargo xtask sdk` puts its kits.
+    /// Where `cargo xtask sdk` puts its sdks.
     pub(super) sdk: Option<PathBuf>,
     /// Our own program, which may be on PATH under a compiler's name.
-    pub(super) ourselves: Option<PathBuf>,
+    pub(crate) ourselves: Option<PathBuf>,
     /// What each program that had to be asked has turned out to be.
     pub(super) identities: Arc<Mutex<HashMap<PathBuf, Identity>>>,
 }
@@ -54,7 +54,7 @@ impl Environment {
         Some(self.current_folder().ok()?.join(stated).components().collect())
     }
 
-    pub(super) fn folder(&self, variable: &str) -> Option<PathBuf> {
+    pub(crate) fn folder(&self, variable: &str) -> Option<PathBuf> {
         self.variable(variable).map(PathBuf::from)
     }
 
@@ -65,11 +65,11 @@ impl Environment {
     }
 
     /// The prefix of each installation whose `bin/NAME` is on PATH, directly or through a link.
-    pub(super) fn prefixes_of(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn prefixes_of(&self, name: &str) -> impl Iterator<Item = PathBuf> {
         self.program(name).filter_map(|it| Some(it.canonicalize().ok()?.ancestors().nth(2)?.into()))
     }
 
-    pub(super) fn system(&self, path: impl AsRef<Path>) -> PathBuf {
+    pub(crate) fn system(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join(path)
     }
 
@@ -108,7 +108,7 @@ impl Environment {
 }
 
 /// Where the distributions keep a prefix's libraries.
-pub(super) fn library_folders_of(prefix: &Path, request: &Request) -> [PathBuf; 3] {
+pub(crate) fn library_folders_of(prefix: &Path, request: &Request) -> [PathBuf; 3] {
     let multiarch = format!("lib/{}-linux-gnu", request.host.arch());
     [&multiarch, "lib64", "lib"].map(|folder| prefix.join(folder))
 }

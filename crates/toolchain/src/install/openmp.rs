@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use options::{Opt, Request};
-use target::{Isa, Target};
+use target::Target;
 
-use crate::clang::joined;
+use crate::arguments::joined;
 use crate::{Compiler, Environment};
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct OpenMp {
     /// The folders to look in. Only a runtime of the compiler's own release will do.
     folders: Vec<PathBuf>,
@@ -18,7 +18,7 @@ pub(crate) struct OpenMp {
 }
 
 impl OpenMp {
-    pub(super) fn find(request: &Request, compiler: &Compiler, environment: &Environment) -> Self {
+    pub(crate) fn find(request: &Request, compiler: &Compiler, environment: &Environment) -> Self {
         let major = compiler.major;
         let own = compiler.prefix.join("lib");
         let per_target = ["unknown", "pc"]
@@ -49,8 +49,7 @@ impl OpenMp {
     }
 
     /// The runtime for a GPU, as bitcode. From LLVM 20 on, one file serves all of a vendor's.
-    pub(crate) fn device_runtime(&self, target: &Target) -> Option<PathBuf> {
-        let vendor = if target.triple().isa() == Isa::Nvptx { "nvptx" } else { "amdgpu" };
+    pub(crate) fn device_runtime(&self, vendor: &str, target: &Target) -> Option<PathBuf> {
         let own = format!("libomptarget-{vendor}-{}.bc", target.processor()?.name());
         let shared = format!("libomptarget-{vendor}.bc");
         [own, format!("{}/{shared}", target.triple()), shared]

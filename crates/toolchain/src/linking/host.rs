@@ -7,24 +7,25 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use exec::{Arg, Command, File, FileId};
-use options::{Item, Opt};
-use target::{Model, Triple};
+use job::{Plan, Role};
+use options::{Item, Opt, Source};
+use target::Model;
 
-use crate::clang::{Answers, INPUTS_MARKER, Line, Question, QuestionId, Questions};
-use crate::jobs::Purpose;
-use crate::{Build, Error, Jobs, Runner};
+use crate::clang::{INPUTS_MARKER, JobLists, Queries, Query, QueryId, ToolCommand};
+use crate::purpose::{AddJobs, Purpose};
+use crate::{Build, Driver, Error};
 
 /// Asks for the link command, with a marker in place of each run of inputs.
-pub(crate) struct HostQuestion<'a> {
+pub(crate) struct HostQuery<'a> {
     build: &'a Build<'a>,
-    id: QuestionId,
+    id: QueryId,
     runs: Vec<&'a [Item]>,
 }
 
-impl<'a> HostQuestion<'a> {
-    pub(crate) fn new(build: &'a Build<'a>, questions: &mut Questions) -> Self {
+impl<'a> HostQuery<'a> {
+    pub(crate) fn new(build: &'a Build<'a>, questions: &mut Queries) -> Self {
         let request = build.request;
-        let mut question = Question::new(build);
+        let mut question = Query::new(build);
         if request.models().any(|model| model == Model::Sycl) {
             question.add(["-fsycl"]);
         }
@@ -52,27 +53,29 @@ impl<'a> HostQuestion<'a> {
     /// Puts the inputs, with each source's object, in place of the markers.
     pub(crate) fn answered(
         self,
-        answers: &Answers,
-        objects: &[FileId],
-        jobs: &mut Jobs,
+        answers: &JobLists,
+        objects: &[(&Source, FileId)],
+        jobs: &mut Plan,
     ) -> Result<HostLink, Error> {
-        let surprise = |problem| Error::Answer { what: "the link".into(), problem };
-        let line = answers[self.id].lines.last().ok_or_else(|| surprise("it links nothing"))?;
+        let unexpected = |problem| Error::Answer { what: "the link".into(), problem };
+        let line = answers[self.id].lines.last().ok_or_else(|| unexpected("it links nothing"))?;
         let host = &self.build.request.host;
         if answers[self.id].target().is_some_and(|target| target.arch() != host.arch()) {
-            return Err(surprise("it is for another host than the command line names"));
+            return Err(unexpected("it is for another host than the command line names"));
         }
         let is_archive = self.build.request.has(Opt::StaticLibrary);
         let (before_output, output, rest) =
-            split_at_output(line, is_archive).ok_or_else(|| surprise("it has no output"))?;
+            split_at_output(line, is_archive).ok_or_else(|| unexpected("it has no output"))?;
 
-        let mut objects = objects.iter();
         let mut runs = self.runs.iter().map(|run| {
             let words = run.iter().flat_map(|item| match item {
-                Item::Source(_) => Vec::from_iter(objects.next().map(|&object| Arg::File(object))),
+                Item::Source(source) => {
+                    let own = objects.iter().filter(|(of, _)| std::ptr::eq(*of, source));
+                    own.map(|&(_, object)| Arg::File(object)).collect()
+                }
                 Item::LinkerFile(path) => vec![jobs.file(File::Existing(path.clone())).into()],
                 Item::Flag(_) if is_archive => Vec::new(),
-                Item::Flag(flag) => flag.linker_words().into_iter().map(Arg::Text).collect(),
+                Item::Flag(flag) => flag.linker_arguments().into_iter().map(Arg::Text).collect(),
             });
             words.collect::<Vec<Arg>>()
         });
@@ -92,23 +95,25 @@ impl<'a> HostQuestion<'a> {
                 args.push(word.into());
             }
         }
-        let inputs =
-            inputs.filter(|_| runs.next().is_none()).ok_or_else(|| surprise("it drops inputs"))?;
-        let triple = host.clone();
+        let inputs = inputs
+            .filter(|_| runs.next().is_none())
+            .ok_or_else(|| unexpected("it drops inputs"))?;
         Ok(HostLink {
             program: (&line.program).into(),
             before_output,
             output: output.into(),
             args,
             inputs,
-            triple,
             depfile: None,
         })
     }
 }
 
 /// The word that precedes the output (`-o`, or the archiver's mode), the output, and the rest.
-fn split_at_output(line: &Line, is_archive: bool) -> Option<(OsString, OsString, Vec<OsString>)> {
+fn split_at_output(
+    line: &ToolCommand,
+    is_archive: bool,
+) -> Option<(OsString, OsString, Vec<OsString>)> {
     let at = if is_archive { 0 } else { line.args.iter().position(|word| word == "-o")? };
     let [before, output] = line.args.get(at..)?.first_chunk()?.clone();
     Some((before, output, [&line.args[..at], &line.args[at + 2..]].concat()))
@@ -122,7 +127,6 @@ pub(crate) struct HostLink {
     args: Vec<Arg>,
     /// From the first of the user's inputs to the last.
     inputs: Range<usize>,
-    triple: Triple,
     depfile: Option<FileId>,
 }
 
@@ -136,12 +140,12 @@ impl HostLink {
     }
 
     /// The arguments, without the output.
-    pub(super) fn words(&self, jobs: &Jobs, runner: &dyn Runner) -> Vec<OsString> {
+    pub(super) fn words(&self, jobs: &Plan, driver: &dyn Driver) -> Vec<OsString> {
         let word = |arg: &Arg| match arg {
             Arg::Text(text) => text.clone(),
-            Arg::File(file) => runner.path(jobs, *file).into(),
+            Arg::File(file) => driver.path(jobs, *file).into(),
             Arg::Joined(flag, file) => {
-                [flag, runner.path(jobs, *file).as_os_str()].join(OsStr::new(""))
+                [flag, driver.path(jobs, *file).as_os_str()].join(OsStr::new(""))
             }
         };
         self.args.iter().map(word).collect()
@@ -191,7 +195,7 @@ impl HostLink {
 
     /// Makes the linker write its `--dependency-file` as a draft, since it will name our temporaries
     /// in it. Returns the draft, and the name that the user gave.
-    pub(super) fn divert_depfile(&mut self, jobs: &mut Jobs) -> Option<(FileId, PathBuf)> {
+    pub(super) fn divert_depfile(&mut self, jobs: &mut Plan) -> Option<(FileId, PathBuf)> {
         const FLAG: &str = "--dependency-file=";
         let (index, name) = self.args.iter().enumerate().find_map(|(index, arg)| {
             match (arg, self.args.get(index + 1)) {
@@ -213,7 +217,7 @@ impl HostLink {
     }
 
     /// Adds the job that links, with our `registrations` before the user's inputs.
-    pub(super) fn finish(&self, registrations: &[FileId], output: FileId, jobs: &mut Jobs) {
+    pub(super) fn finish(&self, registrations: &[FileId], output: FileId, jobs: &mut Plan) {
         let (before, after) = self.args.split_at(self.inputs.start);
         let command = Command::new(&self.program)
             .arg(&self.before_output)
@@ -229,6 +233,6 @@ impl HostLink {
     }
 
     pub(super) fn purpose(&self, verb: &str) -> Purpose {
-        Purpose::new(format!("{verb} '{}'", self.output.display()), &self.triple)
+        Purpose::new(Role::HostLink, format!("{verb} '{}'", self.output.display()))
     }
 }

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use exec::FileId;
 use files::Bytes;
+use job::{Role, Task};
 use link::{Object, Origin, Part, Scanner, Stubs, Survey, Taken};
-use options::{Item, Opt, Request, Sides};
+use options::{Item, OffloadMode, Opt, Request};
 use target::{Model, Target};
 
-use super::Linker;
-use crate::clang::joined;
-use crate::task::Step;
+use super::stage::Stage;
+use crate::arguments::joined;
+use crate::purpose::AddJobs;
 use crate::{Environment, Error};
 
 /// Surveys a link's inputs without asking clang, to tell whether the link needs us at all.
@@ -32,7 +33,7 @@ pub fn survey_request(
             Item::Flag(flag) if matches!(flag.opt, Opt::Static | Opt::Relocatable) => {
                 words.insert(0, "-static".into())
             }
-            Item::Flag(flag) => words.extend(flag.linker_words()),
+            Item::Flag(flag) => words.extend(flag.linker_arguments()),
             Item::Source(_) => {}
         }
     }
@@ -58,11 +59,11 @@ pub(crate) fn survey(
     Ok(survey)
 }
 
-impl Linker<'_> {
+impl Stage<'_> {
     /// Surveys the real link command.
     pub(super) fn survey(&self, scanner: &mut Scanner) -> Result<Survey, Error> {
         let files = self.files();
-        let words = self.host.words(&self.jobs, self.runner);
+        let words = self.host.words(self.jobs, self.driver);
         survey(
             self.build.request,
             self.build.environment,
@@ -74,7 +75,7 @@ impl Linker<'_> {
 
     /// The objects with device code that the host link takes, and the members that it leaves.
     pub(super) fn take(&mut self, survey: &Survey) -> Result<Taken, Error> {
-        let is_dry = self.runner.is_dry();
+        let is_dry = self.driver.is_dry();
         let can_ask = !is_dry
             && ![Opt::StaticLibrary, Opt::SyclDeviceLink]
                 .iter()
@@ -95,15 +96,16 @@ impl Linker<'_> {
     }
 
     fn ask_linker(&mut self, survey: &Survey) -> Result<Taken, Error> {
-        let [folder, output] = ["stubs", "trial"].map(|name| self.runner.scratch().join(name));
-        let words = options::expand_response_files(self.host.words(&self.jobs, self.runner))?;
+        let [folder, output] = ["stubs", "trial"].map(|name| self.driver.scratch().join(name));
+        let words = options::expand_response_files(self.host.words(self.jobs, self.driver))?;
         let stubs = Stubs::new(survey, self.machine()?, words, &folder)
             .map_err(Error::io("write in", &folder))?;
         // The last `-o` wins, and the user's words may have one.
         let (program, last) =
             ([self.host.program.clone().into()], ["-o".into(), output.clone().into()]);
-        let ends = self.runner.ask(&[[&program[..], &stubs.words, &last].concat()])?;
-        if let Some(end) = ends.iter().find(|end| !end.status.success()) {
+        let end =
+            self.driver.ask(Role::TrialLink, &[&program[..], &stubs.words, &last].concat())?;
+        if !end.status.success() {
             let said = stubs.explain(String::from_utf8_lossy(&end.stderr).trim_end());
             let said = if said.is_empty() {
                 format!("the linker ended with {}", end.status)
@@ -123,24 +125,24 @@ impl Linker<'_> {
         if bare.iter().any(|object| object.origin.member.is_some()) {
             self.host.expand_response_files()?;
             let (words, folder) =
-                (self.host.words(&self.jobs, self.runner), self.runner.scratch().join("unbundled"));
+                (self.host.words(self.jobs, self.driver), self.driver.scratch().join("unbundled"));
             let substitution = survey.unbundle_members(&words, &folder);
             for (place, new) in substitution.map_err(Error::io("write in", folder))?.edits {
                 self.host.splice(place, new.into_iter().map(Into::into));
             }
         }
-        self.substitute(&bare, |files| Step::Write { files });
+        self.substitute(&bare, |files| Task::Write { files });
         Ok(())
     }
 
     /// Gives the host link copies of the objects without their device code.
     pub(super) fn strip_inputs(&mut self, taken: &Taken) {
         let objects: Vec<&Object> = taken.objects.iter().filter(|it| !it.is_bare_bundle).collect();
-        self.substitute(&objects, |files| Step::Strip { files });
+        self.substitute(&objects, |files| Task::Strip { files });
     }
 
     /// Puts what `step` makes of each object's host code in its place among the inputs.
-    fn substitute(&mut self, objects: &[&Object], step: impl FnOnce(Vec<(Bytes, FileId)>) -> Step) {
+    fn substitute(&mut self, objects: &[&Object], step: impl FnOnce(Vec<(Bytes, FileId)>) -> Task) {
         let inputs = self.files();
         let mut replacements = HashMap::new();
         let mut files = Vec::new();
@@ -159,7 +161,7 @@ impl Linker<'_> {
 
     /// The files that are certainly inputs, by path.
     fn files(&self) -> HashMap<PathBuf, FileId> {
-        self.host.files().map(|file| (self.runner.path(&self.jobs, file), file)).collect()
+        self.host.files().map(|file| (self.driver.path(self.jobs, file), file)).collect()
     }
 
     /// What the sources' objects will hold, for a dry run, in which they are never made.
@@ -170,7 +172,7 @@ impl Linker<'_> {
         let objects = request.sources().filter_map(|source| {
             let model = source
                 .model
-                .filter(|&model| is_linked_later(model) && request.sides == Sides::Both)?;
+                .filter(|&model| is_linked_later(model) && request.sides == OffloadMode::Both)?;
             let is_bundled = model != Model::OpenMp && !request.packages_rdc(model);
             let part = |target: &Target| Part {
                 model,

@@ -1,143 +1,112 @@
 //! The jobs that write one registration object for each runtime.
 
+use std::path::Path;
+
 use exec::{File, FileId};
 use formats::offload_binary::{ImageKind, Producer};
-use link::{DeviceLink, Library, Taken};
+use job::task::{PackedImage, Registration};
+use job::{Role, Task};
+use link::{DeviceLink, Taken};
 use options::Opt;
 use target::{Model, Target};
 
-use super::{Linker, objects_of};
+use super::stage::{Stage, objects_of};
 use crate::Error;
-use crate::task::{BundleFormat, PackedImage, Registration, Step};
-use crate::vendor::{Linked, Split};
+use crate::purpose::{AddJobs, Purpose};
+use crate::vendor::{self, Image, Language, Linked, Packing};
 
-impl Linker<'_> {
+impl Stage<'_> {
+    /// Registers all images but SYCL's, and returns the objects.
     pub(super) fn register(
         &mut self,
-        linked: Vec<(&DeviceLink, Linked)>,
+        linked: &[(&DeviceLink, Linked)],
         taken: &Taken,
-        libraries: &[Library],
     ) -> Result<Vec<FileId>, Error> {
-        let (mut openmp, mut hip, mut sycl) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut cuda, mut compression) = (Vec::new(), None);
-        for (link, linked) in linked {
-            match linked {
-                Linked::Image(file) if link.model == Model::Cuda => {
-                    cuda.push((link.target.label().into(), file))
-                }
-                Linked::Image(file) => {
-                    openmp.push(openmp_image(&link.target, ImageKind::Object, file))
-                }
-                Linked::Bitcode(file) => {
-                    openmp.push(openmp_image(&link.target, ImageKind::Bitcode, file))
-                }
-                Linked::CodeObject { file, host_id, id, compression: how } => {
-                    compression = how;
-                    hip.extend(hip.is_empty().then_some((host_id, None)));
-                    hip.push((id, Some(file)));
-                }
-                Linked::Split(split) => sycl.push(split),
-            }
-        }
-
-        let llvm_major = self.build.compiler.major;
         let mut objects = Vec::new();
-        if !openmp.is_empty() {
-            // Our object keeps the host's entries alive by the names in an ELF image, and only so.
-            if openmp.iter().any(|image| image.kind == ImageKind::Bitcode)
-                && self.host.has("--gc-sections")
-            {
-                self.host.append(["-z", "nostart-stop-gc"]);
-            }
-            // Clang's order.
-            openmp.reverse();
-            let mut hosts = taken.objects.iter().filter(|object| object.is_for(Model::OpenMp));
-            let has_entries = hosts.any(|host| host.registers_anything().unwrap_or(true));
-            let is_partial = self.build.request.has(Opt::Relocatable);
-            objects.push(self.registration(
-                Model::OpenMp,
-                Registration::OpenMp { llvm_major, images: openmp, has_entries, is_partial },
-            )?);
-        }
-        if !hip.is_empty() {
-            let fatbin = self.jobs.temporary("linked.hipfb");
-            let step = Step::Bundle {
-                format: BundleFormat::FatBinary,
-                compression,
-                entries: hip,
-                to: fatbin,
+        for of_model in linked.chunk_by(|(first, _), (second, _)| first.model == second.model) {
+            let model = of_model[0].0.model;
+            let what = match vendor::of_language(model) {
+                Some(language) => self.language_images(language, of_model, taken)?,
+                None if model == Model::OpenMp => self.openmp_images(of_model, taken),
+                None => continue,
             };
-            self.jobs.task(&self.host.purpose("bundling the HIP images of"), step);
-            let hosts = objects_of(taken, Model::Hip);
-            objects.push(
-                self.registration(Model::Hip, Registration::Hip { llvm_major, fatbin, hosts })?,
-            );
-        }
-        if !cuda.is_empty() {
-            let fatbin = self.jobs.temporary("linked.fatbin");
-            let is_compressed = self.build.request.has(Opt::CompressFatbin);
-            self.jobs.task(
-                &self.host.purpose("packing the CUDA images of"),
-                Step::Fatbin { images: cuda, is_compressed, to: fatbin },
-            );
-            let hosts = objects_of(taken, Model::Cuda);
-            objects.push(
-                self.registration(Model::Cuda, Registration::Cuda { llvm_major, fatbin, hosts })?,
-            );
-        }
-        if !sycl.is_empty() {
-            let what = self.translate(&sycl, libraries)?;
-            objects.push(self.registration(Model::Sycl, what)?);
+            objects.push(self.registration(model, what, None)?);
         }
         Ok(objects)
     }
 
-    /// `-fsycl-link`: the registration object is the output.
-    pub(super) fn register_sycl_alone(
-        &mut self,
-        linked: Vec<(&DeviceLink, Linked)>,
-        libraries: &[Library],
-    ) -> Result<(), Error> {
-        let mut splits = Vec::new();
-        for (link, linked) in linked {
-            match linked {
-                Linked::Split(split) => splits.push(split),
-                _ => {
-                    return Err(Error::Unsupported(format!(
-                        "'-fsycl-link' of {} code",
-                        link.model
-                    )));
-                }
-            }
+    fn openmp_images(&mut self, linked: &[(&DeviceLink, Linked)], taken: &Taken) -> Registration {
+        // Clang's order.
+        let images = Vec::from_iter(linked.iter().rev().filter_map(|(link, linked)| {
+            let is_bitcode = matches!(linked, Linked::Bitcode(_));
+            let kind = if is_bitcode { ImageKind::Bitcode } else { ImageKind::Object };
+            Some(openmp_image(&link.target, kind, linked.file()?))
+        }));
+        // Our object keeps the host's entries alive by the names in an ELF image, and only so.
+        if images.iter().any(|image| image.kind == ImageKind::Bitcode)
+            && self.host.has("--gc-sections")
+        {
+            self.host.append(["-z", "nostart-stop-gc"]);
         }
-        let what = self.translate(&splits, libraries)?;
-        let name = self.build.request.path(Opt::Output).unwrap_or("a.o".as_ref());
-        let step = Step::Register {
-            machine: self.machine()?,
-            what,
-            to: self.jobs.file(File::Output(name.into())),
-        };
-        self.jobs.task(&self.host.purpose("registering the SYCL images of"), step);
-        Ok(())
+        let mut hosts = taken.objects.iter().filter(|object| object.is_for(Model::OpenMp));
+        Registration::OpenMp {
+            llvm_major: self.build.compiler.major,
+            images,
+            has_entries: hosts.any(|host| host.registers_anything().unwrap_or(true)),
+            is_partial: self.build.request.has(Opt::Relocatable),
+        }
     }
 
-    /// Runs the links so far, since only their results tell which images there are.
-    fn translate(
+    /// Adds the job that packs the images as the language's fat binary.
+    fn language_images(
         &mut self,
-        splits: &[Split],
-        libraries: &[Library],
+        language: &dyn Language,
+        linked: &[(&DeviceLink, Linked)],
+        taken: &Taken,
     ) -> Result<Registration, Error> {
-        let is_preview = splits.iter().any(Split::has_preview_layout);
-        let image_version = if is_preview || self.sycl_abi(libraries) >= Some(9) { 3 } else { 2 };
-        self.jobs.run(self.runner)?;
-        let targets = splits.iter().map(|split| split.translate(&mut self.jobs, self.runner));
-        Ok(Registration::Sycl { targets: targets.collect::<Result<_, _>>()?, image_version })
+        let images = Vec::from_iter(linked.iter().filter_map(|(link, linked)| {
+            let Linked::Image { file, packer } = linked else { return None };
+            Some(Image {
+                target: &link.target,
+                file: *file,
+                assembly: None,
+                packer: packer.as_ref(),
+            })
+        }));
+        let (model, packer) = (language.model(), images.first().and_then(|image| image.packer));
+        let (verb, name) = match model {
+            Model::Hip => ("bundling", "linked.hipfb"),
+            _ => ("packing", "linked.fatbin"),
+        };
+        let purpose = Purpose {
+            role: Role::Pack,
+            ..self.host.purpose(&format!("{verb} the {model} images of"))
+        };
+        let fatbin = self.jobs.temporary(name);
+        let task = language
+            .fat_binary(self.build, Packing { images, packer, is_wrappers: false, to: fatbin })?;
+        let what = purpose.label.clone();
+        self.jobs
+            .task(&purpose, task.ok_or(Error::Answer { what, problem: "it makes no fat binary" })?);
+        let (llvm_major, hosts) = (self.build.compiler.major, objects_of(taken, model));
+        Ok(match model {
+            Model::Hip => Registration::Hip { llvm_major, fatbin, hosts },
+            _ => Registration::Cuda { llvm_major, fatbin, hosts },
+        })
     }
 
-    fn registration(&mut self, model: Model, what: Registration) -> Result<FileId, Error> {
-        let to = self.jobs.temporary(format!("{}-registration.o", model.id()));
-        let step = Step::Register { machine: self.machine()?, what, to };
-        self.jobs.task(&self.host.purpose(&format!("registering the {model} images of")), step);
+    /// Adds the job that writes the object, which is a temporary unless it is the `output`.
+    pub(super) fn registration(
+        &mut self,
+        model: Model,
+        what: Registration,
+        output: Option<&Path>,
+    ) -> Result<FileId, Error> {
+        let temporary = || File::Temporary(format!("{}-registration.o", model.id()).into());
+        let to = self.jobs.file(output.map_or_else(temporary, |path| File::Output(path.into())));
+        let purpose = self.host.purpose(&format!("registering the {model} images of"));
+        let task = Task::Register { machine: self.machine()?, what, to };
+        self.jobs.task(&Purpose { role: Role::Register(model), ..purpose }, task);
         Ok(to)
     }
 }

@@ -9,13 +9,12 @@ use link::Library;
 use options::Opt;
 use target::Model;
 
-use super::Linker;
+use super::stage::Stage;
 use crate::Error;
-use crate::clang::joined;
-use crate::install::Rocm;
-use crate::vendor::SYCL_PREVIEW;
+use crate::arguments::joined;
+use crate::vendor::{self, SYCL_PREVIEW, Split};
 
-impl Linker<'_> {
+impl Stage<'_> {
     /// Adds the runtimes of `models`. One that no flag asks for yields to any library that the user
     /// has named in its place.
     pub(super) fn add_runtimes(&mut self, models: &BTreeSet<Model>) -> Result<(), Error> {
@@ -75,9 +74,16 @@ impl Linker<'_> {
         if is_preview { "libsycl-preview.so" } else { "libsycl.so" }
     }
 
+    /// The version of the image struct that the output's SYCL runtime reads.
+    pub(super) fn sycl_image_version(&self, splits: &[Split], libraries: &[Library]) -> u16 {
+        let is_new =
+            |split: &Split| split.has_preview_layout() || self.sycl_abi(libraries) >= Some(9);
+        if splits.iter().any(is_new) { 3 } else { 2 }
+    }
+
     /// The number in the name of the SYCL runtime that the output will load, as in `libsycl.so.9`.
     /// That is the first among the link's `libraries`, or else DPC++'s own.
-    pub(super) fn sycl_abi(&self, libraries: &[Library]) -> Option<u32> {
+    fn sycl_abi(&self, libraries: &[Library]) -> Option<u32> {
         let own = self.of_dpcpp(self.sycl_library());
         libraries.iter().map(|it| &it.path).chain(&own).find_map(|path| {
             let soname = bundler::soname(&files::map(&File::open(path).ok()?).ok()?)?;
@@ -87,21 +93,22 @@ impl Linker<'_> {
     }
 
     fn runtime_of(&mut self, model: Model) -> Result<Vec<PathBuf>, Error> {
-        let (major, kits) = (self.build.compiler.major, self.kits);
-        let (found, advice) = match model {
-            Model::OpenMp => (
-                ["libomptarget.so", "libomp.so"].map(|name| (name, kits.openmp.file(name))).to_vec(),
+        let (major, sdks) = (self.build.compiler.major, self.sdks);
+        let (found, advice) = match vendor::of_language(model) {
+            Some(language) => {
+                let (name, path, advice) = language.runtime(self.build, sdks, self.driver)?;
+                (vec![(name, path)], advice.into())
+            }
+            None if model == Model::OpenMp => (
+                ["libomptarget.so", "libomp.so"]
+                    .map(|name| (name, sdks.openmp.file(name)))
+                    .to_vec(),
                 format!(
                     "install the OpenMP runtime of LLVM {major} (Debian: 'libomp-{major}-dev', \
                      and 'liboffload-{major}-dev' if there is one)"
                 ),
             ),
-            Model::Hip => (
-                vec![("libamdhip64.so", Rocm::ask(self.build, self.runner)?.runtime)],
-                "install HIP (Debian: 'libamdhip64-dev'), name it with '--rocm-path=', or pass '-no-hip-rt'".into(),
-            ),
-            Model::Cuda => (vec![("libcudart.so", kits.cuda.runtime())], "install CUDA".into()),
-            Model::Sycl => {
+            None => {
                 let names = [self.sycl_library(), "libsycl-devicelib-host.a"];
                 let mut found = names.map(|name| (name, self.of_dpcpp(name))).to_vec();
                 // Not every release has the second.

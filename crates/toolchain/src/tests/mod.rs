@@ -2,7 +2,8 @@
 //!
 //! `UPDATE_EXPECT=1` records again from the installed SDKs, and rewrites the snapshots.
 
-pub(crate) mod machine;
+mod discovery;
+mod machine;
 mod recording;
 mod snapshot;
 

@@ -9,7 +9,7 @@ use std::process::Output;
 use exec::{Arg, File, FileId, Work};
 use graph::Graph;
 use link::Scanner;
-use options::{Facts, Personality};
+use options::{Personality, SystemInfo};
 
 use super::machine::Machine;
 use super::recording::{ROOT, Recording};
@@ -80,7 +80,8 @@ fn plan(command: &str, major: u32, machine: &Machine, dry_run: &mut DryRun<'_, '
     let args = Vec::from_iter(format!("-cuid=1 {command}").split(' ').map(OsString::from));
     let outline = options::outline(Personality::C, &args).unwrap();
     let compiler = &Compiler::find(&outline, environment, false).unwrap();
-    let facts = Facts { llvm_major: Some(major), is_upstream: !compiler.is_dpcpp(), gpus: None };
+    let facts =
+        SystemInfo { llvm_major: Some(major), is_upstream: !compiler.is_dpcpp(), gpus: None };
     let request = &options::parse_with(Personality::C, &args, facts).unwrap();
     let graph = &Graph::build(request).unwrap();
     let build = Build { request, graph, compiler, environment, stdin: &[], has_colours: false };

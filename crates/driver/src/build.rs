@@ -1,0 +1,129 @@
+//! Takes a build from the planner to the executor, through the cache.
+
+use std::path::{Path, PathBuf};
+use std::process::Output;
+use std::sync::Arc;
+
+use anyhow::Result;
+use exec::{Executor, FileId, Observer, Report};
+use job::{Job, Plan};
+use link::Scanner;
+use options::{Opt, Request};
+use toolchain::{Build, Driver, Error, Planner};
+
+use crate::caching::Caching;
+use crate::quoting::verbose_line;
+use crate::reporter::Reporter;
+use crate::{console, dry_run};
+
+/// Plans `build` and runs or shows its jobs. `plan` is left as far as it has got.
+pub(crate) fn run(
+    build: &Build<'_>,
+    scanner: &mut Scanner,
+    executor: &Executor,
+    plan: &mut Plan,
+) -> Result<()> {
+    let request = build.request;
+    let caching = &Caching::start(request, build.environment, executor.scratch())?;
+    let (mut services, mut reporter) =
+        (Services { request, executor, caching }, Reporter::new(request, caching));
+    let result = Planner::start(build, scanner, plan, &mut services).and_then(|planner| {
+        let progress = Progress { planner, services, reporter: &mut reporter };
+        if services.is_dry() { progress.show(plan) } else { progress.execute(plan) }
+    });
+    caching.finish();
+    reporter.conclude(result)
+}
+
+/// What the planner may use.
+#[derive(Clone, Copy)]
+struct Services<'a> {
+    request: &'a Request,
+    executor: &'a Executor,
+    caching: &'a Caching,
+}
+
+impl Driver for Services<'_> {
+    fn scratch(&self) -> &Path {
+        self.executor.scratch()
+    }
+
+    fn path(&self, plan: &Plan, file: FileId) -> PathBuf {
+        self.executor.path_of(plan, file)
+    }
+
+    fn query(&mut self, jobs: Vec<Job>) -> Result<Vec<Output>, exec::Error> {
+        let jobs = Vec::from_iter(jobs.into_iter().map(Arc::new));
+        for job in &jobs {
+            let command = || verbose_line(&job.arguments(|_| PathBuf::new()));
+            tracing::debug!("asking{}", String::from_utf8_lossy(&command()).trim_end());
+        }
+        let outcomes = self.executor.collect(&jobs, self.caching.runner())?;
+        let explained = jobs.iter().zip(outcomes).map(|(job, outcome)| {
+            self.caching.explain(job, outcome.explanation.as_deref());
+            outcome.output
+        });
+        Ok(explained.collect())
+    }
+
+    fn announce(&mut self, banner: &[u8], warnings: &[String]) {
+        if self.request.has(Opt::Verbose) || self.request.report == Some(options::Report::Commands)
+        {
+            console::write(banner);
+        }
+        warnings.iter().for_each(console::warning);
+    }
+
+    fn is_dry(&self) -> bool {
+        self.request.report.is_some()
+    }
+}
+
+/// A build whose first jobs are planned.
+struct Progress<'a, 'r> {
+    planner: Planner<'a>,
+    services: Services<'r>,
+    reporter: &'a mut Reporter<'r>,
+}
+
+impl Progress<'_, '_> {
+    fn show(mut self, plan: &mut Plan) -> Result<(), Error> {
+        let mut next = 0;
+        while let Some(job) = plan.jobs().get(next).cloned() {
+            dry_run::show(&job, self.services.request, |file| self.services.path(plan, file));
+            self.add_jobs(&job, plan)?;
+            next += 1;
+        }
+        Ok(())
+    }
+
+    fn execute(mut self, plan: &mut Plan) -> Result<(), Error> {
+        let Services { executor, caching, .. } = self.services;
+        if let Some(replay) = caching.replay(executor, plan) {
+            if let Some(messages) = replay.recall(executor, plan) {
+                plan.jobs().iter().for_each(|job| caching.explain(job, Some("hit")));
+                console::write(&messages);
+                return Ok(());
+            }
+            self.reporter.record_for(replay);
+        }
+        let result = executor.execute(plan, caching.runner(), &mut self);
+        self.reporter.end(result.is_ok());
+        result.map_err(|error| self.planner.explain(error, plan, &self.services))
+    }
+}
+
+impl Observer<Job> for Progress<'_, '_> {
+    type Error = Error;
+
+    fn report(&mut self, report: Report<'_, Job>) {
+        self.reporter.report(report);
+    }
+
+    fn add_jobs(&mut self, finished: &Job, plan: &mut Plan) -> Result<(), Error> {
+        if finished.continuation.is_some() {
+            self.reporter.flush(true);
+        }
+        self.planner.add_jobs(finished, plan, &mut self.services)
+    }
+}

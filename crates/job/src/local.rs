@@ -1,0 +1,21 @@
+//! Runs jobs on this machine.
+
+use exec::{Context, Failure, Outcome, Runner};
+
+use crate::{Job, Tool};
+
+/// Starts a job's program, or does its task on the calling thread.
+#[derive(Debug, Clone, Copy)]
+pub struct Local;
+
+impl Runner<Job> for Local {
+    fn run(&self, job: &Job, context: &Context<'_, Job>) -> Result<Outcome, Failure> {
+        match &job.tool {
+            Tool::Program(program, command) => {
+                let arguments = command.resolve(|file| context.paths[file].into());
+                Ok(context.processes.output(&arguments, program.response_file_options[0])?.into())
+            }
+            Tool::Builtin(task) => Outcome::of_task(task.run(context.paths)),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Carries out tasks: reads their files, calls the crate that knows the format, writes the result.
+
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::Path;
+
+use exec::{FileId, Paths};
+use files::Bytes;
+use formats::bundle::{self, Entry};
+use formats::depfile;
+use formats::fatbin;
+use formats::offload_binary::{self, Image};
+
+use super::{BundleFormat, Container, PackedImage, Task};
+
+pub(super) type Error = Box<dyn std::error::Error + Send + Sync>;
+
+const PAGE: u64 = 4096;
+
+impl Task {
+    /// Reads the inputs and writes the outputs, which are at `paths`.
+    pub fn run(&self, paths: &Paths) -> Result<(), Error> {
+        let (bytes, to) = match self {
+            Task::Write { files } => {
+                return files.iter().try_for_each(|(bytes, to)| write(paths, *to, bytes));
+            }
+            Task::Strip { files } => {
+                return (files.iter()).try_for_each(|(host, to)| {
+                    write(paths, *to, &bundler::without_device_code(host)?)
+                });
+            }
+            Task::Archive { members, to } => {
+                let members: Vec<_> =
+                    members.iter().map(|(name, data)| (name.as_encoded_bytes(), &**data)).collect();
+                let written = File::create(&paths[*to]).and_then(|file| {
+                    formats::archive::write(BufWriter::with_capacity(1 << 16, file), &members)
+                });
+                return written.map_err(io_error("write", &paths[*to]));
+            }
+            Task::Check { program, has_table, check } => {
+                return check.run(*program, *has_table, paths);
+            }
+            Task::Finalize { partial, to } => {
+                // The content gives each partial link of a program its own tag, and the same one every time.
+                let partial = read(paths, *partial)?;
+                (bundler::seal(&partial, &blake3::hash(&partial).to_hex()[..16])?, to)
+            }
+            Task::AppendFooter { source, name, footer, to } => {
+                let (source, footer) =
+                    (with_line_marker(name, &read(paths, *source)?), read(paths, *footer)?);
+                ([&source, &footer[..]].join(&b'\n'), to)
+            }
+            Task::Fatbin { images, is_compressed, to } => {
+                let contents = read_all(paths, images.iter().map(|(_, file)| *file))?;
+                let images: Vec<_> = images
+                    .iter()
+                    .zip(&contents)
+                    .map(|((name, _), code)| (&**name, &**code))
+                    .collect();
+                let pack = if *is_compressed { fatbin::write_compressed } else { fatbin::write };
+                (pack(&images).ok_or("the PTX or the cubin has no version")?, to)
+            }
+            Task::Package { llvm_major, images, to } => {
+                let pack = |image: &PackedImage| {
+                    let code = read(paths, image.file)?;
+                    let mut image = image.holding(&code);
+                    // From release 23 the packager goes by the content, and not by the name.
+                    if *llvm_major >= 23 && formats::bitcode::is_bitcode(&code) {
+                        image.kind = offload_binary::ImageKind::Bitcode;
+                    }
+                    Ok(offload_binary::write(&image, *llvm_major))
+                };
+                (images.iter().map(pack).collect::<Result<Vec<_>, Error>>()?.concat(), to)
+            }
+            Task::Bundle { format, compression, entries, to } => {
+                let plain = bundle(paths, format, entries)?;
+                match compression
+                    .filter(|_| matches!(format, BundleFormat::FatBinary | BundleFormat::Binary))
+                {
+                    Some(how) => (bundle::compressed::write(&plain, how.version, how.level)?, to),
+                    None => (plain, to),
+                }
+            }
+            Task::Embed { container, host, code, to } => {
+                let embed = match container {
+                    Container::OffloadBinaries => bundler::embed_offload_binaries,
+                    Container::HipFatbin => bundler::replace_hip_fatbin,
+                    Container::CudaFatbin => bundler::replace_cuda_fatbin,
+                };
+                (embed(&read(paths, *host)?, &read(paths, *code)?)?, to)
+            }
+            Task::MergeDepfiles { from, target, to } => {
+                let texts = read_all(paths, from.iter().copied())?;
+                let scratch = from.first().and_then(|&file| paths[file].parent());
+                (depfile::merge(texts.iter().map(|text| &**text), target.as_deref(), scratch), to)
+            }
+            Task::Register { machine, what, to } => (what.object(*machine, paths)?, to),
+        };
+        write(paths, *to, &bytes)
+    }
+}
+
+impl PackedImage {
+    pub(super) fn holding<'a>(&'a self, data: &'a [u8]) -> Image<'a> {
+        let strings = self.strings.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        Image { kind: self.kind, producer: self.producer, flags: 0, strings, data }
+    }
+}
+
+fn bundle(
+    paths: &Paths,
+    format: &BundleFormat,
+    entries: &[(String, Option<FileId>)],
+) -> Result<Vec<u8>, Error> {
+    let mut contents = Vec::new();
+    for (id, file) in entries {
+        contents.push((id, file.map(|file| read(paths, file)).transpose()?));
+    }
+    let entries: Vec<Entry<'_>> = contents
+        .iter()
+        .map(|(id, data)| Entry { id, data: data.as_deref().unwrap_or_default() })
+        .collect();
+    Ok(match format {
+        BundleFormat::FatBinary => bundle::write(&entries, PAGE),
+        BundleFormat::Binary => bundle::write(&entries, 1),
+        BundleFormat::Text { comment } => bundle::write_text(&entries, comment),
+        BundleFormat::Sections { symbols } => {
+            let mut names = Vec::new();
+            for (id, file) in symbols {
+                let code = read(paths, *file)?;
+                let symbols = if link::Code::of(&code) == Some(link::Code::SpirV) {
+                    Vec::new()
+                } else {
+                    bundler::symbols(&code)?
+                };
+                let defined = symbols.into_iter().filter(|it| it.is_defined && !it.is_local);
+                names.extend(defined.map(|symbol| format!("{id}.{}", symbol.name)));
+            }
+            let host = entries.last().map_or(&[][..], |entry| entry.data);
+            bundler::embed_bundle_sections(host, &entries, &names)?
+        }
+    })
+}
+
+/// A copy of a source that messages and `__FILE__` still call `name`.
+pub fn with_line_marker(name: &Path, text: &[u8]) -> Vec<u8> {
+    let name = name.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
+        b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).into(),
+        _ => format!("\\{byte:03o}"),
+    });
+    let marker = format!("#line 1 \"{}\"\n", name.collect::<String>());
+    [marker.as_bytes(), text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)].concat()
+}
+
+pub(super) fn read(paths: &Paths, file: FileId) -> Result<Bytes, Error> {
+    File::open(&paths[file]).and_then(|it| files::map(&it)).map_err(io_error("read", &paths[file]))
+}
+
+pub(super) fn read_all(
+    paths: &Paths,
+    files: impl Iterator<Item = FileId>,
+) -> Result<Vec<Bytes>, Error> {
+    files.map(|file| read(paths, file)).collect()
+}
+
+fn write(paths: &Paths, file: FileId, bytes: &[u8]) -> Result<(), Error> {
+    std::fs::write(&paths[file], bytes).map_err(io_error("write", &paths[file]))
+}
+
+fn io_error(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| format!("cannot {verb} '{}': {cause}", path.display()).into()
+}

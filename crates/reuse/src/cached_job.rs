@@ -1,0 +1,210 @@
+//! What every cached job has: its arguments, the paths that may differ elsewhere, and a way to run.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use cache::{Cache, CacheView, DependencyTracker, Key, PathMap, Uncacheable};
+use exec::{Command, Paths, Runner};
+use job::{Job, Local, Program, Role, Tool};
+use toolchain::arguments::{bytes_of, possible_paths};
+use toolchain::searches;
+
+use crate::contents;
+use crate::portable::Folders;
+use crate::program::Programs;
+use crate::scan::Scans;
+
+pub(crate) type Context<'a> = exec::Context<'a, Job>;
+
+/// Raised whenever a job is found to depend on more than its entries have said.
+const RULES: u8 = 2;
+
+/// What the jobs of one command share.
+pub(crate) struct Shared {
+    pub(crate) cache: Cache,
+    pub(crate) scratch: PathBuf,
+    pub(crate) folder: PathBuf,
+    /// The folder that the user has stated checkouts to be in.
+    pub(crate) base: Option<PathBuf>,
+    pub(crate) is_incremental: bool,
+    pub(crate) programs: Programs,
+    pub(crate) scans: Scans,
+}
+
+impl Shared {
+    pub(crate) fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>) -> Self {
+        let (folder, programs, scans) =
+            (env::current_dir().unwrap_or_default(), Programs::default(), Scans::default());
+        let scratch = scratch.into();
+        Self { cache, scratch, folder, base, is_incremental: false, programs, scans }
+    }
+}
+
+/// A job that starts a program, with its files at their paths.
+pub(crate) struct Resolved<'a> {
+    pub(crate) job: &'a Job,
+    pub(crate) program: Program,
+    /// The program and its arguments.
+    pub(crate) words: Vec<OsString>,
+    /// Only those that earlier jobs have written.
+    pub(crate) inputs: Vec<PathBuf>,
+    pub(crate) outputs: Vec<PathBuf>,
+}
+
+impl<'a> Resolved<'a> {
+    pub(crate) fn new(job: &'a Job, paths: &Paths) -> Option<Self> {
+        let Tool::Program(program, command) = &job.tool else { return None };
+        let words = command.resolve(|file| paths[file].into());
+        let outputs = job.outputs.iter().map(|&file| paths[file].into()).collect();
+        Some(Self { job, program: *program, words, inputs: paths.generated_inputs(), outputs })
+    }
+
+    /// Runs the job with `command` in place of its own, or runs a subjob if `role` is one's.
+    /// `None` if it cannot start or is cancelled.
+    pub(crate) fn run_as(
+        &self,
+        role: Role,
+        command: &[OsString],
+        context: &Context<'_>,
+    ) -> Option<Output> {
+        let tool = Tool::Program(self.program, Command::from_arguments(command));
+        let job = Job { role, tool, continuation: None, ..self.job.clone() };
+        let part = match role {
+            Role::Preamble => "preamble",
+            Role::PreambleCheck => "preamble check",
+            Role::FrontEnd => "front end",
+            Role::BackEnd => "back end",
+            _ => return Some(Local.run(&job, context).ok()?.output),
+        };
+        let subjob = Job { label: format!("{part} of {}", job.label), ..job };
+        Some((context.run_subjobs)(vec![subjob]).pop()?.ok()?.output)
+    }
+
+    pub(crate) fn run(&self, context: &Context<'_>) -> Option<Output> {
+        self.run_as(self.job.role, &self.words, context)
+    }
+
+    fn program_name(&self) -> &OsStr {
+        Path::new(&self.words[0]).file_name().unwrap_or_default()
+    }
+}
+
+/// How a run went.
+pub(crate) struct Done {
+    pub(crate) output: Output,
+    /// What a compile's depfile lists.
+    pub(crate) prerequisites: Vec<Vec<u8>>,
+    /// Whether the watch has all that the job read.
+    pub(crate) is_observed: Result<(), Uncacheable>,
+    pub(crate) remarks: Vec<String>,
+}
+
+impl Done {
+    pub(crate) fn new(output: Output, is_observed: Result<(), Uncacheable>) -> Self {
+        Self { output, prerequisites: Vec::new(), is_observed, remarks: Vec::new() }
+    }
+}
+
+pub(crate) struct CachedJob<'a> {
+    pub(crate) shared: &'a Shared,
+    pub(crate) call: &'a Resolved<'a>,
+    /// The files of its result, which may be more than the plan knows of.
+    pub(crate) written: Vec<PathBuf>,
+    pub(crate) places: PathMap,
+    pub(crate) folders: Folders,
+}
+
+impl<'a> CachedJob<'a> {
+    pub(crate) fn new(
+        shared: &'a Shared,
+        call: &'a Resolved<'a>,
+        written: Vec<PathBuf>,
+        folders: Folders,
+    ) -> Self {
+        // Temporaries are known by their roles. Kept files may leave their names in the output.
+        let temporaries = call.inputs.iter().filter(|path| path.starts_with(&shared.scratch));
+        let mut places = PathMap::default().with("scratch", &shared.scratch);
+        for (index, path) in temporaries.enumerate() {
+            places = places.with(&format!("input{index}"), path);
+        }
+        for (index, path) in written.iter().enumerate().filter(|(_, it)| call.outputs.contains(it))
+        {
+            places = places.with(&format!("output{index}"), path);
+        }
+        Self { shared, call, written, places: folders.add_to(places), folders }
+    }
+
+    /// The key of this job's program with these arguments.
+    pub(crate) fn command_key<'w>(
+        &self,
+        kind: &str,
+        args: impl IntoIterator<Item = &'w OsString>,
+    ) -> Result<Key, Uncacheable> {
+        let program = self.shared.programs.identify(&self.shared.cache, &self.call.words[0])?;
+        // One program acts differently under different names.
+        let name = self.call.program_name();
+        let key = Key::new(kind).with(format!("the program '{}'", name.display()), program.digest);
+        let words = args.into_iter().map(|word| self.places.hide(word.as_bytes()));
+        Ok(with_variables(key).with_arguments(words))
+    }
+
+    pub(crate) fn with_inputs(&self, key: Key) -> Result<Key, Uncacheable> {
+        self.call.inputs.iter().try_fold(key, |key, path| {
+            let digest = cache::digest_of_file(path).map_err(Uncacheable::unreadable(path))?;
+            let extension = path.extension().unwrap_or_default().display();
+            Ok(key.with(format!("its '.{extension}' input"), digest))
+        })
+    }
+
+    /// What clang finds installed holds only for this machine, so queries are not shared.
+    pub(crate) fn shelf(&self) -> CacheView<'_> {
+        match self.call.job.role {
+            Role::Query | Role::Discovery => self.shared.cache.local(),
+            _ => self.shared.cache.shared(&self.places),
+        }
+    }
+
+    /// What this job has in common with its runs before and after an edit.
+    pub(crate) fn name(&self, kind: &str) -> Key {
+        let program = self.call.program_name();
+        let key = Key::new(kind).with("the folder", bytes_of(&self.shared.folder));
+        let extensions = self.call.outputs.iter().take(1).flat_map(|path| path.extension());
+        (key.with("the job", &self.call.job.label).with("the program", program.as_bytes()))
+            .with_arguments(extensions.map(|extension| extension.as_bytes().into()))
+    }
+
+    /// Notes each file that `words` name as read, and returns them. That also catches a file that
+    /// a flag unknown to us has written, since it has changed.
+    pub(crate) fn observe_named<'w>(
+        &self,
+        words: impl IntoIterator<Item = &'w OsString>,
+        watch: &mut DependencyTracker,
+    ) -> Result<Vec<&'w Path>, Uncacheable> {
+        let is_own =
+            |path: &Path| self.written.iter().chain(&self.call.inputs).any(|own| own == path);
+        let named = words.into_iter().flat_map(|word| possible_paths(word));
+        let files =
+            Vec::from_iter(named.filter(|path| !is_own(path) && path.exists() && !path.is_dir()));
+        files.iter().try_for_each(|file| watch.was_read(file))?;
+        self.call.inputs.iter().try_for_each(|input| contents::is_self_contained(input))?;
+        Ok(files)
+    }
+}
+
+pub(crate) fn with_variables(key: Key) -> Key {
+    let value = |name| env::var_os(name).unwrap_or_default();
+    let key = key.with("the cache's rules", [RULES]);
+    searches::program_variables().fold(key, |key, name| key.with(name, value(name).as_bytes()))
+}
+
+/// Fails with the first argument that `is_refused`.
+pub(crate) fn refuse<'a>(
+    arguments: impl IntoIterator<Item = &'a OsString>,
+    is_refused: impl Fn(&OsStr) -> bool,
+) -> Result<(), Uncacheable> {
+    let refused = arguments.into_iter().find(|arg| is_refused(arg));
+    refused.map_or(Ok(()), |arg| Err(Uncacheable(format!("because of '{}'", arg.display()))))
+}

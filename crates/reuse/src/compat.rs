@@ -1,0 +1,55 @@
+//! The interface of the first release, on top of today's.
+#![expect(deprecated)]
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::process::Output;
+use std::sync::Mutex;
+
+use exec::{Call, Context, Leash, Paths, Runner, Shortcut};
+use job::{Job, Local, Tool};
+
+use crate::cached_job::Resolved;
+use crate::lookup::Lookup;
+use crate::{Reuse, lock};
+
+pub(crate) type Verdicts = Mutex<HashMap<Vec<OsString>, String>>;
+
+impl Reuse {
+    /// Whether the command with these arguments hit, and if not, why.
+    #[deprecated]
+    pub fn verdict(&self, words: &[OsString]) -> Option<String> {
+        lock(&self.verdicts).get(words).filter(|_| self.explains).cloned()
+    }
+
+    fn adapt(
+        &self,
+        call: &Call,
+        serve: impl FnOnce(&Resolved<'_>) -> (Option<Output>, Option<String>),
+    ) -> Option<Output> {
+        let (job, Call { words, inputs, outputs, .. }) = (&toolchain::job_of(call), call.clone());
+        let Tool::Program(program, _) = job.tool else { return None };
+        let (output, verdict) = serve(&Resolved { job, program, words, inputs, outputs });
+        lock(&self.verdicts).extend(verdict.map(|verdict| (call.words.clone(), verdict)));
+        output
+    }
+}
+
+impl Shortcut for Reuse {
+    fn is_distant(&self) -> bool {
+        self.shared.cache.has_server()
+    }
+
+    fn recall(&self, call: &Call) -> Option<Output> {
+        self.adapt(call, |call| {
+            let found = Lookup::new(&self.shared, call).ok().and_then(|it| self.restore(&it));
+            found.map_or((None, None), |it| (Some(it.output), it.explanation))
+        })
+    }
+
+    fn perform(&self, call: &Call, processes: &Leash<'_>) -> Option<Output> {
+        let alone = Context { paths: &Paths::default(), processes, run_subjobs: &|_| Vec::new() };
+        let run_subjobs = &|jobs: Vec<Job>| jobs.iter().map(|job| Local.run(job, &alone)).collect();
+        self.adapt(call, |call| self.perform(call, &Context { run_subjobs, ..alone }))
+    }
+}

@@ -1,0 +1,114 @@
+//! One run of clang's front end, which is made to list the files that it reads.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use cache::Uncacheable;
+use formats::depfile;
+use job::Role;
+use tempfile::TempDir;
+
+use super::headers::Seen;
+use crate::cached_job::{Context, Done, Resolved};
+use toolchain::arguments::{bytes_of, contains, path_of};
+use toolchain::cc1::Cc1;
+
+const CLOCK_GUARD: [&str; 2] = ["-Werror=date-time", "-Wfatal-errors=date-time"];
+
+/// Runs the commands of one compile, and holds their temporaries.
+pub(super) struct Workspace<'a> {
+    pub(super) call: &'a Resolved<'a>,
+    pub(super) context: &'a Context<'a>,
+    pub(super) folder: TempDir,
+    /// Whether the user's depfile has system headers in it, as with `-MD` and not with `-MMD`.
+    pub(super) lists_system: bool,
+    /// Whether clang is to stop at a use of the clock, which pasted tokens can hide from a scan.
+    pub(super) guards_clock: bool,
+}
+
+pub(super) struct FrontEndRun {
+    pub(super) output: Output,
+    /// As the user's depfile would spell them.
+    pub(super) prerequisites: Vec<Vec<u8>>,
+    /// Those, and the system headers.
+    pub(super) files: Vec<PathBuf>,
+    pub(super) reads_clock: bool,
+}
+
+impl FrontEndRun {
+    /// The job's result, if this was its last front end.
+    pub(super) fn done(self, seen: Result<Seen, Uncacheable>) -> Done {
+        Done { prerequisites: self.prerequisites, ..Done::new(self.output, seen.map(drop)) }
+    }
+}
+
+impl Workspace<'_> {
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.context.processes.is_cancelled()
+    }
+
+    pub(super) fn run_plainly(&self, role: Role, line: &Cc1) -> Option<Output> {
+        self.call.run_as(role, &line.words(), self.context)
+    }
+
+    /// Runs a command that reads the source, and has it list the files that it reads.
+    pub(super) fn run(&self, role: Role, line: &Cc1) -> Option<FrontEndRun> {
+        let (rule, graph) = (self.path("reads.d"), self.path("reads.dot"));
+        let listing = line.clone().with_value("-dependency-file", &rule).with_value("-MT", "x");
+        let listing = match self.lists_system {
+            true => listing.with(&["-sys-header-deps"]),
+            // Only clang knows which headers are the system's, and only its graph ignores that.
+            false => listing.with_value("-dependency-dot", &graph),
+        };
+        let guard: &[&str] = if self.guards_clock { &CLOCK_GUARD } else { &[] };
+        let mut output = self.run_plainly(role, &listing.clone().with(guard))?;
+        let reads_clock = self.guards_clock && contains(&output.stderr, "date or time macro");
+        if reads_clock {
+            output = self.run_plainly(role, &listing)?;
+        }
+        if !output.status.success() {
+            return Some(FrontEndRun {
+                output,
+                prerequisites: Vec::new(),
+                files: Vec::new(),
+                reads_clock,
+            });
+        }
+
+        let rule = fs::read(rule).ok()?;
+        let prerequisites =
+            Vec::from_iter(depfile::prerequisites(&rule).into_iter().map(Vec::from));
+        let mut files = Vec::from_iter(
+            prerequisites.iter().map(|it| path_of(&depfile::unquoted(it)).to_owned()),
+        );
+        if !self.lists_system {
+            let root = line.paths(&["-isysroot"]).last().unwrap_or("/".as_ref());
+            files.extend(nodes(&fs::read(graph).ok()?, root));
+            // The graph has only what a file includes.
+            files.extend(line.forced_headers());
+        }
+        let mut seen = HashSet::new();
+        files.retain(|file| seen.insert(file.clone()));
+        Some(FrontEndRun { output, prerequisites, files, reads_clock })
+    }
+}
+
+/// The files of a graph. Clang takes `root` off their names, so each has two readings.
+fn nodes(graph: &[u8], root: &Path) -> Vec<PathBuf> {
+    let labels = graph.split(|&byte| byte == b'\n').filter_map(|line| {
+        line[memchr::memmem::find(line, b"label=\"")? + 7..].strip_suffix(b"\"];")
+    });
+    let readings = labels.flat_map(|label| {
+        let name = Vec::from_iter(label.iter().copied().filter(|&byte| byte != b'\\'));
+        let both = [[bytes_of(root), &name].concat(), name].map(|it| path_of(&it).to_owned());
+        let is_missing = !both.iter().any(|path| path.is_file());
+        both.into_iter().filter(move |path| is_missing || path.is_file())
+    });
+    readings.collect()
+}

@@ -1,0 +1,47 @@
+//! Small helpers for the arguments of any command.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+pub fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn bytes_of(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub fn contains(text: &[u8], part: impl AsRef<[u8]>) -> bool {
+    memchr::memmem::find(text, part.as_ref()).is_some()
+}
+
+/// Whether `word` is one of `patterns`, in which a final `*` stands for any text.
+pub fn matches(word: &OsStr, patterns: &[&str]) -> bool {
+    patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+        Some(start) => word.as_bytes().starts_with(start.as_bytes()),
+        None => word == *pattern,
+    })
+}
+
+/// Whatever in a word could be a file's name: the word, or what follows any `=`.
+pub fn possible_paths(word: &OsStr) -> impl Iterator<Item = &Path> {
+    let word = word.as_bytes();
+    let whole = (!word.starts_with(b"-")).then_some(word);
+    let values = memchr::memchr_iter(b'=', word).map(|at| &word[at + 1..]);
+    whole.into_iter().chain(values).filter(|name| !name.is_empty()).map(path_of)
+}
+
+/// An option and its value as one argument.
+pub(crate) fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
+    [option.as_ref(), value.as_ref()].join(OsStr::new(""))
+}
+
+/// Whether an option of LLVM's makes it report on its own run, or write files by itself.
+pub fn is_for_debugging(word: &OsStr) -> bool {
+    let marks = ["print", "dump", "time-", "stats", "dot-", "view-", "save-temps", "load"];
+    let name = word.as_bytes().split(|&byte| byte == b'/').next().unwrap_or_default();
+    let starts_a_part =
+        |mark: &&str| contains(name, format!("-{mark}")) || contains(name, format!("={mark}"));
+    name.starts_with(b"-") && marks.iter().any(starts_a_part)
+}

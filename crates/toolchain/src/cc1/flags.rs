@@ -1,0 +1,126 @@
+//! What cc1's options mean. A final `*` stands for any text.
+
+/// Those of the options below that take the next word. Any other's value counts as an unknown option.
+#[rustfmt::skip]
+pub const WITH_VALUE: &[&str] = &[
+    "-D", "-I", "-MT", "-U", "-aux-target-cpu", "-aux-target-feature", "-aux-triple", "-c-isystem",
+    "-cxx-isystem", "-dependency-file", "-dependency-filter", "-dumpdir",
+    "-fcuda-include-gpubinary", "-ferror-limit", "-fopenmp-host-ir-file-path", "-idirafter",
+    "-imacros", "-include", "-include-internal-footer", "-include-internal-header",
+    "-internal-externc-isystem", "-internal-isystem", "-iquote", "-isysroot", "-isystem",
+    "-main-file-name", "-mlink-builtin-bitcode", "-mllvm", "-mrelocation-model", "-o",
+    "-objc-isystem", "-objcxx-isystem", "-opt-record-file", "-opt-record-format",
+    "-opt-record-passes", "-pic-level", "-resource-dir",
+    "-serialize-diagnostic-file", "-source-date-epoch", "-split-dwarf-output", "-stack-protector",
+    "-stack-protector-buffer-size", "-stack-usage-file", "-target-abi", "-target-cpu",
+    "-target-feature", "-triple", "-tune-cpu",
+];
+
+/// The actions that are cached.
+pub const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
+
+/// These run foreign code, find files in ways that we do not follow, report on the run itself, or put
+/// the command, to which we add, into the output.
+#[rustfmt::skip]
+pub const REFUSED: [&str; 33] = [
+    "-E", "-Eonly", "-F*", "-MG", "-MV", "-add-plugin", "-dependency-dot", "-fcrash-*",
+    "-fapinotes*", "-fembed-bitcode*", "-gcodeview*",
+    "-fimplicit-module-maps", "-fmodule-*", "-fmodules", "-fmodules-*", "-fms-compatibility",
+    "-fpass-plugin*", "-fprebuilt-*", "-ftime-*", "-header-include-*", "-iframework*",
+    "-include-pch", "-iprefix", "-ivfs*", "-iwith*", "-load", "-module-*", "-plugin*",
+    "-print-stats", "-remap-file", "-stats-file*", "-vfsoverlay", "-working-directory*",
+];
+
+/// These name files that the compile writes besides its output.
+pub const SIDE_OUTPUTS: [&str; 5] = [
+    "-coverage-notes-file=",
+    "-opt-record-file",
+    "-serialize-diagnostic-file",
+    "-split-dwarf-output",
+    "-stack-usage-file",
+];
+
+/// We write the depfile ourselves, so these are in no key.
+pub const DEPFILE: [&str; 4] = ["-dependency-file", "-MT", "-MP", "-sys-header-deps"];
+
+/// These name folders in which headers are looked for.
+#[rustfmt::skip]
+pub const SEARCH_FOLDERS: [&str; 9] = [
+    "-I", "-iquote", "-isystem", "-idirafter", "-internal-isystem", "-internal-externc-isystem",
+    "-c-isystem", "-cxx-isystem", "--embed-dir=",
+];
+
+/// These name folders that are elsewhere in another installation.
+pub const TOOLCHAIN_FOLDERS: [&str; 4] =
+    ["-resource-dir", "-internal-isystem", "-internal-externc-isystem", "-idirafter"];
+
+pub const PREFIX_MAPS: [&str; 2] = ["-fmacro-prefix-map=", "-fdebug-prefix-map="];
+
+/// With these, the output may have files' names in it compressed or hashed.
+#[rustfmt::skip]
+pub const ENCODING_NAMES: [&str; 7] = [
+    "--compress-debug-sections*", "-coverage-*", "-fcoverage-mapping",
+    "-flto*", "-fprofile-*", "-fsanitize*", "-funique-*",
+];
+
+/// Their values are no files' names, whatever they spell.
+pub const TEXT: [&str; 5] = ["-D*", "-U*", "-main-file-name", "-dumpdir", "-dependency-filter"];
+
+/// These tell one source from another, and have no effect on its headers.
+pub const OF_THE_UNIT: [&str; 5] =
+    ["-main-file-name", "-cuid=*", "-dumpdir", "-fcuda-include-gpubinary", "-o"];
+
+/// The front end has done with these.
+#[rustfmt::skip]
+pub const OF_THE_FRONT_END: [&str; 7] = [
+    "-D*", "-U*", "-I*", "-include", "-mlink-builtin-bitcode", "-fcuda-include-gpubinary",
+    "-fopenmp-host-ir-file-path",
+];
+
+/// Only debug information and coverage have the current folder in them.
+pub const CURRENT_FOLDER: [&str; 2] = ["-fdebug-compilation-dir=*", "-fcoverage-compilation-dir=*"];
+
+/// The back end takes these from the language's options.
+#[rustfmt::skip]
+pub const LOOSE_MATH: [&str; 9] = [
+    "-fapprox-func", "-ffast-math", "-ffinite-math-only", "-fno-signed-zeros", "-freciprocal-math",
+    "-funsafe-math-optimizations", "-menable-no-infs", "-menable-no-nans", "-mreassociate",
+];
+
+/// With only these, the code depends on the IR alone, and the IR not on how the headers were read.
+/// Debug information, sanitizers, coverage and remarks all depend on more.
+#[rustfmt::skip]
+pub const ORDINARY: [&[&str]; 6] = [
+    &ACTIONS, &CURRENT_FOLDER, &LOOSE_MATH, &OF_THE_FRONT_END, &OF_THE_UNIT,
+    &[
+        "--no-offloadlib", "--offload-targets=*", "-O*", "-W*", "-aux-target-cpu",
+        "-aux-target-feature", "-aux-triple", "-c-isystem", "-clear-ast-before-backend",
+        "-complex-range=*", "-cxx-isystem", "-debugger-tuning=*", "-disable-free",
+        "-disable-llvm-verifier", "-discard-value-names", "-faddrsig",
+        "-fapply-global-visibility-to-externs", "-fatomic-*", "-fcf-protection=*",
+        "-fcolor-diagnostics", "-fcoverage-prefix-map=*", "-fcuda-allow-variadic-functions",
+        "-fcuda-is-device", "-fcxx-exceptions", "-fdata-sections", "-fdebug-prefix-map=*",
+        "-fdenormal-fp-math*", "-fdeprecated-macro", "-fdwarf2-cfi-asm", "-ferror-limit",
+        "-fexceptions", "-ffp-contract=*", "-ffunction-sections", "-fgnuc-version=*",
+        "-fgpu-approx-transcendentals", "-fhalf-no-semantic-interposition", "-fhip-new-launch-api",
+        "-fmacro-prefix-map=*", "-fmath-errno", "-fmessage-length=*", "-fno-autolink",
+        "-fno-dwarf-directory-asm", "-fno-implicit-modules", "-fno-rounding-math", "-fno-rtti",
+        "-fno-threadsafe-statics", "-fopenmp", "-fopenmp-is-target-device", "-fopenmp-targets=*",
+        "-fskip-odr-check-in-gmf", "-fstack-clash-protection", "-ftemplate-depth=*",
+        "-funroll-loops", "-funwind-tables=*", "-fvisibility-inlines-hidden", "-fvisibility=*",
+        "-idirafter", "-internal-externc-isystem", "-internal-isystem", "-iquote", "-isysroot",
+        "-isystem", "-mcode-object-version=*", "-mconstructor-aliases", "-mframe-pointer=*",
+        "-mrelocation-model", "-munsafe-fp-atomics", "-no-integrated-as", "-nogpulib",
+        "-objc-isystem", "-objcxx-isystem", "-pedantic", "-pic-is-pie", "-pic-level", "-pthread",
+        "-relaxed-aliasing", "-resource-dir", "-source-date-epoch", "-stack-protector",
+        "-stack-protector-buffer-size", "-std=*", "-target-abi", "-target-cpu", "-target-feature",
+        "-target-sdk-version=*", "-triple", "-tune-cpu", "-vectorize-loops", "-vectorize-slp", "-w",
+    ],
+];
+
+/// Likewise, after `-mllvm`. Clang passes these, or hipcc does.
+#[rustfmt::skip]
+pub const ORDINARY_FOR_LLVM: [&str; 5] = [
+    "--amdhsa-code-object-version=*", "-amdgpu-early-inline-all*", "-amdgpu-function-calls*",
+    "-amdgpu-internalize-symbols", "-enable-memcpyopt-without-libcalls",
+];

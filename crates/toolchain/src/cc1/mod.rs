@@ -1,0 +1,243 @@
+//! The reader of cc1 commands, as options that can be left out or replaced.
+
+pub mod flags;
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::arguments::{bytes_of, is_for_debugging, matches, path_of};
+
+/// An option with its separate value, if it has one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Flag {
+    name: OsString,
+    value: Option<OsString>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Cc1 {
+    program: OsString,
+    flags: Vec<Flag>,
+    language: OsString,
+    pub source: PathBuf,
+}
+
+impl Cc1 {
+    pub fn parse(words: &[OsString]) -> Option<Self> {
+        let at = words.iter().rposition(|word| word == "-x").unwrap_or_default();
+        let ([program, _cc1, before @ ..], [_x, language, source, after @ ..]) = words.split_at(at)
+        else {
+            return None;
+        };
+        let (mut flags, mut options) = (Vec::new(), before.iter().chain(after).cloned());
+        while let Some(name) = options.next() {
+            let has_value = flags::WITH_VALUE.iter().any(|it| name == *it);
+            flags.push(Flag { value: has_value.then(|| options.next()).flatten(), name });
+        }
+        Some(Self {
+            program: program.clone(),
+            flags,
+            language: language.clone(),
+            source: source.into(),
+        })
+    }
+
+    /// All but the program.
+    pub fn args(&self) -> Vec<OsString> {
+        let end = ["-x".into(), self.language.clone(), self.source.clone().into()];
+        ["-cc1".into()].into_iter().chain(self.options().cloned()).chain(end).collect()
+    }
+
+    pub fn words(&self) -> Vec<OsString> {
+        [vec![self.program.clone()], self.args()].concat()
+    }
+
+    /// The words between `-cc1` and the source.
+    pub fn options(&self) -> impl Iterator<Item = &OsString> {
+        self.flags.iter().flat_map(|flag| [&flag.name].into_iter().chain(&flag.value))
+    }
+
+    pub fn language(&self) -> &OsStr {
+        &self.language
+    }
+
+    pub fn has(&self, patterns: &[&str]) -> bool {
+        self.flags.iter().any(|flag| matches(&flag.name, patterns))
+    }
+
+    /// The values of the options of these names, whether separate or joined.
+    pub fn values<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a OsStr> {
+        self.flags.iter().filter_map(move |flag| {
+            let joined = |name: &&str| flag.name.as_bytes().strip_prefix(name.as_bytes());
+            match (names.iter().find_map(joined)?, &flag.value) {
+                ([], Some(value)) => Some(&**value),
+                ([], None) | (_, Some(_)) => None,
+                (value, None) => Some(OsStr::from_bytes(value)),
+            }
+        })
+    }
+
+    pub fn paths<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a Path> {
+        self.values(names).map(|value| path_of(value.as_bytes()))
+    }
+
+    /// Where headers are looked for. A leading `=` may stand for the system's root.
+    pub fn search_folders(&self) -> BTreeSet<PathBuf> {
+        let root = self.paths(&["-isysroot"]).last().map_or(&[][..], bytes_of);
+        let readings = self.paths(&flags::SEARCH_FOLDERS).flat_map(|folder| {
+            let rooted = bytes_of(folder).strip_prefix(b"=").map(|rest| [root, rest].concat());
+            [Some(folder.into()), rooted.map(|it| path_of(&it).into())]
+        });
+        readings.flatten().collect()
+    }
+
+    /// The files that `-include` and `-imacros` may name.
+    pub fn forced_headers(&self) -> Vec<PathBuf> {
+        let folders = self.search_folders();
+        let names = self.paths(&["-include", "-imacros"]);
+        let places = names.flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+        places.filter(|path| path.is_file()).collect()
+    }
+
+    /// The folders that these prefix maps rename.
+    pub fn mapped<'a>(&'a self, maps: &'a [&str]) -> impl Iterator<Item = &'a Path> {
+        self.values(maps)
+            .filter_map(|map| map.as_bytes().split(|&it| it == b'=').next().map(path_of))
+    }
+
+    /// Whether a file is none of the toolchain's.
+    pub fn is_users(&self, file: &Path) -> bool {
+        !self.paths(&flags::TOOLCHAIN_FOLDERS).any(|it| bytes_of(file).starts_with(bytes_of(it)))
+    }
+
+    #[must_use]
+    pub fn without(&self, patterns: &[&str]) -> Self {
+        let mut line = self.clone();
+        line.flags.retain(|flag| !matches(&flag.name, patterns));
+        line
+    }
+
+    #[must_use]
+    pub fn with(mut self, names: &[&str]) -> Self {
+        self.flags.extend(names.iter().map(|name| Flag { name: name.into(), value: None }));
+        self
+    }
+
+    #[must_use]
+    pub fn with_value(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.flags.push(Flag { name: name.into(), value: Some(value.as_ref().into()) });
+        self
+    }
+
+    /// The same options for another action, which writes `output`.
+    pub fn doing(&self, action: &[&str], output: &Path) -> Self {
+        self.without(&flags::ACTIONS).without(&["-o"]).with(action).with_value("-o", output)
+    }
+
+    /// The front end alone. The IR is text so that we can read it, and keeps the order of uses,
+    /// which can sway the optimizer.
+    pub fn front_end(&self, output: &Path) -> Self {
+        self.doing(&["-emit-llvm", "-emit-llvm-uselists", "-disable-llvm-passes"], output)
+    }
+
+    #[must_use]
+    pub fn reading(mut self, language: impl AsRef<OsStr>, source: &Path) -> Self {
+        (self.language, self.source) = (language.as_ref().into(), source.into());
+        self
+    }
+
+    /// Fails if it does something that a cache cannot repeat.
+    pub fn check_repeatable(&self) -> Result<(), String> {
+        let is_refused = |flag: &&Flag| {
+            let is_for_llvm = flag.name == "-mllvm";
+            matches(&flag.name, &flags::REFUSED)
+                || flag.value.as_ref().is_some_and(|value| is_for_llvm && is_for_debugging(value))
+        };
+        match self.flags.iter().find(is_refused) {
+            Some(flag) => Err(format!("because of '{}'", flag.name.display())),
+            None if !self.has(&flags::ACTIONS) => Err("it generates no code".into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether every option is known to allow taking the compile apart.
+    pub fn is_ordinary(&self) -> bool {
+        let is_known = |flag: &Flag| match &flag.value {
+            Some(value) if flag.name == "-mllvm" => matches(value, &flags::ORDINARY_FOR_LLVM),
+            _ => flags::ORDINARY.iter().any(|patterns| matches(&flag.name, patterns)),
+        };
+        self.flags.iter().all(is_known)
+    }
+
+    fn optimizes(&self) -> bool {
+        self.values(&["-O"]).last().is_some_and(|level| level != "0")
+    }
+
+    /// Whether the optimizer begins by dropping the functions that no kernel uses.
+    pub fn drops_unused(&self) -> bool {
+        self.optimizes() && self.values(&["-mllvm"]).any(|it| it == "-amdgpu-internalize-symbols")
+    }
+
+    /// Whether the back end gives the same code from IR as it does in one process. Given IR, clang
+    /// forgets the language's options, and with them that it may fuse floating-point operations.
+    /// It also keeps the names of values, which assembly has in its comments, and unoptimized code
+    /// shows which constants the front end left unused.
+    pub fn is_separable(&self) -> bool {
+        let fuses = match self.values(&["-ffp-contract="]).last() {
+            Some(mode) => mode == "fast",
+            None => self.language == "cuda",
+        };
+        self.has(&["-emit-obj"]) && self.optimizes() && !fuses && !self.has(&flags::LOOSE_MATH)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(options: &str, language: &str) -> Cc1 {
+        let text = format!("clang -cc1 -emit-obj {options} -x {language} k.hip");
+        Cc1::parse(&Vec::from_iter(text.split_whitespace().map(OsString::from))).unwrap()
+    }
+
+    #[test]
+    fn values_are_joined_or_separate_and_are_not_options() {
+        let line = line("-I a -Ib -D -Ic -include d -include-internal-header e", "hip");
+        assert_eq!(Vec::from_iter(line.values(&["-I", "-include"])), ["a", "b", "d"]);
+    }
+
+    #[test]
+    fn unknown_flags_are_cached_but_not_taken_apart() {
+        let judge = |options| {
+            (line(options, "hip").check_repeatable().is_ok(), line(options, "hip").is_ordinary())
+        };
+        let options = [
+            "-O2 -Wall -D X",
+            "-debug-info-kind=limited",
+            "-mllvm -new",
+            "-mllvm -print-changed",
+            "-load a.so",
+        ];
+        assert_eq!(
+            options.map(judge),
+            [(true, true), (true, false), (true, false), (false, false), (false, false)]
+        );
+    }
+
+    #[test]
+    fn a_back_end_that_may_fuse_stays_with_its_front_end() {
+        let cases = [
+            ("-O2", "hip"),
+            ("-O2", "cuda"),
+            ("-O2 -ffp-contract=on", "cuda"),
+            ("-O2 -ffast-math", "hip"),
+            ("-O0", "hip"),
+        ];
+        assert_eq!(
+            cases.map(|(options, language)| line(options, language).is_separable()),
+            [true, false, true, false, false]
+        );
+    }
+}

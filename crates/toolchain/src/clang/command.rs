@@ -1,0 +1,129 @@
+//! One command that clang would run.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use exec::{Arg, Command, FileId};
+
+use crate::arguments::joined;
+
+/// A program and its arguments.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct ToolCommand {
+    pub(crate) program: OsString,
+    pub(crate) args: Vec<OsString>,
+}
+
+impl ToolCommand {
+    /// Reads the quoted words at the start of `text`, if there are any, up to the end of the line.
+    pub(crate) fn take(text: &mut &[u8]) -> Option<Self> {
+        let mut words = Vec::new();
+        while let Some(quoted) = text.strip_prefix(b" \"") {
+            let mut word = Vec::new();
+            let mut bytes = quoted.iter();
+            while let Some(&byte) = bytes.next().filter(|&&byte| byte != b'"') {
+                word.push(if byte == b'\\' { *bytes.next()? } else { byte });
+            }
+            words.push(OsString::from_vec(word));
+            *text = bytes.as_slice();
+        }
+        let mut words = words.into_iter();
+        Some(Self { program: words.next()?, args: words.collect() })
+    }
+
+    /// Whether the program's name contains `name`, as `llvm-link-19` does `llvm-link`.
+    pub(crate) fn runs(&self, name: &str) -> bool {
+        Path::new(&self.program).file_name().is_some_and(|own| own.to_string_lossy().contains(name))
+    }
+
+    /// Whether it is one of the packing tools whose work we do ourselves.
+    pub(crate) fn packs(&self) -> bool {
+        ["offload-bundler", "offload-packager", "offload-binary", "fatbinary"]
+            .iter()
+            .any(|name| self.runs(name))
+    }
+
+    /// Whether it compiles device code.
+    pub(crate) fn is_for_a_device(&self) -> bool {
+        ["-fcuda-is-device", "-fopenmp-is-target-device", "-fsycl-is-device"]
+            .iter()
+            .any(|flag| self.has(flag))
+    }
+
+    pub(crate) fn has(&self, flag: &str) -> bool {
+        self.args.iter().any(|arg| arg == flag)
+    }
+
+    /// The values of `flag`: joined to it if it ends in `=`, and otherwise the next word.
+    pub(crate) fn values<'a>(&'a self, flag: &str) -> impl Iterator<Item = &'a OsStr> {
+        self.args.iter().enumerate().filter_map(move |(index, arg)| match flag.ends_with('=') {
+            true => arg.as_bytes().strip_prefix(flag.as_bytes()).map(OsStr::from_bytes),
+            false => self.args.get(index + 1).filter(|_| arg == flag).map(OsString::as_os_str),
+        })
+    }
+
+    pub(crate) fn value(&self, flag: &str) -> Option<&OsStr> {
+        self.values(flag).last()
+    }
+
+    /// Replaces each value of `flag`.
+    pub(crate) fn set(&mut self, flag: &str, value: &OsStr) {
+        let mut is_value = false;
+        for arg in &mut self.args {
+            if std::mem::replace(&mut is_value, arg == flag) {
+                *arg = value.into();
+            } else if flag.ends_with('=') && arg.as_bytes().starts_with(flag.as_bytes()) {
+                *arg = joined(flag, value);
+            }
+        }
+    }
+
+    /// The file that the command writes.
+    pub(crate) fn output(&self) -> Option<&OsStr> {
+        ["-o", "--output-file", "-output=", "-o=", "--create"]
+            .iter()
+            .find_map(|flag| self.value(flag))
+    }
+
+    /// `word` with `file` in place of `name`, if it is `name` or an option like `-o=name`.
+    pub(crate) fn with_file(word: &OsStr, name: &OsStr, file: FileId) -> Option<Arg> {
+        match word.as_bytes().strip_suffix(name.as_bytes())? {
+            [] => Some(Arg::File(file)),
+            // A macro's value is text, whatever it spells.
+            [b'-', b'D', ..] => None,
+            flag @ [b'-', .., b'='] => Some(Arg::Joined(OsStr::from_bytes(flag).into(), file)),
+            _ => None,
+        }
+    }
+
+    /// The same command, with each argument replaced by whatever `rewire` makes of it.
+    pub(crate) fn rewired<I>(&self, rewire: impl FnMut(&OsString) -> I) -> Command
+    where
+        I: IntoIterator<Item = Arg>,
+    {
+        Command::new(&self.program).args(self.args.iter().flat_map(rewire))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_unquoted() {
+        let mut text: &[u8] = b" \"cc\" \"-DA=\\\"\\$x\ny\\\\\" \"\" \"\xff\"\nrest";
+        let line = ToolCommand::take(&mut text).unwrap();
+        let args: Vec<&[u8]> = line.args.iter().map(|arg| arg.as_bytes()).collect();
+        assert_eq!(args, [&b"-DA=\"$x\ny\\"[..], b"", b"\xff"]);
+        assert_eq!(text, b"\nrest");
+    }
+
+    #[test]
+    fn values_are_joined_or_separate() {
+        let line = ToolCommand::take(&mut &br#" "cc" "-o" "a" "-type=s" "-o" "b""#[..]).unwrap();
+        assert_eq!(line.output().unwrap(), "b");
+        assert_eq!(line.value("-type=").unwrap(), "s");
+        assert_eq!(line.value("-x"), None);
+    }
+}

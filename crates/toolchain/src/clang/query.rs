@@ -1,0 +1,81 @@
+//! The commands that we ask clang about.
+
+use std::ffi::OsString;
+
+use options::{Flag, Opt, Scope};
+use target::Target;
+
+use crate::Build;
+
+/// A clang command with `-###`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Query {
+    pub(crate) words: Vec<OsString>,
+    pub(crate) targets: Vec<Target>,
+    has_gpus: bool,
+}
+
+impl Query {
+    pub(crate) fn new(build: &Build<'_>) -> Self {
+        let mut words = build.compiler.command(build.request);
+        words.push("-###".into());
+        // Clang would decide by its own standard error, which is our pipe.
+        let is_automatic = build.request.value(Opt::Colours).is_none_or(|when| when == "auto");
+        words.extend((build.has_colours && is_automatic).then(|| "-fcolor-diagnostics".into()));
+        Self { words, targets: Vec::new(), has_gpus: false }
+    }
+
+    /// A question for another program than the user's compiler, with none of the user's settings.
+    pub(crate) fn for_program(program: impl Into<OsString>) -> Self {
+        Self { words: vec![program.into(), "-###".into()], targets: Vec::new(), has_gpus: false }
+    }
+
+    /// Adds words that are the user's, or that clang always uses.
+    pub(crate) fn add(&mut self, words: impl IntoIterator<Item = impl Into<OsString>>) {
+        self.words.extend(words.into_iter().map(Into::into));
+    }
+
+    /// Adds words of our own, about which the user must hear no warning.
+    pub(crate) fn add_quietly(&mut self, words: impl IntoIterator<Item = OsString>) {
+        self.add(["--start-no-unused-arguments"]);
+        self.add(words);
+        self.add(["--end-no-unused-arguments"]);
+    }
+
+    /// Adds the `words` that name `targets`. They come before the user's flags, so that those win.
+    pub(crate) fn add_targets(&mut self, targets: &[Target], has_gpus: bool, words: Vec<OsString>) {
+        self.add_quietly(words);
+        (self.targets, self.has_gpus) = (targets.to_vec(), has_gpus);
+    }
+
+    /// Adds one of the user's flags, if it applies to `subject`: one target, or else the host.
+    pub(crate) fn add_flag(&mut self, flag: &Flag, subject: Option<&Target>) {
+        match subject {
+            _ if flag.opt == Opt::Colours && flag.value == "auto" => {}
+            Some(target) if !flag.scope.covers(target) => {}
+            None if !matches!(flag.scope, Scope::Everywhere | Scope::Host) => {}
+            // A GPU's toolchain would refuse it, even in a question about the host.
+            _ if flag.opt == Opt::HostCodegen && self.has_gpus => {
+                self.add([OsString::from("-Xarch_host"), flag.words[0].clone()])
+            }
+            _ => self.add(&flag.words),
+        }
+    }
+}
+
+/// Names a question within its batch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct QueryId(pub(crate) usize);
+
+/// Queries that are asked together, each distinct one once.
+#[derive(Debug, Default)]
+pub(crate) struct Queries(pub(crate) Vec<Query>);
+
+impl Queries {
+    pub(crate) fn add(&mut self, question: Query) -> QueryId {
+        QueryId(self.0.iter().position(|known| *known == question).unwrap_or_else(|| {
+            self.0.push(question);
+            self.0.len() - 1
+        }))
+    }
+}

@@ -1,0 +1,68 @@
+//! The jobs that write a link's output, and the check that it must pass.
+
+use exec::{File, FileId};
+use job::Task;
+use job::task::{Check, Registered};
+use link::{DeviceLink, Survey, Taken};
+use options::{OffloadMode, Opt};
+use target::{Model, Target};
+
+use super::stage::{Stage, objects_of};
+use crate::purpose::AddJobs;
+use crate::vendor::Linked;
+
+impl Stage<'_> {
+    /// What to verify before the output may appear.
+    pub(super) fn check_of(
+        &self,
+        linked: &[(&DeviceLink, Linked)],
+        taken: &Taken,
+        survey: &Survey,
+    ) -> Check {
+        let images = |model| -> Vec<(Target, FileId)> {
+            let own = linked.iter().filter(|(link, _)| link.model == model);
+            own.filter_map(|(link, linked)| Some((link.target.clone(), linked.file()?))).collect()
+        };
+        let registered =
+            |model| Registered { model, images: images(model), objects: objects_of(taken, model) };
+        Check {
+            openmp: images(Model::OpenMp),
+            languages: [Model::Hip, Model::Cuda]
+                .map(registered)
+                .into_iter()
+                .filter(|it| !it.images.is_empty())
+                .collect(),
+            inputs: survey.inputs().into(),
+            left_out: link::LeftOut::of(taken, linked.iter().map(|(link, _)| *link)),
+        }
+    }
+
+    /// Adds the jobs that write the output, and the check that stands between them and its name.
+    pub(super) fn link_host(&mut self, registrations: &[FileId], taken: &Taken, check: Check) {
+        let request = self.build.request;
+        let output = self.jobs.file(File::Output(self.host.output.clone()));
+        let is_archive = request.has(Opt::StaticLibrary);
+        if is_archive && !registrations.is_empty() {
+            self.strip_inputs(taken);
+        }
+        let is_finalized = request.has(Opt::Relocatable) && !registrations.is_empty();
+        let linked = if is_finalized { self.jobs.temporary("partial.o") } else { output };
+        self.host.finish(registrations, linked, self.jobs);
+
+        // A program built with `--offload-host-only` is meant to have no images.
+        let has_table = !is_archive
+            && (!check.openmp.is_empty()
+                || (request.sides == OffloadMode::Both
+                    && request.models().any(|it| it == Model::OpenMp)));
+        if has_table || !check.languages.is_empty() || !check.left_out.is_empty() {
+            let purpose = self.host.purpose("checking the kernels of");
+            self.jobs.task(&purpose, Task::Check { program: linked, has_table, check });
+        }
+        if is_finalized {
+            self.jobs.task(
+                &self.host.purpose("sealing"),
+                Task::Finalize { partial: linked, to: output },
+            );
+        }
+    }
+}

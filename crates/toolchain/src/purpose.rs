@@ -1,0 +1,50 @@
+//! Adds jobs to a plan.
+
+use exec::{Command, FileId};
+use job::{Job, Plan, Role, Task, Tool};
+use target::Target;
+
+use crate::programs::{self, KnownProgram};
+
+/// What the jobs of one step have in common.
+#[derive(Clone)]
+pub(crate) struct Purpose {
+    pub(crate) role: Role,
+    pub(crate) label: String,
+    /// With the programs of its vendor.
+    pub(crate) target: Option<(Target, &'static [KnownProgram])>,
+    pub(crate) unit: Option<usize>,
+}
+
+impl Purpose {
+    /// That of a job for the host.
+    pub(crate) fn new(role: Role, label: String) -> Self {
+        Self { role, label, target: None, unit: None }
+    }
+
+    fn job(&self, tool: Tool) -> Job {
+        let target = self.target.as_ref().map(|(target, _)| target.clone());
+        Job { target, unit: self.unit, ..Job::new(self.role, self.label.clone(), tool) }
+    }
+}
+
+pub(crate) trait AddJobs {
+    /// Adds a command. The files among its arguments that are not `outputs` are its inputs.
+    fn command(&mut self, purpose: &Purpose, command: Command, outputs: &[FileId]);
+
+    fn task(&mut self, purpose: &Purpose, task: Task);
+}
+
+impl AddJobs for Plan {
+    fn command(&mut self, purpose: &Purpose, command: Command, outputs: &[FileId]) {
+        let mut inputs = Vec::from_iter(command.files().filter(|file| !outputs.contains(file)));
+        inputs.dedup();
+        let vendors = purpose.target.as_ref().map_or(&[][..], |(_, programs)| programs);
+        let tool = Tool::Program(programs::identify(&command, vendors), command);
+        self.push(Job { inputs, outputs: outputs.into(), ..purpose.job(tool) });
+    }
+
+    fn task(&mut self, purpose: &Purpose, task: Task) {
+        self.push(purpose.job(Tool::Builtin(task)));
+    }
+}
