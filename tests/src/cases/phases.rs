@@ -10,6 +10,7 @@ cases! {
     differ_from_clangs_only_in_embedding_last: [LLVM_19, CUDA];
     need_no_llvm: [];
     bindings_name_every_target: [LLVM_19];
+    dot_has_the_device_links_that_the_objects_need: [LLVM_19];
     dot_has_every_action: [LLVM_19];
 }
 
@@ -84,6 +85,23 @@ fn dot_has_every_action(t: &Scratch) {
         edges.len(),
         graph.actions.values().flat_map(|action| &action.inputs).flatten().count()
     );
+}
+
+fn dot_has_the_device_links_that_the_objects_need(t: &Scratch) {
+    t.cc(BARE_TWO).args("-fgpu-rdc -c kernel.hip").ok();
+    let dot = t.cc("-r kernel.o -o linked.o --offload-graph=-").ok().stdout;
+    let nodes = |start: &str| {
+        let starting = dot.lines().filter(|line| line.contains(&format!("label = \"{start}")));
+        Vec::from_iter(starting.map(|line| line.split_whitespace().next().unwrap()))
+    };
+    let (links, [register]) = (nodes("device link"), &nodes("register")[..]) else {
+        panic!("{dot}")
+    };
+    assert_eq!(links.len(), 2);
+    for link in links {
+        assert_has(&dot, &[&format!("{link} -> {register} ")]);
+    }
+    assert_has(&dot, &["gfx906", "gfx90a", &format!("{register} -> {} ", nodes("1: linker")[0])]);
 }
 
 /// The output of `-ccc-print-phases`, for comparing without regard to the actions' numbers.

@@ -5,6 +5,7 @@
 mod discovery;
 mod machine;
 mod recording;
+mod released;
 mod snapshot;
 
 use snapshot::check;

@@ -6,14 +6,16 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
-use exec::{Arg, File, FileId, Work};
+use exec::{Arg, File, FileId};
 use graph::Graph;
+use job::{Job, Plan, Tool};
 use link::Scanner;
 use options::{Personality, SystemInfo};
 
 use super::machine::Machine;
 use super::recording::{ROOT, Recording};
-use crate::{Build, Compiler, Jobs, Runner};
+use super::released;
+use crate::{Build, Compiler, Driver, Planner};
 
 /// Their values tell one compilation from another, so a snapshot always shows them.
 const TELLING_OPTIONS: [&str; 3] = ["-triple", "-target-cpu", "-x"];
@@ -63,7 +65,6 @@ pub(super) fn check(name: &str, prefix: &str, major: u32, commands: &[&[&str]]) 
             recording: &mut recording,
             text: String::new(),
             from_clang: HashSet::new(),
-            shown: 0,
             temporaries: Vec::new(),
             root: machine.root(),
         };
@@ -80,30 +81,70 @@ fn plan(command: &str, major: u32, machine: &Machine, dry_run: &mut DryRun<'_, '
     let args = Vec::from_iter(format!("-cuid=1 {command}").split(' ').map(OsString::from));
     let outline = options::outline(Personality::C, &args).unwrap();
     let compiler = &Compiler::find(&outline, environment, false).unwrap();
-    let facts =
+    let system =
         SystemInfo { llvm_major: Some(major), is_upstream: !compiler.is_dpcpp(), gpus: None };
-    let request = &options::parse_with(Personality::C, &args, facts).unwrap();
+    let request = &options::parse_with(Personality::C, &args, system).unwrap();
     let graph = &Graph::build(request).unwrap();
     let build = Build { request, graph, compiler, environment, stdin: &[], has_colours: false };
-    let planned = build.run(&mut Scanner::default(), dry_run);
-    planned.unwrap_or_else(|error| panic!("cannot plan `{command}`: {error}"));
+    let (scanner, mut plan) = (&mut Scanner::default(), Plan::default());
+    let mut planner = Planner::start(&build, scanner, &mut plan, dry_run).expect(command);
+    let mut labels = Vec::new();
+    while let Some(job) = plan.jobs().get(labels.len()).cloned() {
+        dry_run.show(&job, &plan);
+        planner.add_jobs(&job, &mut plan, dry_run).expect(command);
+        labels.push(job.label.clone());
+    }
+    assert_eq!(released::labels(&build, dry_run), labels);
 }
 
-struct DryRun<'a, 'm> {
-    scratch: PathBuf,
+pub(super) struct DryRun<'a, 'm> {
+    pub(super) scratch: PathBuf,
     root: &'m str,
     recording: &'a mut Recording<'m>,
     text: String,
     /// The arguments that clang has printed.
     from_clang: HashSet<String>,
-    shown: usize,
     /// In the order in which the snapshot first names them.
     temporaries: Vec<FileId>,
 }
 
 impl DryRun<'_, '_> {
-    fn name(&mut self, jobs: &Jobs, file: FileId) -> String {
-        match &jobs.plan()[file] {
+    pub(super) fn reply(&mut self, query: &[OsString]) -> Output {
+        let output = self.recording.reply(query);
+        self.from_clang
+            .extend(str::from_utf8(&output.stderr).unwrap().split('"').map(String::from));
+        output
+    }
+
+    pub(super) fn path_of(&self, file: &File) -> PathBuf {
+        match file {
+            File::Temporary(name) => self.scratch.join(name),
+            File::Existing(path) | File::Kept(path) | File::Output(path) => path.clone(),
+        }
+    }
+
+    fn show(&mut self, job: &Job, plan: &Plan) {
+        let (kind, command) = match &job.tool {
+            Tool::Program(program, command) => {
+                let name = command.program.file_name().unwrap().display().to_string();
+                (format!("{:?}", program.kind), [vec![name], self.arguments(plan, &command.args)])
+            }
+            Tool::Builtin(task) => ("Builtin".into(), [vec![task.verb().into()], task.details()]),
+        };
+        let [inputs, outputs] = [&job.inputs, &job.outputs]
+            .map(|files| Vec::from_iter(files.iter().map(|&file| self.name(plan, file))).join(" "));
+        let Job { label, role, target, continuation, .. } = job;
+        let target = target.as_ref().map_or("host".into(), ToString::to_string);
+        let then = continuation.map_or(String::new(), |it| format!(", then {it:?}"));
+        let (kind, command) = (kind.split(' ').next().unwrap(), command.concat().join(" "));
+        let text = format!(
+            "{label} ({role:?}, {target}, {kind}{then}): {inputs} -> {outputs}\n    {command}\n"
+        );
+        self.text += &text.replace(self.root, ROOT).replace(" \n", "\n");
+    }
+
+    fn name(&mut self, plan: &Plan, file: FileId) -> String {
+        match &plan[file] {
             File::Temporary(name) => {
                 let known = self.temporaries.iter().position(|&it| it == file);
                 self.temporaries.extend(known.is_none().then_some(file));
@@ -116,15 +157,15 @@ impl DryRun<'_, '_> {
     }
 
     /// A run of arguments that clang wrote is shown as its length, so that ours stand out.
-    fn arguments(&mut self, jobs: &Jobs, args: &[Arg]) -> Vec<String> {
+    fn arguments(&mut self, plan: &Plan, args: &[Arg]) -> Vec<String> {
         let mut shown = Vec::from_iter(args.iter().map(|arg| match arg {
             Arg::Text(text) => {
                 let text = text.to_str().unwrap();
                 (self.from_clang.contains(text), text.into())
             }
-            Arg::File(file) => (false, self.name(jobs, *file)),
+            Arg::File(file) => (false, self.name(plan, *file)),
             Arg::Joined(option, file) => {
-                (false, format!("{}{}", option.display(), self.name(jobs, *file)))
+                (false, format!("{}{}", option.display(), self.name(plan, *file)))
             }
         }));
         for at in 1..shown.len() {
@@ -141,47 +182,21 @@ impl DryRun<'_, '_> {
     }
 }
 
-impl Runner for DryRun<'_, '_> {
+impl Driver for DryRun<'_, '_> {
     fn scratch(&self) -> &Path {
         &self.scratch
     }
 
-    fn path(&self, jobs: &Jobs, file: FileId) -> PathBuf {
-        match &jobs.plan()[file] {
-            File::Temporary(name) => self.scratch.join(name),
-            File::Existing(path) | File::Kept(path) | File::Output(path) => path.clone(),
-        }
+    fn path(&self, plan: &Plan, file: FileId) -> PathBuf {
+        self.path_of(&plan[file])
     }
 
-    fn ask(&mut self, commands: &[Vec<OsString>]) -> Result<Vec<Output>, exec::Error> {
-        let outputs = Vec::from_iter(commands.iter().map(|it| self.recording.reply(it)));
-        let printed = outputs.iter().map(|output| str::from_utf8(&output.stderr).unwrap());
-        self.from_clang.extend(printed.flat_map(|text| text.split('"')).map(String::from));
-        Ok(outputs)
+    fn query(&mut self, jobs: Vec<Job>) -> Result<Vec<Output>, exec::Error> {
+        Ok(jobs.iter().map(|job| self.reply(&job.arguments(|_| unreachable!()))).collect())
     }
 
     fn announce(&mut self, _: &[u8], warnings: &[String]) {
         warnings.iter().for_each(|warning| writeln!(self.text, "warning: {warning}").unwrap());
-    }
-
-    fn run(&mut self, jobs: &Jobs) -> Result<(), exec::Error> {
-        for (purpose, job) in jobs.bindings().skip(self.shown) {
-            let command = match &job.work {
-                Work::Command(command) => {
-                    let program = command.program.file_name().unwrap().display();
-                    [vec![program.to_string()], self.arguments(jobs, &command.args)].concat()
-                }
-                Work::Task(task) => [vec![task.verb().into()], task.details()].concat(),
-            };
-            let [inputs, outputs] = [&job.inputs, &job.outputs].map(|files| {
-                Vec::from_iter(files.iter().map(|&file| self.name(jobs, file))).join(" ")
-            });
-            let (label, triple, command) = (&job.label, &purpose.triple, command.join(" "));
-            let text = format!("{label} ({triple}): {inputs} -> {outputs}\n    {command}\n");
-            self.text += &text.replace(self.root, ROOT).replace(" \n", "\n");
-        }
-        self.shown = jobs.plan().jobs().len();
-        Ok(())
     }
 
     fn is_dry(&self) -> bool {

@@ -10,6 +10,7 @@ cases! {
     a_projects_own_header_gets_one: [LLVM_19];
     a_changed_or_shadowed_header_is_read_again: [LLVM_19];
     an_error_reads_as_without_one: [LLVM_19];
+    the_timeline_has_the_front_end_and_the_back_end: [LLVM_19];
     small_headers_get_none: [LLVM_19];
     concurrent_builds_make_it_once: [LLVM_19, TOOLS];
 }
@@ -46,6 +47,21 @@ fn assert_shared_by(t: &Scratch, files: [&str; 3]) {
         assert_has(third.compile(target), &[USED]);
         assert_lacks(third.compile(target), &[MADE]);
     }
+    let subjobs = |build: &Build| {
+        let own = build.jobs.iter().filter(|job| job.label.ends_with(DEVICE));
+        Vec::from_iter(
+            own.filter_map(|job| Some(job.label.split_once(" of compiling")?.0.to_owned())),
+        )
+    };
+    assert_eq!(subjobs(&second)[..2], ["preamble", "preamble check"]);
+    assert_eq!(subjobs(&third), ["front end", "back end"]);
+}
+
+fn the_timeline_has_the_front_end_and_the_back_end(t: &Scratch) {
+    incremental_command(t, "kernel.hip --offload-trace=trace.json").ok();
+    let parts =
+        ["front end", "back end"].map(|it| format!("{it} of compiling 'kernel.hip' for {DEVICE}"));
+    assert_has(&t.text("trace.json"), &[&parts[0], &parts[1]]);
 }
 
 fn edits_share_one(t: &Scratch) {

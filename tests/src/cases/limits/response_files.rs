@@ -37,7 +37,7 @@ fn fan_out(t: &Scratch) {
     chain(t, "", 60, 2);
     assert_all_refuse(t, "60.rsp", "limit of 65536 files");
     t.write("1.rsp", &"-g ".repeat(1000));
-    assert_all_refuse(t, "60.rsp", "limit of 1048576 words");
+    assert_all_refuse(t, "60.rsp", "limit of 1048576 arguments");
     t.write("1.rsp", &"x".repeat(1 << 20));
     assert_all_refuse(t, "60.rsp", "limit of 64 MiB");
 }
@@ -45,7 +45,7 @@ fn fan_out(t: &Scratch) {
 fn size(t: &Scratch) {
     assert_all_refuse(t, "/dev/zero", "limit of 64 MiB");
     t.write("words.rsp", &"x ".repeat(16 << 20));
-    assert_all_refuse(t, "words.rsp", "limit of 1048576 words");
+    assert_all_refuse(t, "words.rsp", "limit of 1048576 arguments");
 }
 
 /// Clang reads them first, and has no limits of its own, so these are only just past ours.
