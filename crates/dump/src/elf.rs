@@ -1,12 +1,12 @@
 //! Reads ELF files, the host's and the devices', as far as they are asked about.
 
+use formats::slice;
 use goblin::container::Ctx;
 use goblin::elf::header::*;
 use goblin::elf::section_header::SHN_XINDEX;
 use goblin::elf::{Elf, SectionHeader, Symtab, sym};
 
 use crate::error::Error;
-use crate::span::slice;
 
 /// The headers alone. `Elf::parse` would read every symbol name of a large library.
 pub(crate) struct File<'a> {
@@ -50,7 +50,7 @@ impl<'a> File<'a> {
     /// Empty for a section whose contents were stripped, as in a file of debug information.
     pub(crate) fn data(&self, section: &SectionHeader) -> Result<&'a [u8], Error> {
         match section.file_range() {
-            Some(_) => slice(self.bytes, section.sh_offset, section.sh_size),
+            Some(_) => Ok(slice(self.bytes, section.sh_offset, section.sh_size)?),
             None => Ok(&self.bytes[..0]),
         }
     }

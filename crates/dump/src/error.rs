@@ -14,8 +14,6 @@ pub(crate) enum Error {
     Unsupported(&'static str),
     #[error("damaged {format}: {cause}")]
     Damaged { format: &'static str, cause: String },
-    #[error("{size} bytes at offset {offset:#x} are needed, but only {available} are there")]
-    Truncated { offset: u64, size: u64, available: u64 },
     #[error("it holds more than the limit of {} GiB", .0 >> 30)]
     TooLarge(u64),
     #[error("archives and wheels are nested more than {0} deep")]
@@ -34,6 +32,8 @@ pub(crate) enum Error {
     Io(#[from] io::Error),
     #[error(transparent)]
     Container(#[from] formats::Error),
+    #[error(transparent)]
+    Damage(#[from] formats::Damage),
     #[error("in {place} (at offset {offset:#x}): {cause}")]
     Within { place: String, offset: u64, cause: Box<Error> },
 }

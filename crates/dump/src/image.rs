@@ -5,12 +5,13 @@ use std::ptr;
 
 use formats::bundle::compressed;
 use formats::expand::Codec;
+use formats::slice;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use crate::error::Error;
 pub(crate) use crate::kind::Kind;
-use crate::span::{Span, slice};
+use crate::span::Span;
 
 impl Serialize for Kind {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -120,6 +121,7 @@ pub(crate) fn read_all<T: Send>(
         Ok(expanded) => (group.iter())
             .map(|image| {
                 slice(&expanded, image.start, image.info.expanded)
+                    .map_err(Error::from)
                     .and_then(|data| read(&image.info, expanded.of(data)))
                     .map_err(|error| image.blame(error))
             })

@@ -1,13 +1,16 @@
 //! Opens files, folders, archives and wheels, and hands over one unit at a time.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Cursor, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use formats::Damage;
+use formats::archive::{self, Member};
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
-use crate::archive::{self, Member};
 use crate::error::Error;
 use crate::find;
 use crate::image::Unit;
@@ -101,27 +104,34 @@ impl Walk<'_> {
     }
 
     fn archive(&mut self, name: &str, file: &Span, route: Route<'_>) -> u64 {
-        let inner = Route { folder: None, depth: route.depth + 1, ..route };
-        let (members, error) = archive::members(file);
         let mut size = file.size();
-        for member in members {
-            match member {
-                Member::Stored { name: member, data } => {
-                    self.opened(format!("{name}({})", member.display()), Ok(data), inner);
-                }
-                Member::Thin { name: member } => {
-                    let contents = match route.folder {
-                        Some(folder) => map(&folder.join(&member)),
-                        None => Err(Error::Unsupported("thin archives that are not files on disk")),
-                    };
-                    size += self.opened(format!("{name}({})", member.display()), contents, inner);
-                }
+        for member in archive::members(file) {
+            if let Some(member) = member.as_ref().map_or_else(|it| it.remains, |it| Some(*it)) {
+                size += self.member(name, file, member, route);
+            }
+            // A member can be inspected without its name.
+            if let Some(damaged) = member.err().filter(|it| it.cause != Damage::MemberName) {
+                let error = Error::from(damaged.cause).within("the member", damaged.header as u64);
+                self.fail(name.into(), error);
             }
         }
-        if let Some(error) = error {
-            self.fail(name.into(), error);
-        }
         size
+    }
+
+    /// Returns the size of what the member has outside the archive `file`.
+    fn member(&mut self, archive: &str, file: &Span, member: Member<'_>, route: Route<'_>) -> u64 {
+        let name = OsStr::from_bytes(member.name);
+        let contents = match (member.data, route.folder) {
+            (Some(data), _) => Ok(file.of(data)),
+            (_, Some(folder)) => {
+                map(&folder.join(name)).and_then(|file| Ok(file.of(member.in_file(&file)?.1)))
+            }
+            _ => Err(Error::Unsupported("thin archives that are not files on disk")),
+        };
+        let inner = Route { folder: None, depth: route.depth + 1, ..route };
+        let name = format!("{archive}({})", name.display());
+        let size = self.opened(name, contents.map(Span::into_file), inner);
+        if member.data.is_some() { 0 } else { size }
     }
 
     fn wheel(&mut self, name: &str, file: &Span, depth: usize) -> Result<u64, Error> {

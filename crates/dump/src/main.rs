@@ -3,7 +3,6 @@
 //! [`input`] opens what the user names and has [`find`] describe each file's images, which stay
 //! unread until a [`view`] asks for their bytes.
 
-mod archive;
 mod arguments;
 mod elf;
 mod error;

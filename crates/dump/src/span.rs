@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use files::Bytes;
+use formats::slice;
 
 use crate::error::Error;
 
@@ -39,7 +40,7 @@ impl Span {
     }
 
     pub(crate) fn part(&self, offset: u64, size: u64) -> Result<Self, Error> {
-        slice(self, offset, size).map(|part| self.of(part))
+        Ok(self.of(slice(self, offset, size)?))
     }
 
     /// `part` must be borrowed from this span.
@@ -55,10 +56,4 @@ impl Deref for Span {
     fn deref(&self) -> &[u8] {
         &self.bytes
     }
-}
-
-pub(crate) fn slice(bytes: &[u8], offset: u64, size: u64) -> Result<&[u8], Error> {
-    let available = (bytes.len() as u64).saturating_sub(offset);
-    let range = offset as usize..offset.saturating_add(size) as usize;
-    bytes.get(range).ok_or(Error::Truncated { offset, size, available })
 }

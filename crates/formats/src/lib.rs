@@ -7,6 +7,7 @@ pub mod archive;
 pub mod bitcode;
 pub mod bundle;
 pub mod cubin;
+mod damage;
 pub mod depfile;
 mod error;
 pub mod expand;
@@ -17,4 +18,6 @@ pub mod spirv;
 mod string_table;
 pub mod sycl;
 
+#[doc(hidden)]
+pub use damage::{Damage, slice};
 pub use error::Error;

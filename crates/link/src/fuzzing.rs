@@ -1,17 +1,9 @@
-//! What must hold for any linker script and any archive.
+//! What must hold for any linker script.
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::archive;
 use crate::line::Name;
 use crate::script::{self, Script};
-
-/// What is read of an archive by hand lies within it.
-pub fn check_archive(bytes: &[u8]) {
-    let names = archive::index(bytes).into_iter().map(|(name, _)| name);
-    let members = archive::thin_members(bytes).unwrap_or_default().into_iter().map(|it| it.name);
-    assert!(names.chain(members).all(|name| name.len() < bytes.len()));
-}
 
 /// A comment before it changes nothing, and what it names can be named again.
 pub fn check_script(text: &[u8]) {

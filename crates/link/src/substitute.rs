@@ -9,9 +9,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use files::Bytes;
+use formats::archive;
 use formats::bitcode::Role;
 
-use crate::archive::{self, Identity, identity};
+use crate::archive::{Identity, identity};
 use crate::line::{Line, Mode, Name};
 use crate::scan::{Candidate, Contents};
 use crate::{Survey, script};
@@ -134,11 +135,7 @@ impl Writer<'_, '_> {
             symbols.extend(names.into_iter().map(|name| (name, number)));
         }
         let write = |path: &Path| {
-            formats::archive::write_with_index(
-                BufWriter::new(File::create(path)?),
-                &members,
-                Some(&symbols),
-            )
+            archive::write_with_index(BufWriter::new(File::create(path)?), &members, Some(&symbols))
         };
         self.write(path, write).map(Some)
     }

@@ -5,9 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use object::archive::{MAGIC, THIN_MAGIC};
-use object::read::archive::ArchiveFile;
+use anyhow::{Context, Result, ensure};
 
 /// One file in an archive.
 #[derive(Debug, PartialEq, Eq)]
@@ -20,20 +18,23 @@ pub struct Member<'a> {
 
 /// Whether `bytes` start as an archive does, thin or not.
 pub fn is_archive(bytes: &[u8]) -> bool {
-    bytes.starts_with(&MAGIC) || bytes.starts_with(&THIN_MAGIC)
+    formats::archive::is_archive(bytes)
 }
 
 /// The members of the archive that was read from `path`, beside which a thin one's are found.
 pub fn read<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Member<'a>>> {
-    let archive = ArchiveFile::parse(bytes).context("not a valid archive")?;
+    ensure!(is_archive(bytes), "not a valid archive");
+    let path_of = |name| PathBuf::from(OsStr::from_bytes(name));
     let mut members = Vec::new();
-    for member in archive.members() {
-        let member = member.context("damaged archive")?;
-        let name = PathBuf::from(OsStr::from_bytes(member.name()));
-        let data = if member.is_thin() {
-            files::read(&path.with_file_name(&name))?.to_vec().into()
-        } else {
-            member.data(bytes).with_context(|| in_member(&name))?.into()
+    for member in formats::archive::members(bytes) {
+        let member = member.map_err(|it| match it.remains {
+            Some(member) => anyhow::Error::new(it.cause).context(in_member(&path_of(member.name))),
+            None => it.cause.into(),
+        })?;
+        let name = path_of(member.name);
+        let data = match member.data {
+            Some(data) => data.into(),
+            None => member.in_file(&files::read(&path.with_file_name(&name))?)?.1.to_vec().into(),
         };
         members.push(Member { name, data });
     }

@@ -1,8 +1,6 @@
 //! The modules of offload-dump that read bytes and open no file. It has no library to depend on.
 #![expect(dead_code, reason = "the views are left out")]
 
-#[path = "../../../crates/dump/src/archive.rs"]
-pub(crate) mod archive;
 #[path = "../../../crates/dump/src/elf.rs"]
 pub(crate) mod elf;
 #[path = "../../../crates/dump/src/error.rs"]

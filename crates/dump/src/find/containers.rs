@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use formats::bundle::{self, Id, Record, Table, compressed};
-use formats::fatbin;
 use formats::offload_binary::{self, ImageKind, Producer};
+use formats::{fatbin, slice};
 
 use super::kind_of;
 use crate::error::Error;
 use crate::image::{Bundle, Image, Kind, Label, Packing, Payload};
-use crate::span::{Span, slice};
+use crate::span::Span;
 
 pub(super) const NVIDIA_TRIPLE: &str = "nvptx64-nvidia-cuda";
 

@@ -42,22 +42,40 @@ pub struct Id<'a> {
 impl<'a> Id<'a> {
     /// Splits an ID. `None` if it lacks a kind or a triple.
     pub fn parse(id: &'a str) -> Option<Self> {
-        let (kind, target) = id.split_once('-')?;
-        let split_after = |fields: usize| match target.match_indices('-').nth(fields - 1) {
-            Some((dash, _)) => (&target[..dash], &target[dash + 1..]),
-            None => (target, ""),
-        };
         // GPU triples have no environment, and only some writers leave a field for it.
-        let is_gpu = ["amdgcn", "nvptx", "spir"].iter().any(|arch| target.starts_with(arch));
-        let (triple, processor) = if is_gpu {
-            let (triple, rest) = split_after(3);
-            (triple, rest.strip_prefix("unknown-").unwrap_or(rest).trim_start_matches('-'))
-        } else {
-            split_after(4)
-        };
+        let is_gpu = is_gpu_triple(id.split_once('-')?.1);
+        let Self { kind, triple, mut processor } =
+            Self::split(id, |fields, _| is_gpu && fields == 3);
+        if is_gpu {
+            processor =
+                processor.strip_prefix("unknown-").unwrap_or(processor).trim_start_matches('-');
+        }
         let triple = triple.trim_end_matches('-');
         (!kind.is_empty() && !triple.is_empty()).then_some(Self { kind, triple, processor })
     }
+
+    /// Splits any text, and leaves the parts as they were written. The triple ends after four
+    /// fields, or earlier if `is_complete`, which is given the number of fields and the rest.
+    #[doc(hidden)]
+    pub fn split(id: &'a str, is_complete: impl Fn(usize, &str) -> bool) -> Self {
+        let (kind, target) = id.split_once('-').unwrap_or((id, ""));
+        let starts = [0].into_iter().chain(target.match_indices('-').map(|(dash, _)| dash + 1));
+        match starts
+            .enumerate()
+            .find(|&(fields, at)| fields == 4 || is_complete(fields, &target[at..]))
+        {
+            Some((_, at)) => {
+                Self { kind, triple: &target[..at.max(1) - 1], processor: &target[at..] }
+            }
+            None => Self { kind, triple: target, processor: "" },
+        }
+    }
+}
+
+/// Whether a triple is for AMD's or NVIDIA's GPUs, or for SPIR.
+#[doc(hidden)]
+pub fn is_gpu_triple(triple: &str) -> bool {
+    ["amdgcn", "nvptx", "spir"].iter().any(|arch| triple.starts_with(arch))
 }
 
 /// Writes a binary bundle in which each entry starts at a multiple of `align`.

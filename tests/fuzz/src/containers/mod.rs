@@ -8,8 +8,7 @@ use formats::{archive, fatbin, offload_binary};
 use object::read::archive::ArchiveFile;
 
 pub use self::seeds::seeds;
-use crate::dump::{self, archive::Member};
-use crate::{find, image};
+use crate::{dump, find, image};
 
 /// What is read writes back and reads the same, and readers of one format agree with each other.
 pub fn check(input: &[u8]) {
@@ -29,7 +28,6 @@ fn check_file(file: &[u8]) {
     check_offload_binaries(file);
     check_fatbin(file);
     check_archive(file);
-    link::fuzzing::check_archive(file);
     check_inspector(file);
     host::check(file);
 }
@@ -89,16 +87,19 @@ fn code_of(entry: &fatbin::Entry<'_>) -> Option<Vec<u8>> {
     Some(expanded[entry.range.start as usize..entry.range.end as usize].into())
 }
 
-/// The members that the inspector finds are found again, by it and by the link's reader.
+/// What is read lies within the archive, and once written is found again, by `object` too.
 fn check_archive(file: &[u8]) {
-    if !dump::archive::is_archive(file) {
+    assert!(archive::index(file).iter().all(|(name, _)| name.len() < file.len()));
+    if !archive::is_archive(file) {
         return;
     }
-    let stored = |archive: &[u8]| {
-        let (members, _) = dump::archive::members(&dump::file(archive));
-        Vec::from_iter(members.into_iter().filter_map(|member| match member {
-            Member::Stored { data, .. } => Some(data.to_vec()),
-            Member::Thin { .. } => None,
+    let stored = |bytes: &[u8]| {
+        let members =
+            archive::members(bytes).filter_map(|it| it.map_or_else(|it| it.remains, Some));
+        Vec::from_iter(members.filter_map(|member| {
+            assert!(member.name.len() < bytes.len());
+            member.in_file(bytes).ok();
+            member.data.map(Vec::from)
         }))
     };
     let contents = stored(file);

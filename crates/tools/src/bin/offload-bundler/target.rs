@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
+use formats::bundle::Id;
 
 const KINDS: [&str; 4] = ["host", "hip", "hipv4", "openmp"];
 const UNKNOWN: &str = "unknown";
@@ -22,20 +23,10 @@ pub(crate) struct Target<'a> {
 impl<'a> Target<'a> {
     /// Splits an ID from a file, which is never refused: at worst it matches nothing.
     pub(crate) fn new(id: &'a str) -> Self {
-        let (kind, mut rest) = id.split_once('-').unwrap_or((id, ""));
-        let mut triple = Vec::new();
-        while triple.len() < 4 && !starts_with_processor(rest) {
-            let (field, after) = rest.split_once('-').unwrap_or((rest, ""));
-            triple.push(field);
-            let is_last = field == rest;
-            rest = after;
-            if is_last {
-                break;
-            }
-        }
+        let Id { kind, triple, processor: rest } = Id::split(id, |_, it| starts_with_processor(it));
         // LLVM 19 puts a dash after a processor that it does not know.
         let target_id = if rest.contains(':') { rest } else { rest.trim_end_matches('-') };
-        Self { id, kind, triple, target_id }
+        Self { id, kind, triple: triple.split('-').collect(), target_id }
     }
 
     /// Splits an ID from the command line.

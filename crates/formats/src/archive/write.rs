@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-const MAGIC: &[u8] = b"!<arch>\n";
-const HEADER_SIZE: usize = 60;
+use goblin::archive::{MAGIC, SIZEOF_HEADER};
 
 /// Writes `members`, each a name and its contents. Names may repeat. There is no index, which
 /// linkers do without under `--whole-archive`.
@@ -23,7 +22,6 @@ pub fn write_indexed(
 }
 
 /// The same for symbols whose names need not be UTF-8. GNU ld needs an index even if it is empty.
-#[doc(hidden)]
 pub fn write_with_index(
     mut out: impl Write,
     members: &[(&[u8], &[u8])],
@@ -56,7 +54,7 @@ fn index(
     symbols: &[(&[u8], usize)],
     names_size: usize,
 ) -> io::Result<Vec<u8>> {
-    let stored = |size: usize| HEADER_SIZE + size.next_multiple_of(2);
+    let stored = |size: usize| SIZEOF_HEADER + size.next_multiple_of(2);
     let index_size = 4 + symbols.iter().map(|(name, _)| 4 + name.len() + 1).sum::<usize>();
     let mut starts = vec![MAGIC.len() + stored(index_size) + stored(names_size)];
     for (number, (_, data)) in members.iter().enumerate() {
