@@ -4,13 +4,12 @@
 //! and address-significance tables stay right without being understood. New contents go after the
 //! old, followed by the section name table and the section headers.
 
-use object::elf::{self, FileHeader64, SectionFlags, SectionHeader64, SectionType, Sym64};
+use object::elf::{self, SectionFlags, SectionHeader64, SectionType, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
-use object::{Endianness, FileKind, SectionIndex, SymbolIndex, pod};
+use object::{Endianness, SectionIndex, SymbolIndex, pod};
 
 use crate::error::{Error, damaged};
-
-type Header = FileHeader64<Endianness>;
+use crate::parse::{self, Elf64};
 
 /// Linkers copy a section to its place in memory, so more than this would only waste file space.
 const MAX_FILE_ALIGN: u64 = 4096;
@@ -18,8 +17,8 @@ const MAX_FILE_ALIGN: u64 = 4096;
 pub(crate) struct Editor<'a> {
     input: &'a [u8],
     endian: Endianness,
-    input_sections: SectionTable<'a, Header>,
-    header: Header,
+    input_sections: SectionTable<'a, Elf64>,
+    header: Elf64,
     sections: Vec<SectionHeader64<Endianness>>,
     names_index: SectionIndex,
     names: Vec<u8>,
@@ -28,13 +27,7 @@ pub(crate) struct Editor<'a> {
 
 impl<'a> Editor<'a> {
     pub(crate) fn new(input: &'a [u8]) -> Result<Self, Error> {
-        match FileKind::parse(input) {
-            Ok(FileKind::Elf64) => {}
-            Ok(FileKind::Elf32) => return Err(Error::Not64Bit),
-            _ => return Err(Error::NotElf),
-        }
-        let header = *Header::parse(input).map_err(damaged)?;
-        let endian = header.endian().map_err(damaged)?;
+        let (&header, endian) = parse::elf64(input)?;
         if header.e_type(endian) != elf::ET_REL {
             return Err(Error::NotRelocatable);
         }
@@ -44,7 +37,7 @@ impl<'a> Editor<'a> {
         let names = names.map_err(damaged)?.to_vec();
 
         // The two tables that `finish` writes anew usually end the file; leave those copies out.
-        let mut kept = size_of::<Header>();
+        let mut kept = size_of::<Elf64>();
         for (index, section) in input_sections.enumerate().skip(1) {
             let data = section.data(endian, input).map_err(damaged)?;
             if index != names_index && !data.is_empty() {
@@ -120,7 +113,7 @@ impl<'a> Editor<'a> {
         let (endian, sections) = (self.endian, self.input_sections);
         let discarded = add_name(&mut self.names, ".discarded")?;
         let mut size = 0;
-        self.output.truncate(size_of::<Header>());
+        self.output.truncate(size_of::<Elf64>());
         for (index, section) in sections.enumerate().skip(1) {
             let (_, data) = self.contents(index)?;
             size += data.len();

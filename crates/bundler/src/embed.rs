@@ -1,7 +1,7 @@
 //! Puts device code into a host object, in the sections that clang would have used.
 
 use formats::bundle::{self, Entry};
-use formats::offload_binary;
+use formats::{fatbin, host, offload_binary};
 use object::elf::{SHF_EXCLUDE, SHT_PROGBITS, SectionFlags, SectionType};
 
 use crate::Error;
@@ -46,12 +46,17 @@ pub fn embed_bundle_sections(
 /// Clang embeds nothing in a unit without kernels or device variables. Such an object comes back
 /// unchanged.
 pub fn replace_hip_fatbin(host: &[u8], fatbin: &[u8]) -> Result<Vec<u8>, Error> {
-    replace_placeholder(host, &[bundle::HIP_SECTION], ".hipFatBinSegment", fatbin)
+    replace_placeholder(host, &[bundle::HIP_SECTION], host::HIP_WRAPPERS, fatbin)
 }
 
 /// Like [`replace_hip_fatbin`], for a CUDA object that was compiled with the same placeholder.
 pub fn replace_cuda_fatbin(host: &[u8], fatbin: &[u8]) -> Result<Vec<u8>, Error> {
-    replace_placeholder(host, &[".nv_fatbin", "__nv_relfatbin"], ".nvFatBinSegment", fatbin)
+    replace_placeholder(
+        host,
+        &[fatbin::SECTION, fatbin::RELOCATABLE_SECTION],
+        ".nvFatBinSegment",
+        fatbin,
+    )
 }
 
 fn replace_placeholder(

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use object::elf::{self, FileHeader64, SectionHeader64};
+use object::elf::{self, SectionHeader64};
 use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym};
-use object::{Endianness, FileKind, Object, SectionIndex, SymbolIndex};
+use object::{Endianness, SectionIndex, SymbolIndex};
 
 use crate::Language;
 use crate::error::{Error, damaged};
+use crate::parse::{self, Elf64};
 
 pub(crate) const OPENMP_SECTION: &str = "omp_offloading_entries";
 pub(crate) const HIP_SECTION: &str = "hip_offloading_entries";
@@ -104,11 +105,6 @@ impl EntryTables {
     }
 }
 
-pub(crate) fn has_section(host: &[u8], name: &str) -> bool {
-    object::File::parse(host).is_ok_and(|file| file.section_by_name(name).is_some())
-        || formats::bitcode::has_data_in(host, name) == Ok(true)
-}
-
 /// Where a release keeps OpenMP's entries.
 pub(crate) fn section_of(llvm_major: u32) -> &'static str {
     if llvm_major >= 21 { SHARED_SECTION } else { OPENMP_SECTION }
@@ -157,7 +153,6 @@ fn entries_of(elf: &[u8], own_section: &str, producers: &[u64]) -> Result<Vec<En
     Ok(entries)
 }
 
-type Header = FileHeader64<Endianness>;
 type Section = SectionHeader64<Endianness>;
 
 /// What a pointer is set to. In a linked file there is no section, and `offset` is an address.
@@ -171,18 +166,12 @@ struct File<'a> {
     bytes: &'a [u8],
     endian: Endianness,
     is_linked: bool,
-    sections: SectionTable<'a, Header>,
+    sections: SectionTable<'a, Elf64>,
 }
 
 impl<'a> File<'a> {
     fn new(bytes: &'a [u8]) -> Result<Self, Error> {
-        match FileKind::parse(bytes) {
-            Ok(FileKind::Elf64) => {}
-            Ok(FileKind::Elf32) => return Err(Error::Not64Bit),
-            _ => return Err(Error::NotElf),
-        }
-        let header = Header::parse(bytes).map_err(damaged)?;
-        let endian = header.endian().map_err(damaged)?;
+        let (header, endian) = parse::elf64(bytes)?;
         let sections = header.sections(endian, bytes).map_err(damaged)?;
         Ok(Self { bytes, endian, is_linked: header.e_type(endian) != elf::ET_REL, sections })
     }

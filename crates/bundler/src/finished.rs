@@ -3,40 +3,36 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use formats::{bitcode, bundle, fatbin};
+use formats::container::{self, Contents};
+use formats::host::Role;
+use formats::{bundle, fatbin};
 use object::{Object, ObjectSection};
 
+use crate::parse::host_file;
 use crate::{Error, Language, kernels, symbols};
 
 /// The fat binaries of one runtime in a host object.
 pub struct Finished<'a> {
     host: &'a [u8],
     language: Language,
-    fatbins: Vec<Cow<'a, [u8]>>,
+    fatbins: Cow<'a, [u8]>,
 }
 
 impl<'a> Finished<'a> {
     /// Those of an ELF or bitcode object. The images are not read.
     pub fn of(host: &'a [u8]) -> Vec<Self> {
-        let elf = object::File::parse(host).ok();
-        let of_language = |(language, section): (Language, &str)| {
-            let fatbins: Vec<Cow<'_, [u8]>> = match &elf {
-                Some(elf) => vec![elf.section_by_name(section)?.data().ok()?.into()],
-                None => bitcode::section_contents(host, section)
-                    .ok()?
-                    .into_iter()
-                    .map(Cow::from)
-                    .collect(),
-            };
-            (!fatbins.is_empty()).then_some(Self { host, language, fatbins })
+        let Ok(file) = host_file(host) else { return Vec::new() };
+        let of_language = |(language, wanted): (Language, Role<'_>)| {
+            let section = file.sections(|role| role == wanted).next()?.ok()?;
+            section.damage.is_none().then_some(Self { host, language, fatbins: section.data })
         };
-        let sections = [(Language::Hip, bundle::HIP_SECTION), (Language::Cuda, fatbin::SECTION)];
-        sections.into_iter().filter_map(of_language).collect()
+        let roles = [(Language::Hip, Role::HipFatbins), (Language::Cuda, Role::CudaFatbins)];
+        roles.into_iter().filter_map(of_language).collect()
     }
 
     /// The bytes that they add to a program.
     pub fn size(&self) -> usize {
-        self.fatbins.iter().map(|it| it.len()).sum()
+        self.fatbins.len()
     }
 
     /// The kernels that the host code registers and that no image has. One that only some lack is no
@@ -56,52 +52,45 @@ impl<'a> Finished<'a> {
 
     /// Those of `kernels` that are in none of these images.
     pub fn without_own(&self, mut kernels: BTreeSet<String>) -> BTreeSet<String> {
-        let mut strike = |image: &[u8]| {
-            match symbols(image) {
-                Ok(symbols) => symbols
-                    .iter()
-                    .filter(|it| it.is_defined)
-                    .for_each(|it| _ = kernels.remove(it.name)),
-                // PTX and SPIR-V have their names as plain text.
-                Err(_) => kernels.retain(|name| !kernels::contains(image, name)),
-            }
-            !kernels.is_empty()
-        };
-        let is_read = self.fatbins.iter().all(|fatbin| match self.language {
-            Language::Cuda => for_cuda_images(fatbin, &mut strike).is_some(),
-            _ => for_hip_images(fatbin, &mut strike).is_some(),
-        });
-        if is_read { kernels } else { BTreeSet::new() }
+        let remove = if self.language == Language::Cuda { remove_cuda } else { remove_hip };
+        if !kernels.is_empty() && remove(&self.fatbins, &mut kernels).is_none() {
+            kernels.clear();
+        }
+        kernels
     }
 }
 
-/// Visits images while `visit` asks for more. It is first shown an empty one, to spare any reading.
-fn for_hip_images(fatbin: &[u8], mut visit: impl FnMut(&[u8]) -> bool) -> Option<()> {
-    if visit(&[]) {
-        let plain = bundle::expand_all(fatbin).ok()?;
-        bundle::read(&plain).ok()?.iter().flatten().all(|entry| visit(entry.data));
-    }
+/// Removes the kernels that `bundles` define. `None` if they are damaged.
+fn remove_hip(bundles: &[u8], kernels: &mut BTreeSet<String>) -> Option<()> {
+    let plain = bundle::expand_all(bundles).ok()?;
+    bundle::read(&plain).ok()?.iter().flatten().all(|entry| remove_defined(entry.data, kernels));
     Some(())
 }
 
-fn for_cuda_images(mut fatbins: &[u8], mut visit: impl FnMut(&[u8]) -> bool) -> Option<()> {
-    let mut wants_more = visit(&[]);
-    while let Some(start) = fatbins.iter().position(|&byte| byte != 0).filter(|_| wants_more) {
-        let container = fatbin::read(&fatbins[start..]).ok()?;
-        for entry in container.entries {
-            let entry = entry
-                .ok()
-                .filter(|it| matches!(it.kind, fatbin::Kind::Cubin | fatbin::Kind::Ptx))?;
-            let fatbin::Payload { stored, codec, size } = entry.payload;
-            if wants_more {
-                let expand =
-                    |codec: formats::expand::Codec| codec.expand(stored, size).map(Cow::from);
-                let payload = codec.map_or(Ok(stored.into()), expand).ok()?;
-                wants_more =
-                    visit(payload.get(entry.range.start as usize..entry.range.end as usize)?);
+/// The same for NVIDIA's fat binaries. `None` also if an image is neither a cubin nor PTX.
+fn remove_cuda(fatbins: &[u8], kernels: &mut BTreeSet<String>) -> Option<()> {
+    for (_, container) in container::walk(fatbins) {
+        let Contents::Fatbin(entries) = container.ok()?.contents else { return None };
+        for entry in entries {
+            let fatbin::Entry { kind, payload, range, .. } = entry.ok()?;
+            let payload = matches!(kind, fatbin::Kind::Cubin | fatbin::Kind::Ptx)
+                .then_some(payload)?
+                .expand()
+                .ok()?;
+            if !remove_defined(payload.get(range.start as usize..range.end as usize)?, kernels) {
+                return Some(());
             }
         }
-        fatbins = fatbins.get(start + container.size..)?;
     }
     Some(())
+}
+
+/// Removes the kernels that `image` defines, and tells whether any are left.
+fn remove_defined(image: &[u8], kernels: &mut BTreeSet<String>) -> bool {
+    match symbols(image) {
+        Ok(all) => all.iter().filter(|it| it.is_defined).for_each(|it| _ = kernels.remove(it.name)),
+        // PTX and SPIR-V have their names as plain text.
+        Err(_) => kernels.retain(|name| !kernels::contains(image, name)),
+    }
+    !kernels.is_empty()
 }

@@ -8,10 +8,13 @@ use std::collections::{BTreeSet, HashSet};
 use formats::bitcode;
 
 use crate::entries::{self, SYMBOL_PREFIX};
-use crate::register::FATBIN_SYMBOL;
 use crate::{Error, Language, calls, symbols};
 
 const STUB: &str = "__device_stub__";
+/// The symbols by which HIP's host code refers to its fat binary. Both are followed by `_` and
+/// the unit's ID, if it has one.
+pub(crate) const FATBIN_SYMBOL: &str = "__hip_fatbin";
+pub(crate) const HANDLE_SYMBOL: &str = "__hip_gpubin_handle";
 
 /// The kernels that a host object or host bitcode defines, sorted, and named as by
 /// [`without_unit_postfix`].

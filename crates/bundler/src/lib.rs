@@ -7,6 +7,8 @@ mod entries;
 mod error;
 mod finished;
 mod kernels;
+mod language;
+mod parse;
 mod read;
 mod register;
 mod seal;
@@ -23,7 +25,8 @@ pub use formats::bitcode::Symbol;
 pub use kernels::{
     cuda_kernels, hip_kernels, openmp_kernels, registers_anything, without_unit_postfix,
 };
-pub use read::{DeviceCode, HostObject, Language, read_object};
+pub use language::Language;
+pub use read::{DeviceCode, HostObject, read_object};
 pub use register::{
     Machine, SyclImage, SyclTarget, register_cuda, register_hip, register_openmp,
     register_openmp_relocatable, register_sycl,
@@ -35,6 +38,7 @@ pub use symbols::symbols;
 pub use {
     finished::Finished,
     kernels::names_in_data,
+    parse::host_file,
     register::{register_sycl_as, stub},
     symbols::{bounded_sections, externals, soname},
 };

@@ -3,30 +3,17 @@
 use std::borrow::Cow;
 
 use formats::bundle::{self, Id};
+use formats::host::{self, Role, Section};
 use formats::offload_binary::{self, Image, Producer};
 use formats::{bitcode, fatbin};
-use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, SectionHeader};
-use object::{Endianness, FileKind};
+use object::elf::ET_REL;
+use object::read::elf::FileHeader;
 
-use crate::error::{Error, damaged};
-use crate::{EntryTables, Machine, entries};
+use crate::parse::{Elf32, Elf64, by_format, host_file};
+use crate::{EntryTables, Error, Language, Machine, entries};
 
 const HIP_REGISTRATION: [&str; 3] =
-    [".hipFatBinSegment", entries::HIP_SECTION, entries::SHARED_SECTION];
-
-/// The programming model that device code belongs to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Language {
-    /// OpenMP.
-    OpenMp,
-    /// HIP.
-    Hip,
-    /// CUDA.
-    Cuda,
-    /// SYCL.
-    Sycl,
-}
+    [host::HIP_WRAPPERS, entries::HIP_SECTION, entries::SHARED_SECTION];
 
 /// One target's code from one translation unit. Only what was embedded in bitcode, or
 /// compressed, is owned.
@@ -80,92 +67,82 @@ pub fn read_object(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
 }
 
 fn read_host(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
-    match FileKind::parse(bytes) {
-        Ok(FileKind::Elf32) => read_elf::<FileHeader32<Endianness>>(bytes),
-        Ok(FileKind::Elf64) => read_elf::<FileHeader64<Endianness>>(bytes),
-        _ if bitcode::is_bitcode(bytes) => read_bitcode(bytes),
-        _ => Err(Error::NotElf),
-    }
-}
-
-fn read_elf<Elf: FileHeader>(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
-    let header = Elf::parse(bytes).map_err(damaged)?;
-    let endian = header.endian().map_err(damaged)?;
-    if header.e_type(endian) != elf::ET_REL {
+    let of_bitcode = |bytes| Ok((Machine::of_triple(&bitcode::triple(bytes)?), true));
+    let (machine, is_relocatable) =
+        by_format(bytes, identify::<Elf32>, identify::<Elf64>, of_bitcode)?;
+    if !is_relocatable {
         return Err(Error::NotRelocatable);
     }
-    let sections = header.sections(endian, bytes).map_err(damaged)?;
+    let file = host_file(bytes)?;
+    let has = |section| file.has(section) == Ok(true);
+    let unlinked =
+        file.sections(|role| matches!(role, Role::OffloadBinaries | Role::BundleEntry(_)));
+    Ok(HostObject {
+        device_code: read_sections(unlinked)?,
+        has_hip_fatbin: file.has(bundle::HIP_SECTION).map_err(Error::Bitcode)?,
+        has_relocatable_fatbin: has(fatbin::RELOCATABLE_SECTION),
+        has_openmp_images: file.headers.is_some() && has(offload_binary::RELOCATABLE_SECTION),
+        may_register_hip: HIP_REGISTRATION.into_iter().any(has),
+        tables: EntryTables {
+            has_own: has(entries::OPENMP_SECTION),
+            has_shared: has(entries::SHARED_SECTION),
+        },
+        machine,
+        host: None,
+    })
+}
 
-    let mut object = HostObject { machine: Machine::of_elf(header, endian), ..Default::default() };
-    let mut is_merged = false;
-    let mut indivisible = None;
-    for section in sections.iter() {
-        let name = sections.section_name(endian, section).map_err(damaged)?;
-        object.has_hip_fatbin |= name == bundle::HIP_SECTION.as_bytes();
-        object.has_relocatable_fatbin |= name == fatbin::RELOCATABLE_SECTION.as_bytes();
-        object.has_openmp_images |= name == offload_binary::RELOCATABLE_SECTION.as_bytes();
-        object.may_register_hip |= HIP_REGISTRATION.iter().any(|it| name == it.as_bytes());
-        object.tables.has_own |= name == entries::OPENMP_SECTION.as_bytes();
-        object.tables.has_shared |= name == entries::SHARED_SECTION.as_bytes();
-        // Device code that the program loads has been linked already.
-        if section.sh_flags(endian).contains(elf::SHF_ALLOC) {
-            continue;
-        }
-        let Ok(name) = str::from_utf8(name) else { continue };
-        let data = || section.data(endian, bytes).map_err(damaged);
-        let offset = section.sh_offset(endian).into();
-        let unknown_kind = || Error::UnknownKind { section: name.to_owned(), offset };
-        let in_section = |cause| Error::Container { section: name.to_owned(), offset, cause };
+/// An ELF file's machine, and whether the file is relocatable.
+fn identify<Elf: FileHeader>(bytes: &[u8]) -> object::Result<(Option<Machine>, bool)> {
+    let header = Elf::parse(bytes)?;
+    let endian = header.endian()?;
+    Ok((Machine::of_elf(header, endian), header.e_type(endian) == ET_REL))
+}
 
-        if name == offload_binary::SECTION {
-            for image in offload_binary::read(data()?).map_err(in_section)? {
-                object.device_code.push(from_image(&image).ok_or_else(unknown_kind)?);
+fn read_sections<'a>(
+    sections: impl Iterator<Item = Result<Section<'a>, formats::Error>>,
+) -> Result<Vec<DeviceCode<'a>>, Error> {
+    let (mut found, mut is_merged, mut indivisible) = (Vec::new(), false, None);
+    for section in sections {
+        let Section { name, role, header, data, damage } = section.map_err(Error::Bitcode)?;
+        let (Some((_, header)), &Cow::Borrowed(data)) = (header, &data) else {
+            for image in offload_binary::read(&data).map_err(Error::Embedded)? {
+                let unknown = || Error::UnknownEntry(image.triple().to_owned());
+                found.push(from_image(&image).ok_or_else(unknown)?.into_owned());
             }
-        } else if let Some(id) = name.strip_prefix(bundle::MAGIC) {
-            let data = data()?;
-            let files = if is_host(id) {
-                // Each object that `ld -r` merged gave one zero byte.
-                is_merged |= data.starts_with(&[0, 0]);
-                continue;
-            } else if bitcode::is_bitcode(data) || data.iter().all(|&byte| byte == 0) {
-                bitcode::split(data).map_err(in_section)?
-            } else {
-                indivisible = Some(name);
-                vec![data]
-            };
-            for file in files {
-                object.device_code.push(from_bundle_entry(id, file).ok_or_else(unknown_kind)?);
+            continue;
+        };
+        let unknown_kind = || Error::UnknownKind { section: name.into(), offset: header.offset };
+        let in_section =
+            |cause| Error::Container { section: name.into(), offset: header.offset, cause };
+        match role {
+            // Device code that the program loads has been linked already.
+            _ if header.is_loaded => {}
+            _ if let Some(damage) = damage => return Err(Error::Damaged(damage.to_string())),
+            // Each object that `ld -r` merged contributed one zero byte.
+            Role::BundleEntry(id) if is_host(id) => is_merged |= data.starts_with(&[0, 0]),
+            Role::BundleEntry(id) => {
+                let files = if bitcode::is_bitcode(data) || data.iter().all(|&byte| byte == 0) {
+                    bitcode::split(data).map_err(in_section)?
+                } else {
+                    indivisible = Some(name);
+                    vec![data]
+                };
+                for file in files {
+                    found.push(from_bundle_entry(id, file).ok_or_else(unknown_kind)?);
+                }
+            }
+            _ => {
+                for image in offload_binary::read(data).map_err(in_section)? {
+                    found.push(from_image(&image).ok_or_else(unknown_kind)?);
+                }
             }
         }
     }
     match indivisible {
         Some(section) if is_merged => Err(Error::Merged { section: section.to_owned() }),
-        _ => Ok(object),
+        _ => Ok(found),
     }
-}
-
-fn read_bitcode(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
-    let mut device_code = Vec::new();
-    for embedded in bitcode::embedded_objects(bytes).map_err(Error::Bitcode)? {
-        for image in offload_binary::read(&embedded).map_err(Error::Embedded)? {
-            let unknown = || Error::UnknownEntry(image.triple().to_owned());
-            device_code.push(from_image(&image).ok_or_else(unknown)?.into_owned());
-        }
-    }
-    let has = |section| bitcode::has_data_in(bytes, section) == Ok(true);
-    Ok(HostObject {
-        device_code,
-        tables: EntryTables {
-            has_own: has(entries::OPENMP_SECTION),
-            has_shared: has(entries::SHARED_SECTION),
-        },
-        has_hip_fatbin: bitcode::has_data_in(bytes, bundle::HIP_SECTION).map_err(Error::Bitcode)?,
-        has_relocatable_fatbin: has(fatbin::RELOCATABLE_SECTION),
-        has_openmp_images: false,
-        may_register_hip: HIP_REGISTRATION.into_iter().any(has),
-        machine: Machine::of_triple(&bitcode::triple(bytes).map_err(Error::Bitcode)?),
-        host: None,
-    })
 }
 
 /// Bitcode has no sections to put entries in, so `-fgpu-rdc -flto` bundles it with them.

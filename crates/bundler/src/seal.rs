@@ -4,7 +4,7 @@ use formats::{bundle, offload_binary};
 use object::elf::ELFMAG;
 
 use crate::editor::Editor;
-use crate::register::{FATBIN_SYMBOL, HANDLE_SYMBOL};
+use crate::kernels::{FATBIN_SYMBOL, HANDLE_SYMBOL};
 use crate::{Error, entries, read_object};
 
 /// Removes the device code that is still to be linked. Of a bare bundle the host entry remains.

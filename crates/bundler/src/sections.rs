@@ -3,17 +3,26 @@
 use std::borrow::Cow;
 
 use formats::bundle::{self, Entry};
-use formats::{bitcode, offload_binary};
-use object::elf::ELFMAG;
-use object::{Object, ObjectSection};
+use formats::host::{HostFile, Role, Section};
+use formats::offload_binary;
 
+use crate::Error;
 use crate::editor::Editor;
-use crate::error::{Error, damaged};
+use crate::parse::host_file;
 
 /// The bundle entries that an ELF file has a section for.
 pub fn bundle_sections(elf: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
-    let sections = sections_after(bundle::MAGIC, elf)?;
-    Ok(sections.into_iter().map(|(id, data)| Entry { id, data }).collect())
+    let file = host_file(elf)?;
+    let mut names = file.headers.as_ref().ok_or(Error::NotElf)?.iter().map(|header| header.name);
+    if names.any(|it| it.starts_with(bundle::MAGIC.as_bytes()) && str::from_utf8(it).is_err()) {
+        return Err(Error::Damaged("the ID of a bundle entry is not UTF-8".into()));
+    }
+    let sections = whole_sections(&file, |role| matches!(role, Role::BundleEntry(_)))?;
+    let entries = sections.into_iter().filter_map(|section| match (section.role, section.data) {
+        (Role::BundleEntry(id), Cow::Borrowed(data)) => Some(Entry { id, data }),
+        _ => None,
+    });
+    Ok(entries.collect())
 }
 
 /// The object that [`embed_bundle_sections`](crate::embed_bundle_sections) was given, but for an
@@ -28,27 +37,20 @@ pub fn without_bundle_sections(object: &[u8]) -> Result<Vec<u8>, Error> {
 /// else is [`Error::NotElf`].
 pub fn offload_binaries(file: &[u8]) -> Result<Vec<Cow<'_, [u8]>>, Error> {
     if file.starts_with(offload_binary::MAGIC) {
-        Ok(vec![file.into()])
-    } else if bitcode::is_bitcode(file) {
-        let embedded = bitcode::embedded_objects(file).map_err(Error::Bitcode)?;
-        Ok(embedded.into_iter().map(Cow::from).collect())
-    } else {
-        let sections = sections_after(offload_binary::SECTION, file)?.into_iter();
-        Ok(sections.filter(|(rest, _)| rest.is_empty()).map(|(_, data)| data.into()).collect())
+        return Ok(vec![file.into()]);
     }
+    let sections = whole_sections(&host_file(file)?, |role| role == Role::OffloadBinaries)?;
+    Ok(sections.into_iter().map(|section| section.data).collect())
 }
 
-/// The sections whose names start with `prefix`: the rest of each name, and the contents.
-fn sections_after<'a>(prefix: &str, elf: &'a [u8]) -> Result<Vec<(&'a str, &'a [u8])>, Error> {
-    if !elf.starts_with(&ELFMAG) {
-        return Err(Error::NotElf);
-    }
-    let mut found = Vec::new();
-    for section in object::File::parse(elf).map_err(damaged)?.sections() {
-        if section.name_bytes().map_err(damaged)?.starts_with(prefix.as_bytes()) {
-            let name = section.name().map_err(damaged)?;
-            found.push((&name[prefix.len()..], section.data().map_err(damaged)?));
-        }
-    }
-    Ok(found)
+/// The sections whose role `is_wanted`. A truncated one is an error.
+fn whole_sections<'a>(
+    file: &HostFile<'a>,
+    is_wanted: impl Fn(Role<'_>) -> bool + Copy,
+) -> Result<Vec<Section<'a>>, Error> {
+    let whole = |section: Result<Section<'a>, _>| match section.map_err(Error::Bitcode)? {
+        Section { damage: Some(damage), .. } => Err(Error::Damaged(damage.to_string())),
+        section => Ok(section),
+    };
+    file.sections(is_wanted).map(whole).collect()
 }

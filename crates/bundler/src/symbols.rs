@@ -1,31 +1,21 @@
 //! The symbols of host and device code, whether it is ELF or bitcode.
 
 use formats::bitcode::{self, External, Role, Symbol};
-use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
-use object::{Endianness, FileKind, Object, ObjectSection};
+use object::{Object, ObjectSection, elf};
 
-use crate::error::{Error, damaged};
+use crate::Error;
+use crate::parse::{self, Elf32, Elf64, by_format};
 
 /// The functions and variables that `code` defines or refers to, local ones included. Names that
 /// are not UTF-8 are left out.
 pub fn symbols(code: &[u8]) -> Result<Vec<Symbol<'_>>, Error> {
-    match FileKind::parse(code) {
-        Ok(FileKind::Elf32) => elf_symbols::<FileHeader32<Endianness>>(code).map_err(damaged),
-        Ok(FileKind::Elf64) => elf_symbols::<FileHeader64<Endianness>>(code).map_err(damaged),
-        _ if bitcode::is_bitcode(code) => bitcode::symbols(code).map_err(Error::Bitcode),
-        _ => Err(Error::NotElf),
-    }
+    by_format(code, elf_symbols::<Elf32>, elf_symbols::<Elf64>, bitcode::symbols)
 }
 
 /// All that a linker knows of `code` when it decides which archive members to take.
 pub fn externals(code: &[u8]) -> Result<Vec<External<'_>>, Error> {
-    match FileKind::parse(code) {
-        Ok(FileKind::Elf32) => elf_externals::<FileHeader32<Endianness>>(code).map_err(damaged),
-        Ok(FileKind::Elf64) => elf_externals::<FileHeader64<Endianness>>(code).map_err(damaged),
-        _ if bitcode::is_bitcode(code) => bitcode::externals(code).map_err(Error::Bitcode),
-        _ => Err(Error::NotElf),
-    }
+    by_format(code, elf_externals::<Elf32>, elf_externals::<Elf64>, bitcode::externals)
 }
 
 /// The sections of `code` whose bounds a linker offers as `__start_NAME` and `__stop_NAME`.
@@ -43,8 +33,7 @@ pub fn bounded_sections(code: &[u8]) -> Vec<String> {
 
 /// The name under which programs load a shared library.
 pub fn soname(library: &[u8]) -> Option<String> {
-    let header = FileHeader64::<Endianness>::parse(library).ok()?;
-    let endian = header.endian().ok()?;
+    let (header, endian) = parse::elf64(library).ok()?;
     let table = header.sections(endian, library).ok()?.dynamic_table(endian, library).ok()?;
     let entry = table.iter().find(|entry| entry.tag == elf::DT_SONAME)?;
     String::from_utf8(table.string(entry).ok()?.into()).ok()

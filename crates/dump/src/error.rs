@@ -18,8 +18,6 @@ pub(crate) enum Error {
     TooLarge(u64),
     #[error("archives and wheels are nested more than {0} deep")]
     TooDeep(usize),
-    #[error("expected an offload binary, an offload bundle or an NVIDIA fat binary")]
-    NoContainer,
     #[error("`{0}` is not the ID of a bundle entry")]
     BadId(String),
     #[error("entry {0} does not point at a SYCL image")]

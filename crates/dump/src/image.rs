@@ -137,6 +137,11 @@ pub(crate) fn read_all<T: Send>(
 /// The images of one container, and what is wrong with the others.
 pub(crate) type Bundle = Vec<Result<Image, Error>>;
 
+/// Adds to each error of a bundle the `place` that it is in.
+pub(crate) fn within(bundle: Bundle, place: impl ToString + Copy, offset: u64) -> Bundle {
+    bundle.into_iter().map(|image| image.map_err(|error| error.within(place, offset))).collect()
+}
+
 /// A file, or one member of an archive or wheel. A damaged part does not hide the other images.
 #[derive(Default)]
 pub(crate) struct Unit {

@@ -55,8 +55,7 @@ pub(crate) fn read(data: &Span, stated: Kind) -> Result<Option<Vec<Kernel>>, Err
 
 /// An offload binary may hold a whole fat binary as one image.
 fn read_fatbin(data: &Span) -> Result<Vec<Kernel>, Error> {
-    let images = find::containers::one(data, false)?.images;
-    let images = images.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let images = find::containers::one(data)?.into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut kernels = Vec::new();
     for found in image::read_all(&Vec::from_iter(&images), |_, data| read_bare(&data)) {
         kernels.extend(found?.unwrap_or_default());

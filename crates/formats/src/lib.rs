@@ -6,12 +6,16 @@ pub mod amdgpu;
 pub mod archive;
 pub mod bitcode;
 pub mod bundle;
+#[doc(hidden)]
+pub mod container;
 pub mod cubin;
 mod damage;
 pub mod depfile;
 mod error;
 pub mod expand;
 pub mod fatbin;
+#[doc(hidden)]
+pub mod host;
 pub mod offload_binary;
 mod reader;
 pub mod spirv;

@@ -15,7 +15,7 @@ pub const SECTION_TYPE: u32 = 0x6fff_4c0b;
 /// The alignment of an offload binary, of its size, and of the image in it.
 pub const ALIGN: usize = 8;
 
-const HEADER_SIZE: usize = 32;
+pub(crate) const HEADER_SIZE: usize = 32;
 const ENTRY_SIZE: usize = 40;
 const V1_STRING_RECORD_SIZE: usize = 16;
 const V2_STRING_RECORD_SIZE: usize = 24;
@@ -92,6 +92,11 @@ pub enum Producer {
 }
 
 impl Producer {
+    /// Each that has a name in bundle IDs and in the packager's `kind=`.
+    #[doc(hidden)]
+    pub const NAMES: [(&str, Self); 4] =
+        [("openmp", Self::OpenMp), ("cuda", Self::Cuda), ("hip", Self::Hip), ("sycl", Self::Sycl)];
+
     fn decode(number: u16) -> Self {
         match number {
             0 => Self::None,

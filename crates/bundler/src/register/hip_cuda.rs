@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use formats::bundle;
+use formats::{bundle, fatbin, host};
 use object::elf::{SHF_ALLOC, SHF_WRITE, SHT_PROGBITS};
 
 use super::builder::Field::{Null, Pointer, U32};
@@ -15,11 +15,9 @@ use super::code::Value::{Field, Number, Variable};
 use super::code::{Code, Statement, Value};
 use super::{Machine, PRIORITY};
 use crate::entries::{self, Layout};
+use crate::kernels::{FATBIN_SYMBOL, HANDLE_SYMBOL};
+use crate::parse::host_file;
 use crate::{Error, Symbol, symbols, without_unit_postfix};
-
-/// Both are followed by `_` and the unit's ID, if it has one.
-pub(crate) const FATBIN_SYMBOL: &str = "__hip_fatbin";
-pub(crate) const HANDLE_SYMBOL: &str = "__hip_gpubin_handle";
 
 const FATBIN_ALIGN: u64 = 4096;
 const WRAPPER_VERSION: u32 = 1;
@@ -40,10 +38,25 @@ struct Runtime {
     has_special_variables: bool,
 }
 
+impl Runtime {
+    /// The symbols of each host. Fails if one has its entries where this release does not look.
+    fn symbols_of<'a>(
+        &self,
+        hosts: &[&'a [u8]],
+        llvm_major: u32,
+    ) -> Result<Vec<Vec<Symbol<'a>>>, Error> {
+        let is_older = |host| host_file(host).is_ok_and(|file| file.has(self.entries) == Ok(true));
+        if llvm_major >= 21 && hosts.iter().copied().any(is_older) {
+            return Err(Error::OlderEntries(llvm_major));
+        }
+        hosts.iter().map(|host| symbols(host)).collect()
+    }
+}
+
 const HIP: Runtime = Runtime {
     name: "hip",
     magic: u32::from_be_bytes(*b"HIPF"),
-    wrappers: ".hipFatBinSegment",
+    wrappers: host::HIP_WRAPPERS,
     entries: entries::HIP_SECTION,
     producer: [3, 4],
     last_call: None,
@@ -76,11 +89,7 @@ pub fn register_hip(
     hosts: &[&[u8]],
     has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
-    if llvm_major >= 21 && hosts.iter().any(|host| entries::has_section(host, entries::HIP_SECTION))
-    {
-        return Err(Error::OlderEntries(llvm_major));
-    }
-    let hosts: Vec<_> = hosts.iter().map(|host| symbols(host)).collect::<Result<_, _>>()?;
+    let hosts = HIP.symbols_of(hosts, llvm_major)?;
     let mut builder = Builder::new(machine);
     let section = builder.section(bundle::HIP_SECTION, SHT_PROGBITS, SHF_ALLOC);
     let fatbin = builder.bytes_in(section, fatbin, FATBIN_ALIGN);
@@ -110,14 +119,9 @@ pub fn register_cuda(
     fatbin: &[u8],
     hosts: &[&[u8]],
 ) -> Result<Vec<u8>, Error> {
-    if llvm_major >= 21
-        && hosts.iter().any(|host| entries::has_section(host, entries::CUDA_SECTION))
-    {
-        return Err(Error::OlderEntries(llvm_major));
-    }
-    let hosts: Vec<_> = hosts.iter().map(|host| symbols(host)).collect::<Result<_, _>>()?;
+    let hosts = CUDA.symbols_of(hosts, llvm_major)?;
     let mut builder = Builder::new(machine);
-    let section = builder.section(".nv_fatbin", SHT_PROGBITS, SHF_ALLOC);
+    let section = builder.section(fatbin::SECTION, SHT_PROGBITS, SHF_ALLOC);
     let fatbin = builder.bytes_in(section, fatbin, 8);
     let section = builder.section(".data.cuda_handle", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
     let handle = builder.record_in(section, &[Null]);

@@ -8,7 +8,6 @@ mod openmp;
 mod stub;
 mod sycl;
 
-pub(crate) use hip_cuda::{FATBIN_SYMBOL, HANDLE_SYMBOL};
 pub use hip_cuda::{register_cuda, register_hip};
 pub use machine::Machine;
 pub use openmp::{register_openmp, register_openmp_relocatable};

@@ -1,7 +1,7 @@
 //! Registration with DPC++'s SYCL runtime. Upstream LLVM's has another layout.
 
-use formats::bundle;
 use formats::sycl::{Property, PropertySet, Value};
+use formats::{bundle, host};
 use object::elf::{SHF_ALLOC, SHF_WRITE, SHT_PROGBITS};
 use object::write::SectionId;
 
@@ -61,7 +61,7 @@ pub fn register_sycl_as(
 ) -> Result<Vec<u8>, Error> {
     let mut builder = Builder::new(machine);
     // Only tools read this list of addresses and sizes.
-    let index = builder.section(".tgtimg", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
+    let index = builder.section(host::SYCL_INDEX, SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
     let index_start = builder.bytes_in(index, &[], IMAGE_ALIGN);
 
     let (mut register, mut unregister) = (Vec::new(), Vec::new());

@@ -3,12 +3,12 @@
 use formats::{amdgpu, bitcode, cubin, fatbin, spirv};
 use goblin::elf::header::{EI_ABIVERSION, ELFMAG, EM_AMDGPU, EM_CUDA};
 
-use super::containers::NVIDIA_TRIPLE;
 use crate::elf;
 use crate::error::Error;
 use crate::image::{Image, Kind, Label};
 use crate::span::Span;
 
+pub(super) const NVIDIA_TRIPLE: &str = "nvptx64-nvidia-cuda";
 /// Enough of an image to tell its format, even after the comments that PTX starts with.
 pub(super) const START_SIZE: usize = 4096;
 

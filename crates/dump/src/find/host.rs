@@ -1,100 +1,89 @@
-//! The sections of host files that hold device code.
+//! The images in the sections of host files.
 
-use formats::{bitcode, bundle, fatbin, offload_binary};
+use std::borrow::Cow;
 
-use super::{containers, sycl};
+use formats::host::{self, HostFile, Role, Section};
+use formats::{bitcode, bundle};
+
+use super::{containers, sycl, windows};
 use crate::elf::File;
 use crate::error::Error;
-use crate::image::{Bundle, Image, Kind, Label, Unit};
+use crate::image::{Bundle, Image, Kind, Label, Unit, within};
 use crate::span::Span;
-
-/// The sections in which containers lie back to back.
-pub(super) const SECTIONS: [&str; 5] = [
-    offload_binary::SECTION,
-    offload_binary::RELOCATABLE_SECTION,
-    bundle::HIP_SECTION,
-    fatbin::SECTION,
-    fatbin::RELOCATABLE_SECTION,
-];
-/// What HIP's runtime registers: a record for each bundle.
-const HIP_RECORDS: &str = ".hipFatBinSegment";
 
 /// Returns the sections that it read, or `None` if the file has no section headers.
 pub(super) fn elf(span: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Error> {
     let file = File::parse(span)?;
     unit.format = Some(file.format());
-    let is_indexed = file.sections.iter().any(|it| file.name(it) == sycl::INDEX_SECTION);
-    if file.data_of(HIP_RECORDS).is_ok_and(|records| records.starts_with(b"HIPK")) {
+    if file.data_of(host::HIP_WRAPPERS).is_ok_and(|records| records.starts_with(b"HIPK")) {
         unit.errors.push(Error::Unsupported("libraries whose device code is in .kpack files"));
     }
-    let mut searched = Vec::new();
-    // Each entry of an object that is still to be linked has a section of its own.
-    let mut entries = Bundle::new();
-    for (number, section) in file.sections.iter().enumerate() {
-        let name = file.name(section);
-        let id = name.strip_prefix(bundle::MAGIC);
-        if id.is_none() && name != sycl::INDEX_SECTION && !SECTIONS.contains(&name) {
-            continue;
-        }
-        let offset = section.sh_offset;
-        let size = section.file_range().map_or(0, |_| section.sh_size);
-        let Some(data) = contents(span, name, offset, size, unit) else { continue };
-        match id {
-            // A loaded one holds several SYCL images, which only the index can tell apart.
-            Some(_) if is_indexed && section.is_alloc() => {}
-            Some(id) => entries.extend(blame(containers::entry(id, &data), name, offset)),
-            None if name == sycl::INDEX_SECTION => {
-                let images = sycl::images(span, &file, number);
-                unit.add_bundle(blame(images.unwrap_or_else(|it| vec![Err(it)]), name, offset));
+    let headers = file.sections.iter().map(|section| host::Header {
+        name: file.name(section).as_bytes(),
+        offset: section.sh_offset,
+        size: section.file_range().map_or(0, |_| section.sh_size),
+        is_loaded: section.is_alloc(),
+    });
+    let searched = add_sections(span, Some(headers.collect()), Some(&file), unit)?;
+    Ok((!file.sections.is_empty()).then_some(searched))
+}
+
+/// Returns the sections that it read.
+pub(super) fn windows(span: &Span, unit: &mut Unit) -> Result<Vec<Span>, Error> {
+    let sections = windows::sections(span, &mut unit.format)?;
+    let headers = sections.iter().map(|section| windows::header(section, windows::is_pe(span)));
+    add_sections(span, Some(headers.collect()), None, unit)
+}
+
+/// Device bitcode is an image itself. Host bitcode holds the same sections as its object would.
+pub(super) fn bitcode(span: &Span, unit: &mut Unit) -> Result<(), Error> {
+    let triple = bitcode::triple(span)?;
+    if !bundle::is_gpu_triple(&triple) {
+        return add_sections(span, None, None, unit).map(drop);
+    }
+    unit.add_loose(Ok(Image::plain(Label::new(Kind::Bitcode, "", &triple, "none"), span.clone())));
+    Ok(())
+}
+
+fn add_sections(
+    span: &Span,
+    headers: Option<Vec<host::Header<'_>>>,
+    elf: Option<&File<'_>>,
+    unit: &mut Unit,
+) -> Result<Vec<Span>, Error> {
+    let host = HostFile { bytes: span, headers };
+    let has_sycl_index = elf.is_some() && host.has(host::SYCL_INDEX)?;
+    // The entries of an unlinked object have a section each, and together form one bundle.
+    let (mut searched, mut entries) = (Vec::new(), Bundle::new());
+    for section in host.sections(|role| role != Role::SyclIndex || has_sycl_index) {
+        let Section { name, role, header, data, damage } = section?;
+        let (place, offset) = (format_args!("section {name}"), header.map_or(0, |it| it.1.offset));
+        unit.errors.extend(damage.map(|cause| Error::from(cause).within(place, offset)));
+        let data = match data {
+            _ if data.is_empty() => continue,
+            Cow::Borrowed(stored) => span.of(stored),
+            Cow::Owned(decoded) => span.decoded(decoded),
+        };
+        match (role, elf.zip(header)) {
+            // A loaded entry holds several SYCL images, which only the index can separate.
+            (Role::BundleEntry(_), Some((_, (_, header))))
+                if has_sycl_index && header.is_loaded => {}
+            (Role::BundleEntry(id), _) => {
+                let image = containers::entry(id, &data, false);
+                entries.extend(image.map(|it| it.map_err(|error| error.within(place, offset))));
             }
-            None => add_section(name, &data, unit),
+            (Role::SyclIndex, Some((elf, (index, _)))) => {
+                let images = sycl::images(span, elf, index).unwrap_or_else(|it| vec![Err(it)]);
+                unit.add_bundle(within(images, place, offset));
+            }
+            _ => {
+                for bundle in containers::all(&data, role == Role::HipFatbins) {
+                    unit.add_bundle(within(bundle, place, offset));
+                }
+            }
         }
         searched.push(data);
     }
     unit.add_bundle(entries);
-    Ok((!file.sections.is_empty()).then_some(searched))
-}
-
-/// A device's module is an image itself. The host's holds what its object would.
-pub(super) fn bitcode(span: &Span, unit: &mut Unit) -> Result<(), Error> {
-    let triple = bitcode::triple(span)?;
-    if ["amdgcn", "nvptx", "spir"].iter().any(|arch| triple.starts_with(arch)) {
-        let label = Label::new(Kind::Bitcode, "", &triple, "none");
-        unit.add_loose(Ok(Image::plain(label, span.clone())));
-        return Ok(());
-    }
-    for name in SECTIONS {
-        add_section(name, &span.decoded(bitcode::section_contents(span, name)?.concat()), unit);
-    }
-    Ok(())
-}
-
-/// As much of a section as the file has.
-pub(super) fn contents(
-    file: &Span,
-    name: &str,
-    offset: u64,
-    size: u64,
-    unit: &mut Unit,
-) -> Option<Span> {
-    let rest = |error: Error| {
-        unit.errors.push(error.within(format_args!("section {name}"), offset));
-        Some(file.of(file.get(offset as usize..)?))
-    };
-    (size > 0).then(|| file.part(offset, size).map_or_else(rest, Some))?
-}
-
-pub(super) fn add_section(name: &str, data: &Span, unit: &mut Unit) {
-    for bundle in containers::all(data, name == bundle::HIP_SECTION) {
-        unit.add_bundle(blame(bundle, name, data.offset()));
-    }
-}
-
-pub(super) fn blame(
-    images: impl IntoIterator<Item = Result<Image, Error>>,
-    name: &str,
-    at: u64,
-) -> Bundle {
-    let within = |error: Error| error.within(format_args!("section {name}"), at);
-    images.into_iter().map(|image| image.map_err(within)).collect()
+    Ok(searched)
 }

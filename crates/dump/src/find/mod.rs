@@ -7,7 +7,7 @@ mod scan;
 mod sycl;
 mod windows;
 
-use formats::{bitcode, bundle};
+use formats::{bitcode, bundle, container};
 use goblin::elf::header::ELFMAG;
 
 pub(crate) use self::bare::kind_of;
@@ -22,7 +22,7 @@ pub(crate) fn knows(start: &[u8]) -> bool {
         || windows::is_pe(start)
         || windows::is_coff(start)
         || bundle::is_text(start)
-        || containers::is_container(start)
+        || container::is_container(start)
         || bare::is_device_code(start)
 }
 
@@ -41,7 +41,7 @@ pub(crate) fn unit(file: &Span, scan: bool) -> Unit {
 
 /// Returns the parts that it read, or `None` if the file has no structure to follow.
 fn read(file: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Error> {
-    if containers::is_container(file) {
+    if container::is_container(file) {
         containers::all(file, false).into_iter().for_each(|bundle| unit.add_bundle(bundle));
     } else if bundle::is_text(file) {
         unit.add_bundle(containers::text(file)?);
@@ -52,7 +52,7 @@ fn read(file: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Error> {
     } else if file.starts_with(ELFMAG) {
         return host::elf(file, unit);
     } else if windows::is_pe(file) || windows::is_coff(file) {
-        return windows::read(file, unit).map(Some);
+        return host::windows(file, unit).map(Some);
     } else {
         return Ok(None);
     }

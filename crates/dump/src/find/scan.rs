@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::AhoCorasick;
+use formats::container::{self, Container};
 use formats::expand::{self, Codec, ZSTD_MAGIC};
-use formats::offload_binary;
 use goblin::elf::header::ELFMAG;
 
 use super::{bare, containers};
@@ -12,11 +12,6 @@ use crate::elf;
 use crate::error::Error;
 use crate::image::{Bundle, Image, Packing, Payload, Unit};
 use crate::span::Span;
-
-pub(super) fn searcher(patterns: &[&[u8]]) -> AhoCorasick {
-    let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(patterns);
-    built.expect("a few short patterns fit any automaton")
-}
 
 /// Searches all of `file` but the parts in `searched`.
 pub(super) fn between(file: &Span, mut searched: Vec<Span>, unit: &mut Unit) {
@@ -32,7 +27,7 @@ pub(super) fn between(file: &Span, mut searched: Vec<Span>, unit: &mut Unit) {
 
 fn search(data: &Span, unit: &mut Unit) {
     static NEXT: LazyLock<AhoCorasick> =
-        LazyLock::new(|| searcher(&[&containers::SIGNATURES[..], &[ELFMAG, ZSTD_MAGIC]].concat()));
+        LazyLock::new(|| container::searcher(&[ELFMAG, ZSTD_MAGIC]));
     let mut binaries = Bundle::new();
     let mut rest = &data[..];
     while let Some(found) = NEXT.find(rest) {
@@ -41,17 +36,12 @@ fn search(data: &Span, unit: &mut Unit) {
         if let Ok(Some(image)) = loose_image(&span) {
             size = image.info.stored as usize;
             unit.add_loose(Ok(image));
-        } else if let Ok(container) = containers::one(&span, false)
-            && container.images.iter().any(Result::is_ok)
+        } else if let Ok(Container { size: whole, contents }) = container::read(&span)
+            && let images = containers::images(&span, contents, false)
+            && images.iter().any(Result::is_ok)
         {
-            size = container.size;
-            let blame = |error: Error| error.within("the container", span.offset());
-            let images = container.images.into_iter().map(|image| image.map_err(blame));
-            if span.starts_with(offload_binary::MAGIC) {
-                binaries.extend(images);
-            } else {
-                unit.add_bundle(images.collect());
-            }
+            size = whole;
+            unit.add_bundle(containers::group(&span, images, &mut binaries).unwrap_or_default());
         }
         rest = &rest[found.start() + size..];
     }

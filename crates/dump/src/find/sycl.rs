@@ -5,9 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use formats::bundle;
 use formats::bundle::compressed::MAX_EXPANDED_SIZE;
 use formats::expand::{self, Codec, ZSTD_MAGIC};
+use formats::{bundle, container};
 use goblin::elf::header::ET_REL;
 use goblin::elf::section_header::SHT_RELA;
 use goblin::elf::{RelocSection, SectionHeader};
@@ -15,10 +15,9 @@ use goblin::elf::{RelocSection, SectionHeader};
 use super::{bare, containers};
 use crate::elf::{File, damaged};
 use crate::error::Error;
-use crate::image::{Bundle, Image, Kind, Packing, Payload, share};
+use crate::image::{Bundle, Image, Kind, Packing, Payload, share, within};
 use crate::span::Span;
 
-pub(super) const INDEX_SECTION: &str = ".tgtimg";
 const INDEX_ENTRY_SIZE: u64 = 16;
 
 /// A section's number, and an offset in it.
@@ -46,8 +45,7 @@ pub(super) fn images(span: &Span, file: &File<'_>, index: usize) -> Result<Bundl
             None => images.push(Err(Error::BadSyclEntry(number))),
             Some((id, rest)) if size > 0 && seen.insert(rest.offset()) => {
                 let found = entry(id, &rest, size).unwrap_or_else(|error| vec![Err(error)]);
-                let blame = |it: Error| it.within(format_args!("entry {number}"), rest.offset());
-                images.extend(found.into_iter().map(|image| image.map_err(blame)));
+                images.extend(within(found, format_args!("entry {number}"), rest.offset()));
             }
             Some(_) => {}
         }
@@ -68,8 +66,8 @@ fn entry(id: &str, rest: &Span, size: u64) -> Result<Bundle, Error> {
     };
 
     // AMD's and NVIDIA's code comes wrapped for their runtimes, and only there names its processor.
-    if containers::is_container(&start) {
-        let mut images = containers::one(&payload.expand()?, false)?.images;
+    if container::is_container(&start) {
+        let mut images = containers::one(&payload.expand()?)?;
         for Image { info, .. } in images.iter_mut().flatten() {
             info.label.producer = "sycl".into();
             info.stored = share(payload.stored.size(), info.stored, size);

@@ -1,17 +1,11 @@
-//! Windows programs and objects.
+//! The headers of Windows programs (PE) and objects (COFF).
 
-use formats::bundle;
+use formats::host;
 use goblin::pe::header::{COFF_MACHINE_ARM64, COFF_MACHINE_X86, COFF_MACHINE_X86_64};
 use goblin::pe::header::{CoffHeader, Header};
+use goblin::pe::section_table::SectionTable;
 
-use super::containers;
-use super::host::{SECTIONS, add_section, blame, contents};
 use crate::error::Error;
-use crate::image::{Bundle, Unit};
-use crate::span::Span;
-
-/// A Windows program's section names are cut to this length.
-const PE_NAME_SIZE: usize = 8;
 
 pub(super) fn is_pe(start: &[u8]) -> bool {
     let signature = || start.get(u32::from_le_bytes(*start.get(0x3c..)?.first_chunk()?) as usize..);
@@ -33,37 +27,28 @@ fn coff_format(header: &CoffHeader) -> Option<&'static str> {
     }
 }
 
-/// Returns the sections that it read.
-pub(super) fn read(span: &Span, unit: &mut Unit) -> Result<Vec<Span>, Error> {
+/// Sets `format` as soon as it is known, so that it is shown even if the sections are damaged.
+pub(super) fn sections(file: &[u8], format: &mut Option<&str>) -> Result<Vec<SectionTable>, Error> {
     const SIGNATURE_SIZE: usize = 4;
-    let is_program = is_pe(span);
+    let is_program = is_pe(file);
     let damaged = |cause| Error::damaged(if is_program { "PE file" } else { "COFF file" }, cause);
     let mut at = 0;
     if is_program {
-        at = Header::parse(span).map_err(damaged)?.dos_header.pe_pointer as usize + SIGNATURE_SIZE;
+        at = Header::parse(file).map_err(damaged)?.dos_header.pe_pointer as usize + SIGNATURE_SIZE;
     }
-    let header = CoffHeader::parse(span, &mut at).map_err(damaged)?;
-    unit.format = Some(coff_format(&header).unwrap_or("coff-unknown"));
+    let header = CoffHeader::parse(file, &mut at).map_err(damaged)?;
+    *format = Some(coff_format(&header).unwrap_or("coff-unknown"));
     at += usize::from(header.size_of_optional_header);
+    header.sections(file, &mut at).map_err(damaged)
+}
 
-    let mut searched = Vec::new();
-    let mut entries = Bundle::new();
-    for section in header.sections(span, &mut at).map_err(damaged)? {
-        let name = section.name().unwrap_or_default();
-        let id = name.strip_prefix(bundle::MAGIC);
-        let is_named = |known: &&str| *known == name || known[..PE_NAME_SIZE] == *name;
-        let Some(name) = id.map(|_| name).or(SECTIONS.into_iter().find(is_named)) else { continue };
-        // Only a program pads its sections, and states their true size.
-        let padded = section.size_of_raw_data;
-        let size = if is_program { section.virtual_size.min(padded) } else { padded };
-        let offset = section.pointer_to_raw_data.into();
-        let Some(data) = contents(span, name, offset, size.into(), unit) else { continue };
-        match id {
-            Some(id) => entries.extend(blame(containers::entry(id, &data), name, offset)),
-            None => add_section(name, &data, unit),
-        }
-        searched.push(data);
+pub(super) fn header(section: &SectionTable, is_program: bool) -> host::Header<'_> {
+    // Only a program pads its sections, and states their true size.
+    let padded = section.size_of_raw_data;
+    host::Header {
+        name: host::full_coff_name(section.name().unwrap_or_default()).as_bytes(),
+        offset: section.pointer_to_raw_data.into(),
+        size: if is_program { section.virtual_size.min(padded) } else { padded }.into(),
+        is_loaded: is_program,
     }
-    unit.add_bundle(entries);
-    Ok(searched)
 }

@@ -1,6 +1,5 @@
 //! What a link needs to know about LLVM bitcode. Types, metadata and function bodies are skipped.
 
-mod contents;
 mod linkage;
 mod module;
 mod stream;
@@ -8,7 +7,6 @@ mod text;
 
 use std::collections::HashSet;
 
-pub use self::contents::section_contents;
 #[doc(hidden)]
 pub use self::linkage::{External, Role, externals, has_dependent_libraries, is_thin, mergeable};
 use self::module::Module;
@@ -86,14 +84,19 @@ pub fn has_data_in(bytes: &[u8], section: &str) -> Result<bool, Error> {
     Ok(false)
 }
 
-/// What would be an object's `.llvm.offloading` section, variable by variable. A module without
-/// that section is read only as far as its first global.
-pub fn embedded_objects(bytes: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
-    let mut objects = Vec::new();
+/// The contents of each variable in `section`. A module without that section is read only as far
+/// as its first global.
+pub fn section_contents(bytes: &[u8], section: &str) -> Result<Vec<Vec<u8>>, Error> {
+    let mut contents = Vec::new();
     for module in modules(bytes)? {
-        objects.extend(module.contents(offload_binary::SECTION)?);
+        contents.extend(module.contents(section)?);
     }
-    Ok(objects)
+    Ok(contents)
+}
+
+/// The [`section_contents`] of `.llvm.offloading`.
+pub fn embedded_objects(bytes: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
+    section_contents(bytes, offload_binary::SECTION)
 }
 
 /// The external and internal symbols whose names are UTF-8, without LLVM's own.

@@ -78,10 +78,20 @@ pub fn is_gpu_triple(triple: &str) -> bool {
     ["amdgcn", "nvptx", "spir"].iter().any(|arch| triple.starts_with(arch))
 }
 
+/// Whether `bytes` start as a binary bundle does, compressed or not.
+#[doc(hidden)]
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC.as_bytes()) || bytes.starts_with(COMPRESSED_MAGIC.as_bytes())
+}
+
+/// The size of the header and the table of a binary bundle with these IDs.
+pub(crate) fn table_size<'a>(ids: impl Iterator<Item = &'a str>) -> usize {
+    MAGIC.len() + size_of::<u64>() + ids.map(|id| RECORD_SIZE + id.len()).sum::<usize>()
+}
+
 /// Writes a binary bundle in which each entry starts at a multiple of `align`.
 pub fn write(entries: &[Entry<'_>], align: u64) -> Vec<u8> {
-    let records_size: usize = entries.iter().map(|entry| RECORD_SIZE + entry.id.len()).sum();
-    let mut end = (MAGIC.len() + size_of::<u64>() + records_size) as u64;
+    let mut end = table_size(entries.iter().map(|entry| entry.id)) as u64;
 
     let mut out = Vec::from(MAGIC);
     out.extend((entries.len() as u64).to_le_bytes());

@@ -49,17 +49,8 @@ fn container(images: &[(&str, &[u8])], common_flags: u64) -> Option<Vec<u8>> {
             _ => entry(KIND_PTX, ptx_version(code)?, sm, flags, &[code, b"\0"].concat()),
         });
     }
-    let size = entries.len() as u64;
-    Some(
-        [
-            &MAGIC[..],
-            &1_u16.to_le_bytes(),
-            &HEADER_SIZE.to_le_bytes(),
-            &size.to_le_bytes(),
-            &entries,
-        ]
-        .concat(),
-    )
+    let (version, size) = ([1, HEADER_SIZE].map(u16::to_le_bytes), entries.len() as u64);
+    Some([&MAGIC, version.as_flattened(), &size.to_le_bytes(), &entries].concat())
 }
 
 fn ptx_version(ptx: &[u8]) -> Option<(u16, u16)> {

@@ -1,5 +1,6 @@
 //! Reads a container's headers, and expands nothing.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{
@@ -50,6 +51,15 @@ pub struct Payload<'a> {
     pub codec: Option<Codec>,
     /// How many they expand to.
     pub size: u64,
+}
+
+impl<'a> Payload<'a> {
+    /// The bytes that the entries' ranges refer to.
+    #[doc(hidden)]
+    pub fn expand(self) -> Result<Cow<'a, [u8]>, Error> {
+        self.codec
+            .map_or(Ok(self.stored.into()), |it| Ok(it.expand(self.stored, self.size)?.into()))
+    }
 }
 
 /// One fat binary.

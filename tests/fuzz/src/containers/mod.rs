@@ -82,8 +82,7 @@ fn check_fatbin(file: &[u8]) {
 }
 
 fn code_of(entry: &fatbin::Entry<'_>) -> Option<Vec<u8>> {
-    let fatbin::Payload { stored, codec, size } = entry.payload;
-    let expanded = codec.map_or(Ok(stored.into()), |codec| codec.expand(stored, size)).ok()?;
+    let expanded = entry.payload.expand().ok()?;
     Some(expanded[entry.range.start as usize..entry.range.end as usize].into())
 }
 

@@ -20,9 +20,8 @@ pub(crate) struct Bundle<'a> {
 
 impl<'a> Bundle<'a> {
     pub(crate) fn new(bytes: &'a [u8], file_type: FileType) -> Result<Self> {
-        let magics = [bundle::MAGIC, bundle::COMPRESSED_MAGIC];
-        let is_binary = magics.iter().any(|magic| bytes.starts_with(magic.as_bytes()));
-        let bytes = if is_binary { bundle::expand_all(bytes)? } else { bytes.into() };
+        let bytes =
+            if bundle::is_binary(bytes) { bundle::expand_all(bytes)? } else { bytes.into() };
         Ok(Self { bytes, file_type })
     }
 

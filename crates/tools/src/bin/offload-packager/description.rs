@@ -69,15 +69,9 @@ impl Description {
 }
 
 fn producer(kind: &str) -> Producer {
-    match kind {
-        "openmp" => Producer::OpenMp,
-        "cuda" => Producer::Cuda,
-        "hip" => Producer::Hip,
-        "sycl" => Producer::Sycl,
-        "none" => Producer::None,
-        _ => {
-            warn(&format!("kind={kind} is not openmp, cuda, hip or sycl, so it counts as none"));
-            Producer::None
-        }
+    let known = Producer::NAMES.into_iter().find(|(name, _)| *name == kind);
+    if known.is_none() && kind != "none" {
+        warn(&format!("kind={kind} is not openmp, cuda, hip or sycl, so it counts as none"));
     }
+    known.map_or(Producer::None, |(_, producer)| producer)
 }
