@@ -15,6 +15,7 @@ pub(crate) const HIP_SECTION: &str = "hip_offloading_entries";
 pub(crate) const CUDA_SECTION: &str = "cuda_offloading_entries";
 /// Takes the place of all three from LLVM 21.
 pub(crate) const SHARED_SECTION: &str = "llvm_offload_entries";
+pub(crate) const SECTIONS: [&str; 4] = [OPENMP_SECTION, HIP_SECTION, CUDA_SECTION, SHARED_SECTION];
 /// An entry's symbol is this and the name in the entry.
 pub(crate) const SYMBOL_PREFIX: &str = ".offloading.entry.";
 

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use formats::container::{self, Contents};
-use formats::host::Role;
 use formats::{bundle, fatbin};
 use object::{Object, ObjectSection};
 
@@ -22,12 +21,12 @@ impl<'a> Finished<'a> {
     /// Those of an ELF or bitcode object. The images are not read.
     pub fn of(host: &'a [u8]) -> Vec<Self> {
         let Ok(file) = host_file(host) else { return Vec::new() };
-        let of_language = |(language, wanted): (Language, Role<'_>)| {
-            let section = file.sections(|role| role == wanted).next()?.ok()?;
+        let of_language = |(language, wanted): (Language, &str)| {
+            let section = file.sections(|name| name == wanted).next()?.ok()?;
             section.damage.is_none().then_some(Self { host, language, fatbins: section.data })
         };
-        let roles = [(Language::Hip, Role::HipFatbins), (Language::Cuda, Role::CudaFatbins)];
-        roles.into_iter().filter_map(of_language).collect()
+        let sections = [(Language::Hip, bundle::HIP_SECTION), (Language::Cuda, fatbin::SECTION)];
+        sections.into_iter().filter_map(of_language).collect()
     }
 
     /// The bytes that they add to a program.

@@ -40,5 +40,5 @@ pub use {
     kernels::names_in_data,
     parse::host_file,
     register::{register_sycl_as, stub},
-    symbols::{bounded_sections, externals, soname},
+    symbols::{bounded_sections, definitions, externals, soname},
 };

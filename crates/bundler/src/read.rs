@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use formats::bundle::{self, Id};
-use formats::host::{self, Role, Section};
-use formats::offload_binary::{self, Image, Producer};
+use formats::host::{self, HostFile, Section};
+use formats::offload_binary::{self, Image};
 use formats::{bitcode, fatbin};
 use object::elf::ET_REL;
 use object::read::elf::FileHeader;
@@ -25,7 +25,7 @@ pub struct DeviceCode<'a> {
     pub triple: Cow<'a, str>,
     /// The target ID, or `""`.
     pub processor: Cow<'a, str>,
-    /// Target features such as `+ptx84`. Bundles record none.
+    /// Target features such as `+ptx84`. Bundles record none, and our own link does not use them.
     pub features: Vec<Cow<'a, str>>,
     /// Bitcode or a relocatable object.
     pub data: Cow<'a, [u8]>,
@@ -75,10 +75,8 @@ fn read_host(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
     }
     let file = host_file(bytes)?;
     let has = |section| file.has(section) == Ok(true);
-    let unlinked =
-        file.sections(|role| matches!(role, Role::OffloadBinaries | Role::BundleEntry(_)));
     Ok(HostObject {
-        device_code: read_sections(unlinked)?,
+        device_code: unlinked_code(&file)?,
         has_hip_fatbin: file.has(bundle::HIP_SECTION).map_err(Error::Bitcode)?,
         has_relocatable_fatbin: has(fatbin::RELOCATABLE_SECTION),
         has_openmp_images: file.headers.is_some() && has(offload_binary::RELOCATABLE_SECTION),
@@ -99,12 +97,15 @@ fn identify<Elf: FileHeader>(bytes: &[u8]) -> object::Result<(Option<Machine>, b
     Ok((Machine::of_elf(header, endian), header.e_type(endian) == ET_REL))
 }
 
-fn read_sections<'a>(
-    sections: impl Iterator<Item = Result<Section<'a>, formats::Error>>,
-) -> Result<Vec<DeviceCode<'a>>, Error> {
+/// Whether sections of this name are input to a device link, unless they are loaded.
+pub(crate) fn is_for_device_link(section: &str) -> bool {
+    section == offload_binary::SECTION || host::bundle_id(section).is_some()
+}
+
+fn unlinked_code<'a>(file: &HostFile<'a>) -> Result<Vec<DeviceCode<'a>>, Error> {
     let (mut found, mut is_merged, mut indivisible) = (Vec::new(), false, None);
-    for section in sections {
-        let Section { name, role, header, data, damage } = section.map_err(Error::Bitcode)?;
+    for section in file.sections(is_for_device_link) {
+        let Section { name, header, data, damage } = section.map_err(Error::Bitcode)?;
         let (Some((_, header)), &Cow::Borrowed(data)) = (header, &data) else {
             for image in offload_binary::read(&data).map_err(Error::Embedded)? {
                 let unknown = || Error::UnknownEntry(image.triple().to_owned());
@@ -115,13 +116,13 @@ fn read_sections<'a>(
         let unknown_kind = || Error::UnknownKind { section: name.into(), offset: header.offset };
         let in_section =
             |cause| Error::Container { section: name.into(), offset: header.offset, cause };
-        match role {
+        match host::bundle_id(name) {
             // Device code that the program loads has been linked already.
             _ if header.is_loaded => {}
             _ if let Some(damage) = damage => return Err(Error::Damaged(damage.to_string())),
             // Each object that `ld -r` merged contributed one zero byte.
-            Role::BundleEntry(id) if is_host(id) => is_merged |= data.starts_with(&[0, 0]),
-            Role::BundleEntry(id) => {
+            Some(id) if is_host(id) => is_merged |= data.starts_with(&[0, 0]),
+            Some(id) => {
                 let files = if bitcode::is_bitcode(data) || data.iter().all(|&byte| byte == 0) {
                     bitcode::split(data).map_err(in_section)?
                 } else {
@@ -132,7 +133,7 @@ fn read_sections<'a>(
                     found.push(from_bundle_entry(id, file).ok_or_else(unknown_kind)?);
                 }
             }
-            _ => {
+            None => {
                 for image in offload_binary::read(data).map_err(in_section)? {
                     found.push(from_image(&image).ok_or_else(unknown_kind)?);
                 }
@@ -164,16 +165,19 @@ fn is_host(id: &str) -> bool {
     id.starts_with("host-")
 }
 
+fn language(name: &str) -> Option<Language> {
+    match name {
+        "openmp" => Some(Language::OpenMp),
+        "cuda" => Some(Language::Cuda),
+        "hip" => Some(Language::Hip),
+        "sycl" => Some(Language::Sycl),
+        _ => None,
+    }
+}
+
 fn from_image<'a>(image: &Image<'a>) -> Option<DeviceCode<'a>> {
-    let language = match image.producer {
-        Producer::OpenMp => Language::OpenMp,
-        Producer::Cuda => Language::Cuda,
-        Producer::Hip => Language::Hip,
-        Producer::Sycl => Language::Sycl,
-        Producer::None | Producer::Other(_) => return None,
-    };
     Some(DeviceCode {
-        language,
+        language: language(image.producer.name())?,
         triple: image.triple().into(),
         processor: image.arch().into(),
         features: image.string("feature").split_terminator(',').map(Cow::from).collect(),
@@ -184,15 +188,8 @@ fn from_image<'a>(image: &Image<'a>) -> Option<DeviceCode<'a>> {
 
 fn from_bundle_entry<'a>(id: &'a str, data: &'a [u8]) -> Option<DeviceCode<'a>> {
     let Id { kind, triple, processor } = Id::parse(id)?;
-    let language = match kind {
-        "openmp" => Language::OpenMp,
-        "cuda" => Language::Cuda,
-        "hip" | "hipv4" => Language::Hip,
-        "sycl" => Language::Sycl,
-        _ => return None,
-    };
     Some(DeviceCode {
-        language,
+        language: language(if kind == "hipv4" { "hip" } else { kind })?,
         triple: triple.into(),
         processor: processor.into(),
         features: Vec::new(),

@@ -1,11 +1,11 @@
 //! Makes objects whose device code has been linked fit for any later link.
 
-use formats::{bundle, offload_binary};
 use object::elf::ELFMAG;
 
 use crate::editor::Editor;
 use crate::kernels::{FATBIN_SYMBOL, HANDLE_SYMBOL};
-use crate::{Error, entries, read_object};
+use crate::read::{is_for_device_link, read_object};
+use crate::{Error, entries};
 
 /// Removes the device code that is still to be linked. Of a bare bundle the host entry remains.
 ///
@@ -19,9 +19,7 @@ pub fn without_device_code(host: &[u8]) -> Result<Vec<u8>, Error> {
         return if is_plain { Ok(host.to_vec()) } else { Err(Error::EmbeddedInBitcode) };
     }
     let mut editor = Editor::new(host)?;
-    editor.discard_unloaded(|name| {
-        name == offload_binary::SECTION || name.starts_with(bundle::MAGIC) || name == ".tgtsym"
-    })?;
+    editor.discard_unloaded(|name| is_for_device_link(name) || name == ".tgtsym")?;
     editor.finish()
 }
 
@@ -34,15 +32,7 @@ pub fn seal(relocatable: &[u8], tag: &str) -> Result<Vec<u8>, Error> {
     if !tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return Err(Error::Write(format!("the tag '{tag}' is not part of a C identifier")));
     }
-    let is_table = |name: &str| {
-        [
-            entries::OPENMP_SECTION,
-            entries::HIP_SECTION,
-            entries::CUDA_SECTION,
-            entries::SHARED_SECTION,
-        ]
-        .contains(&name)
-    };
+    let is_table = |name: &str| entries::SECTIONS.contains(&name);
     let stripped = without_device_code(relocatable)?;
     let mut editor = Editor::new(&stripped)?;
     editor.tag_sections(tag, |name| is_table(name.strip_prefix(".rela").unwrap_or(name)))?;

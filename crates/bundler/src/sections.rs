@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use formats::bundle::{self, Entry};
-use formats::host::{HostFile, Role, Section};
+use formats::host::{self, Section};
 use formats::offload_binary;
 
 use crate::Error;
@@ -17,12 +17,13 @@ pub fn bundle_sections(elf: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
     if names.any(|it| it.starts_with(bundle::MAGIC.as_bytes()) && str::from_utf8(it).is_err()) {
         return Err(Error::Damaged("the ID of a bundle entry is not UTF-8".into()));
     }
-    let sections = whole_sections(&file, |role| matches!(role, Role::BundleEntry(_)))?;
-    let entries = sections.into_iter().filter_map(|section| match (section.role, section.data) {
-        (Role::BundleEntry(id), Cow::Borrowed(data)) => Some(Entry { id, data }),
-        _ => None,
-    });
-    Ok(entries.collect())
+    let mut entries = Vec::new();
+    for section in file.sections(|name| host::bundle_id(name).is_some()) {
+        if let (name, Cow::Borrowed(data)) = whole(section)? {
+            entries.extend(host::bundle_id(name).map(|id| Entry { id, data }));
+        }
+    }
+    Ok(entries)
 }
 
 /// The object that [`embed_bundle_sections`](crate::embed_bundle_sections) was given, but for an
@@ -39,18 +40,14 @@ pub fn offload_binaries(file: &[u8]) -> Result<Vec<Cow<'_, [u8]>>, Error> {
     if file.starts_with(offload_binary::MAGIC) {
         return Ok(vec![file.into()]);
     }
-    let sections = whole_sections(&host_file(file)?, |role| role == Role::OffloadBinaries)?;
-    Ok(sections.into_iter().map(|section| section.data).collect())
+    host_file(file)?
+        .sections(|name| name == offload_binary::SECTION)
+        .map(|it| Ok(whole(it)?.1))
+        .collect()
 }
 
-/// The sections whose role `is_wanted`. A truncated one is an error.
-fn whole_sections<'a>(
-    file: &HostFile<'a>,
-    is_wanted: impl Fn(Role<'_>) -> bool + Copy,
-) -> Result<Vec<Section<'a>>, Error> {
-    let whole = |section: Result<Section<'a>, _>| match section.map_err(Error::Bitcode)? {
-        Section { damage: Some(damage), .. } => Err(Error::Damaged(damage.to_string())),
-        section => Ok(section),
-    };
-    file.sections(is_wanted).map(whole).collect()
+/// A section's name and contents, unless it is truncated.
+fn whole(section: Result<Section<'_>, formats::Error>) -> Result<(&str, Cow<'_, [u8]>), Error> {
+    let Section { name, data, damage, .. } = section.map_err(Error::Bitcode)?;
+    damage.map_or(Ok((name, data)), |damage| Err(Error::Damaged(damage.to_string())))
 }

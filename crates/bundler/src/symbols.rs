@@ -13,6 +13,11 @@ pub fn symbols(code: &[u8]) -> Result<Vec<Symbol<'_>>, Error> {
     by_format(code, elf_symbols::<Elf32>, elf_symbols::<Elf64>, bitcode::symbols)
 }
 
+/// The names of those [`symbols`] that `code` defines for other files.
+pub fn definitions(code: &[u8]) -> Result<Vec<&str>, Error> {
+    Ok(symbols(code)?.iter().filter(|it| it.is_defined && !it.is_local).map(|it| it.name).collect())
+}
+
 /// All that a linker knows of `code` when it decides which archive members to take.
 pub fn externals(code: &[u8]) -> Result<Vec<External<'_>>, Error> {
     by_format(code, elf_externals::<Elf32>, elf_externals::<Elf64>, bitcode::externals)

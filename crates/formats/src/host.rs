@@ -12,33 +12,14 @@ pub const SYCL_INDEX: &str = ".tgtimg";
 /// The section that has a record for each bundle that HIP's runtime registers.
 pub const HIP_WRAPPERS: &str = ".hipFatBinSegment";
 
-const NAMES: [(&str, Role<'_>); 6] = [
-    (offload_binary::SECTION, Role::OffloadBinaries),
-    (offload_binary::RELOCATABLE_SECTION, Role::PartiallyLinked),
-    (bundle::HIP_SECTION, Role::HipFatbins),
-    (fatbin::SECTION, Role::CudaFatbins),
-    (fatbin::RELOCATABLE_SECTION, Role::RelocatableCudaFatbins),
-    (SYCL_INDEX, Role::SyclIndex),
+/// The sections in which containers lie back to back.
+const CONTAINER_SECTIONS: [&str; 5] = [
+    offload_binary::SECTION,
+    offload_binary::RELOCATABLE_SECTION,
+    bundle::HIP_SECTION,
+    fatbin::SECTION,
+    fatbin::RELOCATABLE_SECTION,
 ];
-
-/// What a section holds. All but the last two have containers back to back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role<'a> {
-    /// Offload binaries, whose code is already linked if the section is loaded.
-    OffloadBinaries,
-    /// Offload binaries with the images of a partial link.
-    PartiallyLinked,
-    /// The bundles that HIP's runtime loads.
-    HipFatbins,
-    /// The fat binaries that CUDA's runtime loads.
-    CudaFatbins,
-    /// Fat binaries that still need a device link.
-    RelocatableCudaFatbins,
-    /// The bundle entry with this ID.
-    BundleEntry(&'a str),
-    /// See [`SYCL_INDEX`].
-    SyclIndex,
-}
 
 /// An ELF or COFF section header.
 #[derive(Debug, Clone, Copy)]
@@ -56,10 +37,8 @@ pub struct Header<'a> {
 /// A section that holds device code. In bitcode, it is the variables that are placed in one.
 #[derive(Debug)]
 pub struct Section<'a> {
-    /// Its name.
+    /// Unless it has a [`bundle_id`] or is the [`SYCL_INDEX`], the section holds containers.
     pub name: &'a str,
-    /// What it holds.
-    pub role: Role<'a>,
     /// The index of its header, and the header. Bitcode has none.
     pub header: Option<(usize, Header<'a>)>,
     /// As much of the contents as the file has. It is owned only if decoded from bitcode.
@@ -86,45 +65,48 @@ impl<'a> HostFile<'a> {
         }
     }
 
-    /// The sections whose role `is_wanted`, in order. Only bitcode has to be read, and can fail.
+    /// The sections whose name `is_wanted`, in order. Only bitcode has to be read, and can fail.
     pub fn sections(
         &self,
-        is_wanted: impl Fn(Role<'_>) -> bool + Copy,
+        is_wanted: impl Fn(&str) -> bool + Copy,
     ) -> impl Iterator<Item = Result<Section<'a>, Error>> {
-        let listed =
-            self.headers.iter().flatten().enumerate().filter_map(move |(index, &header)| {
-                let (name, role) = role_of(header.name).filter(|&(_, role)| is_wanted(role))?;
-                let whole = slice(self.bytes, header.offset, header.size);
-                let rest = self.bytes.get(header.offset as usize..).unwrap_or_default();
-                let data = whole.clone().unwrap_or(rest).into();
-                let damage = whole.err().filter(|_| header.size > 0);
-                Some(Ok(Section { name, role, header: Some((index, header)), data, damage }))
-            });
-        let decoded = NAMES.into_iter().filter_map(move |(name, role)| {
-            let is_possible = self.headers.is_none() && role != Role::SyclIndex && is_wanted(role);
-            let variables = is_possible.then(|| bitcode::section_contents(self.bytes, name))?;
-            let section = |data: Vec<u8>| Section {
-                name,
-                role,
-                header: None,
-                data: data.into(),
-                damage: None,
-            };
-            variables.map(|it| (!it.is_empty()).then(|| section(it.concat()))).transpose()
-        });
-        listed.chain(decoded)
+        let headers = self.headers.iter().flatten().enumerate();
+        let stored = headers.filter_map(|(index, &header)| self.stored(index, header));
+        let names = CONTAINER_SECTIONS.into_iter().filter(|_| self.headers.is_none());
+        let decoded = names.filter(move |it| is_wanted(it)).map(|it| self.decoded(it));
+        stored
+            .filter(move |it| is_wanted(it.name))
+            .map(Ok)
+            .chain(decoded.filter_map(Result::transpose))
     }
+
+    fn stored(&self, index: usize, header: Header<'a>) -> Option<Section<'a>> {
+        let is_known = header.name.starts_with(bundle::MAGIC.as_bytes())
+            || CONTAINER_SECTIONS
+                .iter()
+                .chain(&[SYCL_INDEX])
+                .any(|it| it.as_bytes() == header.name);
+        let name = is_known.then(|| str::from_utf8(header.name))?.ok()?;
+        let whole = slice(self.bytes, header.offset, header.size);
+        let rest = self.bytes.get(header.offset as usize..).unwrap_or_default();
+        let (data, damage) =
+            (whole.clone().unwrap_or(rest), whole.err().filter(|_| header.size > 0));
+        Some(Section { name, header: Some((index, header)), data: data.into(), damage })
+    }
+
+    fn decoded(&self, name: &'a str) -> Result<Option<Section<'a>>, Error> {
+        let variables = bitcode::section_contents(self.bytes, name)?;
+        let section = Section { name, header: None, data: variables.concat().into(), damage: None };
+        Ok((!variables.is_empty()).then_some(section))
+    }
+}
+
+/// The ID of the bundle entry that a section of this name holds.
+pub fn bundle_id(section: &str) -> Option<&str> {
+    section.strip_prefix(bundle::MAGIC)
 }
 
 /// Undoes the shortening of section names to eight bytes in Windows programs.
 pub fn full_coff_name(name: &str) -> &str {
-    NAMES.iter().map(|&(full, _)| full).find(|full| full.get(..8) == Some(name)).unwrap_or(name)
-}
-
-fn role_of(name: &[u8]) -> Option<(&str, Role<'_>)> {
-    if name.starts_with(bundle::MAGIC.as_bytes()) {
-        let name = str::from_utf8(name).ok()?;
-        return Some((name, Role::BundleEntry(&name[bundle::MAGIC.len()..])));
-    }
-    NAMES.iter().copied().find(|(known, _)| known.as_bytes() == name)
+    CONTAINER_SECTIONS.into_iter().find(|full| full[..8] == *name).unwrap_or(name)
 }

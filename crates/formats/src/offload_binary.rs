@@ -46,30 +46,26 @@ pub enum ImageKind {
 }
 
 impl ImageKind {
+    /// Each at the position of its number in a file.
+    const KNOWN: [Self; 7] = [
+        Self::None,
+        Self::Object,
+        Self::Bitcode,
+        Self::Cubin,
+        Self::Fatbin,
+        Self::Ptx,
+        Self::SpirV,
+    ];
+
     fn decode(number: u16) -> Self {
-        match number {
-            0 => Self::None,
-            1 => Self::Object,
-            2 => Self::Bitcode,
-            3 => Self::Cubin,
-            4 => Self::Fatbin,
-            5 => Self::Ptx,
-            6 => Self::SpirV,
-            other => Self::Other(other),
-        }
+        Self::KNOWN.get(usize::from(number)).copied().unwrap_or(Self::Other(number))
     }
 
     fn encode(self, llvm_major: u32) -> u16 {
         match self {
-            Self::None => 0,
-            Self::Object => 1,
-            Self::Bitcode => 2,
-            Self::Cubin => 3,
-            Self::Fatbin => 4,
-            Self::Ptx => 5,
-            Self::SpirV if llvm_major < 23 => 0,
-            Self::SpirV => 6,
             Self::Other(number) => number,
+            Self::SpirV if llvm_major < 23 => 0,
+            _ => Self::KNOWN.iter().position(|&known| known == self).unwrap_or(0) as u16,
         }
     }
 }
@@ -92,10 +88,17 @@ pub enum Producer {
 }
 
 impl Producer {
-    /// Each that has a name in bundle IDs and in the packager's `kind=`.
+    /// Its name in bundle IDs and in the packager's `kind=`.
     #[doc(hidden)]
-    pub const NAMES: [(&str, Self); 4] =
-        [("openmp", Self::OpenMp), ("cuda", Self::Cuda), ("hip", Self::Hip), ("sycl", Self::Sycl)];
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenMp => "openmp",
+            Self::Cuda => "cuda",
+            Self::Hip => "hip",
+            Self::Sycl => "sycl",
+            Self::None | Self::Other(_) => "none",
+        }
+    }
 
     fn decode(number: u16) -> Self {
         match number {

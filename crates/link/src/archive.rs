@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use files::Bytes;
-use formats::archive;
+use formats::archive::{self, DamagedMember};
 
 use crate::line::os;
 use crate::{Error, Origin};
@@ -52,6 +52,7 @@ pub(crate) fn members(path: &Path, bytes: &Bytes) -> Result<Vec<Member>, Error> 
     if !archive::is_archive(bytes) {
         return Ok(whole());
     }
+    let is_stored = !archive::is_thin(bytes);
     let mut members = Vec::new();
     for member in archive::members(bytes) {
         match member {
@@ -62,11 +63,7 @@ pub(crate) fn members(path: &Path, bytes: &Bytes) -> Result<Vec<Member>, Error> 
             // The linker reports a missing file, and only if it needs that member.
             Ok(thin) => members.extend(load_thin_member(path, thin)),
             // The linker rejects an archive whose first header or table is unreadable.
-            Err(it)
-                if it.header == FIRST_HEADER
-                    && it.remains.is_none()
-                    && !archive::is_thin(bytes) =>
-            {
+            Err(DamagedMember { header: FIRST_HEADER, remains: None, .. }) if is_stored => {
                 return Ok(whole());
             }
             Err(it) => return Err(origin(it.remains.map(|it| it.name)).damaged(it.cause)),

@@ -21,14 +21,12 @@ pub fn check_openmp(
         return Err(Error::SharedTable);
     }
     let mut kernels = entries.into_iter().filter(|entry| entry.is_kernel).map(|entry| entry.name);
-    let symbols: Vec<_> = images
-        .iter()
-        .map(|(target, image)| Ok((*target, definitions(image)?)))
-        .collect::<Result<_, Error>>()?;
+    let symbols = images.iter().map(|(target, image)| Ok((*target, copies_by_name(image)?)));
+    let symbols = symbols.collect::<Result<Vec<_>, Error>>()?;
 
     let missing = kernels.find_map(|kernel| {
         match symbols.iter().find(|(_, names)| !names.contains_key(&*kernel)) {
-            Some((target, _)) => Some((kernel, Some(Box::new((*target).clone())))),
+            Some((target, _)) => Some((kernel, Some(*target))),
             None => symbols.is_empty().then_some((kernel, None)),
         }
     });
@@ -36,7 +34,7 @@ pub fn check_openmp(
     let launches =
         |host: &[u8]| bundler::openmp_kernels(host).is_ok_and(|names| names.contains(&kernel));
     let origin = inputs.iter().find_map(|path| scan::find_object(path, launches));
-    Err(Error::MissingKernel { kernel, target, origin })
+    Err(Error::missing_kernel(&kernel, target, origin.as_ref()))
 }
 
 /// Checks the HIP or CUDA `images` against the kernels that `objects` register.
@@ -50,16 +48,14 @@ pub fn check_registered(
         launched.extend(object.kernels(model)?.into_iter().map(|kernel| (&object.origin, kernel)));
     }
     for &(target, ref image) in images {
-        let mut names = definitions(image)?;
+        let mut names = copies_by_name(image)?;
         for (origin, kernel) in &launched {
             // Static kernels of one name are a kernel each; instances of a template are one.
             match names.get_mut(kernel.as_str()) {
                 Some(Copies::Shared) => {}
                 Some(Copies::OnePerUnit(left @ 1..)) => *left -= 1,
                 _ => {
-                    let (target, origin) =
-                        (Some(Box::new(target.clone())), Some((*origin).clone()));
-                    return Err(Error::MissingKernel { kernel: kernel.clone(), target, origin });
+                    return Err(Error::missing_kernel(kernel, Some(target), Some(origin)));
                 }
             }
         }
@@ -73,13 +69,14 @@ enum Copies {
 }
 
 /// The symbols that a runtime can look up.
-fn definitions(image: &[u8]) -> Result<HashMap<&str, Copies>, Error> {
-    let symbols = bundler::symbols(image).map_err(|cause| Error::Unchecked(cause.to_string()))?;
+fn copies_by_name(image: &[u8]) -> Result<HashMap<&str, Copies>, Error> {
+    let symbols =
+        bundler::definitions(image).map_err(|cause| Error::Unchecked(cause.to_string()))?;
     let mut names = HashMap::with_capacity(symbols.len());
-    for symbol in symbols.into_iter().filter(|symbol| symbol.is_defined && !symbol.is_local) {
-        let name = bundler::without_unit_postfix(symbol.name);
+    for symbol in symbols {
+        let name = bundler::without_unit_postfix(symbol);
         match names.entry(name).or_insert(Copies::OnePerUnit(0)) {
-            copies if name == symbol.name => *copies = Copies::Shared,
+            copies if name == symbol => *copies = Copies::Shared,
             Copies::OnePerUnit(count) => *count += 1,
             Copies::Shared => {}
         }

@@ -1,7 +1,7 @@
 //! A link that would lose device code, or an input that cannot be used.
 
-use std::io;
 use std::path::PathBuf;
+use std::{fmt, io};
 
 use target::Target;
 
@@ -55,4 +55,21 @@ pub enum Error {
     SharedTable,
     #[error("cannot read the result of the link: {0}")]
     Unchecked(String),
+}
+
+impl Error {
+    pub(crate) fn missing_kernel(
+        name: &str,
+        target: Option<&Target>,
+        origin: Option<&Origin>,
+    ) -> Self {
+        let target = target.cloned().map(Box::new);
+        Self::MissingKernel { kernel: name.into(), target, origin: origin.cloned() }
+    }
+}
+
+impl Origin {
+    pub(crate) fn damaged(&self, cause: impl fmt::Display) -> Error {
+        Error::Damaged { origin: self.clone(), cause: cause.to_string() }
+    }
 }

@@ -7,18 +7,8 @@ use std::collections::BTreeSet;
 
 use target::{Model, Target};
 
-use crate::{Error, Object, Origin, Part, Taken, needs};
-
-/// The code that makes one image.
-#[derive(Debug, Clone)]
-pub struct DeviceLink {
-    /// The runtime that the image is registered with.
-    pub model: Model,
-    /// What it runs on.
-    pub target: Target,
-    /// Its inputs, in the order of the host link, and then those that device code alone needs.
-    pub parts: Vec<(Origin, Part)>,
-}
+use crate::device_link::{DeviceLink, add_spare_members};
+use crate::{Error, Object, Taken};
 
 /// The device links of one model, ordered by target. `named` are the targets on the link's own
 /// command line, if any: each must get an image, and code for others may then go unused.
@@ -35,7 +25,7 @@ pub fn group(taken: &Taken, model: Model, named: &[Target]) -> Result<Vec<Device
     for target in images {
         let parts = planner.objects.iter().flat_map(|object| object.code_for(model, &target));
         let mut link = DeviceLink { model, parts: parts.collect(), target };
-        needs::add_spare_members(&mut link, &taken.spare)?;
+        add_spare_members(&mut link, &taken.spare)?;
         links.push(link);
     }
     Ok(links)
@@ -65,8 +55,7 @@ impl Planner<'_> {
         let possible = self.complete(self.targets_of(|_| true).into_iter().chain(named))?;
         let mut images = BTreeSet::new();
         for target in named {
-            let is_meant = |image: &&Target| target.serves(image) && name(image) == name(target);
-            let mut meant = possible.iter().filter(is_meant).peekable();
+            let mut meant = possible.iter().filter(|image| includes(target, image)).peekable();
             if meant.peek().is_none() {
                 self.require(&self.narrowed(target))?;
             }
@@ -74,13 +63,8 @@ impl Planner<'_> {
         }
         // Clang's OpenMP links also keep whatever the objects outside archives have in common.
         if self.model == Model::OpenMp {
-            let others = self.complete(self.targets_of(|object| object.origin.member.is_none()))?;
-            let others: Vec<Target> = others
-                .into_iter()
-                .filter(|other| {
-                    !images.iter().any(|it| other.serves(it) && name(it) == name(other))
-                })
-                .collect();
+            let mut others = self.complete(self.targets_of(|it| it.origin.member.is_none()))?;
+            others.retain(|other| !images.iter().any(|it| includes(other, it)));
             images.extend(others);
         }
         Ok(images)
@@ -111,23 +95,20 @@ impl Planner<'_> {
 
     /// `target`, with the features pinned that some object's code depends on.
     fn narrowed(&self, target: &Target) -> Target {
-        self.objects.iter().fold(target.clone(), |image, object| {
-            match object.best_for(self.model, &image) {
-                Some(_) => image,
-                None => object
-                    .targets(self.model)
-                    .find_map(|own| image.narrowed_for(own))
-                    .unwrap_or(image),
+        let mut image = target.clone();
+        for object in &self.objects {
+            if object.best_for(self.model, &image).is_none() {
+                let narrower = object.targets(self.model).find_map(|own| image.narrowed_for(own));
+                image = narrower.unwrap_or(image);
             }
-        })
+        }
+        image
     }
 
     /// An object that registers something, and has no code for `image`.
     fn lacking(&self, image: &Target) -> Result<Option<&Object>, Error> {
-        for object in
-            self.objects.iter().filter(|object| object.best_for(self.model, image).is_none())
-        {
-            if object.registers_anything()? {
+        for object in &self.objects {
+            if object.best_for(self.model, image).is_none() && object.registers_anything()? {
                 return Ok(Some(object));
             }
         }
@@ -146,17 +127,19 @@ impl Planner<'_> {
     }
 }
 
-/// A target's processor, without its features.
-fn name(target: &Target) -> Option<&str> {
-    target.processor().map(|processor| processor.name())
+/// Whether `image` is for the processor of `target`, and pins at least the same features.
+fn includes(target: &Target, image: &Target) -> bool {
+    let [wanted, found] = [target, image].map(|it| it.processor().map(|it| it.name()));
+    target.serves(image) && wanted == found
 }
 
 #[cfg(test)]
 mod tests {
+    use files::Bytes;
     use target::Processor;
 
     use super::*;
-    use files::Bytes;
+    use crate::{Origin, Part};
 
     fn targets(list: &str) -> Vec<Target> {
         let processors = list.split_terminator(',').map(|id| id.parse::<Processor>().unwrap());

@@ -57,11 +57,7 @@ impl LeftOut {
                 }
             }
         }
-        let missing = |kernel: &str| Error::MissingKernel {
-            kernel: kernel.into(),
-            target: None,
-            origin: Some(owners[kernel].clone()),
-        };
+        let missing = |kernel: &str| Error::missing_kernel(kernel, None, Some(owners[kernel]));
         suspects.first().map_or(Ok(()), |kernel| Err(missing(kernel)))
     }
 }

@@ -7,6 +7,7 @@
 
 mod archive;
 mod check;
+mod device_link;
 mod error;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
@@ -14,8 +15,8 @@ pub mod fuzzing;
 mod group;
 mod left_out;
 mod line;
-mod needs;
 mod object;
+mod origin;
 mod scan;
 mod script;
 mod stubs;
@@ -24,9 +25,11 @@ mod survey;
 mod trace;
 
 pub use check::{check_openmp, check_registered};
+pub use device_link::DeviceLink;
 pub use error::Error;
-pub use group::{DeviceLink, group};
-pub use object::{Code, Object, Origin, Part, Taken};
+pub use group::group;
+pub use object::{Code, Object, Part, Taken};
+pub use origin::Origin;
 pub use scan::Scanner;
 pub use survey::{Library, Survey};
 pub use trace::Trial;

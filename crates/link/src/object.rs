@@ -1,50 +1,10 @@
 //! A host object and the device code in it.
 
-use std::ffi::{OsStr, OsString};
-use std::fmt;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-
 use bundler::{DeviceCode, EntryTables, Finished, HostObject, Language, Machine};
 use files::Bytes;
 use target::{Model, Target};
 
-use crate::Error;
-
-/// Where an object is.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Origin {
-    /// The file.
-    pub path: PathBuf,
-    /// The member, if the file is an archive.
-    pub member: Option<OsString>,
-}
-
-impl Origin {
-    /// The object's own name, without folders or its archive.
-    pub fn file_name(&self) -> &OsStr {
-        let path = self.member.as_ref().map_or(self.path.as_path(), |member| member.as_ref());
-        path.file_name().unwrap_or_default()
-    }
-
-    /// The member as GNU ld names it: a name that fills the header ends at its first space.
-    pub(crate) fn short_member(&self) -> Option<&OsStr> {
-        let name = self.member.as_ref()?.as_bytes();
-        let end = name.iter().position(|&byte| byte == b' ' && name.len() == 15);
-        Some(OsStr::from_bytes(&name[..end.unwrap_or(name.len())]))
-    }
-
-    pub(crate) fn damaged(&self, cause: impl fmt::Display) -> Error {
-        Error::Damaged { origin: self.clone(), cause: cause.to_string() }
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.display().fmt(f)?;
-        self.member.as_ref().map_or(Ok(()), |member| write!(f, "({})", member.display()))
-    }
-}
+use crate::{Error, Origin};
 
 /// What a part holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,6 +59,12 @@ impl Part {
         }
         Ok(Self { model, target, code: share(file, &code.data), is_bundled: code.is_bundled })
     }
+
+    /// SYCL names a kernel after a type, and device code has no other use for such names.
+    fn sycl_kernels(&self) -> impl Iterator<Item = String> {
+        let symbols = bundler::symbols(&self.code).unwrap_or_default().into_iter();
+        symbols.filter(|it| it.is_defined && it.name.starts_with("_ZTS")).map(|it| it.name.into())
+    }
 }
 
 /// A view of `part` if it lies within `file`, and a copy if it was expanded from there.
@@ -133,17 +99,14 @@ impl Object {
         found: &HostObject<'_>,
         file: &Bytes,
     ) -> Result<Self, String> {
+        let parts = found.device_code.iter().map(|code| Part::new(code, file));
         Ok(Self {
             origin,
             host: share(file, found.host.as_deref().unwrap_or(file)),
             is_bare_bundle: found.host.is_some(),
             machine: found.machine,
             tables: found.tables,
-            parts: found
-                .device_code
-                .iter()
-                .map(|code| Part::new(code, file))
-                .collect::<Result<_, _>>()?,
+            parts: parts.collect::<Result<_, _>>()?,
         })
     }
 
@@ -178,29 +141,15 @@ impl Object {
             Model::OpenMp => bundler::openmp_kernels(&self.host),
             Model::Hip => bundler::hip_kernels(&self.host).map(|it| self.unfinished(it)),
             Model::Cuda => bundler::cuda_kernels(&self.host).map(|it| self.unfinished(it)),
-            // They are named after a type, and device code has no other use for such names.
-            Model::Sycl => {
-                let symbols = self
-                    .parts
-                    .iter()
-                    .flat_map(|part| bundler::symbols(&part.code).unwrap_or_default());
-                Ok(symbols
-                    .filter(|it| it.is_defined && it.name.starts_with("_ZTS"))
-                    .map(|it| it.name.into())
-                    .collect())
-            }
+            Model::Sycl => Ok(self.parts.iter().flat_map(Part::sycl_kernels).collect()),
         };
         kernels.map_err(|cause| self.origin.damaged(cause))
     }
 
     /// After `ld -r`, some of an object's `kernels` may be in finished images of its own.
     fn unfinished(&self, kernels: Vec<String>) -> Vec<String> {
-        let finished = Finished::of(&self.host);
-        finished
-            .iter()
-            .fold(kernels.into_iter().collect(), |left, it| it.without_own(left))
-            .into_iter()
-            .collect()
+        let without = |left, images: &Finished<'_>| images.without_own(left);
+        Vec::from_iter(Finished::of(&self.host).iter().fold(kernels.into_iter().collect(), without))
     }
 
     /// Whether a runtime will look for a kernel or variable of its in every image. SYCL's host code
@@ -224,11 +173,9 @@ impl Object {
             return Err(Error::NewerBitcode { origin: origin(), producer, linker: llvm_major });
         }
         // A linker would name only our copy of a damaged part.
-        for part in self
-            .parts
-            .iter()
-            .filter(|it| matches!(Code::of(&it.code), Some(Code::Object | Code::Bitcode)))
-        {
+        let has_symbols =
+            |it: &&Part| matches!(Code::of(&it.code), Some(Code::Object | Code::Bitcode));
+        for part in self.parts.iter().filter(has_symbols) {
             bundler::symbols(&part.code).map_err(|cause| self.origin.damaged(cause))?;
         }
         if self.targets(Model::OpenMp).next().is_some() && self.tables.are_foreign_to(llvm_major) {

@@ -42,9 +42,7 @@ impl Candidate {
         self.object.clone().map_err(|flaw| match flaw {
             Flaw::Damaged(cause) => self.origin().damaged(cause),
             Flaw::AwaitsDeviceLink(_) => Error::OldCuda { origin: self.origin().clone() },
-            Flaw::LacksKernel(kernel) => {
-                Error::MissingKernel { kernel, target: None, origin: Some(self.origin().clone()) }
-            }
+            Flaw::LacksKernel(kernel) => Error::missing_kernel(&kernel, None, Some(self.origin())),
         })
     }
 

@@ -66,10 +66,8 @@ impl<'a> Stubs<'a> {
             words.splice(place.clone(), new.iter().cloned());
         }
         let control = folder.with_extension("o");
-        std::fs::write(
-            &control,
-            bundler::stub(machine, &[], &[], &mark(CONTROL)).map_err(io::Error::other)?,
-        )?;
+        let stub = bundler::stub(machine, &[], &[], &mark(CONTROL)).map_err(io::Error::other)?;
+        std::fs::write(&control, stub)?;
         words.insert(0, control.into());
         // This saves time, but mold crashes on it in a partial link.
         let is_partial = words.iter().any(|word| word == "-r" || word == "--relocatable");

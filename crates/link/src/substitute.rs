@@ -58,14 +58,8 @@ impl Survey {
     ) -> io::Result<Substitution> {
         let mut line = Line::parse(words);
         line.folders.extend_from_slice(&self.further_folders);
-        let mut writer = Writer {
-            survey: self,
-            line: &line,
-            folder,
-            replace,
-            copies: HashMap::new(),
-            originals: Vec::new(),
-        };
+        let (copies, originals) = Default::default();
+        let mut writer = Writer { survey: self, line: &line, folder, replace, copies, originals };
         let mut edits = Vec::new();
         for ((name, mode), place) in line.inputs.iter().zip(&line.places) {
             let Some(path) = line.resolve(name, *mode, None) else { continue };
@@ -131,12 +125,12 @@ impl Writer<'_, '_> {
             let bytes = replaced.get(&member.header).unwrap_or(&member.bytes);
             members.push((member.origin.file_name().as_encoded_bytes(), &**bytes));
             // Only the archiver may have been able to read it, and only we may be.
-            let names = indexed.remove(&member.header).unwrap_or_else(|| definitions(bytes));
+            let names = indexed.remove(&member.header).unwrap_or_else(|| index_names(bytes));
             symbols.extend(names.into_iter().map(|name| (name, number)));
         }
-        let write = |path: &Path| {
-            archive::write_with_index(BufWriter::new(File::create(path)?), &members, Some(&symbols))
-        };
+        let create = |path: &Path| File::create(path).map(BufWriter::new);
+        let write =
+            |path: &Path| archive::write_with_index(create(path)?, &members, Some(&symbols));
         self.write(path, write).map(Some)
     }
 
@@ -176,7 +170,8 @@ impl Writer<'_, '_> {
     }
 }
 
-fn definitions(object: &[u8]) -> Vec<&[u8]> {
+/// The names that an archiver would put in the index for `object`.
+fn index_names(object: &[u8]) -> Vec<&[u8]> {
     let symbols = bundler::externals(object).unwrap_or_default().into_iter();
     symbols.filter(|it| it.role != Role::Reference).map(|it| it.name).collect()
 }

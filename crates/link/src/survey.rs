@@ -1,7 +1,7 @@
 //! All the device code that a link could take.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -135,10 +135,8 @@ impl Survey {
 
     /// The objects whose names are in a linker's `message`, for users of [`Trial`](crate::Trial).
     pub fn named_in(&self, message: &str) -> impl Iterator<Item = Result<Object, Error>> {
-        let named = self
-            .candidates()
-            .filter(|it| message.contains(&*it.origin().file_name().to_string_lossy()));
-        named.map(Candidate::object)
+        let is_named = |name: &OsStr| message.contains(&*name.to_string_lossy());
+        self.candidates().filter(move |it| is_named(it.origin().file_name())).map(Candidate::object)
     }
 
     /// The readable objects that the link could take.
@@ -151,10 +149,8 @@ impl Survey {
     }
 
     pub(crate) fn candidates_by_file(&self) -> impl Iterator<Item = (Identity, &Candidate)> {
-        let all = self
-            .files
-            .iter()
-            .flat_map(|(file, _)| file.candidates.iter().map(|it| (file.identity, it)));
+        let files = self.files.iter().map(|(file, _)| file);
+        let all = files.flat_map(|file| file.candidates.iter().map(|it| (file.identity, it)));
         all.filter(|(_, candidate)| self.counts(candidate))
     }
 

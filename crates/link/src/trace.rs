@@ -5,14 +5,16 @@
 //! names every member that it looks at. For those we also trace symbols that tell them apart.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use bundler::definitions;
 use foldhash::{HashMap, HashSet};
 
 use crate::archive::{Identity, Member, identity};
 use crate::line::os;
 use crate::scan::Candidate;
-use crate::{Error, Survey, Taken};
+use crate::{Error, Origin, Survey, Taken};
 
 /// A link without device code, run for what the linker says about its inputs.
 #[derive(Debug)]
@@ -35,7 +37,7 @@ impl<'a> Trial<'a> {
         let is_mold = real.file_name().is_some_and(|name| name.to_string_lossy().contains("mold"));
         let mut definers = HashMap::default();
         let suspect = |(file, candidate): (_, &'a Candidate)| {
-            let own = || definitions(candidate.host());
+            let own = || definitions(candidate.host()).unwrap_or_default().into_iter();
             let by_name = definers
                 .entry(file)
                 .or_insert_with(|| Definers::of(&survey.contents[&file].members));
@@ -67,12 +69,8 @@ impl<'a> Trial<'a> {
 
     /// What the link takes, given all that the trial printed.
     pub fn taken(&self, printed: &[u8]) -> Result<Taken, Error> {
-        let thin = self
-            .suspects
-            .iter()
-            .filter(|it| it.candidate.member.own_file.is_some())
-            .map(|it| it.file);
-        let mut trace = Trace { thin: thin.collect(), ..Trace::default() };
+        let thin = self.suspects.iter().filter(|it| it.candidate.member.own_file.is_some());
+        let mut trace = Trace { thin: thin.map(|it| it.file).collect(), ..Trace::default() };
         trace.seen.reserve(self.suspects.len());
         printed.split(|&byte| byte == b'\n').for_each(|line| trace.read(line));
 
@@ -115,8 +113,9 @@ impl<'a> Definers<'a> {
         let of_namesakes = |(name, namesakes): (_, Vec<&'a Member>)| {
             let mut definers = HashMap::default();
             for &Member { ref bytes, header, .. } in namesakes {
-                definitions(bytes)
-                    .for_each(|it| definers.entry(it).or_insert((header, header)).1 = header);
+                for name in definitions(bytes).unwrap_or_default() {
+                    definers.entry(name).or_insert((header, header)).1 = header;
+                }
             }
             (name, Self(definers))
         };
@@ -133,9 +132,13 @@ impl<'a> Definers<'a> {
     }
 }
 
-fn definitions(object: &[u8]) -> impl Iterator<Item = &str> {
-    let symbols = bundler::symbols(object).unwrap_or_default().into_iter();
-    symbols.filter(|symbol| symbol.is_defined && !symbol.is_local).map(|symbol| symbol.name)
+impl Origin {
+    /// The member as GNU ld names it: a name that fills the header ends at its first space.
+    fn short_member(&self) -> Option<&OsStr> {
+        let name = self.member.as_ref()?.as_bytes();
+        let end = name.iter().position(|&byte| byte == b' ' && name.len() == 15);
+        Some(OsStr::from_bytes(&name[..end.unwrap_or(name.len())]))
+    }
 }
 
 /// A file, or a member of it.

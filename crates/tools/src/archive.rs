@@ -50,12 +50,11 @@ pub fn in_member(name: &Path) -> String {
 pub fn write(members: &[Member<'_>]) -> Result<Vec<u8>> {
     let mut index = Vec::new();
     for (number, Member { name, data }) in members.iter().enumerate() {
-        let symbols = match bundler::symbols(data) {
+        let names = match bundler::definitions(data) {
             Err(bundler::Error::NotElf) => continue,
-            symbols => symbols.with_context(|| in_member(name))?,
+            names => names.with_context(|| in_member(name))?,
         };
-        let exported = symbols.into_iter().filter(|symbol| symbol.is_defined && !symbol.is_local);
-        index.extend(exported.map(|symbol| (symbol.name, number)));
+        index.extend(names.into_iter().map(|name| (name, number)));
     }
     let members: Vec<_> =
         members.iter().map(|member| (member.name.as_os_str().as_bytes(), &*member.data)).collect();

@@ -2,33 +2,18 @@
 
 use foldhash::HashSet;
 use formats::bitcode::{External, Role};
-use object::elf::{self, RelocationType, SHF_ALLOC, SHF_WRITE, SectionType};
-use object::write::{
-    Object, Relocation, SectionId, StandardSection, Symbol, SymbolId, SymbolSection,
-};
+use object::elf::{self, SHF_ALLOC, SHF_WRITE, SectionType};
+use object::write::{Object, Relocation, SectionId, StandardSection, Symbol, SymbolSection};
 use object::{
     BinaryFormat, Endianness, RelocationFlags, SectionFlags, SectionKind, SymbolFlags, SymbolKind,
     SymbolScope,
 };
 
-use super::code::{Code, Reference};
-use super::machine::{Abi, Fixup, Machine};
+use super::code::{Address, Code, Reference, Statement};
+use super::machine::{Abi, Machine};
 use crate::{Error, entries};
 
 const POINTER_SIZE: u64 = 8;
-
-/// A place that the linker will give an address.
-#[derive(Clone, Copy)]
-pub(super) struct Address {
-    symbol: SymbolId,
-    offset: u64,
-}
-
-impl Address {
-    pub(super) fn plus(self, bytes: usize) -> Self {
-        Self { offset: self.offset + bytes as u64, ..self }
-    }
-}
 
 /// A member of a C struct. It is aligned to its size.
 #[derive(Clone, Copy)]
@@ -43,6 +28,7 @@ pub(super) enum Field {
 
 pub(super) struct Builder {
     object: Object<'static>,
+    machine: Machine,
     abi: &'static Abi,
     relocations: Vec<(SectionId, Relocation)>,
 }
@@ -52,7 +38,7 @@ impl Builder {
         let abi = machine.abi();
         let mut object = Object::new(BinaryFormat::Elf, abi.architecture, Endianness::Little);
         object.add_elf_gnu_property_u32(abi.protection.0, abi.protection.1);
-        let mut builder = Self { object, abi, relocations: Vec::new() };
+        let mut builder = Self { object, machine, abi, relocations: Vec::new() };
         builder.section(".note.GNU-stack", elf::SHT_PROGBITS, elf::SectionFlags(0));
         builder
     }
@@ -101,7 +87,8 @@ impl Builder {
             };
             let place = self.bytes_in(section, &value.to_le_bytes()[..size as usize], size);
             if let Field::Pointer(target) = field {
-                self.relocate(section, place.offset, self.abi.pointer, target, 0);
+                let (offset, kind) = (place.offset, self.abi.pointer);
+                self.relocate(section, Reference { offset, kind, target, addend: 0 });
             }
         }
         start
@@ -148,12 +135,13 @@ impl Builder {
 
     /// A symbol that any object or library may define.
     pub(super) fn symbol(&mut self, name: &str) -> Address {
-        self.undefined(name.as_bytes(), false, SymbolFlags::None)
+        self.refer_to(undefined(name.as_bytes()))
     }
 
     /// Names a place in this object for the other objects of the same program or library.
     pub(super) fn define_hidden(&mut self, name: &str, place: Address) {
-        self.define(name, place, 0, SymbolKind::Data, SymbolScope::Linkage);
+        let (kind, scope) = (SymbolKind::Data, SymbolScope::Linkage);
+        self.object.add_symbol(Symbol { kind, scope, ..self.definition(name, place) });
     }
 
     /// Defines or refers to a symbol as another object does. Any definition is at `place`.
@@ -173,43 +161,37 @@ impl Builder {
         let (st_info, st_other) =
             (elf::SymbolInfo::new(binding, kind), elf::SymbolOther::default());
         self.object.add_symbol(Symbol {
-            name: symbol.name.into(),
             value,
             size: (symbol.role == Role::Common).into(),
-            kind: SymbolKind::Unknown,
             scope: SymbolScope::Dynamic,
             weak: is_weak,
             section,
             flags: SymbolFlags::Elf { st_info, st_other },
+            ..undefined(symbol.name)
         });
     }
 
     /// Appends a function, under a name that only debuggers see.
-    pub(super) fn function(&mut self, name: &str, code: Code) -> Address {
+    pub(super) fn function(&mut self, name: &str, body: &[Statement]) -> Address {
+        self.append_code(name, Code::function(self.machine, body))
+    }
+
+    fn append_code(&mut self, name: &str, code: Code) -> Address {
         let text = self.object.section_id(StandardSection::Text);
         let start = self.bytes_in(text, &code.bytes, 16);
-        let size = code.bytes.len() as u64;
-        self.define(name, start, size, SymbolKind::Text, SymbolScope::Compilation);
-        for Reference { offset, kind, target, addend } in code.references {
-            self.relocate(text, start.offset + offset, kind, target, addend);
+        let (size, kind, scope) =
+            (code.bytes.len() as u64, SymbolKind::Text, SymbolScope::Compilation);
+        self.object.add_symbol(Symbol { size, kind, scope, ..self.definition(name, start) });
+        for reference in code.references {
+            self.relocate(text, Reference { offset: start.offset + reference.offset, ..reference });
         }
         start
     }
 
     /// Appends a function that calls `function(argument)`.
     pub(super) fn call(&mut self, function: &str, argument: Address) -> Address {
-        let abi = self.abi;
-        let arguments = abi.argument.iter().map(|fixup| (fixup, argument));
-        let references = arguments
-            .chain([(&abi.function, self.symbol(function))])
-            .map(|(&Fixup { offset, kind, addend }, target)| Reference {
-                offset,
-                kind,
-                target,
-                addend,
-            })
-            .collect();
-        self.function(&format!("{function}.call"), Code { bytes: abi.stub.into(), references })
+        let code = Code::tail_call(self.machine, self.symbol(function), argument);
+        self.append_code(&format!("{function}.call"), code)
     }
 
     /// Runs `functions` in order before `main`. Lower priorities run first.
@@ -225,7 +207,7 @@ impl Builder {
     /// Saves the section of `target` from `--gc-sections`, if the object has start-up code.
     pub(super) fn keep(&mut self, target: Address) {
         let text = self.object.section_id(StandardSection::Text);
-        self.relocate(text, 0, self.abi.reference, target, 0);
+        self.relocate(text, Reference { offset: 0, kind: self.abi.reference, target, addend: 0 });
     }
 
     pub(super) fn finish(mut self) -> Result<Vec<u8>, Error> {
@@ -243,24 +225,9 @@ impl Builder {
         self.record_in(section, &pointers);
     }
 
-    fn define(
-        &mut self,
-        name: &str,
-        place: Address,
-        size: u64,
-        kind: SymbolKind,
-        scope: SymbolScope,
-    ) {
-        self.object.add_symbol(Symbol {
-            name: name.into(),
-            value: place.offset,
-            size,
-            kind,
-            scope,
-            weak: false,
-            section: self.object.symbol(place.symbol).section,
-            flags: SymbolFlags::None,
-        });
+    fn definition(&self, name: &str, place: Address) -> Symbol {
+        let section = self.object.symbol(place.symbol).section;
+        Symbol { value: place.offset, section, ..undefined(name.as_bytes()) }
     }
 
     /// A symbol that the same program or library defines, or if it is `weak`, may define.
@@ -268,40 +235,39 @@ impl Builder {
         let binding = if weak { elf::STB_WEAK } else { elf::STB_GLOBAL };
         let st_info = elf::SymbolInfo::new(binding, elf::STT_NOTYPE);
         let st_other = elf::SymbolOther::default().with_visibility(elf::STV_HIDDEN);
-        self.undefined(name, weak, SymbolFlags::Elf { st_info, st_other })
+        self.refer_to(Symbol {
+            weak,
+            flags: SymbolFlags::Elf { st_info, st_other },
+            ..undefined(name)
+        })
     }
 
-    fn undefined(
-        &mut self,
-        name: &[u8],
-        weak: bool,
-        flags: SymbolFlags<SectionId, SymbolId>,
-    ) -> Address {
-        let symbol = self.object.symbol_id(name).unwrap_or_else(|| {
-            self.object.add_symbol(Symbol {
-                name: name.into(),
-                value: 0,
-                size: 0,
-                kind: SymbolKind::Unknown,
-                scope: SymbolScope::Unknown,
-                weak,
-                section: SymbolSection::Undefined,
-                flags,
-            })
-        });
-        Address { symbol, offset: 0 }
+    /// Adds `symbol`, unless there is one of its name.
+    fn refer_to(&mut self, symbol: Symbol) -> Address {
+        let known = self.object.symbol_id(&symbol.name);
+        Address { symbol: known.unwrap_or_else(|| self.object.add_symbol(symbol)), offset: 0 }
     }
 
     fn relocate(
         &mut self,
         section: SectionId,
-        offset: u64,
-        r_type: RelocationType,
-        target: Address,
-        addend: i64,
+        Reference { offset, kind, target, addend }: Reference,
     ) {
         let (symbol, addend) = (target.symbol, target.offset as i64 + addend);
-        let flags = RelocationFlags::Elf { r_type };
+        let flags = RelocationFlags::Elf { r_type: kind };
         self.relocations.push((section, Relocation { offset, symbol, addend, flags }));
+    }
+}
+
+fn undefined(name: &[u8]) -> Symbol {
+    Symbol {
+        name: name.into(),
+        value: 0,
+        size: 0,
+        kind: SymbolKind::Unknown,
+        scope: SymbolScope::Unknown,
+        weak: false,
+        section: SymbolSection::Undefined,
+        flags: SymbolFlags::None,
     }
 }

@@ -8,11 +8,11 @@ use std::collections::{BTreeSet, HashMap};
 use formats::{bundle, fatbin, host};
 use object::elf::{SHF_ALLOC, SHF_WRITE, SHT_PROGBITS};
 
+use super::builder::Builder;
 use super::builder::Field::{Null, Pointer, U32};
-use super::builder::{Address, Builder};
 use super::code::Statement::{Call, ForEach, IfDifferent, IfEqual, Store};
 use super::code::Value::{Field, Number, Variable};
-use super::code::{Code, Statement, Value};
+use super::code::{Address, Statement, Value};
 use super::{Machine, PRIORITY};
 use crate::entries::{self, Layout};
 use crate::kernels::{FATBIN_SYMBOL, HANDLE_SYMBOL};
@@ -21,6 +21,9 @@ use crate::{Error, Symbol, symbols, without_unit_postfix};
 
 const FATBIN_ALIGN: u64 = 4096;
 const WRAPPER_VERSION: u32 = 1;
+
+/// The symbols of one host object.
+type Symbols<'a> = Vec<Symbol<'a>>;
 
 /// What differs between two runtimes whose interfaces are alike.
 struct Runtime {
@@ -44,7 +47,7 @@ impl Runtime {
         &self,
         hosts: &[&'a [u8]],
         llvm_major: u32,
-    ) -> Result<Vec<Vec<Symbol<'a>>>, Error> {
+    ) -> Result<Vec<Symbols<'a>>, Error> {
         let is_older = |host| host_file(host).is_ok_and(|file| file.has(self.entries) == Ok(true));
         if llvm_major >= 21 && hosts.iter().copied().any(is_older) {
             return Err(Error::OlderEntries(llvm_major));
@@ -107,7 +110,7 @@ pub fn register_hip(
 
     if has_entries {
         Registration { builder: &mut builder, handle, runtime: &HIP }
-            .add(machine, llvm_major, fatbin, &hosts)?;
+            .add(llvm_major, fatbin, &hosts)?;
     }
     builder.finish()
 }
@@ -126,7 +129,7 @@ pub fn register_cuda(
     let section = builder.section(".data.cuda_handle", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
     let handle = builder.record_in(section, &[Null]);
     Registration { builder: &mut builder, handle, runtime: &CUDA }
-        .add(machine, llvm_major, fatbin, &hosts)?;
+        .add(llvm_major, fatbin, &hosts)?;
     builder.finish()
 }
 
@@ -140,22 +143,18 @@ struct Registration<'a> {
 impl Registration<'_> {
     fn add(
         &mut self,
-        machine: Machine,
         llvm_major: u32,
         fatbin: Address,
-        hosts: &[Vec<Symbol<'_>>],
+        hosts: &[Symbols<'_>],
     ) -> Result<(), Error> {
         let name = self.runtime.name;
-        let destructor = Code::function(machine, &[self.unregister_fatbin()]);
-        let destructor = self.builder.function(&format!("{name}.unregister"), destructor);
-        let mut constructor =
+        let body = [self.unregister_fatbin()];
+        let destructor = self.builder.function(&format!("{name}.unregister"), &body);
+        let mut body =
             vec![self.register_fatbin(fatbin), self.register_entries(llvm_major, hosts)?];
-        constructor
-            .extend(self.runtime.last_call.map(|function| self.call_with_handle(function, &[])));
-        constructor.push(Call(self.builder.symbol("atexit"), vec![Value::Address(destructor)]));
-        let constructor = self
-            .builder
-            .function(&format!("{name}.register"), Code::function(machine, &constructor));
+        body.extend(self.runtime.last_call.map(|function| self.call_with_handle(function, &[])));
+        body.push(Call(self.builder.symbol("atexit"), vec![Value::Address(destructor)]));
+        let constructor = self.builder.function(&format!("{name}.register"), &body);
         self.builder.at_start(PRIORITY, &[constructor]);
         Ok(())
     }
@@ -177,7 +176,7 @@ impl Registration<'_> {
     fn register_entries(
         &mut self,
         llvm_major: u32,
-        hosts: &[Vec<Symbol<'_>>],
+        hosts: &[Symbols<'_>],
     ) -> Result<Statement, Error> {
         let layout = if llvm_major < 20 { &Layout::PLAIN } else { &Layout::VERSIONED };
         let [before_21, from_21] = self.runtime.producer;
@@ -199,7 +198,7 @@ impl Registration<'_> {
     fn register_entry(
         &mut self,
         layout: &Layout,
-        hosts: &[Vec<Symbol<'_>>],
+        hosts: &[Symbols<'_>],
     ) -> Result<Vec<Statement>, Error> {
         let [address, name, size, data] =
             [layout.address, layout.name, layout.size, layout.data].map(Field);
@@ -241,7 +240,7 @@ impl Registration<'_> {
     fn register_managed_by_symbol(
         &mut self,
         layout: &Layout,
-        hosts: &[Vec<Symbol<'_>>],
+        hosts: &[Symbols<'_>],
     ) -> Result<Vec<Statement>, Error> {
         let mut seen = BTreeSet::new();
         let mut statements = Vec::new();

@@ -17,8 +17,8 @@ pub fn register_openmp(
     images: &[Image<'_>],
     has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
-    let section_type = SectionType(offload_binary::SECTION_TYPE);
-    register_in(offload_binary::SECTION, section_type, machine, llvm_major, images, has_entries)
+    let section = (offload_binary::SECTION, SectionType(offload_binary::SECTION_TYPE));
+    register_in(section, machine, llvm_major, images, has_entries)
 }
 
 /// Like [`register_openmp`], for a partial link. That would merge a `.llvm.offloading` section
@@ -29,19 +29,12 @@ pub fn register_openmp_relocatable(
     images: &[Image<'_>],
     has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
-    register_in(
-        offload_binary::RELOCATABLE_SECTION,
-        SHT_PROGBITS,
-        machine,
-        llvm_major,
-        images,
-        has_entries,
-    )
+    let section = (offload_binary::RELOCATABLE_SECTION, SHT_PROGBITS);
+    register_in(section, machine, llvm_major, images, has_entries)
 }
 
 fn register_in(
-    section_name: &str,
-    section_type: SectionType,
+    (section_name, section_type): (&str, SectionType),
     machine: Machine,
     llvm_major: u32,
     images: &[Image<'_>],

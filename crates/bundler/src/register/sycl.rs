@@ -7,7 +7,8 @@ use object::write::SectionId;
 
 use super::Machine;
 use super::builder::Field::{Null, Pointer, U8, U16, U32, U64};
-use super::builder::{Address, Builder, Field};
+use super::builder::{Builder, Field};
+use super::code::Address;
 use crate::Error;
 
 const PRIORITY: u16 = 1;

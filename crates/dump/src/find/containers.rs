@@ -3,7 +3,7 @@
 use formats::bundle::{self, Id, Record, compressed};
 use formats::container::{self, Contents};
 use formats::fatbin;
-use formats::offload_binary::{self, ImageKind, Producer};
+use formats::offload_binary::{self, ImageKind};
 
 use super::bare::{NVIDIA_TRIPLE, START_SIZE, kind_of};
 use crate::error::Error;
@@ -68,9 +68,8 @@ fn binary_image(span: &Span, image: &offload_binary::Image<'_>) -> Image {
         ImageKind::SpirV => Kind::SpirV,
         ImageKind::None | ImageKind::Other(_) => Kind::None,
     };
-    let producer =
-        Producer::NAMES.iter().find(|it| it.1 == image.producer).map_or("none", |it| it.0);
-    Image::plain(Label::new(kind, image.arch(), image.triple(), producer), span.of(image.data))
+    let label = Label::new(kind, image.arch(), image.triple(), image.producer.name());
+    Image::plain(label, span.of(image.data))
 }
 
 fn bundled_image(span: &Span, record: &Record, is_final: bool) -> Option<Result<Image, Error>> {

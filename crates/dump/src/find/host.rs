@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use formats::host::{self, HostFile, Role, Section};
+use formats::host::{self, HostFile, SYCL_INDEX, Section};
 use formats::{bitcode, bundle};
 
 use super::{containers, sycl, windows};
@@ -52,11 +52,11 @@ fn add_sections(
     unit: &mut Unit,
 ) -> Result<Vec<Span>, Error> {
     let host = HostFile { bytes: span, headers };
-    let has_sycl_index = elf.is_some() && host.has(host::SYCL_INDEX)?;
+    let has_sycl_index = elf.is_some() && host.has(SYCL_INDEX)?;
     // The entries of an unlinked object have a section each, and together form one bundle.
     let (mut searched, mut entries) = (Vec::new(), Bundle::new());
-    for section in host.sections(|role| role != Role::SyclIndex || has_sycl_index) {
-        let Section { name, role, header, data, damage } = section?;
+    for section in host.sections(|name| name != SYCL_INDEX || has_sycl_index) {
+        let Section { name, header, data, damage } = section?;
         let (place, offset) = (format_args!("section {name}"), header.map_or(0, |it| it.1.offset));
         unit.errors.extend(damage.map(|cause| Error::from(cause).within(place, offset)));
         let data = match data {
@@ -64,20 +64,19 @@ fn add_sections(
             Cow::Borrowed(stored) => span.of(stored),
             Cow::Owned(decoded) => span.decoded(decoded),
         };
-        match (role, elf.zip(header)) {
+        match (host::bundle_id(name), elf.zip(header)) {
             // A loaded entry holds several SYCL images, which only the index can separate.
-            (Role::BundleEntry(_), Some((_, (_, header))))
-                if has_sycl_index && header.is_loaded => {}
-            (Role::BundleEntry(id), _) => {
+            (Some(_), Some((_, (_, it)))) if has_sycl_index && it.is_loaded => {}
+            (Some(id), _) => {
                 let image = containers::entry(id, &data, false);
                 entries.extend(image.map(|it| it.map_err(|error| error.within(place, offset))));
             }
-            (Role::SyclIndex, Some((elf, (index, _)))) => {
+            (_, Some((elf, (index, _)))) if name == SYCL_INDEX => {
                 let images = sycl::images(span, elf, index).unwrap_or_else(|it| vec![Err(it)]);
                 unit.add_bundle(within(images, place, offset));
             }
             _ => {
-                for bundle in containers::all(&data, role == Role::HipFatbins) {
+                for bundle in containers::all(&data, name == bundle::HIP_SECTION) {
                     unit.add_bundle(within(bundle, place, offset));
                 }
             }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use formats::bundle::compressed::MAX_EXPANDED_SIZE;
 use formats::expand::{self, Codec, ZSTD_MAGIC};
-use formats::{bundle, container};
+use formats::{container, host};
 use goblin::elf::header::ET_REL;
 use goblin::elf::section_header::SHT_RELA;
 use goblin::elf::{RelocSection, SectionHeader};
@@ -38,7 +38,7 @@ pub(super) fn images(span: &Span, file: &File<'_>, index: usize) -> Result<Bundl
         let place = relocated.get(&(number as u64 * INDEX_ENTRY_SIZE)).copied();
         let found = place.or_else(|| place_of(file, address)).and_then(|(section, offset)| {
             let section = file.sections.get(section)?;
-            let id = file.name(section).strip_prefix(bundle::MAGIC)?;
+            let id = host::bundle_id(file.name(section))?;
             Some((id, span.of(file.data(section).ok()?.get(offset as usize..)?)))
         });
         match found {
@@ -116,7 +116,7 @@ fn relocated_places(file: &File<'_>, index: usize) -> Result<HashMap<u64, Place>
 fn place_of(file: &File<'_>, address: u64) -> Option<Place> {
     file.sections.iter().enumerate().find_map(|(number, section)| {
         let offset = offset_in(section, address)?;
-        (section.is_alloc() && file.name(section).starts_with(bundle::MAGIC))
+        (section.is_alloc() && host::bundle_id(file.name(section)).is_some())
             .then_some((number, offset))
     })
 }

@@ -142,11 +142,8 @@ impl View for RunsOn {
             } else if !lacking.is_empty() {
                 writeln!(out, "{gpu}: {no}, there is no image in {} of {bundles}", lacking.len())?;
             } else if self.is_damaged {
-                writeln!(
-                    out,
-                    "{gpu}: {}, not all could be read",
-                    style("unknown").yellow().bold()
-                )?;
+                let unknown = style("unknown").yellow().bold();
+                writeln!(out, "{gpu}: {unknown}, not all could be read")?;
             } else {
                 writeln!(out, "{gpu}: {no}, there is no device code")?;
             }

@@ -80,14 +80,8 @@ impl View for Summary {
             processors.push(Row { processor, kind, sum: of_file(sum) });
         }
         processors.sort_by(|a, b| generation(&a.processor).cmp(&generation(&b.processor)));
-        let bundles = mem::take(&mut self.bundles);
-        self.inputs.push(Input {
-            file: name.into(),
-            size,
-            bundles,
-            total: of_file(total),
-            processors,
-        });
+        let (bundles, total) = (mem::take(&mut self.bundles), of_file(total));
+        self.inputs.push(Input { file: name.into(), size, bundles, total, processors });
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {

@@ -2,7 +2,7 @@
 //! a module is meant for ThinLTO.
 
 use super::stream::{Block, Item};
-use super::{MODULE_BLOCK, STRING_TABLE_BLOCK, take_file};
+use super::{STRING_TABLE_BLOCK, module_blocks, take_file};
 use crate::Error;
 use crate::reader::Reader;
 
@@ -86,8 +86,7 @@ pub fn has_dependent_libraries(bytes: &[u8]) -> Result<bool, Error> {
 
 /// Whether a linker will optimize it apart from the other modules.
 pub fn is_thin(bytes: &[u8]) -> Result<bool, Error> {
-    let blocks = take_file(&mut Reader::new("bitcode", bytes))?;
-    for mut module in blocks.into_iter().filter(|block| block.kind == MODULE_BLOCK) {
+    for mut module in module_blocks(bytes)? {
         while let Some(item) = module.next_item()? {
             if matches!(item, Item::Block(block) if block.kind == THIN_SUMMARY_BLOCK) {
                 return Ok(true);
@@ -102,8 +101,7 @@ pub fn is_thin(bytes: &[u8]) -> Result<bool, Error> {
 pub fn mergeable(bytes: &[u8]) -> Result<Vec<u8>, Error> {
     const FLAG: &[u8] = b"EnableSplitLTOUnit";
     let mut copy = bytes.to_vec();
-    let blocks = take_file(&mut Reader::new("bitcode", bytes))?;
-    for mut module in blocks.into_iter().filter(|block| block.kind == MODULE_BLOCK) {
+    for mut module in module_blocks(bytes)? {
         while let Some(item) = module.next_item()? {
             let Item::Block(mut metadata @ Block { kind: METADATA_BLOCK, .. }) = item else {
                 continue;

@@ -129,8 +129,12 @@ pub fn symbols(bytes: &[u8]) -> Result<Vec<Symbol<'_>>, Error> {
 }
 
 fn modules(bytes: &[u8]) -> Result<Vec<Module<'_>>, Error> {
+    module_blocks(bytes)?.map(Module::new).collect()
+}
+
+fn module_blocks(bytes: &[u8]) -> Result<impl Iterator<Item = Block<'_>>, Error> {
     let blocks = take_file(&mut Reader::new("bitcode", bytes))?;
-    blocks.into_iter().filter(|block| block.kind == MODULE_BLOCK).map(Module::new).collect()
+    Ok(blocks.into_iter().filter(|block| block.kind == MODULE_BLOCK))
 }
 
 /// A file has no size of its own: it ends where no further block starts.

@@ -1,9 +1,8 @@
 //! The strings of a module: its source's name, its string constants and its inline assembly.
 
 use super::stream::{Block, Item};
-use super::{CONSTANTS_BLOCK, MODULE_BLOCK, take_file};
+use super::{CONSTANTS_BLOCK, MODULE_BLOCK, module_blocks};
 use crate::Error;
-use crate::reader::Reader;
 
 const FUNCTION_BLOCK: u64 = 12;
 
@@ -12,8 +11,8 @@ const DECLARE_BLOCKS: u64 = 1;
 
 /// Whether any of them `is_wanted`. Bitcode packs characters, so searching its bytes finds none.
 pub fn any_text(bytes: &[u8], mut is_wanted: impl FnMut(&[u8]) -> bool) -> Result<bool, Error> {
-    for block in take_file(&mut Reader::new("bitcode", bytes))? {
-        if block.kind == MODULE_BLOCK && search(block, &mut is_wanted)? {
+    for block in module_blocks(bytes)? {
+        if search(block, &mut is_wanted)? {
             return Ok(true);
         }
     }

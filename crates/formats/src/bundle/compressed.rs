@@ -182,13 +182,9 @@ pub fn default_version(llvm_major: u32) -> u16 {
 pub fn write(bundle: &[u8], version: u16, level: Option<i32>) -> Result<Vec<u8>, Error> {
     let payload = compress(bundle, level.unwrap_or(DEFAULT_LEVEL))
         .map_err(|cause| Error::BundleCompression(cause.to_string()))?;
-    let short = |size: usize| {
-        let too_large = |_| format!("version {version} holds less than 4 GiB; use version 3");
-        u32::try_from(size)
-            .map(u32::to_le_bytes)
-            .map_err(too_large)
-            .map_err(Error::BundleCompression)
-    };
+    let too_large = format!("version {version} holds less than 4 GiB; use version 3");
+    let too_large = |_| Error::BundleCompression(too_large.clone());
+    let short = |size: usize| u32::try_from(size).map(u32::to_le_bytes).map_err(too_large);
     let long = |size: usize| (size as u64).to_le_bytes();
     let sizes = match version {
         1 => short(bundle.len())?.to_vec(),

@@ -1,6 +1,6 @@
 //! AArch64 instructions, for the standard calling convention.
 
-use object::elf::{R_AARCH64_ADD_ABS_LO12_NC, R_AARCH64_ADR_PREL_PG_HI21, R_AARCH64_CALL26};
+use object::elf;
 
 use super::{Address, Code, Condition, InstructionSet, Register};
 
@@ -57,9 +57,9 @@ impl InstructionSet for Aarch64 {
     }
 
     fn address(code: &mut Code, to: Register, target: Address) {
-        code.refer(R_AARCH64_ADR_PREL_PG_HI21, target, 0);
+        code.refer(elf::R_AARCH64_ADR_PREL_PG_HI21, target, 0);
         instruction(code, ADRP, [to, 0, 0, 0]);
-        code.refer(R_AARCH64_ADD_ABS_LO12_NC, target, 0);
+        code.refer(elf::R_AARCH64_ADD_ABS_LO12_NC, target, 0);
         Self::add(code, to, to, 0);
     }
 
@@ -80,8 +80,15 @@ impl InstructionSet for Aarch64 {
     }
 
     fn call(code: &mut Code, function: Address) {
-        code.refer(R_AARCH64_CALL26, function, 0);
+        code.refer(elf::R_AARCH64_CALL26, function, 0);
         instruction(code, BL, [0; 4]);
+    }
+
+    fn tail_call(code: &mut Code, function: Address, argument: Address) {
+        instruction(code, 0xd503_245f, [0; 4]); // bti c
+        Self::address(code, 0, argument);
+        code.refer(elf::R_AARCH64_JUMP26, function, 0);
+        instruction(code, B, [0; 4]);
     }
 
     fn compare(code: &mut Code, left: Register, right: Register) {

@@ -4,13 +4,26 @@ mod aarch64;
 mod x86_64;
 
 use object::elf::RelocationType;
+use object::write::SymbolId;
 
 use super::Machine;
-use super::builder::Address;
 use crate::entries::Bits;
 
 /// No function that we call takes more.
 const MAX_ARGUMENTS: usize = 10;
+
+/// A place that the linker will give an address.
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    pub(super) symbol: SymbolId,
+    pub(super) offset: u64,
+}
+
+impl Address {
+    pub(super) fn plus(self, bytes: usize) -> Self {
+        Self { offset: self.offset + bytes as u64, ..self }
+    }
+}
 
 /// A 64-bit value.
 #[derive(Clone, Copy)]
@@ -85,6 +98,8 @@ trait InstructionSet {
     fn store(code: &mut Code, from: Register, base: Register, offset: u8);
     fn extract(code: &mut Code, register: Register, low: u8, count: u8);
     fn call(code: &mut Code, function: Address);
+    /// A whole function that jumps to `function` with one argument.
+    fn tail_call(code: &mut Code, function: Address, argument: Address);
     fn compare(code: &mut Code, left: Register, right: Register);
     /// A jump of a fixed size, by `distance` from its own start.
     fn jump(condition: Condition, distance: i32) -> Vec<u8>;
@@ -97,6 +112,16 @@ impl Code {
             Machine::X86_64 => Self::compile::<x86_64::X86_64>(body),
             Machine::Aarch64 => Self::compile::<aarch64::Aarch64>(body),
         }
+    }
+
+    /// Compiles `function(argument)`. As a tail call it has no stack frame, and needs no unwind table.
+    pub(super) fn tail_call(machine: Machine, function: Address, argument: Address) -> Self {
+        let mut code = Self::default();
+        match machine {
+            Machine::X86_64 => x86_64::X86_64::tail_call(&mut code, function, argument),
+            Machine::Aarch64 => aarch64::Aarch64::tail_call(&mut code, function, argument),
+        }
+        code
     }
 
     fn compile<I: InstructionSet>(body: &[Statement]) -> Self {
@@ -127,16 +152,12 @@ impl Code {
                 Statement::ForEach { start, end, step, ref body } => {
                     I::address(self, I::CURSOR, start);
                     let top = self.position();
-                    self.unless::<I>(
-                        Value::Cursor,
-                        Condition::Equal,
-                        Value::Address(end),
-                        |code| {
-                            code.statements::<I>(body);
-                            I::add(code, I::CURSOR, I::CURSOR, step);
-                            code.bytes.extend(I::jump(Condition::Always, top - code.position()));
-                        },
-                    );
+                    let then = |code: &mut Self| {
+                        code.statements::<I>(body);
+                        I::add(code, I::CURSOR, I::CURSOR, step);
+                        code.bytes.extend(I::jump(Condition::Always, top - code.position()));
+                    };
+                    self.unless::<I>(Value::Cursor, Condition::Equal, Value::Address(end), then);
                 }
             }
         }

@@ -88,6 +88,13 @@ impl InstructionSet for X86_64 {
         distance_to(code, R_X86_64_PLT32, function);
     }
 
+    fn tail_call(code: &mut Code, function: Address, argument: Address) {
+        code.bytes.extend([0xf3, 0x0f, 0x1e, 0xfa]); // endbr64
+        Self::address(code, RDI, argument);
+        code.bytes.push(0xe9);
+        distance_to(code, R_X86_64_PLT32, function);
+    }
+
     fn compare(code: &mut Code, left: Register, right: Register) {
         instruction(code, COMPARE, right, Operand::Register(left));
     }

@@ -69,9 +69,9 @@ impl Description {
 }
 
 fn producer(kind: &str) -> Producer {
-    let known = Producer::NAMES.into_iter().find(|(name, _)| *name == kind);
-    if known.is_none() && kind != "none" {
+    let known = [Producer::OpenMp, Producer::Cuda, Producer::Hip, Producer::Sycl, Producer::None];
+    known.into_iter().find(|it| it.name() == kind).unwrap_or_else(|| {
         warn(&format!("kind={kind} is not openmp, cuda, hip or sycl, so it counts as none"));
-    }
-    known.map_or(Producer::None, |(_, producer)| producer)
+        Producer::None
+    })
 }

@@ -1,6 +1,5 @@
 //! Writes out the images that match each description.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -25,7 +24,10 @@ pub(crate) fn run(input: &Path, wanted: &[Description], as_archive: bool) -> Res
     };
     let mut runs = Vec::new();
     for member in &members {
-        let found = binaries(&member.data).with_context(|| place(member))?;
+        let found = match bundler::offload_binaries(&member.data) {
+            Err(bundler::Error::NotElf) => continue,
+            found => found.with_context(|| place(member))?,
+        };
         runs.extend(found.into_iter().map(|run| (member, run)));
     }
     let mut images = Vec::new();
@@ -43,13 +45,6 @@ pub(crate) fn run(input: &Path, wanted: &[Description], as_archive: bool) -> Res
         add(&mut outputs, description, &matching.map(named).collect::<Vec<_>>(), as_archive)?;
     }
     Ok(outputs.finish()?)
-}
-
-fn binaries(file: &[u8]) -> Result<Vec<Cow<'_, [u8]>>, bundler::Error> {
-    match bundler::offload_binaries(file) {
-        Err(bundler::Error::NotElf) => Ok(Vec::new()),
-        found => found,
-    }
 }
 
 fn add(

@@ -1,10 +1,22 @@
-//! Archive members that device code alone needs.
+//! The inputs of one device link, including the archive members that only device code needs.
 
 use std::collections::{HashMap, HashSet};
 
 use files::Bytes;
+use target::{Model, Target};
 
-use crate::{Code, DeviceLink, Error, Object, Origin, Part};
+use crate::{Code, Error, Object, Origin, Part};
+
+/// The code that makes one image.
+#[derive(Debug, Clone)]
+pub struct DeviceLink {
+    /// The runtime that the image is registered with.
+    pub model: Model,
+    /// What it runs on.
+    pub target: Target,
+    /// Its inputs, in the order of the host link, and then those that device code alone needs.
+    pub parts: Vec<(Origin, Part)>,
+}
 
 /// Adds the spare members that define what `link` leaves undefined, and what they need in turn.
 pub(crate) fn add_spare_members(link: &mut DeviceLink, spare: &[Object]) -> Result<(), Error> {
