@@ -1,14 +1,13 @@
 //! The tables of kernels and variables that clang leaves in host code for the linker to gather.
 
 use std::collections::HashMap;
+use std::ffi::CStr;
 
-use object::elf::{self, SectionHeader64};
-use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym};
-use object::{Endianness, SectionIndex, SymbolIndex};
+use object::ObjectKind::Relocatable;
+use object::{File, Object, ObjectSection, Relocation, Section};
 
-use crate::Language;
 use crate::error::{Error, damaged};
-use crate::parse::{self, Elf64};
+use crate::{Language, parse, strings};
 
 pub(crate) const OPENMP_SECTION: &str = "omp_offloading_entries";
 pub(crate) const HIP_SECTION: &str = "hip_offloading_entries";
@@ -140,127 +139,61 @@ pub(crate) fn kernels_of(object: &[u8], language: Language) -> Result<Vec<String
 
 /// The entries in `own_section`, and those of these `producers` in the shared one.
 fn entries_of(elf: &[u8], own_section: &str, producers: &[u64]) -> Result<Vec<Entry>, Error> {
-    let file = File::new(elf)?;
+    parse::elf64(elf)?;
+    let file = File::parse(elf).map_err(damaged)?;
     let mut entries = Vec::new();
-    for (index, section) in file.sections.enumerate() {
-        let name = file.sections.section_name(file.endian, section).map_err(damaged)?;
-        let layout = match str::from_utf8(name) {
-            Ok(name) if name == own_section => Layout::of_own_section(file.data(section)?),
+    for section in file.sections() {
+        let layout = match str::from_utf8(section.name_bytes().map_err(damaged)?) {
+            Ok(name) if name == own_section => {
+                Layout::of_own_section(section.data().map_err(damaged)?)
+            }
             Ok(SHARED_SECTION) => &Layout::VERSIONED,
             _ => continue,
         };
-        entries.extend(file.entries(index, section, layout, producers)?);
+        entries.extend(read_table(&file, &section, layout, producers)?);
     }
     Ok(entries)
 }
 
-type Section = SectionHeader64<Endianness>;
-
-/// What a pointer is set to. In a linked file there is no section, and `offset` is an address.
-#[derive(Clone, Copy)]
-struct Pointer {
-    section: Option<SectionIndex>,
-    offset: u64,
+fn read_table(
+    file: &File<'_>,
+    table: &Section<'_, '_>,
+    layout: &Layout,
+    producers: &[u64],
+) -> Result<Vec<Entry>, Error> {
+    let (data, size) = (table.data().map_err(damaged)?, usize::from(layout.entry_size));
+    if data.len() % size != 0 {
+        return Err(Error::Damaged(format!("offload entries are not {size} bytes each")));
+    }
+    let relocations = relocations_in(file, table);
+    let (mut entries, mut is_displaced) = (Vec::new(), false);
+    for (entry, offset) in data.chunks_exact(size).zip((0..).step_by(size)) {
+        let is_own = layout.producer.is_none_or(|bits| producers.contains(&bits.read(entry)));
+        is_displaced |= !is_own;
+        if !is_own || layout.flags.read(entry) & FLAG_REQUIRES != 0 {
+            continue;
+        }
+        let name = match relocations.get(&(offset + u64::from(layout.name.offset))) {
+            Some(it) if file.kind() == Relocatable => strings::referred_to(file, it).map(|it| it.1),
+            Some(it) => strings::at_address(file, it.addend() as u64),
+            // With a fixed load address or packed relocations, the entry holds the address itself.
+            None => strings::at_address(file, layout.name.read(entry)),
+        };
+        let nameless =
+            || Error::Damaged(format!("the offload entry at offset {offset:#x} has no name"));
+        let name = name.and_then(|it| CStr::from_bytes_until_nul(it).ok()).ok_or_else(nameless)?;
+        let is_kernel = layout.size.read(entry) == 0;
+        entries.push(Entry { name: name.to_string_lossy().into(), is_kernel, is_displaced });
+    }
+    Ok(entries)
 }
 
-struct File<'a> {
-    bytes: &'a [u8],
-    endian: Endianness,
-    is_linked: bool,
-    sections: SectionTable<'a, Elf64>,
-}
-
-impl<'a> File<'a> {
-    fn new(bytes: &'a [u8]) -> Result<Self, Error> {
-        let (header, endian) = parse::elf64(bytes)?;
-        let sections = header.sections(endian, bytes).map_err(damaged)?;
-        Ok(Self { bytes, endian, is_linked: header.e_type(endian) != elf::ET_REL, sections })
+/// What the linker or else the loader will write into `section`, by the offset in it.
+fn relocations_in(file: &File<'_>, section: &Section<'_, '_>) -> HashMap<u64, Relocation> {
+    if file.kind() == Relocatable {
+        return section.relocations().collect();
     }
-
-    fn data(&self, section: &Section) -> Result<&'a [u8], Error> {
-        section.data(self.endian, self.bytes).map_err(damaged)
-    }
-
-    fn entries(
-        &self,
-        index: SectionIndex,
-        section: &Section,
-        layout: &Layout,
-        producers: &[u64],
-    ) -> Result<Vec<Entry>, Error> {
-        let (data, size) = (self.data(section)?, usize::from(layout.entry_size));
-        if data.len() % size != 0 {
-            return Err(Error::Damaged(format!("offload entries are not {size} bytes each")));
-        }
-        let relocated = self.relocated_pointers(index, section).map_err(damaged)?;
-        let mut entries = Vec::new();
-        let mut is_displaced = false;
-        for (entry, offset) in data.chunks_exact(size).zip((0..).step_by(size)) {
-            let is_own = layout.producer.is_none_or(|bits| producers.contains(&bits.read(entry)));
-            is_displaced |= !is_own;
-            if !is_own || layout.flags.read(entry) & FLAG_REQUIRES != 0 {
-                continue;
-            }
-            // At a fixed address, and with packed relocations, the pointer is in its place.
-            let in_place = Pointer { section: None, offset: layout.name.read(entry) };
-            let name = relocated.get(&(offset + u64::from(layout.name.offset)));
-            let name = self.string(*name.unwrap_or(&in_place)).ok_or_else(|| {
-                Error::Damaged(format!("the offload entry at offset {offset:#x} has no name"))
-            })?;
-            entries.push(Entry { name, is_kernel: layout.size.read(entry) == 0, is_displaced });
-        }
-        Ok(entries)
-    }
-
-    /// The pointers that relocations write into `section`, by their offset in it.
-    fn relocated_pointers(
-        &self,
-        index: SectionIndex,
-        section: &Section,
-    ) -> object::Result<HashMap<u64, Pointer>> {
-        let endian = self.endian;
-        let applies = |table: &&Section| match self.is_linked {
-            true => table.sh_flags(endian).contains(elf::SHF_ALLOC),
-            false => table.info_link(endian) == index,
-        };
-        let mut pointers = HashMap::new();
-        for table in self.sections.iter().filter(applies) {
-            let Some((relocations, symbols)) = table.rela(endian, self.bytes)? else { continue };
-            let symbols = (!self.is_linked)
-                .then(|| self.sections.symbol_table_by_index(endian, self.bytes, symbols))
-                .transpose()?;
-            for relocation in relocations {
-                let place = relocation.r_offset(endian).wrapping_sub(section.sh_addr(endian));
-                if place >= section.sh_size(endian) {
-                    continue;
-                }
-                let addend = relocation.r_addend(endian) as u64;
-                let mut pointer = Pointer { section: None, offset: addend };
-                let number = SymbolIndex(relocation.r_sym(endian, false) as usize);
-                if let Some(symbols) = symbols.as_ref().filter(|_| number.0 != 0) {
-                    let symbol = symbols.symbol(number)?;
-                    pointer.section = symbols.symbol_section(endian, symbol, number)?;
-                    pointer.offset = symbol.st_value(endian).wrapping_add(addend);
-                }
-                pointers.insert(place, pointer);
-            }
-        }
-        Ok(pointers)
-    }
-
-    fn string(&self, Pointer { section, offset }: Pointer) -> Option<String> {
-        let endian = self.endian;
-        let offset_in = |section: &Section| offset.wrapping_sub(section.sh_addr(endian));
-        let section = match section {
-            Some(index) => self.sections.section(index).ok()?,
-            None => self.sections.iter().find(|section| {
-                self.is_linked
-                    && section.sh_type(endian) == elf::SHT_PROGBITS
-                    && section.sh_flags(endian).contains(elf::SHF_ALLOC)
-                    && offset_in(section) < section.sh_size(endian)
-            })?,
-        };
-        let bytes = self.data(section).ok()?.get(offset_in(section) as usize..)?;
-        Some(std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_string_lossy().into_owned())
-    }
+    let dynamic = file.dynamic_relocations().into_iter().flatten();
+    let placed = dynamic.map(|(address, it)| (address.wrapping_sub(section.address()), it));
+    placed.filter(|(offset, it)| *offset < section.size() && !it.has_implicit_addend()).collect()
 }

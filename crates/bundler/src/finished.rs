@@ -40,13 +40,11 @@ impl<'a> Finished<'a> {
         // Expanding the code of NVIDIA's own libraries would take longer than linking them.
         let elf = object::File::parse(self.host).ok();
         let comment = elf.as_ref().and_then(|it| it.section_by_name(".comment")?.data().ok());
-        if self.language == Language::Cuda
-            && comment.is_some_and(|it| !kernels::contains(it, "clang"))
-        {
+        let is_foreign = comment.is_some_and(|it| !kernels::contains(it, "clang"));
+        if self.language == Language::Cuda && is_foreign {
             return Ok(BTreeSet::new());
         }
-        let registered = kernels::registered(self.host, self.language)?;
-        Ok(self.without_own(registered))
+        Ok(self.without_own(kernels::registered(self.host, self.language)?))
     }
 
     /// Those of `kernels` that are in none of these images.
@@ -72,10 +70,10 @@ fn remove_cuda(fatbins: &[u8], kernels: &mut BTreeSet<String>) -> Option<()> {
         let Contents::Fatbin(entries) = container.ok()?.contents else { return None };
         for entry in entries {
             let fatbin::Entry { kind, payload, range, .. } = entry.ok()?;
-            let payload = matches!(kind, fatbin::Kind::Cubin | fatbin::Kind::Ptx)
-                .then_some(payload)?
-                .expand()
-                .ok()?;
+            if !matches!(kind, fatbin::Kind::Cubin | fatbin::Kind::Ptx) {
+                return None;
+            }
+            let payload = payload.expand().ok()?;
             if !remove_defined(payload.get(range.start as usize..range.end as usize)?, kernels) {
                 return Some(());
             }

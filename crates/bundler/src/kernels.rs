@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use formats::bitcode;
 
 use crate::entries::{self, SYMBOL_PREFIX};
-use crate::{Error, Language, calls, symbols};
+use crate::{Error, Language, strings, symbols};
 
 const STUB: &str = "__device_stub__";
 /// The symbols by which HIP's host code refers to its fat binary. Both are followed by `_` and
@@ -48,8 +48,7 @@ fn named_to_runtime(host: &[u8], language: Language) -> Vec<String> {
     let Ok(elf) = object::File::parse(host) else { return Vec::new() };
     let function =
         if language == Language::Hip { "__hipRegisterFunction" } else { "__cudaRegisterFunction" };
-    let passed =
-        calls::strings_passed_to(&elf, function).into_iter().filter(|it| it.starts_with(b"_Z"));
+    let passed = strings::passed_to(&elf, function).into_iter().filter(|it| it.starts_with(b"_Z"));
     let mut names = entries::kernels_of(host, language).unwrap_or_default();
     names.extend(passed.map(|name| String::from_utf8_lossy(name).into_owned()));
     names
@@ -68,7 +67,7 @@ pub(crate) fn registered(host: &[u8], language: Language) -> Result<BTreeSet<Str
         false
     };
     match object::File::parse(host) {
-        Ok(elf) => _ = calls::constant_strings(&elf).into_iter().any(confirm),
+        Ok(elf) => _ = strings::constants(&elf).into_iter().any(confirm),
         Err(_) => _ = bitcode::any_text(host, &mut confirm).map_err(Error::Bitcode)?,
     }
     Ok(kernels)
@@ -77,7 +76,7 @@ pub(crate) fn registered(host: &[u8], language: Language) -> Result<BTreeSet<Str
 /// The strings among the constant data of a linked file that could name a kernel.
 pub fn names_in_data(linked: &[u8]) -> Vec<&str> {
     let Ok(elf) = object::File::parse(linked) else { return Vec::new() };
-    let names = calls::constant_strings(&elf).into_iter().filter_map(|text| {
+    let names = strings::constants(&elf).into_iter().filter_map(|text| {
         // Other data may come right before a string.
         let length = text.iter().rev().take_while(|byte| byte.is_ascii_graphic()).count();
         let text = str::from_utf8(&text[text.len() - length..]).ok()?;

@@ -1,6 +1,5 @@
 //! Device code into and out of host ELF files, and the objects that register it at start-up.
 
-mod calls;
 mod editor;
 mod embed;
 mod entries;
@@ -13,6 +12,7 @@ mod read;
 mod register;
 mod seal;
 mod sections;
+mod strings;
 mod symbols;
 
 pub use embed::{

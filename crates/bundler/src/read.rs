@@ -6,8 +6,6 @@ use formats::bundle::{self, Id};
 use formats::host::{self, HostFile, Section};
 use formats::offload_binary::{self, Image};
 use formats::{bitcode, fatbin};
-use object::elf::ET_REL;
-use object::read::elf::FileHeader;
 
 use crate::parse::{Elf32, Elf64, by_format, host_file};
 use crate::{EntryTables, Error, Language, Machine, entries};
@@ -69,7 +67,7 @@ pub fn read_object(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
 fn read_host(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
     let of_bitcode = |bytes| Ok((Machine::of_triple(&bitcode::triple(bytes)?), true));
     let (machine, is_relocatable) =
-        by_format(bytes, identify::<Elf32>, identify::<Elf64>, of_bitcode)?;
+        by_format(bytes, Machine::of_elf::<Elf32>, Machine::of_elf::<Elf64>, of_bitcode)?;
     if !is_relocatable {
         return Err(Error::NotRelocatable);
     }
@@ -88,13 +86,6 @@ fn read_host(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
         machine,
         host: None,
     })
-}
-
-/// An ELF file's machine, and whether the file is relocatable.
-fn identify<Elf: FileHeader>(bytes: &[u8]) -> object::Result<(Option<Machine>, bool)> {
-    let header = Elf::parse(bytes)?;
-    let endian = header.endian()?;
-    Ok((Machine::of_elf(header, endian), header.e_type(endian) == ET_REL))
 }
 
 /// Whether sections of this name are input to a device link, unless they are loaded.

@@ -5,7 +5,6 @@ use std::ptr;
 
 use formats::bundle::compressed;
 use formats::expand::Codec;
-use formats::slice;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
@@ -117,15 +116,11 @@ pub(crate) fn read_all<T: Send>(
     images: &[&Image],
     read: impl Fn(&Info, Span) -> Result<T, Error> + Sync,
 ) -> Vec<Result<T, Error>> {
+    let read_one = |image: &Image, expanded: &Span| {
+        read(&image.info, expanded.part(image.start, image.info.expanded)?)
+    };
     let read_group = |group: &[&Image]| match group[0].payload.expand() {
-        Ok(expanded) => (group.iter())
-            .map(|image| {
-                slice(&expanded, image.start, image.info.expanded)
-                    .map_err(Error::from)
-                    .and_then(|data| read(&image.info, expanded.of(data)))
-                    .map_err(|error| image.blame(error))
-            })
-            .collect(),
+        Ok(all) => group.iter().map(|it| read_one(it, &all).map_err(|e| it.blame(e))).collect(),
         Err(error) => vec![Err(group[0].blame(error))],
     };
     let groups: Vec<_> =

@@ -6,8 +6,7 @@ use std::io::{self, Cursor, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use formats::Damage;
-use formats::archive::{self, Member};
+use formats::{Damage, archive};
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
@@ -104,34 +103,30 @@ impl Walk<'_> {
     }
 
     fn archive(&mut self, name: &str, file: &Span, route: Route<'_>) -> u64 {
+        let inner = Route { folder: None, depth: route.depth + 1, ..route };
         let mut size = file.size();
         for member in archive::members(file) {
-            if let Some(member) = member.as_ref().map_or_else(|it| it.remains, |it| Some(*it)) {
-                size += self.member(name, file, member, route);
+            if let Some(path) = member.name.map(OsStr::from_bytes) {
+                let contents = match (member.data, route.folder) {
+                    (Some(data), _) => Ok(file.of(data)),
+                    (_, Some(folder)) => {
+                        map(&folder.join(path)).and_then(|it| Ok(it.of(member.in_file(&it)?.1)))
+                    }
+                    _ => Err(Error::Unsupported("thin archives that are not files on disk")),
+                };
+                let name = format!("{name}({})", path.display());
+                let member_size = self.opened(name, contents.map(Span::into_file), inner);
+                size += if member.data.is_some() { 0 } else { member_size };
             }
-            // A member can be inspected without its name.
-            if let Some(damaged) = member.err().filter(|it| it.cause != Damage::MemberName) {
-                let error = Error::from(damaged.cause).within("the member", damaged.header as u64);
-                self.fail(name.into(), error);
+            // A member can be inspected without its long name.
+            if let Some(damage) = member.damage.filter(|it| *it != Damage::MemberName) {
+                self.fail(
+                    name.into(),
+                    Error::from(damage).within("the member", member.header as u64),
+                );
             }
         }
         size
-    }
-
-    /// Returns the size of what the member has outside the archive `file`.
-    fn member(&mut self, archive: &str, file: &Span, member: Member<'_>, route: Route<'_>) -> u64 {
-        let name = OsStr::from_bytes(member.name);
-        let contents = match (member.data, route.folder) {
-            (Some(data), _) => Ok(file.of(data)),
-            (_, Some(folder)) => {
-                map(&folder.join(name)).and_then(|file| Ok(file.of(member.in_file(&file)?.1)))
-            }
-            _ => Err(Error::Unsupported("thin archives that are not files on disk")),
-        };
-        let inner = Route { folder: None, depth: route.depth + 1, ..route };
-        let name = format!("{archive}({})", name.display());
-        let size = self.opened(name, contents.map(Span::into_file), inner);
-        if member.data.is_some() { 0 } else { size }
     }
 
     fn wheel(&mut self, name: &str, file: &Span, depth: usize) -> Result<u64, Error> {

@@ -74,9 +74,8 @@ fn read_bare(data: &[u8]) -> Result<Option<Vec<Kernel>>, Error> {
 
 fn amd(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
     if file.header.e_ident[EI_ABIVERSION] == 0 || file.sections.is_empty() {
-        return Err(Error::Unsupported(
-            "the kernels of code objects of version 2 or without sections",
-        ));
+        let what = "the kernels of code objects of version 2 or without sections";
+        return Err(Error::Unsupported(what));
     }
     let sizes: HashMap<_, _> =
         functions(file)?.into_iter().map(|(_, name, symbol)| (name, symbol.st_size)).collect();
@@ -109,10 +108,8 @@ fn amd(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
 fn nvidia(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
     let usages = cubin::usage(file.data_of(cubin::INFO_SECTION)?)?;
     let sections = |prefix| -> HashMap<_, _> {
-        file.sections
-            .iter()
-            .filter_map(|it| Some((file.name(it).strip_prefix(prefix)?, it)))
-            .collect()
+        let sections = file.sections.iter();
+        sections.filter_map(|it| Some((file.name(it).strip_prefix(prefix)?, it))).collect()
     };
     let [text, shared, local] = [".text.", ".nv.shared.", ".nv.local."].map(sections);
     let functions = functions(file)?.into_iter();

@@ -23,14 +23,12 @@ const SIGNATURES: [&[u8]; 7] = [
 pub struct Container<'a> {
     /// The size of its undamaged part, without the padding that follows.
     pub size: usize,
-    /// Its format, and what its table lists.
     pub contents: Contents<'a>,
 }
 
-/// The formats of containers.
+/// A container's format, and what its table lists.
 #[derive(Debug)]
 pub enum Contents<'a> {
-    /// LLVM's offload binary.
     OffloadBinary(Vec<offload_binary::Image<'a>>),
     /// Clang's offload bundle. If it is damaged, entries may lie beyond its end.
     Bundle(Vec<Record>),
@@ -81,7 +79,6 @@ pub fn walk(bytes: &[u8]) -> Walk<'_> {
     Walk { bytes, offset: 0 }
 }
 
-/// See [`walk`].
 #[derive(Debug)]
 pub struct Walk<'a> {
     bytes: &'a [u8],

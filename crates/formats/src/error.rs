@@ -27,3 +27,21 @@ pub enum Error {
     #[error("cannot compress the offload bundle: {0}")]
     BundleCompression(String),
 }
+
+/// What is wrong with one archive member, section or container. The rest of the file may be readable.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[doc(hidden)]
+pub enum Damage {
+    #[error("{size} bytes at offset {offset:#x} are needed, but only {available} are there")]
+    Truncated { offset: u64, size: u64, available: u64 },
+    #[error("damaged archive: expected a member's header")]
+    MemberHeader,
+    #[error("damaged archive: a member's long name is missing")]
+    MemberName,
+    #[error("expected an offload binary, an offload bundle or an NVIDIA fat binary")]
+    NoContainer,
+    #[error("damaged offload bundle: its table of entries is cut off")]
+    BundleTable,
+    #[error(transparent)]
+    Format(#[from] Error),
+}

@@ -26,7 +26,6 @@ const CONTAINER_SECTIONS: [&str; 5] = [
 pub struct Header<'a> {
     /// For COFF, see [`full_coff_name`].
     pub name: &'a [u8],
-    /// Where the contents start in the file.
     pub offset: u64,
     /// How many bytes the contents take in the file.
     pub size: u64,
@@ -50,7 +49,6 @@ pub struct Section<'a> {
 /// An object, a program or a shared library.
 #[derive(Debug)]
 pub struct HostFile<'a> {
-    /// The whole file.
     pub bytes: &'a [u8],
     /// All section headers, or `None` if the file is bitcode.
     pub headers: Option<Vec<Header<'a>>>,

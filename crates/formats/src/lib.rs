@@ -9,7 +9,6 @@ pub mod bundle;
 #[doc(hidden)]
 pub mod container;
 pub mod cubin;
-mod damage;
 pub mod depfile;
 mod error;
 pub mod expand;
@@ -22,6 +21,6 @@ pub mod spirv;
 mod string_table;
 pub mod sycl;
 
-#[doc(hidden)]
-pub use damage::{Damage, slice};
 pub use error::Error;
+#[doc(hidden)]
+pub use {error::Damage, reader::slice};

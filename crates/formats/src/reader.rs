@@ -1,6 +1,13 @@
 //! Bounds-checked little-endian reading that remembers where in the input it is.
 
-use crate::Error;
+use crate::{Damage, Error};
+
+/// The `size` bytes at `offset`.
+pub fn slice(bytes: &[u8], offset: u64, size: u64) -> Result<&[u8], Damage> {
+    let available = (bytes.len() as u64).saturating_sub(offset);
+    let range = offset as usize..offset.saturating_add(size) as usize;
+    bytes.get(range).ok_or(Damage::Truncated { offset, size, available })
+}
 
 /// A part of the input. Reading a value consumes it; `part` and `from` do not.
 #[derive(Clone, Copy)]

@@ -102,10 +102,6 @@ pub fn read_table(bytes: &[u8]) -> Result<Vec<Row>, Error> {
 
 /// The lines that are not empty, with their offsets.
 fn lines(bytes: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
-    let with_offset = |next: &mut u64, line| {
-        let offset = *next;
-        *next += <[u8]>::len(line) as u64 + 1;
-        Some((offset, line))
-    };
-    bytes.split(|&byte| byte == b'\n').scan(0, with_offset).filter(|(_, line)| !line.is_empty())
+    let lines = bytes.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+    lines.map(|line| ((line.as_ptr().addr() - bytes.as_ptr().addr()) as u64, line))
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use files::Bytes;
-use formats::archive::{self, DamagedMember};
+use formats::archive;
 
 use crate::line::os;
 use crate::{Error, Origin};
@@ -52,28 +52,28 @@ pub(crate) fn members(path: &Path, bytes: &Bytes) -> Result<Vec<Member>, Error> 
     if !archive::is_archive(bytes) {
         return Ok(whole());
     }
-    let is_stored = !archive::is_thin(bytes);
     let mut members = Vec::new();
     for member in archive::members(bytes) {
-        match member {
-            Ok(archive::Member { name, header, data: Some(data), .. }) => {
-                let (origin, bytes) = (origin(Some(name)), bytes.slice_ref(data));
-                members.push(Member { origin, own_file: None, bytes, header });
-            }
-            // The linker reports a missing file, and only if it needs that member.
-            Ok(thin) => members.extend(load_thin_member(path, thin)),
-            // The linker rejects an archive whose first header or table is unreadable.
-            Err(DamagedMember { header: FIRST_HEADER, remains: None, .. }) if is_stored => {
+        let archive::Member { name, header, data, .. } = member;
+        match (&member.damage, data) {
+            // The linker itself rejects an archive whose first header or table is unreadable.
+            (Some(_), None) if header == FIRST_HEADER && !archive::is_thin(bytes) => {
                 return Ok(whole());
             }
-            Err(it) => return Err(origin(it.remains.map(|it| it.name)).damaged(it.cause)),
+            (Some(damage), _) => return Err(origin(name).damaged(damage)),
+            (None, Some(data)) => {
+                let bytes = bytes.slice_ref(data);
+                members.push(Member { origin: origin(name), own_file: None, bytes, header });
+            }
+            // The linker reports a missing file, and only if it needs that member.
+            (None, None) => members.extend(load_thin_member(path, member)),
         }
     }
     Ok(members)
 }
 
 fn load_thin_member(archive: &Path, member: archive::Member<'_>) -> Option<Member> {
-    let path = archive.with_file_name(os(member.name));
+    let path = archive.with_file_name(os(member.name?));
     let (file, identity) = open(&path).ok()?;
     let whole = map(&file, &path).ok()?;
     let (name, data) = member.in_file(&whole).ok()?;

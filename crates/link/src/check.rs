@@ -6,7 +6,7 @@ use files::Bytes;
 use foldhash::{HashMap, HashMapExt};
 use target::{Model, Target};
 
-use crate::{Error, Object, Origin, scan};
+use crate::{Error, Object, Origin, archive};
 
 /// Checks the OpenMP `images` against the table of kernels in `program`, which is what the runtime
 /// goes by. `inputs` are searched only to say whose kernel is missing.
@@ -33,7 +33,8 @@ pub fn check_openmp(
     let Some((kernel, target)) = missing else { return Ok(()) };
     let launches =
         |host: &[u8]| bundler::openmp_kernels(host).is_ok_and(|names| names.contains(&kernel));
-    let origin = inputs.iter().find_map(|path| scan::find_object(path, launches));
+    let mut members = inputs.iter().flat_map(|path| archive::members_of(path).unwrap_or_default());
+    let origin = members.find(|member| launches(&member.bytes)).map(|member| member.origin);
     Err(Error::missing_kernel(&kernel, target, origin.as_ref()))
 }
 

@@ -1,6 +1,6 @@
 //! The inputs of one device link, including the archive members that only device code needs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use files::Bytes;
 use target::{Model, Target};
@@ -105,12 +105,9 @@ impl DeviceLink {
 
     /// The external symbols that its parts define, and those that they leave undefined, sorted.
     pub fn symbols(&self) -> Result<(Vec<&str>, Vec<&str>), Error> {
-        let Symbols { defined, mut wanted } = Symbols::of(&self.parts)?;
-        wanted.retain(|name| !defined.contains(name));
-        wanted.sort_unstable();
-        wanted.dedup();
-        let mut defined = Vec::from_iter(defined);
-        defined.sort_unstable();
-        Ok((defined, wanted))
+        let Symbols { defined, wanted } = Symbols::of(&self.parts)?;
+        let undefined = wanted.into_iter().filter(|name| !defined.contains(name)).collect();
+        let sorted = |names: BTreeSet<_>| Vec::from_iter(names);
+        Ok((sorted(defined.into_iter().collect()), sorted(undefined)))
     }
 }

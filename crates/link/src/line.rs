@@ -105,9 +105,8 @@ impl Line {
     ) -> Option<PathBuf> {
         let in_folders = |names: &[OsString]| {
             let folders = self.folders.iter().map(|folder| self.rooted(folder));
-            folders
-                .flat_map(|folder| names.iter().map(move |name| folder.join(name)))
-                .find(|path| path.is_file())
+            let mut paths = folders.flat_map(|it| names.iter().map(move |name| it.join(name)));
+            paths.find(|path| path.is_file())
         };
         match name {
             Name::File(path) | Name::Script(path) => {

@@ -115,8 +115,7 @@ impl Scanner {
 
 impl Contents {
     fn add(&mut self, members: Vec<Member>) {
-        let mut found = Vec::new();
-        for (index, member) in members.iter().enumerate() {
+        for member in &members {
             let object = match bundler::read_object(&member.bytes) {
                 Ok(host) => {
                     self.finished.extend(host.has_hip_fatbin.then_some(Model::Hip));
@@ -145,17 +144,13 @@ impl Contents {
                 }
                 Err(error) => Err(Flaw::Damaged(error.to_string())),
             };
-            found.push((index, object));
+            self.candidates.push(Candidate { member: member.clone(), object });
         }
         self.is_library |= members.first().is_some_and(|member| member.origin.member.is_some());
         // A finished library has its host code in some members and its fat binary in another.
-        found.retain(|(_, object)| {
-            !(self.finished.contains(&Model::Hip)
-                && object.as_ref().is_ok_and(|it| it.parts.is_empty()))
-        });
-        let candidate =
-            |(index, object): (usize, _)| Candidate { member: members[index].clone(), object };
-        self.candidates = found.into_iter().map(candidate).collect();
+        if self.finished.contains(&Model::Hip) {
+            self.candidates.retain(Candidate::has_device_code);
+        }
         self.members = if self.candidates.is_empty() { Vec::new() } else { members };
     }
 }
@@ -179,10 +174,4 @@ fn cuda_registrars(object: &[u8], is_defined: bool) -> Vec<String> {
 pub(crate) fn supplied_by(path: &Path) -> Result<Vec<String>, Error> {
     let members = members_of(path)?;
     Ok(members.iter().flat_map(|member| cuda_registrars(&member.bytes, true)).collect())
-}
-
-/// The first object in a file that `is_wanted`, whether or not it has device code.
-pub(crate) fn find_object(path: &Path, is_wanted: impl Fn(&[u8]) -> bool) -> Option<Origin> {
-    let members = members_of(path).ok()?;
-    members.into_iter().find(|member| is_wanted(&member.bytes)).map(|member| member.origin)
 }

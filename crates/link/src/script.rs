@@ -18,10 +18,8 @@ pub(crate) fn renamed(text: &[u8], mut rename: impl FnMut(&Name) -> Option<PathB
         let Some(new) = rename(&name(token)) else { continue };
         let quote = usize::from(token != Bare(old));
         let start = old.as_ptr().addr() - text.as_ptr().addr();
-        written.extend(
-            [&text[end..start - quote], b" \"", new.as_os_str().as_encoded_bytes(), b"\" "]
-                .concat(),
-        );
+        let new = new.as_os_str().as_encoded_bytes();
+        written.extend([&text[end..start - quote], b" \"", new, b"\" "].concat());
         end = (start + old.len() + quote).min(text.len());
     }
     [&written, &text[end..]].concat()

@@ -5,7 +5,6 @@
 //! names every member that it looks at. For those we also trace symbols that tell them apart.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bundler::definitions;
@@ -35,14 +34,13 @@ impl<'a> Trial<'a> {
     pub fn new(survey: &'a Survey, linker: &Path) -> Self {
         let real = linker.canonicalize().unwrap_or_else(|_| linker.into());
         let is_mold = real.file_name().is_some_and(|name| name.to_string_lossy().contains("mold"));
-        let mut definers = HashMap::default();
+        let mut by_archive = HashMap::default();
         let suspect = |(file, candidate): (_, &'a Candidate)| {
             let own = || definitions(candidate.host()).unwrap_or_default().into_iter();
-            let by_name = definers
-                .entry(file)
-                .or_insert_with(|| Definers::of(&survey.contents[&file].members));
-            let probes = match by_name.get(&candidate.origin().short_member()) {
-                Some(definers) => Some(definers.probes(own(), candidate.member.header)),
+            let members = &survey.contents[&file].members;
+            let by_name = by_archive.entry(file).or_insert_with(|| definers_by_name(members));
+            let probes = match by_name.get(&short_member(candidate.origin())) {
+                Some(definers) => Some(probes(definers, own(), candidate.member.header)),
                 None => is_mold.then(|| own().take(1).collect()),
             };
             Suspect { file, candidate, probes }
@@ -81,7 +79,7 @@ impl<'a> Trial<'a> {
                 (Some(own_file), _) => (own_file, None),
                 (None, member) => (*file, member.as_deref()),
             };
-            let short = (place.0, place.1.and(candidate.origin().short_member()));
+            let short = (place.0, place.1.and(short_member(candidate.origin())));
             let is_said =
                 |symbol| [place, short].iter().any(|&it| trace.seen.contains(&(it, symbol)));
             let is_taken = match probes {
@@ -100,45 +98,40 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// For each symbol, the first and the last of some namesakes that define it.
-struct Definers<'a>(HashMap<&'a str, (usize, usize)>);
+/// For each symbol, the header offsets of the first and the last member that define it.
+type Definers<'a> = HashMap<&'a str, (usize, usize)>;
 
-impl<'a> Definers<'a> {
-    /// For each name that several of an archive's `members` have.
-    fn of(members: &'a [Member]) -> HashMap<Option<&'a OsStr>, Self> {
-        let mut by_name = HashMap::<_, Vec<&Member>>::default();
-        for member in members.iter().filter(|it| it.own_file.is_none()) {
-            by_name.entry(member.origin.short_member()).or_default().push(member);
-        }
-        let of_namesakes = |(name, namesakes): (_, Vec<&'a Member>)| {
-            let mut definers = HashMap::default();
-            for &Member { ref bytes, header, .. } in namesakes {
-                for name in definitions(bytes).unwrap_or_default() {
-                    definers.entry(name).or_insert((header, header)).1 = header;
-                }
+/// The definers among each set of `members` that share a name.
+fn definers_by_name(members: &[Member]) -> HashMap<Option<&OsStr>, Definers<'_>> {
+    let mut by_name = HashMap::<_, Vec<&Member>>::default();
+    for member in members.iter().filter(|it| it.own_file.is_none()) {
+        by_name.entry(short_member(&member.origin)).or_default().push(member);
+    }
+    let mut all = HashMap::<_, Definers<'_>>::default();
+    for (name, namesakes) in by_name.into_iter().filter(|(_, members)| members.len() > 1) {
+        let definers = all.entry(name).or_default();
+        for &Member { ref bytes, header, .. } in namesakes {
+            for symbol in definitions(bytes).unwrap_or_default() {
+                definers.entry(symbol).or_insert((header, header)).1 = header;
             }
-            (name, Self(definers))
-        };
-        by_name.into_iter().filter(|(_, all)| all.len() > 1).map(of_namesakes).collect()
+        }
     }
-
-    /// Those of a member's `own` symbols whose mention by the linker means that it has taken it.
-    fn probes(&self, own: impl Iterator<Item = &'a str>, place: usize) -> Vec<&'a str> {
-        let definers = |name| self.0.get(name).copied().unwrap_or((place, place));
-        // A symbol that several define brings in the first of them, unless another has been taken.
-        let first = own.filter(|&name| definers(name).0 >= place);
-        let (unique, shared): (Vec<_>, _) = first.partition(|&name| definers(name).1 <= place);
-        if unique.is_empty() { shared } else { unique }
-    }
+    all
 }
 
-impl Origin {
-    /// The member as GNU ld names it: a name that fills the header ends at its first space.
-    fn short_member(&self) -> Option<&OsStr> {
-        let name = self.member.as_ref()?.as_bytes();
-        let end = name.iter().position(|&byte| byte == b' ' && name.len() == 15);
-        Some(OsStr::from_bytes(&name[..end.unwrap_or(name.len())]))
-    }
+/// Those of a member's `own` symbols that the linker mentions only if it takes that member.
+fn probes<'a>(all: &Definers<'a>, own: impl Iterator<Item = &'a str>, at: usize) -> Vec<&'a str> {
+    let definers = |name| all.get(name).copied().unwrap_or((at, at));
+    // A symbol that several members define brings in the first, unless another has been taken.
+    let first = own.filter(|&name| definers(name).0 >= at);
+    let (unique, shared): (Vec<_>, _) = first.partition(|&name| definers(name).1 <= at);
+    if unique.is_empty() { shared } else { unique }
+}
+
+/// The member as GNU ld names it: a name that fills the header ends at its first space.
+fn short_member(origin: &Origin) -> Option<&OsStr> {
+    let name = origin.member.as_ref()?.as_encoded_bytes();
+    name.split(|&byte| byte == b' ' && name.len() == 15).next().map(os)
 }
 
 /// A file, or a member of it.
@@ -187,9 +180,8 @@ impl<'a> Trace<'a> {
             self.seen.insert(((archive, Some(member)), symbol));
             // A thin archive's member is named from the archive's folder by lld, and from ours by others.
             if self.thin.contains(&archive) {
-                let files = [identify(&path.with_file_name(member)), identify(member.as_ref())];
-                self.seen
-                    .extend(files.into_iter().flatten().next().map(|file| ((file, None), symbol)));
+                let file = identify(&path.with_file_name(member)).or(identify(member.as_ref()));
+                self.seen.extend(file.map(|file| ((file, None), symbol)));
             }
         }
         if !is_member {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 /// One file in an archive.
 #[derive(Debug, PartialEq, Eq)]
@@ -24,14 +24,12 @@ pub fn is_archive(bytes: &[u8]) -> bool {
 /// The members of the archive that was read from `path`, beside which a thin one's are found.
 pub fn read<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Member<'a>>> {
     ensure!(is_archive(bytes), "not a valid archive");
-    let path_of = |name| PathBuf::from(OsStr::from_bytes(name));
     let mut members = Vec::new();
     for member in formats::archive::members(bytes) {
-        let member = member.map_err(|it| match it.remains {
-            Some(member) => anyhow::Error::new(it.cause).context(in_member(&path_of(member.name))),
-            None => it.cause.into(),
-        })?;
-        let name = path_of(member.name);
+        let name = PathBuf::from(OsStr::from_bytes(member.name.unwrap_or_default()));
+        if let Some(damage) = member.damage {
+            bail!("{}{damage}", member.name.map_or(String::new(), |_| in_member(&name) + ": "));
+        }
         let data = match member.data {
             Some(data) => data.into(),
             None => member.in_file(&files::read(&path.with_file_name(&name))?)?.1.to_vec().into(),

@@ -10,7 +10,7 @@ use object::{
 };
 
 use super::code::{Address, Code, Reference, Statement};
-use super::machine::{Abi, Machine};
+use super::machine::Machine;
 use crate::{Error, entries};
 
 const POINTER_SIZE: u64 = 8;
@@ -29,7 +29,6 @@ pub(super) enum Field {
 pub(super) struct Builder {
     object: Object<'static>,
     machine: Machine,
-    abi: &'static Abi,
     relocations: Vec<(SectionId, Relocation)>,
 }
 
@@ -38,7 +37,7 @@ impl Builder {
         let abi = machine.abi();
         let mut object = Object::new(BinaryFormat::Elf, abi.architecture, Endianness::Little);
         object.add_elf_gnu_property_u32(abi.protection.0, abi.protection.1);
-        let mut builder = Self { object, machine, abi, relocations: Vec::new() };
+        let mut builder = Self { object, machine, relocations: Vec::new() };
         builder.section(".note.GNU-stack", elf::SHT_PROGBITS, elf::SectionFlags(0));
         builder
     }
@@ -87,7 +86,7 @@ impl Builder {
             };
             let place = self.bytes_in(section, &value.to_le_bytes()[..size as usize], size);
             if let Field::Pointer(target) = field {
-                let (offset, kind) = (place.offset, self.abi.pointer);
+                let (offset, kind) = (place.offset, self.machine.abi().pointer);
                 self.relocate(section, Reference { offset, kind, target, addend: 0 });
             }
         }
@@ -207,7 +206,10 @@ impl Builder {
     /// Saves the section of `target` from `--gc-sections`, if the object has start-up code.
     pub(super) fn keep(&mut self, target: Address) {
         let text = self.object.section_id(StandardSection::Text);
-        self.relocate(text, Reference { offset: 0, kind: self.abi.reference, target, addend: 0 });
+        self.relocate(
+            text,
+            Reference { offset: 0, kind: self.machine.abi().reference, target, addend: 0 },
+        );
     }
 
     pub(super) fn finish(mut self) -> Result<Vec<u8>, Error> {

@@ -22,9 +22,6 @@ use crate::{Error, Symbol, symbols, without_unit_postfix};
 const FATBIN_ALIGN: u64 = 4096;
 const WRAPPER_VERSION: u32 = 1;
 
-/// The symbols of one host object.
-type Symbols<'a> = Vec<Symbol<'a>>;
-
 /// What differs between two runtimes whose interfaces are alike.
 struct Runtime {
     /// Its functions begin with `__` and this.
@@ -47,7 +44,7 @@ impl Runtime {
         &self,
         hosts: &[&'a [u8]],
         llvm_major: u32,
-    ) -> Result<Vec<Symbols<'a>>, Error> {
+    ) -> Result<Vec<Vec<Symbol<'a>>>, Error> {
         let is_older = |host| host_file(host).is_ok_and(|file| file.has(self.entries) == Ok(true));
         if llvm_major >= 21 && hosts.iter().copied().any(is_older) {
             return Err(Error::OlderEntries(llvm_major));
@@ -109,8 +106,8 @@ pub fn register_hip(
     }
 
     if has_entries {
-        Registration { builder: &mut builder, handle, runtime: &HIP }
-            .add(llvm_major, fatbin, &hosts)?;
+        Registration { builder: &mut builder, handle, runtime: &HIP, hosts: &hosts }
+            .add(llvm_major, fatbin)?;
     }
     builder.finish()
 }
@@ -128,8 +125,8 @@ pub fn register_cuda(
     let fatbin = builder.bytes_in(section, fatbin, 8);
     let section = builder.section(".data.cuda_handle", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
     let handle = builder.record_in(section, &[Null]);
-    Registration { builder: &mut builder, handle, runtime: &CUDA }
-        .add(llvm_major, fatbin, &hosts)?;
+    Registration { builder: &mut builder, handle, runtime: &CUDA, hosts: &hosts }
+        .add(llvm_major, fatbin)?;
     builder.finish()
 }
 
@@ -138,20 +135,16 @@ struct Registration<'a> {
     /// Null unless the fat binary is registered. Objects of the bundle model keep the same rule.
     handle: Address,
     runtime: &'a Runtime,
+    /// The symbols of each host object.
+    hosts: &'a [Vec<Symbol<'a>>],
 }
 
 impl Registration<'_> {
-    fn add(
-        &mut self,
-        llvm_major: u32,
-        fatbin: Address,
-        hosts: &[Symbols<'_>],
-    ) -> Result<(), Error> {
+    fn add(&mut self, llvm_major: u32, fatbin: Address) -> Result<(), Error> {
         let name = self.runtime.name;
         let body = [self.unregister_fatbin()];
         let destructor = self.builder.function(&format!("{name}.unregister"), &body);
-        let mut body =
-            vec![self.register_fatbin(fatbin), self.register_entries(llvm_major, hosts)?];
+        let mut body = vec![self.register_fatbin(fatbin), self.register_entries(llvm_major)?];
         body.extend(self.runtime.last_call.map(|function| self.call_with_handle(function, &[])));
         body.push(Call(self.builder.symbol("atexit"), vec![Value::Address(destructor)]));
         let constructor = self.builder.function(&format!("{name}.register"), &body);
@@ -173,33 +166,25 @@ impl Registration<'_> {
         IfDifferent(Variable(self.handle), ZERO, vec![unregister, Store(self.handle, ZERO)])
     }
 
-    fn register_entries(
-        &mut self,
-        llvm_major: u32,
-        hosts: &[Symbols<'_>],
-    ) -> Result<Statement, Error> {
+    fn register_entries(&mut self, llvm_major: u32) -> Result<Statement, Error> {
         let layout = if llvm_major < 20 { &Layout::PLAIN } else { &Layout::VERSIONED };
         let [before_21, from_21] = self.runtime.producer;
         let (section, own) = match llvm_major {
             ..21 => (self.runtime.entries, Number(before_21)),
             21.. => (entries::SHARED_SECTION, Number(from_21)),
         };
-        let names = hosts.iter().flatten().map(|symbol| symbol.name);
+        let names = self.hosts.iter().flatten().map(|symbol| symbol.name);
         let names = names.filter_map(|name| name.strip_prefix(entries::SYMBOL_PREFIX));
         let [start, end] = self.builder.entry_table(section, names.map(str::as_bytes));
 
-        let mut body = self.register_entry(layout, hosts)?;
+        let mut body = self.register_entry(layout)?;
         if let Some(producer) = layout.producer {
             body = vec![IfEqual(Field(producer), own, body)];
         }
         Ok(ForEach { start, end, step: layout.entry_size, body })
     }
 
-    fn register_entry(
-        &mut self,
-        layout: &Layout,
-        hosts: &[Symbols<'_>],
-    ) -> Result<Vec<Statement>, Error> {
+    fn register_entry(&mut self, layout: &Layout) -> Result<Vec<Statement>, Error> {
         let [address, name, size, data] =
             [layout.address, layout.name, layout.size, layout.data].map(Field);
         let kind = Field(layout.flags.part(0, 3));
@@ -218,7 +203,7 @@ impl Registration<'_> {
             let texture = register("RegisterTexture", &[data, is_normalized, is_extern]);
             let managed = match layout.second_address {
                 Some(pointer) => vec![self.register_managed(layout, Field(pointer), data)],
-                None => self.register_managed_by_symbol(layout, hosts)?,
+                None => self.register_managed_by_symbol(layout)?,
             };
             by_kind.extend([
                 IfEqual(kind, KIND_MANAGED, managed),
@@ -237,14 +222,10 @@ impl Registration<'_> {
     }
 
     /// LLVM 19's entries lack the pointer and the alignment, so those come from the symbols.
-    fn register_managed_by_symbol(
-        &mut self,
-        layout: &Layout,
-        hosts: &[Symbols<'_>],
-    ) -> Result<Vec<Statement>, Error> {
+    fn register_managed_by_symbol(&mut self, layout: &Layout) -> Result<Vec<Statement>, Error> {
         let mut seen = BTreeSet::new();
         let mut statements = Vec::new();
-        for (pointer, initial) in hosts.iter().flat_map(|host| managed_variables(host)) {
+        for (pointer, initial) in self.hosts.iter().flat_map(|host| managed_variables(host)) {
             if pointer.is_local {
                 return Err(Error::StaticManaged(pointer.name.to_owned()));
             }

@@ -25,13 +25,17 @@ pub(super) struct Abi {
 }
 
 impl Machine {
-    pub(crate) fn of_elf<Elf: FileHeader>(header: &Elf, endian: Elf::Endian) -> Option<Self> {
-        let machine = match header.e_machine(endian) {
-            elf::EM_X86_64 => Self::X86_64,
-            elf::EM_AARCH64 => Self::Aarch64,
-            _ => return None,
-        };
-        (header.is_class_64() && header.is_little_endian()).then_some(machine)
+    /// Also tells whether the file is relocatable.
+    pub(crate) fn of_elf<Elf: FileHeader>(file: &[u8]) -> object::Result<(Option<Self>, bool)> {
+        let header = Elf::parse(file)?;
+        let endian = header.endian()?;
+        let machine =
+            match (header.e_machine(endian), header.is_class_64(), header.is_little_endian()) {
+                (elf::EM_X86_64, true, true) => Some(Self::X86_64),
+                (elf::EM_AARCH64, true, true) => Some(Self::Aarch64),
+                _ => None,
+            };
+        Ok((machine, header.e_type(endian) == elf::ET_REL))
     }
 
     pub(crate) fn of_triple(triple: &str) -> Option<Self> {
@@ -44,30 +48,27 @@ impl Machine {
         (!triple.ends_with("32")).then_some(machine)
     }
 
-    pub(super) fn abi(self) -> &'static Abi {
+    pub(super) fn abi(self) -> Abi {
         match self {
-            Self::X86_64 => &X86_64,
-            Self::Aarch64 => &AARCH64,
+            Self::X86_64 => Abi {
+                architecture: Architecture::X86_64,
+                pointer: elf::R_X86_64_64,
+                reference: elf::R_X86_64_NONE,
+                protection: (
+                    elf::GNU_PROPERTY_X86_FEATURE_1_AND,
+                    elf::GNU_PROPERTY_X86_FEATURE_1_IBT | elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK,
+                ),
+            },
+            Self::Aarch64 => Abi {
+                architecture: Architecture::Aarch64,
+                pointer: elf::R_AARCH64_ABS64,
+                reference: elf::R_AARCH64_NONE,
+                protection: (
+                    elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,
+                    elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI
+                        | elf::GNU_PROPERTY_AARCH64_FEATURE_1_PAC,
+                ),
+            },
         }
     }
 }
-
-const X86_64: Abi = Abi {
-    architecture: Architecture::X86_64,
-    pointer: elf::R_X86_64_64,
-    reference: elf::R_X86_64_NONE,
-    protection: (
-        elf::GNU_PROPERTY_X86_FEATURE_1_AND,
-        elf::GNU_PROPERTY_X86_FEATURE_1_IBT | elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK,
-    ),
-};
-
-const AARCH64: Abi = Abi {
-    architecture: Architecture::Aarch64,
-    pointer: elf::R_AARCH64_ABS64,
-    reference: elf::R_AARCH64_NONE,
-    protection: (
-        elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,
-        elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI | elf::GNU_PROPERTY_AARCH64_FEATURE_1_PAC,
-    ),
-};

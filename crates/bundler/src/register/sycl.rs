@@ -94,10 +94,8 @@ fn descriptor(
     let mut records = Vec::new();
     for image in &target.images {
         let code = builder.bytes_in(section, image.code, IMAGE_ALIGN);
-        builder.record_in(
-            index,
-            &[Pointer(code), U64(image.expanded_size.unwrap_or(image.code.len()) as u64)],
-        );
+        let size = image.expanded_size.unwrap_or(image.code.len());
+        builder.record_in(index, &[Pointer(code), U64(size as u64)]);
         let [kernels_start, kernels_end] = kernels(builder, &image.kernels);
         let [sets_start, sets_end] = property_sets(builder, &image.properties);
         let format =

@@ -17,8 +17,10 @@ pub(super) fn all(data: &Span, is_final: bool) -> Vec<Bundle> {
     let mut walk = container::walk(data);
     while let Some((offset, container)) = walk.next() {
         let span = data.of(&data[offset..]);
-        let images = container
-            .map_or_else(|it| vec![Err(it.into())], |it| images(&span, it.contents, is_final));
+        let images = match container {
+            Ok(container) => images(&span, container.contents, is_final),
+            Err(damage) => vec![Err(damage.into())],
+        };
         if images.iter().any(Result::is_err) {
             walk.skip_to_signature();
         }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use formats::host::{self, HostFile, SYCL_INDEX, Section};
 use formats::{bitcode, bundle};
 
-use super::{containers, sycl, windows};
+use super::{containers, sycl};
 use crate::elf::File;
 use crate::error::Error;
 use crate::image::{Bundle, Image, Kind, Label, Unit, within};
@@ -28,13 +28,6 @@ pub(super) fn elf(span: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Err
     Ok((!file.sections.is_empty()).then_some(searched))
 }
 
-/// Returns the sections that it read.
-pub(super) fn windows(span: &Span, unit: &mut Unit) -> Result<Vec<Span>, Error> {
-    let sections = windows::sections(span, &mut unit.format)?;
-    let headers = sections.iter().map(|section| windows::header(section, windows::is_pe(span)));
-    add_sections(span, Some(headers.collect()), None, unit)
-}
-
 /// Device bitcode is an image itself. Host bitcode holds the same sections as its object would.
 pub(super) fn bitcode(span: &Span, unit: &mut Unit) -> Result<(), Error> {
     let triple = bitcode::triple(span)?;
@@ -45,7 +38,8 @@ pub(super) fn bitcode(span: &Span, unit: &mut Unit) -> Result<(), Error> {
     Ok(())
 }
 
-fn add_sections(
+/// Returns the sections that it read.
+pub(super) fn add_sections(
     span: &Span,
     headers: Option<Vec<host::Header<'_>>>,
     elf: Option<&File<'_>>,

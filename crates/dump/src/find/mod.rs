@@ -29,12 +29,10 @@ pub(crate) fn knows(start: &[u8]) -> bool {
 /// With `scan`, also searches the bytes that no known structure accounts for.
 pub(crate) fn unit(file: &Span, scan: bool) -> Unit {
     let mut unit = Unit::default();
-    let searched = read(file, &mut unit).map_err(|error| unit.errors.push(error));
-    match searched {
-        Ok(Some(searched)) if scan => scan::between(file, searched, &mut unit),
-        Ok(Some(_)) => {}
-        // Device code outlives the headers that lead to it.
-        Ok(None) | Err(()) => scan::between(file, Vec::new(), &mut unit),
+    let searched = read(file, &mut unit).map_err(|error| unit.errors.push(error)).ok().flatten();
+    // Device code may be intact although the headers that lead to it are damaged or missing.
+    if scan || searched.is_none() {
+        scan::between(file, searched.unwrap_or_default(), &mut unit);
     }
     unit
 }
@@ -52,7 +50,7 @@ fn read(file: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Error> {
     } else if file.starts_with(ELFMAG) {
         return host::elf(file, unit);
     } else if windows::is_pe(file) || windows::is_coff(file) {
-        return host::windows(file, unit).map(Some);
+        return windows::read(file, unit).map(Some);
     } else {
         return Ok(None);
     }

@@ -3,9 +3,11 @@
 use formats::host;
 use goblin::pe::header::{COFF_MACHINE_ARM64, COFF_MACHINE_X86, COFF_MACHINE_X86_64};
 use goblin::pe::header::{CoffHeader, Header};
-use goblin::pe::section_table::SectionTable;
 
+use super::host::add_sections;
 use crate::error::Error;
+use crate::image::Unit;
+use crate::span::Span;
 
 pub(super) fn is_pe(start: &[u8]) -> bool {
     let signature = || start.get(u32::from_le_bytes(*start.get(0x3c..)?.first_chunk()?) as usize..);
@@ -27,8 +29,8 @@ fn coff_format(header: &CoffHeader) -> Option<&'static str> {
     }
 }
 
-/// Sets `format` as soon as it is known, so that it is shown even if the sections are damaged.
-pub(super) fn sections(file: &[u8], format: &mut Option<&str>) -> Result<Vec<SectionTable>, Error> {
+/// Returns the sections that it read.
+pub(super) fn read(file: &Span, unit: &mut Unit) -> Result<Vec<Span>, Error> {
     const SIGNATURE_SIZE: usize = 4;
     let is_program = is_pe(file);
     let damaged = |cause| Error::damaged(if is_program { "PE file" } else { "COFF file" }, cause);
@@ -37,18 +39,21 @@ pub(super) fn sections(file: &[u8], format: &mut Option<&str>) -> Result<Vec<Sec
         at = Header::parse(file).map_err(damaged)?.dos_header.pe_pointer as usize + SIGNATURE_SIZE;
     }
     let header = CoffHeader::parse(file, &mut at).map_err(damaged)?;
-    *format = Some(coff_format(&header).unwrap_or("coff-unknown"));
+    unit.format = Some(coff_format(&header).unwrap_or("coff-unknown"));
     at += usize::from(header.size_of_optional_header);
-    header.sections(file, &mut at).map_err(damaged)
-}
 
-pub(super) fn header(section: &SectionTable, is_program: bool) -> host::Header<'_> {
-    // Only a program pads its sections, and states their true size.
-    let padded = section.size_of_raw_data;
-    host::Header {
-        name: host::full_coff_name(section.name().unwrap_or_default()).as_bytes(),
-        offset: section.pointer_to_raw_data.into(),
-        size: if is_program { section.virtual_size.min(padded) } else { padded }.into(),
-        is_loaded: is_program,
-    }
+    let sections = header.sections(file, &mut at).map_err(damaged)?;
+    let headers = sections.iter().map(|section| {
+        // Only a program pads its sections, and states their true size.
+        let padded = section.size_of_raw_data;
+        let size = if is_program { section.virtual_size.min(padded) } else { padded }.into();
+        let name = host::full_coff_name(section.name().unwrap_or_default()).as_bytes();
+        host::Header {
+            name,
+            offset: section.pointer_to_raw_data.into(),
+            size,
+            is_loaded: is_program,
+        }
+    });
+    add_sections(file, Some(headers.collect()), None, unit)
 }

@@ -69,18 +69,13 @@ impl View for Extract {
             // A fat binary ends and pads its PTX with NULs.
             let padding = data.iter().rev().take_while(|&&byte| kind == Kind::Ptx && byte == 0);
             files::replace(&path, &data[..data.len() - padding.count()])?;
-            Ok((info.clone(), path.display().to_string()))
+            let (file, path) = (unit.name.clone(), path.display().to_string());
+            Ok(Written { file, info: info.clone(), path })
         });
-        let mut errors = Vec::new();
-        for result in results {
-            match result {
-                Ok((info, path)) => {
-                    self.extracted.push(Written { file: unit.name.clone(), info, path });
-                }
-                Err(error) => errors.push(error),
-            }
-        }
-        errors
+        results
+            .into_iter()
+            .filter_map(|it| it.map(|file| self.extracted.push(file)).err())
+            .collect()
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {

@@ -56,12 +56,10 @@ impl View for Kernels {
         let is_wanted =
             |it: &Kernel| it.name.contains(&self.filter) || it.symbol.contains(&self.filter);
         // PTX is known to have no table, and is not expanded to see that.
-        let (unread, images): (Vec<_>, Vec<_>) = unit.images.iter().partition(|image| {
-            matches!(
-                image.info.label.kind,
-                Kind::Ptx | Kind::LtoIr | Kind::Bitcode | Kind::Other(_)
-            )
-        });
+        let has_none =
+            |kind| matches!(kind, Kind::Ptx | Kind::LtoIr | Kind::Bitcode | Kind::Other(_));
+        let (unread, images): (Vec<_>, Vec<_>) =
+            unit.images.iter().partition(|it| has_none(it.info.label.kind));
         self.unread.extend(unread.iter().map(|image| image.info.label.kind));
 
         let found = image::read_all(&images, |info, data| {

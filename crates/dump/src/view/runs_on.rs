@@ -164,10 +164,8 @@ impl View for RunsOn {
 fn write_lacking(out: &mut impl Write, lacking: &[Lack]) -> io::Result<()> {
     let mut groups = BTreeMap::<_, Vec<String>>::new();
     for Lack { file, bundle, has } in lacking {
-        groups
-            .entry((file, bundle.is_none(), has))
-            .or_default()
-            .extend(bundle.map(|it| it.to_string()));
+        let numbers = groups.entry((file, bundle.is_none(), has)).or_default();
+        numbers.extend(bundle.map(|it| it.to_string()));
     }
     for ((file, _, has), numbers) in groups {
         let subject = match numbers.len() {

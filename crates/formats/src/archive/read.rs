@@ -3,8 +3,6 @@
 //! goblin's own walk refuses names that are not UTF-8. `object`'s refuses truncated members, and
 //! thin archives that refer to members of other archives.
 
-use std::iter;
-
 use goblin::archive::{MAGIC, MemberHeader, SIZEOF_HEADER};
 use scroll::Pread;
 
@@ -13,27 +11,19 @@ use crate::{Damage, slice};
 const THIN_MAGIC: &[u8] = b"!<thin>\n";
 
 /// One file in an archive.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Default)]
 pub struct Member<'a> {
-    /// In a thin archive, this is a path relative to the archive's directory.
-    pub name: &'a [u8],
+    /// In a thin archive, this is a path relative to the archive's directory. It is `None` if the
+    /// `damage` is in a header or in one of the archive's tables.
+    pub name: Option<&'a [u8]>,
     /// The offset of its header, by which the archive's index refers to it.
     pub header: usize,
     /// `None` in a thin archive; see [`Member::in_file`].
     pub data: Option<&'a [u8]>,
     /// If a thin archive names another archive, the offset of the member's header in that one.
     pub nested: Option<usize>,
-}
-
-/// A member that cannot be read in full.
-#[derive(Debug)]
-pub struct DamagedMember<'a> {
-    /// The offset of its header.
-    pub header: usize,
-    /// What is wrong.
-    pub cause: Damage,
-    /// The part that could be read.
-    pub remains: Option<Member<'a>>,
+    /// If set, `name` and `data` are as much as could be read.
+    pub damage: Option<Damage>,
 }
 
 /// Whether `bytes` start as an archive does, thin or not.
@@ -47,21 +37,22 @@ pub fn is_thin(bytes: &[u8]) -> bool {
 }
 
 /// The members in order, without the archive's own tables. A damaged header ends the walk.
-pub fn members(archive: &[u8]) -> impl Iterator<Item = Result<Member<'_>, DamagedMember<'_>>> {
-    let mut walk = Walk { archive, offset: MAGIC.len(), long_names: &[] };
-    iter::from_fn(move || walk.next_member())
+pub fn members(archive: &[u8]) -> Members<'_> {
+    Members { archive, offset: MAGIC.len(), long_names: &[] }
 }
 
 impl<'a> Member<'a> {
     /// The name and contents of a thin archive's member, given the `file` that it names.
     pub fn in_file(&self, file: &'a [u8]) -> Result<(&'a [u8], &'a [u8]), Damage> {
-        let Some(header) = self.nested else { return Ok((self.name, file)) };
-        let mut walk = Walk { archive: file, offset: MAGIC.len(), long_names: &[] };
-        // The table of long names comes before the first member.
-        walk.next_member();
-        walk.offset = header;
-        let member = walk.next_member().ok_or(Damage::MemberHeader)?.map_err(|it| it.cause)?;
-        Ok((member.name, member.data.ok_or(Damage::MemberHeader)?))
+        let Some(header) = self.nested else { return Ok((self.name.unwrap_or_default(), file)) };
+        let mut members = members(file);
+        // This reads the table of long names, which comes before the first member.
+        members.next();
+        members.offset = header;
+        match members.next().unwrap_or_default() {
+            Member { name: Some(name), data: Some(data), damage: None, .. } => Ok((name, data)),
+            Member { damage, .. } => Err(damage.unwrap_or(Damage::MemberHeader)),
+        }
     }
 }
 
@@ -80,20 +71,22 @@ pub fn index(archive: &[u8]) -> Vec<(&[u8], usize)> {
     read().unwrap_or_default()
 }
 
-struct Walk<'a> {
+pub struct Members<'a> {
     archive: &'a [u8],
     offset: usize,
     long_names: &'a [u8],
 }
 
-impl<'a> Walk<'a> {
-    fn next_member(&mut self) -> Option<Result<Member<'a>, DamagedMember<'a>>> {
+impl<'a> Iterator for Members<'a> {
+    type Item = Member<'a>;
+
+    fn next(&mut self) -> Option<Member<'a>> {
         while self.offset < self.archive.len() {
             let header = self.offset;
-            let damaged = |cause, remains| Some(Err(DamagedMember { header, cause, remains }));
+            let nameless = |damage| Some(Member { header, damage, ..Member::default() });
             let Some((field, size)) = header_at(self.archive, header) else {
                 self.offset = self.archive.len();
-                return damaged(Damage::MemberHeader, None);
+                return nameless(Some(Damage::MemberHeader));
             };
             let is_table = matches!(field, b"/" | b"//" | b"/SYM64/" | b"/<ECSYMBOLS>/");
             let is_stored = is_table || !is_thin(self.archive);
@@ -102,39 +95,43 @@ impl<'a> Walk<'a> {
 
             let whole = slice(self.archive, start as u64, size as u64);
             let data = whole.clone().unwrap_or(&self.archive[start..]);
-            if field == b"//" {
-                self.long_names = data;
-            }
-            let named = self.split_name(field, data);
+            let named = split_name(field, self.long_names, data);
             let (name, data) = named.unwrap_or((field, data));
-            let nested = field.strip_prefix(b"/").and_then(|it| it.split(|&it| it == b':').nth(1));
-            let (data, nested) = (is_stored.then_some(data), nested.and_then(number));
-            let is_member = !is_table && !name.starts_with(b"__.SYMDEF");
-            match (whole, is_member.then_some(Member { name, header, data, nested })) {
-                (Err(cause), remains) => return damaged(cause, remains),
-                (_, None) => {}
-                (_, remains) if named.is_none() => return damaged(Damage::MemberName, remains),
-                (_, Some(member)) => return Some(Ok(member)),
+            let damage = whole.err().or(named.is_none().then_some(Damage::MemberName));
+            if !is_table && !name.starts_with(b"__.SYMDEF") {
+                let nested = field
+                    .strip_prefix(b"/")
+                    .and_then(|it| number(it.split(|&it| it == b':').nth(1)?));
+                let (name, data) = (Some(name), is_stored.then_some(data));
+                return Some(Member { name, header, data, nested, damage });
+            } else if damage.is_some() {
+                return nameless(damage);
+            } else if field == b"//" {
+                self.long_names = data;
             }
         }
         None
     }
+}
 
-    /// A member's name and contents. GNU's `/12` refers to that offset in the table of long names.
-    /// BSD's `#1/12` says that the first 12 bytes of the data are the name.
-    fn split_name(&self, field: &'a [u8], data: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
-        let (name, data) = if let Some(offset) = field.strip_prefix(b"/").and_then(number) {
-            let rest = self.long_names.get(offset..)?;
-            let is_end = |&at: &usize| rest[at] == 0 || rest[..at].ends_with(b"/");
-            (&rest[..memchr::memchr2_iter(b'\n', 0, rest).find(is_end)?], data)
-        } else if let Some(length) = field.strip_prefix(b"#1/").and_then(number) {
-            data.split_at_checked(length)?
-        } else {
-            (field, data)
-        };
-        let name = name.split(|&byte| byte == 0).next()?;
-        Some((name.strip_suffix(b"/").unwrap_or(name), data))
-    }
+/// A member's name and contents. GNU's `/12` refers to that offset in the `table` of long names.
+/// BSD's `#1/12` says that the first 12 bytes of the data are the name.
+fn split_name<'a>(
+    field: &'a [u8],
+    table: &'a [u8],
+    data: &'a [u8],
+) -> Option<(&'a [u8], &'a [u8])> {
+    let (name, data) = if let Some(offset) = field.strip_prefix(b"/").and_then(number) {
+        let rest = table.get(offset..)?;
+        let is_end = |&at: &usize| rest[at] == 0 || rest[..at].ends_with(b"/");
+        (&rest[..memchr::memchr2_iter(b'\n', 0, rest).find(is_end)?], data)
+    } else if let Some(length) = field.strip_prefix(b"#1/").and_then(number) {
+        data.split_at_checked(length)?
+    } else {
+        (field, data)
+    };
+    let name = name.split(|&byte| byte == 0).next()?;
+    Some((name.strip_suffix(b"/").unwrap_or(name), data))
 }
 
 /// The name field and the size in the header at `offset`.

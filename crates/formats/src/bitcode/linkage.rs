@@ -30,7 +30,7 @@ const OF_LLVM: u32 = 1 << 11;
 pub struct External<'a> {
     /// It need not be UTF-8.
     pub name: &'a [u8],
-    /// What the file does with it.
+    /// Whether the file defines it or only uses it.
     pub role: Role,
     /// Whether another definition may replace this one, or the reference may stay unresolved.
     pub is_weak: bool,

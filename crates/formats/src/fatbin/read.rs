@@ -57,8 +57,8 @@ impl<'a> Payload<'a> {
     /// The bytes that the entries' ranges refer to.
     #[doc(hidden)]
     pub fn expand(self) -> Result<Cow<'a, [u8]>, Error> {
-        self.codec
-            .map_or(Ok(self.stored.into()), |it| Ok(it.expand(self.stored, self.size)?.into()))
+        let Some(codec) = self.codec else { return Ok(self.stored.into()) };
+        codec.expand(self.stored, self.size).map(Cow::from)
     }
 }
 
@@ -130,23 +130,19 @@ struct Header<'a> {
 
 impl<'a> Header<'a> {
     fn read(bytes: Reader<'a>) -> Result<Self, Error> {
-        let mut fields = bytes.part("an entry's header", 0, ENTRY_SIZE.into())?;
-        let (kind, _format, size_or_offset) = (fields.u16()?, fields.u16()?, fields.u32()?);
-        let (padded_size, compressed_size) = (fields.u64()?, fields.u32()?);
-        let (extra_at, _version, sm) = (fields.u32()?, fields.u32()?, fields.u32()?);
-        let identifier = (fields.u32()?, fields.u32()?);
-        let (flags, _reserved, expanded_size) = (fields.u64()?, fields.u64()?, fields.u64()?);
+        let fields = bytes.part("an entry's header", 0, ENTRY_SIZE.into())?;
+        let at = |offset| fields.from("an entry's header", offset);
         Ok(Self {
             bytes,
-            kind,
-            size_or_offset,
-            padded_size,
-            compressed_size,
-            extra_at,
-            sm,
-            identifier,
-            flags,
-            expanded_size,
+            kind: at(0)?.u16()?,
+            size_or_offset: at(4)?.u32()?,
+            padded_size: at(8)?.u64()?,
+            compressed_size: at(16)?.u32()?,
+            extra_at: at(20)?.u32()?,
+            sm: at(28)?.u32()?,
+            identifier: (at(32)?.u32()?, at(36)?.u32()?),
+            flags: at(40)?.u64()?,
+            expanded_size: at(56)?.u64()?,
         })
     }
 

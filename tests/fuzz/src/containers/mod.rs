@@ -93,10 +93,8 @@ fn check_archive(file: &[u8]) {
         return;
     }
     let stored = |bytes: &[u8]| {
-        let members =
-            archive::members(bytes).filter_map(|it| it.map_or_else(|it| it.remains, Some));
-        Vec::from_iter(members.filter_map(|member| {
-            assert!(member.name.len() < bytes.len());
+        Vec::from_iter(archive::members(bytes).filter_map(|member| {
+            assert!(member.name.is_none_or(|name| name.len() < bytes.len()));
             member.in_file(bytes).ok();
             member.data.map(Vec::from)
         }))

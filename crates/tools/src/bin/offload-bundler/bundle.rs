@@ -1,11 +1,10 @@
 //! Makes a bundle.
 
 use anyhow::{Context, Result, bail, ensure};
-use formats::bundle::{self, Entry, compressed};
+use formats::bundle::{self, Entry};
 
 use crate::args::{Args, FileType};
 use crate::read::is_elf;
-use crate::settings::Compression;
 use crate::target::{Target, check_conflicts};
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -31,25 +30,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         // The result must stay an object, so it is never compressed.
         Some(host) => bundler::embed_bundle_sections(&inputs[host], &entries, &[])
             .with_context(|| format!("'{}'", args.input[host].display()))?,
-        None => {
-            let plain = match args.file_type.comment() {
-                Some(comment) => bundle::write_text(&entries, comment),
-                None => bundle::write(&entries, args.bundle_align.into()),
-            };
-            match args.compression()? {
-                Some(compression) => compress(&plain, &compression)?,
-                None => plain,
-            }
-        }
+        None => args.compressed(match args.file_type.comment() {
+            Some(comment) => bundle::write_text(&entries, comment),
+            None => bundle::write(&entries, args.bundle_align.into()),
+        })?,
     };
     Ok(files::write(output, &bytes)?)
-}
-
-fn compress(plain: &[u8], how: &Compression) -> Result<Vec<u8>> {
-    let bytes = compressed::write(plain, how.version, how.level)?;
-    if how.is_verbose {
-        let (before, after, version) = (plain.len(), bytes.len(), how.version);
-        eprintln!("offload-bundler: compressed {before} bytes to {after}, in version {version}");
-    }
-    Ok(bytes)
 }

@@ -29,7 +29,9 @@ fn run(mut args: Args) -> Result<()> {
     let bytes = files::read(path)?;
     let in_input = || format!("'{}'", path.display());
     if args.list {
-        let ids = read::ids(&bytes, args.file_type).with_context(in_input)?;
+        let bundle = Bundle::new(&bytes, args.file_type).with_context(in_input)?;
+        let entries = bundle.entries().with_context(in_input)?;
+        let ids = String::from_iter(entries.iter().flat_map(|entry| [entry.id, "\n"]));
         return Ok(files::write("-".as_ref(), ids.as_bytes())?);
     }
 

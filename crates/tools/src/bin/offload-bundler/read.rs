@@ -47,9 +47,3 @@ impl<'a> Bundle<'a> {
         }
     }
 }
-
-/// What `-list` prints.
-pub(crate) fn ids(bytes: &[u8], file_type: FileType) -> Result<String> {
-    let bundle = Bundle::new(bytes, file_type)?;
-    Ok(bundle.entries()?.iter().flat_map(|entry| [entry.id, "\n"]).collect())
-}

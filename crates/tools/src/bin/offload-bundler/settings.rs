@@ -10,12 +10,6 @@ use offload_tools::flags::variable;
 use crate::args::Args;
 use crate::target::Target;
 
-pub(crate) struct Compression {
-    pub(crate) version: u16,
-    pub(crate) level: Option<i32>,
-    pub(crate) is_verbose: bool,
-}
-
 impl Args {
     pub(crate) fn adopt_deprecated_flags(&mut self) {
         for (name, old, new) in [
@@ -53,12 +47,12 @@ impl Args {
         Ok(targets)
     }
 
-    /// How to compress, if at all. A flag comes before its variable.
-    pub(crate) fn compression(&self) -> Result<Option<Compression>> {
+    /// Compresses `bundle` if that is asked for. A flag overrides its environment variable.
+    pub(crate) fn compressed(&self, bundle: Vec<u8>) -> Result<Vec<u8>> {
         let is_on =
             |name| Ok::<_, anyhow::Error>(setting::<String>(name)?.is_some_and(|it| it == "1"));
         if !self.compress.unwrap_or(is_on("OFFLOAD_BUNDLER_COMPRESS")?) {
-            return Ok(None);
+            return Ok(bundle);
         }
         let version = match setting("COMPRESSED_BUNDLE_FORMAT_VERSION")? {
             Some(version @ (2 | 3)) => version,
@@ -66,11 +60,15 @@ impl Args {
             // Every release from 19 on reads version 2.
             None => self.release.major()?.map_or(2, compressed::default_version),
         };
-        Ok(Some(Compression {
-            version,
-            level: self.compression_level.or(setting("OFFLOAD_BUNDLER_COMPRESSION_LEVEL")?),
-            is_verbose: self.verbose.unwrap_or(is_on("OFFLOAD_BUNDLER_VERBOSE")?),
-        }))
+        let level = self.compression_level.or(setting("OFFLOAD_BUNDLER_COMPRESSION_LEVEL")?);
+        let bytes = compressed::write(&bundle, version, level)?;
+        if self.verbose.unwrap_or(is_on("OFFLOAD_BUNDLER_VERBOSE")?) {
+            let (before, after) = (bundle.len(), bytes.len());
+            eprintln!(
+                "offload-bundler: compressed {before} bytes to {after}, in version {version}"
+            );
+        }
+        Ok(bytes)
     }
 }
 

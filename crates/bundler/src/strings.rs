@@ -1,18 +1,20 @@
-//! The names that an ELF object's code passes to a runtime, read from its relocations. These stay
-//! when the object is stripped of its local symbols.
+//! Finds the strings in an ELF file's data, through relocations where there are any. Unlike local
+//! symbols, they survive `strip`.
 
 use std::collections::HashSet;
 
+use object::SectionFlags::Elf;
+use object::elf::SHF_ALLOC;
 use object::{
-    Architecture, File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationKind,
-    RelocationTarget, SectionKind,
+    Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, Relocation,
+    RelocationKind, RelocationTarget, SectionKind,
 };
 
 /// The last string that is referred to before each call of `function`, with no other call between.
 ///
 /// Code that loads the function's address may keep it for a series of calls, which then have no
 /// relocations. Such a series lasts until the code names another function.
-pub(crate) fn strings_passed_to<'a>(elf: &File<'a>, function: &str) -> Vec<&'a [u8]> {
+pub(crate) fn passed_to<'a>(elf: &File<'a>, function: &str) -> Vec<&'a [u8]> {
     if elf.symbol_by_name(function).is_none() {
         return Vec::new();
     }
@@ -23,7 +25,9 @@ pub(crate) fn strings_passed_to<'a>(elf: &File<'a>, function: &str) -> Vec<&'a [
             let is_call = relocation.kind() == RelocationKind::PltRelative;
             let callee = import_at(elf, &relocation).unwrap_or_default();
             if !is_call && callee != function && (!is_in_series || callee.is_empty()) {
-                recent.extend(string_at(elf, &relocation));
+                if let Some((SectionKind::ReadOnlyString, bytes)) = referred_to(elf, &relocation) {
+                    recent.extend(bytes.split(|&byte| byte == 0).next());
+                }
                 continue;
             }
             let last = recent.last().copied();
@@ -45,7 +49,11 @@ fn import_at<'a>(elf: &File<'a>, relocation: &Relocation) -> Option<&'a str> {
     elf.symbol_by_index(symbol).ok().filter(|it| it.is_undefined())?.name().ok()
 }
 
-fn string_at<'a>(elf: &File<'a>, relocation: &Relocation) -> Option<&'a [u8]> {
+/// The kind of section that an object's relocation points into, and its bytes from there on.
+pub(crate) fn referred_to<'a>(
+    elf: &File<'a>,
+    relocation: &Relocation,
+) -> Option<(SectionKind, &'a [u8])> {
     let RelocationTarget::Symbol(symbol) = relocation.target() else { return None };
     let symbol = elf.symbol_by_index(symbol).ok()?;
     let section = elf.section_by_index(symbol.section_index()?).ok()?;
@@ -54,15 +62,21 @@ fn string_at<'a>(elf: &File<'a>, relocation: &Relocation) -> Option<&'a [u8]> {
         elf.architecture() == Architecture::X86_64 && relocation.kind() == RelocationKind::Relative;
     let addend = relocation.addend().checked_add(if is_relative { 4 } else { 0 })?;
     let start = usize::try_from(symbol.address().checked_add_signed(addend)?).ok()?;
-    let strings = section.data().ok().filter(|_| section.kind() == SectionKind::ReadOnlyString)?;
-    strings.get(start..)?.split(|&byte| byte == 0).next()
+    Some((section.kind(), section.data().ok()?.get(start..)?))
+}
+
+/// A linked file's bytes from `address` to the end of that section.
+pub(crate) fn at_address<'a>(elf: &File<'a>, address: u64) -> Option<&'a [u8]> {
+    let is_loaded = |flags| matches!(flags, Elf { sh_flags, .. } if sh_flags.contains(SHF_ALLOC));
+    let is_linked = elf.kind() != ObjectKind::Relocatable;
+    elf.sections().filter(|it| is_linked && is_loaded(it.flags())).find_map(|section| {
+        let start = address.checked_sub(section.address())? as usize;
+        section.data().ok()?.get(start..).filter(|rest| !rest.is_empty())
+    })
 }
 
 /// Each run of bytes between zeros in the file's constant data, but for its device code.
-pub(crate) fn constant_strings<'a>(elf: &File<'a>) -> HashSet<&'a [u8]> {
+pub(crate) fn constants<'a>(elf: &File<'a>) -> HashSet<&'a [u8]> {
     let sections = elf.sections().filter(|it| it.name().is_ok_and(|name| name.contains("rodata")));
-    sections
-        .filter_map(|it| it.data().ok())
-        .flat_map(|data| data.split(|&byte| byte == 0))
-        .collect()
+    sections.flat_map(|it| it.data()).flat_map(|data| data.split(|&byte| byte == 0)).collect()
 }
