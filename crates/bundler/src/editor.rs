@@ -36,7 +36,7 @@ impl<'a> Editor<'a> {
         let names = input_sections.section(names_index).and_then(|names| names.data(endian, input));
         let names = names.map_err(damaged)?.to_vec();
 
-        // The two tables that `finish` writes anew usually end the file; leave those copies out.
+        // `finish` rewrites the section names and headers. Drop the old ones if they end the file.
         let mut kept = size_of::<Elf64>();
         for (index, section) in input_sections.enumerate().skip(1) {
             let data = section.data(endian, input).map_err(damaged)?;

@@ -7,8 +7,8 @@ use object::elf::{SHF_EXCLUDE, SHT_PROGBITS, SectionFlags, SectionType};
 use crate::Error;
 use crate::editor::Editor;
 
-/// What the host is compiled against (`-fcuda-include-gpubinary`), so that it need not wait for
-/// the device code. [`replace_hip_fatbin`] replaces it.
+/// The fat binary that the host compilation is given (`-fcuda-include-gpubinary`), so that it need
+/// not wait for the device compilations. [`replace_hip_fatbin`] replaces it.
 pub const HIP_FATBIN_PLACEHOLDER: &[u8] = b"offload-cc: the HIP fat binary goes here";
 
 /// Adds a `.llvm.offloading` section that holds `binaries`, after any that the object has.

@@ -105,7 +105,7 @@ impl EntryTables {
     }
 }
 
-/// Where a release keeps OpenMP's entries.
+/// The section in which an LLVM release keeps OpenMP's entries.
 pub(crate) fn section_of(llvm_major: u32) -> &'static str {
     if llvm_major >= 21 { SHARED_SECTION } else { OPENMP_SECTION }
 }
@@ -123,7 +123,7 @@ pub struct Entry {
 }
 
 /// The OpenMP entries of a program, a shared library or an object, in the order of its table.
-/// Those of [sealed](crate::seal) objects belong to other images, and are left out.
+/// Those of [finalized](crate::finalize) objects belong to other images, and are left out.
 pub fn openmp_entries(linked: &[u8]) -> Result<Vec<Entry>, Error> {
     entries_of(linked, OPENMP_SECTION, &[PRODUCER_OPENMP])
 }

@@ -18,7 +18,7 @@ pub struct Finished<'a> {
 }
 
 impl<'a> Finished<'a> {
-    /// Those of an ELF or bitcode object. The images are not read.
+    /// Finds the fat binaries of an ELF or bitcode object. The images are not read.
     pub fn of(host: &'a [u8]) -> Vec<Self> {
         let Ok(file) = host_file(host) else { return Vec::new() };
         let of_language = |(language, wanted): (Language, &str)| {
@@ -29,13 +29,13 @@ impl<'a> Finished<'a> {
         sections.into_iter().filter_map(of_language).collect()
     }
 
-    /// The bytes that they add to a program.
+    /// The size that they add to a program.
     pub fn size(&self) -> usize {
         self.fatbins.len()
     }
 
-    /// The kernels that the host code registers and that no image has. One that only some lack is no
-    /// mistake: libraries choose their kernels by the GPU. If an image cannot be read, there are none.
+    /// The kernels that the host code registers and that no image has. A kernel may be absent from
+    /// some images, since libraries choose by GPU. An unreadable image gives an empty set.
     pub fn missing_kernels(&self) -> Result<BTreeSet<String>, Error> {
         // Expanding the code of NVIDIA's own libraries would take longer than linking them.
         let elf = object::File::parse(self.host).ok();
@@ -47,7 +47,7 @@ impl<'a> Finished<'a> {
         Ok(self.without_own(kernels::registered(self.host, self.language)?))
     }
 
-    /// Those of `kernels` that are in none of these images.
+    /// Removes from `kernels` those that these images define, or all if an image is unreadable.
     pub fn without_own(&self, mut kernels: BTreeSet<String>) -> BTreeSet<String> {
         let remove = if self.language == Language::Cuda { remove_cuda } else { remove_hip };
         if !kernels.is_empty() && remove(&self.fatbins, &mut kernels).is_none() {
@@ -70,7 +70,7 @@ fn remove_cuda(fatbins: &[u8], kernels: &mut BTreeSet<String>) -> Option<()> {
         let Contents::Fatbin(entries) = container.ok()?.contents else { return None };
         for entry in entries {
             let fatbin::Entry { kind, payload, range, .. } = entry.ok()?;
-            if !matches!(kind, fatbin::Kind::Cubin | fatbin::Kind::Ptx) {
+            if !matches!(kind, fatbin::EntryKind::Cubin | fatbin::EntryKind::Ptx) {
                 return None;
             }
             let payload = payload.expand().ok()?;

@@ -22,7 +22,8 @@ pub fn hip_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
     let defined = symbols(host)?.into_iter().filter(|symbol| symbol.is_defined);
     // LTO tells local symbols apart by a suffix.
     let names: HashSet<_> = defined.filter_map(|symbol| symbol.name.split('.').next()).collect();
-    let kernel_of = |stub| readings(stub).into_iter().find(|name| names.contains(name.as_str()));
+    let kernel_of =
+        |stub| kernel_names(stub).into_iter().find(|name| names.contains(name.as_str()));
     let mut kernels: BTreeSet<_> = names.iter().copied().filter_map(kernel_of).collect();
     let named = named_to_runtime(host, Language::Hip);
     kernels.extend(named.iter().map(|name| without_unit_postfix(name).to_owned()));
@@ -33,7 +34,7 @@ pub fn hip_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
 pub fn cuda_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
     let symbols = symbols(host)?;
     let stubbed: HashSet<String> =
-        symbols.iter().flat_map(|symbol| readings(symbol.name)).collect();
+        symbols.iter().flat_map(|symbol| kernel_names(symbol.name)).collect();
     let entries = symbols.iter().filter_map(|symbol| symbol.name.strip_prefix(SYMBOL_PREFIX));
     let is_kernel =
         |name: &&str| name.split("__intern__").next().is_some_and(|it| stubbed.contains(it));
@@ -54,16 +55,14 @@ fn named_to_runtime(host: &[u8], language: Language) -> Vec<String> {
     names
 }
 
-/// The kernels that a finished object registers. A stub's name suggests one, but only a string in the
-/// object says how the device names it.
+/// The kernels that a finished object registers. A stub's name gives candidates, and a matching
+/// string in the object confirms one.
 pub(crate) fn registered(host: &[u8], language: Language) -> Result<BTreeSet<String>, Error> {
     let stubs = symbols(host)?.into_iter().filter(|symbol| symbol.is_defined);
-    let suggested: HashSet<Vec<u8>> =
-        stubs.flat_map(|it| readings(it.name)).map(Vec::from).collect();
+    let suggested: HashSet<_> = stubs.flat_map(|it| kernel_names(it.name)).collect();
     let mut kernels = BTreeSet::from_iter(named_to_runtime(host, language));
     let mut confirm = |text: &[u8]| {
-        kernels
-            .extend(suggested.contains(text).then(|| String::from_utf8_lossy(text).into_owned()));
+        kernels.extend(str::from_utf8(text).ok().and_then(|it| suggested.get(it)).cloned());
         false
     };
     match object::File::parse(host) {
@@ -111,9 +110,9 @@ pub fn without_unit_postfix(symbol: &str) -> &str {
     }
 }
 
-/// What the kernel of `stub` may be called. A mangled identifier follows its length, but the
-/// identifier before it may end in digits too.
-fn readings(stub: &str) -> Vec<String> {
+/// The names that the kernel of `stub` may have. A mangled identifier starts with its length, which
+/// is ambiguous if the identifier before it ends in digits.
+fn kernel_names(stub: &str) -> Vec<String> {
     let Some((before, after)) = stub.split_once(STUB) else { return Vec::new() };
     if before.is_empty() {
         return vec![after.to_owned()];

@@ -46,7 +46,7 @@ pub struct HostObject<'a> {
     pub may_register_hip: bool,
     /// Where its OpenMP entries are.
     pub tables: EntryTables,
-    /// What the host code is for. `None` for any other host.
+    /// The host's instruction set, or `None` if it is not supported.
     pub machine: Option<Machine>,
     /// If the file is a bare bundle, the entry that the linker must be given in its place.
     pub host: Option<Cow<'a, [u8]>>,
@@ -137,7 +137,7 @@ fn unlinked_code<'a>(file: &HostFile<'a>) -> Result<Vec<DeviceCode<'a>>, Error> 
     }
 }
 
-/// Bitcode has no sections to put entries in, so `-fgpu-rdc -flto` bundles it with them.
+/// Bitcode has no sections to put entries in, so `-fgpu-rdc -flto` writes a bare bundle.
 fn read_bundle(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
     let entries = bundle::read(bytes).map_err(Error::Bundle)?.into_iter().flatten();
     let (hosts, devices): (Vec<_>, Vec<_>) =

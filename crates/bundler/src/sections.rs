@@ -1,4 +1,4 @@
-//! The containers in a host file as they are, whatever is in them and whether it is linked or not.
+//! A host file's containers as raw bytes, linked or not, for the bundler and packager tools.
 
 use std::borrow::Cow;
 
@@ -26,8 +26,8 @@ pub fn bundle_sections(elf: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
     Ok(entries)
 }
 
-/// The object that [`embed_bundle_sections`](crate::embed_bundle_sections) was given, but for an
-/// empty section in the place of each entry.
+/// Undoes [`embed_bundle_sections`](crate::embed_bundle_sections). An empty section remains in the
+/// place of each entry.
 pub fn without_bundle_sections(object: &[u8]) -> Result<Vec<u8>, Error> {
     let mut editor = Editor::new(object)?;
     editor.discard_unloaded(|name| name.starts_with(bundle::MAGIC))?;
@@ -40,10 +40,8 @@ pub fn offload_binaries(file: &[u8]) -> Result<Vec<Cow<'_, [u8]>>, Error> {
     if file.starts_with(offload_binary::MAGIC) {
         return Ok(vec![file.into()]);
     }
-    host_file(file)?
-        .sections(|name| name == offload_binary::SECTION)
-        .map(|it| Ok(whole(it)?.1))
-        .collect()
+    let file = host_file(file)?;
+    file.sections(|name| name == offload_binary::SECTION).map(|it| Ok(whole(it)?.1)).collect()
 }
 
 /// A section's name and contents, unless it is truncated.

@@ -75,7 +75,7 @@ pub(crate) fn at_address<'a>(elf: &File<'a>, address: u64) -> Option<&'a [u8]> {
     })
 }
 
-/// Each run of bytes between zeros in the file's constant data, but for its device code.
+/// The NUL-separated strings in the file's read-only data, which excludes its device code.
 pub(crate) fn constants<'a>(elf: &File<'a>) -> HashSet<&'a [u8]> {
     let sections = elf.sections().filter(|it| it.name().is_ok_and(|name| name.contains("rodata")));
     sections.flat_map(|it| it.data()).flat_map(|data| data.split(|&byte| byte == 0)).collect()

@@ -18,7 +18,7 @@ pub fn definitions(code: &[u8]) -> Result<Vec<&str>, Error> {
     Ok(symbols(code)?.iter().filter(|it| it.is_defined && !it.is_local).map(|it| it.name).collect())
 }
 
-/// All that a linker knows of `code` when it decides which archive members to take.
+/// The global symbols of `code`, from which a linker decides which archive members to take.
 pub fn externals(code: &[u8]) -> Result<Vec<External<'_>>, Error> {
     by_format(code, elf_externals::<Elf32>, elf_externals::<Elf64>, bitcode::externals)
 }

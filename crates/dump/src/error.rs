@@ -23,7 +23,7 @@ pub(crate) enum Error {
     #[error("entry {0} does not point at a SYCL image")]
     BadSyclEntry(usize),
     #[error("cannot write '{}': {cause}", path.display())]
-    Folder { path: PathBuf, cause: io::Error },
+    Directory { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     File(#[from] files::Error),
     #[error(transparent)]

@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use crate::error::Error;
-pub(crate) use crate::kind::Kind;
+pub(crate) use crate::kind::Format;
 use crate::span::Span;
 
-impl Serialize for Kind {
+impl Serialize for Format {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
@@ -21,14 +21,14 @@ impl Serialize for Kind {
 /// What an image is, and what it is for.
 #[derive(Clone, Serialize)]
 pub(crate) struct Label {
-    pub(crate) kind: Kind,
+    pub(crate) kind: Format,
     pub(crate) arch: String,
     pub(crate) triple: String,
     pub(crate) producer: String,
 }
 
 impl Label {
-    pub(crate) fn new(kind: Kind, arch: &str, triple: &str, producer: &str) -> Self {
+    pub(crate) fn new(kind: Format, arch: &str, triple: &str, producer: &str) -> Self {
         Self { kind, arch: arch.into(), triple: triple.into(), producer: producer.into() }
     }
 
@@ -68,12 +68,12 @@ impl Payload {
 pub(crate) struct Info {
     /// Its number in its unit.
     pub(crate) index: usize,
-    /// Images with one number are alternatives, of which a runtime picks one.
+    /// Images with the same number are alternatives, of which a runtime picks one.
     pub(crate) bundle: Option<usize>,
     #[serde(flatten)]
     pub(crate) label: Label,
     pub(crate) offset: u64,
-    /// Images that are compressed together divide the stored bytes by their expanded sizes.
+    /// Images that are compressed together share the stored size in proportion to their sizes.
     pub(crate) stored: u64,
     pub(crate) expanded: u64,
 }
@@ -105,7 +105,7 @@ impl Image {
     }
 }
 
-/// What falls to `part` when `amount` is spread over `whole`.
+/// `amount * part / whole`, without overflow.
 pub(crate) fn share(amount: u64, part: u64, whole: u64) -> u64 {
     (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
 }
@@ -129,7 +129,7 @@ pub(crate) fn read_all<T: Send>(
     groups.into_par_iter().with_max_len(1).flat_map_iter(read_group).collect()
 }
 
-/// The images of one container, and what is wrong with the others.
+/// The images of one container, with an error in place of each damaged one.
 pub(crate) type Bundle = Vec<Result<Image, Error>>;
 
 /// Adds to each error of a bundle the `place` that it is in.

@@ -1,4 +1,4 @@
-//! Opens files, folders, archives and wheels, and hands over one unit at a time.
+//! Opens files, directories, archives and wheels, and hands over one unit at a time.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -28,23 +28,23 @@ const START_SIZE: u64 = 4096;
 pub(crate) struct Walk<'a> {
     pub(crate) scan: bool,
     pub(crate) sink: &'a mut dyn FnMut(Unit),
-    /// What the wheels in the current file say that they hold.
+    /// The total unpacked size that the wheels in the current file declare.
     pub(crate) unpacked: u64,
 }
 
 /// How a file was reached.
 #[derive(Clone, Copy, Default)]
 struct Route<'a> {
-    /// The folder of a file on disk, where a thin archive's members are.
-    folder: Option<&'a Path>,
+    /// The directory of a file on disk, where a thin archive's members are.
+    directory: Option<&'a Path>,
     /// How many archives and wheels it is in.
     depth: usize,
-    /// Folders and wheels hold all sorts of files, so only those with device code are shown.
+    /// Directories and wheels hold all sorts of files, so only those with device code are shown.
     is_collected: bool,
 }
 
 impl Walk<'_> {
-    /// Returns the input's size. That of a folder or wheel is the sum of its files'.
+    /// Returns the input's size. For a directory or wheel, that is the sum over its files.
     pub(crate) fn input(&mut self, path: &Path) -> u64 {
         if path.as_os_str() == "-" {
             let contents = buffer(Vec::new(), io::stdin().lock());
@@ -70,7 +70,7 @@ impl Walk<'_> {
 
     fn file(&mut self, path: &Path, is_collected: bool) -> u64 {
         self.unpacked = 0;
-        let route = Route { folder: path.parent(), depth: 0, is_collected };
+        let route = Route { directory: path.parent(), depth: 0, is_collected };
         self.opened(path.display().to_string(), map(path), route)
     }
 
@@ -103,14 +103,14 @@ impl Walk<'_> {
     }
 
     fn archive(&mut self, name: &str, file: &Span, route: Route<'_>) -> u64 {
-        let inner = Route { folder: None, depth: route.depth + 1, ..route };
+        let inner = Route { directory: None, depth: route.depth + 1, ..route };
         let mut size = file.size();
         for member in archive::members(file) {
             if let Some(path) = member.name.map(OsStr::from_bytes) {
-                let contents = match (member.data, route.folder) {
+                let contents = match (member.data, route.directory) {
                     (Some(data), _) => Ok(file.of(data)),
-                    (_, Some(folder)) => {
-                        map(&folder.join(path)).and_then(|it| Ok(it.of(member.in_file(&it)?.1)))
+                    (_, Some(directory)) => {
+                        map(&directory.join(path)).and_then(|it| Ok(it.of(member.in_file(&it)?.1)))
                     }
                     _ => Err(Error::Unsupported("thin archives that are not files on disk")),
                 };
@@ -131,7 +131,7 @@ impl Walk<'_> {
 
     fn wheel(&mut self, name: &str, file: &Span, depth: usize) -> Result<u64, Error> {
         let damaged = |cause| Error::damaged("zip file", cause);
-        let inner = Route { folder: None, depth: depth + 1, is_collected: true };
+        let inner = Route { directory: None, depth: depth + 1, is_collected: true };
         let mut wheel = ZipArchive::new(Cursor::new(&file[..])).map_err(damaged)?;
         let members =
             Vec::from_iter((0..wheel.len()).map(|index| match wheel.by_index_raw(index) {
@@ -171,7 +171,7 @@ fn has_members(start: &[u8]) -> bool {
     archive::is_archive(start) || start.starts_with(ZIP_MAGIC)
 }
 
-/// Memory grows with what `rest` really holds.
+/// Allocates as it reads, because a declared size cannot be trusted.
 fn buffer(mut bytes: Vec<u8>, rest: impl Read) -> Result<Span, Error> {
     rest.take(MAX_BUFFERED + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_BUFFERED {

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::elf::{self, File};
 use crate::error::Error;
 use crate::find;
-use crate::image::{self, Kind};
+use crate::image::{self, Format};
 use crate::span::Span;
 
 /// Substitutions let a short symbol stand for a name of any length.
@@ -45,10 +45,10 @@ impl Kernel {
 }
 
 /// `None` for a format that has no table of kernels.
-pub(crate) fn read(data: &Span, stated: Kind) -> Result<Option<Vec<Kernel>>, Error> {
-    match (find::kind_of(data), stated) {
-        (Kind::None, Kind::Elf | Kind::Cubin) => Err(elf::damaged("its header is missing")),
-        (Kind::Fatbinary, _) => read_fatbin(data).map(Some),
+pub(crate) fn read(data: &Span, stated: Format) -> Result<Option<Vec<Kernel>>, Error> {
+    match (find::format_of(data), stated) {
+        (Format::None, Format::Elf | Format::Cubin) => Err(elf::damaged("its header is missing")),
+        (Format::Fatbinary, _) => read_fatbin(data).map(Some),
         _ => read_bare(data),
     }
 }
@@ -64,10 +64,10 @@ fn read_fatbin(data: &Span) -> Result<Vec<Kernel>, Error> {
 }
 
 fn read_bare(data: &[u8]) -> Result<Option<Vec<Kernel>>, Error> {
-    Ok(Some(match find::kind_of(data) {
-        Kind::Cubin => nvidia(&File::parse(data)?)?,
-        Kind::Elf if elf::machine(data) == Some(EM_AMDGPU) => amd(&File::parse(data)?)?,
-        Kind::SpirV => spirv::entry_points(data)?.into_iter().map(Kernel::named).collect(),
+    Ok(Some(match find::format_of(data) {
+        Format::Cubin => nvidia(&File::parse(data)?)?,
+        Format::Elf if elf::machine(data) == Some(EM_AMDGPU) => amd(&File::parse(data)?)?,
+        Format::SpirV => spirv::entry_points(data)?.into_iter().map(Kernel::named).collect(),
         _ => return Ok(None),
     }))
 }

@@ -2,9 +2,12 @@
 
 use std::fmt;
 
+/// The value of `--kind`.
+pub(crate) type Kind = Format;
+
 /// The format of an image.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub(crate) enum Kind {
+pub(crate) enum Format {
     Elf,
     #[value(name = "llvm-ir", aliases = ["llvm ir", "bitcode"])]
     Bitcode,
@@ -23,7 +26,7 @@ pub(crate) enum Kind {
     Other(u16),
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Elf => "elf",

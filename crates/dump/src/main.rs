@@ -36,9 +36,9 @@ fn main() -> ExitCode {
         run(&arguments, Kernels::new(arguments.sort, arguments.filter.clone()))
     } else if !arguments.runs_on.is_empty() {
         run(&arguments, RunsOn::new(&arguments.runs_on))
-    } else if let Some(folder) = &arguments.extract {
+    } else if let Some(directory) = &arguments.extract {
         exec::before_dying(files::abandon_drafts);
-        run(&arguments, Extract::new(folder))
+        run(&arguments, Extract::new(directory))
     } else {
         run(&arguments, Listing::default())
     }

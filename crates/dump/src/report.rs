@@ -57,7 +57,7 @@ pub(crate) fn run<V: View>(arguments: &Arguments, view: V) -> ExitCode {
 
 impl<V: View> Report<V> {
     fn gather(&mut self, arguments: &Arguments) {
-        // It draws on a terminal only, and wipes itself out.
+        // The spinner appears only on a terminal, and is erased at the end.
         let progress = ProgressBar::new_spinner();
         if !progress.is_hidden() {
             progress.enable_steady_tick(Duration::from_millis(100));

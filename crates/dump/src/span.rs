@@ -11,7 +11,7 @@ use crate::error::Error;
 pub(crate) struct Span {
     bytes: Bytes,
     offset: u64,
-    /// Decoded bytes are nowhere in the file, so all their parts have the offset of their source.
+    /// Decoded bytes are not in the file, so each part reports the offset of the encoded bytes.
     is_decoded: bool,
 }
 
@@ -21,7 +21,7 @@ impl Span {
         Self { bytes, offset: 0, is_decoded: false }
     }
 
-    /// What these bytes expand or decode to.
+    /// Wraps `bytes` that were expanded or decoded from this span.
     pub(crate) fn decoded(&self, bytes: Vec<u8>) -> Self {
         Self { bytes: bytes.into(), offset: self.offset, is_decoded: true }
     }

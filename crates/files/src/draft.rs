@@ -1,4 +1,4 @@
-//! An output that is still under a hidden name, beside its own.
+//! An output that is written to a temporary file beside its destination, and then renamed.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -9,21 +9,21 @@ use tempfile::TempPath;
 
 use crate::Error;
 
-/// Where drafts have been made.
+/// The paths of all temporary files so far.
 static PLACES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 fn places() -> MutexGuard<'static, Vec<PathBuf>> {
     PLACES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// For a process that is about to die: removes its drafts, and holds up all further writing.
+/// For a process that is about to die: removes its drafts, and blocks further writing.
 pub fn abandon_drafts() {
     let places = places();
     places.iter().for_each(|place| drop(fs::remove_file(place)));
     std::mem::forget(places);
 }
 
-/// Dropping it removes it.
+/// Dropping it removes the temporary file.
 pub(crate) struct Draft {
     place: TempPath,
     destination: PathBuf,

@@ -11,7 +11,8 @@ use crate::draft::Draft;
 #[derive(Default)]
 pub struct Outputs {
     drafts: Vec<Draft>,
-    /// A rename would replace a device, a pipe or a link such as `/dev/stdout`.
+    /// Devices, pipes and links such as `/dev/stdout` are written in place: a rename would replace
+    /// them.
     in_place: Vec<(PathBuf, Vec<u8>)>,
 }
 

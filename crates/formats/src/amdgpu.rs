@@ -1,4 +1,4 @@
-//! What an AMD code object says of itself in its ELF header and its notes.
+//! Reads the target and the kernels from an AMD code object's ELF header and notes.
 
 use rmp_serde::decode::Error::DepthLimitExceeded;
 use serde::Deserialize;
@@ -94,7 +94,7 @@ pub fn kernels(note: &[u8]) -> Result<Vec<Kernel<'_>>, Error> {
         kernels: Vec<Kernel<'a>>,
     }
     let mut input = rmp_serde::Deserializer::from_read_ref(note);
-    // It refuses the depth that it is given.
+    // The deserializer's limit is exclusive.
     input.set_max_depth(MAX_DEPTH + 1);
     let cause = match Metadata::deserialize(&mut input) {
         Ok(metadata) => return Ok(metadata.kernels),

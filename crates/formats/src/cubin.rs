@@ -1,4 +1,4 @@
-//! What NVIDIA's machine code says of itself in its ELF header and its lists of attributes.
+//! Reads the processor and the kernels' resources from a cubin's ELF header and attributes.
 
 use std::collections::HashMap;
 
@@ -39,7 +39,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// That of a function without attributes.
+    /// The usage of a function without attributes.
     pub const UNSTATED: Self = Self { registers: None, stack: Some(0) };
 }
 

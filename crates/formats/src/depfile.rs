@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// One rule with every prerequisite of `files`, except those in the folder `scratch`. Their names
+/// One rule with every prerequisite of `files`, except those in the directory `scratch`. Their names
 /// keep the quoting that they came with.
 pub fn merge<'a>(
     files: impl Iterator<Item = &'a [u8]>,
@@ -22,11 +22,11 @@ pub fn merge<'a>(
         if targets.is_empty() {
             targets = first[..count].to_vec();
         }
-        let is_lasting =
+        let is_kept =
             |word: &[u8]| scratch.is_none_or(|it| !word.starts_with(it.as_os_str().as_bytes()));
         prerequisites
-            .extend(first[count..].iter().filter(|word| is_lasting(word) && seen.insert(**word)));
-        phony.extend(rules.flatten().filter(|word| is_lasting(word) && seen.insert(word)));
+            .extend(first[count..].iter().filter(|word| is_kept(word) && seen.insert(**word)));
+        phony.extend(rules.flatten().filter(|word| is_kept(word) && seen.insert(word)));
     }
 
     let mut merged = target.map_or_else(|| targets.join(&b' '), rule_head);
@@ -51,7 +51,7 @@ fn target_count(rule: &[&[u8]]) -> usize {
     rule.iter().position(|word| word.ends_with(b":")).map_or(rule.len(), |last| last + 1)
 }
 
-/// The name of the file that `word` stands for.
+/// Removes make's quoting from a file name.
 pub fn unquoted(mut word: &[u8]) -> Vec<u8> {
     let mut name = Vec::new();
     while let [b'\\', byte @ (b' ' | b'#'), rest @ ..]

@@ -37,7 +37,7 @@ impl Codec {
     /// Expands `stored`, which must give exactly `size` bytes.
     pub fn expand(self, stored: &[u8], size: u64) -> Result<Vec<u8>, Error> {
         self.check(stored, size)?;
-        // The size may be a lie, which must not abort a process that is short of memory.
+        // The stated size may be wrong, so a failed allocation must be an error and not an abort.
         let mut data = Vec::new();
         data.try_reserve_exact(size as usize).map_err(failure)?;
         let count = match self {

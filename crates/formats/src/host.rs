@@ -70,21 +70,18 @@ impl<'a> HostFile<'a> {
     ) -> impl Iterator<Item = Result<Section<'a>, Error>> {
         let headers = self.headers.iter().flatten().enumerate();
         let stored = headers.filter_map(|(index, &header)| self.stored(index, header));
+        let stored = stored.filter(move |section| is_wanted(section.name)).map(Ok);
         let names = CONTAINER_SECTIONS.into_iter().filter(|_| self.headers.is_none());
-        let decoded = names.filter(move |it| is_wanted(it)).map(|it| self.decoded(it));
-        stored
-            .filter(move |it| is_wanted(it.name))
-            .map(Ok)
-            .chain(decoded.filter_map(Result::transpose))
+        let names = names.filter(move |name| is_wanted(name));
+        stored.chain(names.filter_map(|name| self.decoded(name).transpose()))
     }
 
     fn stored(&self, index: usize, header: Header<'a>) -> Option<Section<'a>> {
-        let is_known = header.name.starts_with(bundle::MAGIC.as_bytes())
-            || CONTAINER_SECTIONS
-                .iter()
-                .chain(&[SYCL_INDEX])
-                .any(|it| it.as_bytes() == header.name);
-        let name = is_known.then(|| str::from_utf8(header.name))?.ok()?;
+        let mut known = CONTAINER_SECTIONS.into_iter().chain([SYCL_INDEX]);
+        let name = match header.name.starts_with(bundle::MAGIC.as_bytes()) {
+            true => str::from_utf8(header.name).ok()?,
+            false => known.find(|name| name.as_bytes() == header.name)?,
+        };
         let whole = slice(self.bytes, header.offset, header.size);
         let rest = self.bytes.get(header.offset as usize..).unwrap_or_default();
         let (data, damage) =

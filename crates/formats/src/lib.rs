@@ -6,6 +6,7 @@ pub mod amdgpu;
 pub mod archive;
 pub mod bitcode;
 pub mod bundle;
+mod compat;
 #[doc(hidden)]
 pub mod container;
 pub mod cubin;

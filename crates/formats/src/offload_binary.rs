@@ -20,8 +20,8 @@ const ENTRY_SIZE: usize = 40;
 const V1_STRING_RECORD_SIZE: usize = 16;
 const V2_STRING_RECORD_SIZE: usize = 24;
 
-/// Entries may share strings and images. If all named one large part, the work of reading and
-/// copying would be quadratic, so together they may name this many times the binary's size.
+/// Entries may share strings and images. Unlimited sharing would make reading quadratic, so
+/// together they may refer to at most this many times the binary's size.
 const MAX_SHARING: u64 = 16;
 
 /// The file format of an image.

@@ -37,17 +37,10 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn part(&self, what: &'static str, start: u64, size: u64) -> Result<Self, Error> {
         let offset = self.offset.saturating_add(start);
-        let length = self.bytes.len() as u64;
-        match start.checked_add(size) {
-            Some(end) if end <= length => {
-                Ok(Self { bytes: &self.bytes[start as usize..end as usize], offset, what })
-            }
-            _ => Err(Error::Truncated {
-                what,
-                offset,
-                size,
-                available: length.saturating_sub(start),
-            }),
+        let available = (self.bytes.len() as u64).saturating_sub(start);
+        match self.bytes.get(start as usize..start.saturating_add(size) as usize) {
+            Some(bytes) => Ok(Self { bytes, offset, what }),
+            None => Err(Error::Truncated { what, offset, size, available }),
         }
     }
 

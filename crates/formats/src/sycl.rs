@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::Error;
 
-/// Facts of one kind that the SYCL runtime needs about an image.
+/// Properties of one kind that the SYCL runtime needs about an image.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PropertySet {
     /// For example `SYCL/specialization constants`.

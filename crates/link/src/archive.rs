@@ -7,12 +7,12 @@ use std::path::Path;
 use files::Bytes;
 use formats::archive;
 
-use crate::line::os;
+use crate::command::os;
 use crate::{Error, Origin};
 
 const FIRST_HEADER: usize = 8;
 
-/// The same file has the same identity under every name.
+/// A file's device and inode, which are the same under every name.
 pub(crate) type Identity = (u64, u64);
 
 pub(crate) fn identity(metadata: &Metadata) -> Identity {
@@ -32,7 +32,7 @@ pub(crate) fn map(file: &File, path: &Path) -> Result<Bytes, Error> {
 #[derive(Debug, Clone)]
 pub(crate) struct Member {
     pub(crate) origin: Origin,
-    /// The file that holds just it, if it is a member of a thin archive.
+    /// For a member of a thin archive, the separate file that holds it.
     pub(crate) own_file: Option<Identity>,
     pub(crate) bytes: Bytes,
     /// The offset by which the archive's index knows it.

@@ -8,8 +8,8 @@ use target::{Model, Target};
 
 use crate::{Error, Object, Origin, archive};
 
-/// Checks the OpenMP `images` against the table of kernels in `program`, which is what the runtime
-/// goes by. `inputs` are searched only to say whose kernel is missing.
+/// Checks the OpenMP `images` against the table of kernels in `program`, which the runtime uses.
+/// `inputs` are searched only to say whose kernel is missing.
 pub fn check_openmp(
     program: &[u8],
     images: &[(&Target, Bytes)],
@@ -51,7 +51,7 @@ pub fn check_registered(
     for &(target, ref image) in images {
         let mut names = copies_by_name(image)?;
         for (origin, kernel) in &launched {
-            // Static kernels of one name are a kernel each; instances of a template are one.
+            // Each unit's static kernel needs its own copy. Template instances share one.
             match names.get_mut(kernel.as_str()) {
                 Some(Copies::Shared) => {}
                 Some(Copies::OnePerUnit(left @ 1..)) => *left -= 1,

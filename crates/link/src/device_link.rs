@@ -26,7 +26,7 @@ pub(crate) fn add_spare_members(link: &mut DeviceLink, spare: &[Object]) -> Resu
     if members.is_empty() {
         return Ok(());
     }
-    // A member that cannot be read matters no more than it would to the host's linker.
+    // Like the host's linker, ignore a member that is unreadable and was not taken.
     let offered = members.iter().map(|parts| Symbols::of(parts).unwrap_or_default()).collect();
     let needed = Symbols::of(&link.parts)?.resolve(offered);
     link.parts.extend(needed.into_iter().flat_map(|index| members[index].clone()));
@@ -66,8 +66,8 @@ impl<'a> Symbols<'a> {
         Ok(())
     }
 
-    /// The places of the `members` that this code needs, in order. As in a linker, the first member
-    /// that defines a symbol is the one taken.
+    /// The indices of the `members` that this code needs, in order. As in a linker, the first
+    /// member that defines a symbol is the one taken.
     fn resolve(mut self, members: Vec<Self>) -> Vec<usize> {
         let mut definers = HashMap::new();
         for (index, member) in members.iter().enumerate().rev() {
@@ -87,16 +87,17 @@ impl<'a> Symbols<'a> {
 }
 
 impl DeviceLink {
-    /// The `modules` that it takes: those that are marked, and the others that it needs.
+    /// Selects the `modules` that are paired with `true`, and the others that define what is
+    /// needed.
     #[doc(hidden)]
     pub fn taken_of(&self, modules: Vec<(Bytes, bool)>) -> Result<Vec<Bytes>, Error> {
         let (marked, others): (Vec<_>, Vec<_>) = modules.into_iter().partition(|it| it.1);
         let mut symbols = Symbols::of(&self.parts)?;
-        // The optimizer reports those that cannot be read, if they matter.
+        // Errors are ignored, because the optimizer reports an unreadable module.
         marked.iter().for_each(|(code, _)| drop(symbols.add(code)));
         let mut offered = Vec::from_iter(others.iter().map(|_| Symbols::default()));
         offered.iter_mut().zip(&others).for_each(|(it, (code, _))| drop(it.add(code)));
-        // Assembly may need anything.
+        // Assembly has no symbol table, so it may need any module.
         let needs_all = self.parts.iter().any(|(_, it)| Code::of(&it.code) == Some(Code::Text));
         let needed = if needs_all { (0..others.len()).collect() } else { symbols.resolve(offered) };
         let needed = needed.into_iter().map(|index| &others[index]);

@@ -1,4 +1,4 @@
-//! Checks, on the linked file, that it has none of the members that we believed it would leave.
+//! Checks that the linker did not take an archive member whose device code we left out.
 //!
 //! Host code names each HIP, CUDA or SYCL kernel to its runtime in a string, which no `strip` removes.
 
@@ -16,7 +16,7 @@ use crate::{DeviceLink, Error, Object, Origin, Taken, archive};
 pub struct LeftOut(Vec<Object>);
 
 impl LeftOut {
-    /// OpenMP's are not among them, since its table of kernels is checked whole.
+    /// OpenMP members are omitted, because `check_openmp` checks the whole table of kernels.
     pub fn of<'a>(taken: &Taken, links: impl Iterator<Item = &'a DeviceLink>) -> Self {
         let linked = links.flat_map(|link| &link.parts).map(|(_, part)| part.code.as_ptr());
         let linked = BTreeSet::from_iter(linked);
@@ -62,7 +62,7 @@ impl LeftOut {
     }
 }
 
-/// Bitcode packs its strings, and its optimizer may yet shorten them.
+/// Bitcode packs its strings, and LTO may still shorten them, so there a partial match counts.
 fn mentions(file: &[u8], name: &str) -> bool {
     match bitcode::is_bitcode(file) {
         true => {

@@ -6,7 +6,7 @@ use target::{Model, Target};
 
 use crate::{Error, Origin};
 
-/// What a part holds.
+/// The format of a [`Part`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Code {
     /// LLVM bitcode.
@@ -20,7 +20,7 @@ pub enum Code {
 }
 
 impl Code {
-    /// What `bytes` are, unless they are empty or damaged.
+    /// The format of `bytes`, or `None` if they are empty or damaged.
     pub fn of(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [0x7f, b'E', b'L', b'F', ..] => Some(Self::Object),
@@ -121,7 +121,7 @@ impl Object {
         self.parts.iter().filter(move |part| part.model == model).map(|part| &part.target)
     }
 
-    /// Of its targets that serve `image`, the most particular one.
+    /// The most specific of its targets whose code runs on `image`.
     pub(crate) fn best_for(&self, model: Model, image: &Target) -> Option<&Target> {
         let serving = self.targets(model).filter(|target| target.serves(image));
         serving.reduce(|best, other| if best.serves(other) { other } else { best })
@@ -152,8 +152,8 @@ impl Object {
         Vec::from_iter(Finished::of(&self.host).iter().fold(kernels.into_iter().collect(), without))
     }
 
-    /// Whether a runtime will look for a kernel or variable of its in every image. SYCL's host code
-    /// does not tell, so it is taken to have some.
+    /// Whether a runtime will look for one of its kernels or variables in every image. SYCL's host
+    /// code does not list them, so we assume that it has some.
     pub fn registers_anything(&self) -> Result<bool, Error> {
         if self.targets(Model::Sycl).next().is_some() || self.host.is_empty() {
             return Ok(true);
@@ -172,7 +172,7 @@ impl Object {
         if let Some(producer) = producers.max().filter(|&producer| producer > llvm_major) {
             return Err(Error::NewerBitcode { origin: origin(), producer, linker: llvm_major });
         }
-        // A linker would name only our copy of a damaged part.
+        // Report damage here, because the linker's message would name only our temporary copy.
         let has_symbols =
             |it: &&Part| matches!(Code::of(&it.code), Some(Code::Object | Code::Bitcode));
         for part in self.parts.iter().filter(has_symbols) {
@@ -188,7 +188,7 @@ impl Object {
 /// The objects with device code among a link's inputs.
 #[derive(Debug, Clone, Default)]
 pub struct Taken {
-    /// Those that the host link takes, in its order.
+    /// The objects that the host link takes, in link order.
     pub objects: Vec<Object>,
     /// The archive members that it leaves, which device code may still need.
     pub spare: Vec<Object>,

@@ -14,7 +14,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// The object's own name, without folders or its archive.
+    /// The object's own name, without directories or its archive.
     pub fn file_name(&self) -> &OsStr {
         let path = self.member.as_ref().map_or(self.path.as_path(), |member| member.as_ref());
         path.file_name().unwrap_or_default()

@@ -16,7 +16,7 @@ use crate::{Error, Object, Origin};
 /// A unit's hash follows. The names from `nvcc`, as in `libcudadevrt.a`, have no `__nv`.
 const CUDA_REGISTRAR: &str = "__cudaRegisterLinkedBinary__nv_";
 
-/// An object that has device code, or may have: damage matters only if the link takes it.
+/// An object that has device code, or is damaged. Damage is an error only if the link takes it.
 #[derive(Debug)]
 pub(crate) struct Candidate {
     pub(crate) member: Member,
@@ -29,7 +29,7 @@ enum Flaw {
     Damaged(String),
     /// CUDA from clang's old driver, with the functions that a separate device link must define.
     AwaitsDeviceLink(Vec<String>),
-    /// Its images are finished, and none has this kernel.
+    /// Its images are already linked, and none has this kernel.
     LacksKernel(String),
 }
 
@@ -68,17 +68,17 @@ impl Candidate {
     }
 }
 
-/// What a file holds, as far as it matters to us.
+/// The result of scanning one file.
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
     pub(crate) identity: Identity,
     pub(crate) bytes: Bytes,
-    /// All of them, if any is a candidate.
+    /// Empty unless there are candidates, since only then may the archive be copied.
     pub(crate) members: Vec<Member>,
     pub(crate) candidates: Vec<Candidate>,
     /// The models of its code that is linked already, and needs only a runtime.
     pub(crate) finished: BTreeSet<Model>,
-    /// The bytes of HIP's and CUDA's images among that.
+    /// The size of HIP's and CUDA's linked images.
     pub(crate) finished_size: u64,
     /// Whether it is an archive or a shared library.
     pub(crate) is_library: bool,
@@ -104,7 +104,7 @@ impl Scanner {
             contents.script = Script::parse(&bytes);
         } else {
             let members = members(path, &bytes)?;
-            // The code of all members is held at once.
+            // All members are expanded in memory at once, so the limit applies to their sum.
             formats::bundle::check_expansion(members.iter().map(|member| &*member.bytes))
                 .map_err(|cause| Origin { path: path.into(), member: None }.damaged(cause))?;
             contents.add(members);
@@ -170,7 +170,7 @@ fn cuda_registrars(object: &[u8], is_defined: bool) -> Vec<String> {
     symbols.iter().map(|symbol| symbol.name.into()).collect()
 }
 
-/// What a file, or any member of it, defines of the functions that a [`Candidate`] may await.
+/// The CUDA registration functions that a file or its members define.
 pub(crate) fn supplied_by(path: &Path) -> Result<Vec<String>, Error> {
     let members = members_of(path)?;
     Ok(members.iter().flat_map(|member| cuda_registrars(&member.bytes, true)).collect())

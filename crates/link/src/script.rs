@@ -1,18 +1,18 @@
-//! The inputs and search folders that a linker script names.
+//! The inputs and search directories that a linker script names.
 
 use std::path::PathBuf;
 
 use self::Token::{Bare, Quoted};
-use crate::line::{Name, os};
+use crate::command::{Input, os};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Script {
-    pub(crate) inputs: Vec<Name>,
-    pub(crate) folders: Vec<PathBuf>,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) directories: Vec<PathBuf>,
 }
 
 /// `text` with each input that it names put through `rename`.
-pub(crate) fn renamed(text: &[u8], mut rename: impl FnMut(&Name) -> Option<PathBuf>) -> Vec<u8> {
+pub(crate) fn renamed(text: &[u8], mut rename: impl FnMut(&Input) -> Option<PathBuf>) -> Vec<u8> {
     let (mut written, mut end) = (Vec::new(), 0);
     for token @ (Bare(old) | Quoted(old)) in Script::read(text).1 {
         let Some(new) = rename(&name(token)) else { continue };
@@ -26,14 +26,14 @@ pub(crate) fn renamed(text: &[u8], mut rename: impl FnMut(&Name) -> Option<PathB
 }
 
 impl Script {
-    /// Text that is no script names nothing.
+    /// Text that is not a linker script gives an empty result.
     pub(crate) fn parse(text: &[u8]) -> Self {
-        let (folders, inputs) = Self::read(text);
-        Self { inputs: inputs.into_iter().map(name).collect(), folders }
+        let (directories, inputs) = Self::read(text);
+        Self { inputs: inputs.into_iter().map(name).collect(), directories }
     }
 
     fn read(text: &[u8]) -> (Vec<PathBuf>, Vec<Token<'_>>) {
-        let (mut folders, mut inputs) = (Vec::new(), Vec::new());
+        let (mut directories, mut inputs) = (Vec::new(), Vec::new());
         let mut tokens = Tokens(text).peekable();
         while let Some(command) = tokens.next() {
             match command {
@@ -49,7 +49,7 @@ impl Script {
                             Bare(b")") => depth -= 1,
                             Bare(b"AS_NEEDED") => {}
                             Bare(text) | Quoted(text) if command == Bare(b"SEARCH_DIR") => {
-                                folders.push(os(text).into())
+                                directories.push(os(text).into())
                             }
                             _ => inputs.push(token),
                         }
@@ -58,14 +58,14 @@ impl Script {
                 _ => {}
             }
         }
-        (folders, inputs)
+        (directories, inputs)
     }
 }
 
-fn name((Bare(text) | Quoted(text)): Token<'_>) -> Name {
+fn name((Bare(text) | Quoted(text)): Token<'_>) -> Input {
     match text.strip_prefix(b"-l") {
-        Some(library) => Name::Library(os(library).into()),
-        None => Name::File(os(text).into()),
+        Some(library) => Input::Library(os(library).into()),
+        None => Input::File(os(text).into()),
     }
 }
 
@@ -73,11 +73,11 @@ fn name((Bare(text) | Quoted(text)): Token<'_>) -> Name {
 enum Token<'a> {
     /// A word or a parenthesis.
     Bare(&'a [u8]),
-    /// A name, whatever it spells.
+    /// A quoted name, which is never a keyword.
     Quoted(&'a [u8]),
 }
 
-/// Those of a text, without its comments.
+/// Splits a script into tokens, and skips comments.
 struct Tokens<'a>(&'a [u8]);
 
 impl<'a> Tokens<'a> {
@@ -131,16 +131,16 @@ mod tests {
     fn names_come_from_input_commands_alone() {
         let text = b"/* INPUT(no.a) */ OUTPUT_FORMAT(elf64-x86-64) SEARCH_DIR(\"a b\");\r\n\
                      GROUP ( one.a, AS_NEEDED ( -ltwo ) \"th ree.o\" ) INCLUDE more.ld";
-        let file = |name: &str| Name::File(name.into());
+        let file = |name: &str| Input::File(name.into());
         let inputs =
-            vec![file("one.a"), Name::Library("two".into()), file("th ree.o"), file("more.ld")];
-        assert_eq!(Script::parse(text), Script { inputs, folders: vec!["a b".into()] });
+            vec![file("one.a"), Input::Library("two".into()), file("th ree.o"), file("more.ld")];
+        assert_eq!(Script::parse(text), Script { inputs, directories: vec!["a b".into()] });
     }
 
     #[test]
     fn a_quoted_name_is_never_syntax() {
         let script = Script::parse(br#""INCLUDE" no.ld INPUT(")" "AS_NEEDED" a.o)"#);
-        assert_eq!(script.inputs, [")", "AS_NEEDED", "a.o"].map(|name| Name::File(name.into())));
+        assert_eq!(script.inputs, [")", "AS_NEEDED", "a.o"].map(|name| Input::File(name.into())));
     }
 
     #[test]

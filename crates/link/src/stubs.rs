@@ -24,15 +24,15 @@ const FLAGS: [&str; 5] = [
     "--unresolved-symbols=ignore-all",
 ];
 
-/// The number of a stub that every trial must take.
+/// The number of a stub that is always linked. If its mark is missing, marks cannot be trusted.
 const CONTROL: u32 = u32::MAX;
 
 /// A trial link.
 #[derive(Debug)]
 pub struct Stubs<'a> {
-    /// In the order of the link. Each one's number is its place here.
+    /// In link order. A stub's mark holds its index here.
     suspects: Vec<&'a Candidate>,
-    /// Each mark begins with this, which no input can hold by chance.
+    /// Random bytes that start each mark, so that no input contains a mark by chance.
     prefix: Vec<u8>,
     substitution: Substitution,
     /// The linker's arguments.
@@ -40,12 +40,12 @@ pub struct Stubs<'a> {
 }
 
 impl<'a> Stubs<'a> {
-    /// Writes the stubs into `folder`. `words` are the real link's, with response files expanded.
+    /// Writes the stubs into `directory`. `arguments` are the real link's, with response files expanded.
     pub fn new(
         survey: &'a Survey,
         machine: Machine,
-        mut words: Vec<OsString>,
-        folder: &Path,
+        mut arguments: Vec<OsString>,
+        directory: &Path,
     ) -> io::Result<Self> {
         let suspects = Vec::from_iter(survey.candidates_by_file().map(|(_, candidate)| candidate));
         let numbers: HashMap<*const Candidate, u32> =
@@ -53,7 +53,7 @@ impl<'a> Stubs<'a> {
         let prefix = [0, 1].map(|half| RandomState::new().hash_one(half).to_le_bytes()).concat();
 
         let mark = |number: u32| [&prefix[..], &number.to_le_bytes()].concat();
-        let substitution = survey.substitute(&words, folder, &mut |candidate, indexed| {
+        let mut replace = |candidate: &Candidate, indexed: &[&[u8]]| {
             let Some(number) = numbers.get(&(&raw const *candidate)) else { return Ok(None) };
             // A damaged member is still taken for the names that the archive's index has for it.
             let symbols = bundler::externals(candidate.host())
@@ -61,27 +61,28 @@ impl<'a> Stubs<'a> {
             let sections = bundler::bounded_sections(candidate.host());
             let stub = bundler::stub(machine, &symbols, &sections, &mark(*number));
             Ok(Some(stub.map_err(io::Error::other)?.into()))
-        })?;
+        };
+        let substitution = survey.substitute(&arguments, directory, &mut replace)?;
         for (place, new) in &substitution.edits {
-            words.splice(place.clone(), new.iter().cloned());
+            arguments.splice(place.clone(), new.iter().cloned());
         }
-        let control = folder.with_extension("o");
+        let control = directory.with_extension("o");
         let stub = bundler::stub(machine, &[], &[], &mark(CONTROL)).map_err(io::Error::other)?;
         std::fs::write(&control, stub)?;
-        words.insert(0, control.into());
+        arguments.insert(0, control.into());
         // This saves time, but mold crashes on it in a partial link.
-        let is_partial = words.iter().any(|word| word == "-r" || word == "--relocatable");
-        words.extend((!is_partial).then(|| "--strip-debug".into()));
-        words.extend(FLAGS.map(OsString::from));
-        Ok(Self { suspects, prefix, substitution, words })
+        let is_partial = arguments.iter().any(|it| it == "-r" || it == "--relocatable");
+        arguments.extend((!is_partial).then(|| "--strip-debug".into()));
+        arguments.extend(FLAGS.map(OsString::from));
+        Ok(Self { suspects, prefix, substitution, words: arguments })
     }
 
-    /// What the trial has printed, with the names of the user's own files.
+    /// Replaces the stubs' names in the linker's message with those of the user's files.
     pub fn explain(&self, message: &str) -> String {
         self.substitution.explain(message)
     }
 
-    /// What the real link takes, given the file that the trial has made.
+    /// Finds the marks in the trial's output, which show what the real link will take.
     pub fn taken(&self, linked: &[u8]) -> Result<Taken, Error> {
         let marks = memchr::memmem::find_iter(linked, &self.prefix);
         let numbers = marks.filter_map(|at| linked[at + self.prefix.len()..].first_chunk());
@@ -103,11 +104,6 @@ impl<'a> Stubs<'a> {
 }
 
 fn definition(name: &[u8]) -> External<'_> {
-    External {
-        name,
-        role: Role::Definition,
-        is_weak: false,
-        is_thread_local: false,
-        is_exported: true,
-    }
+    let role = Role::Definition;
+    External { name, role, is_weak: false, is_thread_local: false, is_exported: true }
 }

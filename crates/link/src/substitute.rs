@@ -13,16 +13,16 @@ use formats::archive;
 use formats::bitcode::Role;
 
 use crate::archive::{Identity, identity};
-use crate::line::{Line, Mode, Name};
+use crate::command::{Input, LinkerCommand, Mode};
 use crate::scan::{Candidate, Contents};
 use crate::{Survey, script};
 
 /// The changes to a linker's arguments.
 #[derive(Debug, Default)]
 pub struct Substitution {
-    /// Each run of arguments with those that take its place, from the last to the first.
+    /// Ranges of arguments and their replacements, last first, so that no edit shifts the next.
     pub edits: Vec<(Range<usize>, Vec<OsString>)>,
-    /// Each file that was written, with the one that it stands for.
+    /// Each file that was written, and the original that it replaces.
     originals: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -35,36 +35,41 @@ impl Substitution {
     }
 }
 
-/// What to put in place of an object, if anything. It is told the names that the object defines.
+/// Gives an object's replacement, if any. It also gets the object's names in the archive's index.
 type Replace<'a> = dyn FnMut(&Candidate, &[&[u8]]) -> io::Result<Option<Bytes>> + 'a;
 
 impl Survey {
     /// No linker reads a bare bundle, so this puts the host's entry in place of each that an archive has.
     #[doc(hidden)]
-    pub fn unbundle_members(&self, words: &[OsString], folder: &Path) -> io::Result<Substitution> {
-        self.substitute(words, folder, &mut |candidate, _| {
+    pub fn unbundle_members(
+        &self,
+        arguments: &[OsString],
+        directory: &Path,
+    ) -> io::Result<Substitution> {
+        self.substitute(arguments, directory, &mut |candidate, _| {
             let bundle =
                 candidate.readable().filter(|it| it.is_bare_bundle && it.origin.member.is_some());
             Ok(bundle.map(|it| it.host.clone()))
         })
     }
 
-    /// Writes the new files into `folder`. `words` are the linker's, with response files expanded.
+    /// Writes the new files into `directory`. `arguments` are the linker's, with response files expanded.
     pub(crate) fn substitute(
         &self,
-        words: &[OsString],
-        folder: &Path,
+        arguments: &[OsString],
+        directory: &Path,
         replace: &mut Replace<'_>,
     ) -> io::Result<Substitution> {
-        let mut line = Line::parse(words);
-        line.folders.extend_from_slice(&self.further_folders);
+        let mut command = LinkerCommand::parse(arguments);
+        command.directories.extend_from_slice(&self.further_directories);
         let (copies, originals) = Default::default();
-        let mut writer = Writer { survey: self, line: &line, folder, replace, copies, originals };
+        let mut writer =
+            Writer { survey: self, command: &command, directory, replace, copies, originals };
         let mut edits = Vec::new();
-        for ((name, mode), place) in line.inputs.iter().zip(&line.places) {
-            let Some(path) = line.resolve(name, *mode, None) else { continue };
+        for ((name, mode), place) in command.inputs.iter().zip(&command.places) {
+            let Some(path) = command.resolve(name, *mode, None) else { continue };
             if let Some(copy) = writer.copy_of(&path, *mode)? {
-                let option = matches!(name, Name::Script(_)).then(|| "-T".into());
+                let option = matches!(name, Input::Script(_)).then(|| "-T".into());
                 edits.push((place.clone(), option.into_iter().chain([copy.into()]).collect()));
             }
         }
@@ -75,8 +80,8 @@ impl Survey {
 
 struct Writer<'a, 'r> {
     survey: &'a Survey,
-    line: &'a Line,
-    folder: &'a Path,
+    command: &'a LinkerCommand,
+    directory: &'a Path,
     replace: &'a mut Replace<'r>,
     /// `None` for a file that can stay.
     copies: HashMap<Identity, Option<PathBuf>>,
@@ -90,7 +95,7 @@ impl Writer<'_, '_> {
         if let Some(known) = self.copies.get(&contents.identity) {
             return Ok(known.clone());
         }
-        // A script may name itself.
+        // This ends the recursion if a script names itself.
         self.copies.insert(contents.identity, None);
         let copy = match contents.candidates.first() {
             Some(first) if first.origin().member.is_some() => self.copy_archive(path, contents)?,
@@ -124,7 +129,7 @@ impl Writer<'_, '_> {
         for (number, member) in contents.members.iter().enumerate() {
             let bytes = replaced.get(&member.header).unwrap_or(&member.bytes);
             members.push((member.origin.file_name().as_encoded_bytes(), &**bytes));
-            // Only the archiver may have been able to read it, and only we may be.
+            // The old index covers members that we cannot read. It omits bare bundles.
             let names = indexed.remove(&member.header).unwrap_or_else(|| index_names(bytes));
             symbols.extend(names.into_iter().map(|name| (name, number)));
         }
@@ -134,7 +139,7 @@ impl Writer<'_, '_> {
         self.write(path, write).map(Some)
     }
 
-    /// The copy is in another folder, so it names each file by its whole path.
+    /// The copy is in another directory, so it names each file by its whole path.
     fn copy_script(
         &mut self,
         path: &Path,
@@ -143,7 +148,7 @@ impl Writer<'_, '_> {
     ) -> io::Result<Option<PathBuf>> {
         let (mut paths, mut is_changed) = (Vec::new(), false);
         for name in &contents.script.inputs {
-            let original = self.line.resolve(name, mode, Some(path));
+            let original = self.command.resolve(name, mode, Some(path));
             let copy = original.as_ref().map(|it| self.copy_of(it, mode)).transpose()?.flatten();
             is_changed |= copy.is_some();
             paths.push(copy.or(original).and_then(|it| std::path::absolute(it).ok()));
@@ -153,13 +158,13 @@ impl Writer<'_, '_> {
         text.map(|text| self.write(path, |it| fs::write(it, text))).transpose()
     }
 
-    /// A library's copy has the name of the `original`, which scripts and `--exclude-libs` may go by.
+    /// A library's copy keeps its name, because scripts and `--exclude-libs` match on names.
     fn write(
         &mut self,
         original: &Path,
         write: impl FnOnce(&Path) -> io::Result<()>,
     ) -> io::Result<PathBuf> {
-        let mut path = self.folder.join(format!("{}.o", self.originals.len()));
+        let mut path = self.directory.join(format!("{}.o", self.originals.len()));
         if original.extension().is_none_or(|it| it != "o") {
             path = path.with_extension("").join(original.file_name().unwrap_or_default());
         }

@@ -8,30 +8,30 @@ use std::rc::Rc;
 use target::Model;
 
 use crate::archive::Identity;
-use crate::line::{Line, Mode, Name};
+use crate::command::{Input, LinkerCommand, Mode};
 use crate::scan::{self, Candidate, Contents};
 use crate::{Error, Object, Scanner, Taken};
 
 /// How deep linker scripts may name each other.
 const MAX_SCRIPT_DEPTH: usize = 64;
 
-/// From this size, device code is the likely cause of a link's failure. The limit is 2 GiB, which it
-/// shares with the host's code and data.
+/// From this size, device code is the likely cause of a link's failure. Device code and the host's
+/// code and data must together fit in 2 GiB.
 pub const LARGE_DEVICE_CODE: u64 = 3 << 29;
 
 /// The inputs of a link that hold device code, in the order of the command line.
 #[derive(Debug, Default)]
 pub struct Survey {
-    /// Each with whether the link is certain to take all of it.
+    /// Each file, and whether the link is certain to take all of its objects.
     files: Vec<(Rc<Contents>, bool)>,
     inputs: Vec<PathBuf>,
     pub(crate) contents: HashMap<Identity, Rc<Contents>>,
-    /// Where libraries are looked for, after the folders of the command line.
-    pub(crate) further_folders: Vec<PathBuf>,
+    /// Where libraries are looked for, after the directories of the command line.
+    pub(crate) further_directories: Vec<PathBuf>,
     libraries: Vec<Library>,
     finished: BTreeSet<Model>,
     has_hip_parts: bool,
-    /// What objects await from a separate device link, and no input defines.
+    /// The functions that objects expect from a separate device link, and that no input defines.
     unsupplied: HashSet<String>,
 }
 
@@ -45,28 +45,28 @@ pub struct Library {
 }
 
 impl Survey {
-    /// Surveys a linker's arguments, with response files expanded. `objects` are the words known
-    /// to be inputs and not the values of options; `default_folders` are searched after `-L`'s.
+    /// Surveys a linker's arguments, with response files expanded. `objects` are the arguments known
+    /// to be inputs and not the values of options; `default_directories` are searched after `-L`'s.
     pub fn new(
         scanner: &mut Scanner,
-        words: &[OsString],
+        arguments: &[OsString],
         objects: &HashSet<&Path>,
-        default_folders: &[PathBuf],
+        default_directories: &[PathBuf],
     ) -> Result<Self, Error> {
-        let mut line = Line::parse(words);
-        let named_folders = line.folders.len();
-        line.folders.extend_from_slice(default_folders);
-        let inputs = std::mem::take(&mut line.inputs);
-        let mut walk = Walk { scanner, line, survey: Self::default() };
+        let mut command = LinkerCommand::parse(arguments);
+        let named_directories = command.directories.len();
+        command.directories.extend_from_slice(default_directories);
+        let inputs = std::mem::take(&mut command.inputs);
+        let mut walk = Walk { scanner, command, survey: Self::default() };
         for (name, mode) in inputs {
             let is_certain = match &name {
-                Name::File(path) => objects.contains(path.as_path()),
-                Name::Library(_) => true,
-                Name::Script(_) => false,
+                Input::File(path) => objects.contains(path.as_path()),
+                Input::Library(_) => true,
+                Input::Script(_) => false,
             };
             walk.visit(&name, mode, None, 0, is_certain && !mode.is_lazy)?;
         }
-        walk.survey.further_folders = walk.line.folders.split_off(named_folders);
+        walk.survey.further_directories = walk.command.directories.split_off(named_directories);
         walk.survey.has_hip_parts = walk.survey.models().contains(&Model::Hip);
         Ok(walk.survey)
     }
@@ -94,7 +94,7 @@ impl Survey {
             || self.finished_size() >= LARGE_DEVICE_CODE
     }
 
-    /// The bytes of HIP's and CUDA's finished images, in all objects that the link could take.
+    /// The size of HIP's and CUDA's linked images, in all objects that the link could take.
     #[doc(hidden)]
     pub fn finished_size(&self) -> u64 {
         self.contents.values().map(|it| it.finished_size).sum()
@@ -165,21 +165,21 @@ impl Survey {
 
 struct Walk<'a> {
     scanner: &'a mut Scanner,
-    line: Line,
+    command: LinkerCommand,
     survey: Survey,
 }
 
 impl Walk<'_> {
     fn visit(
         &mut self,
-        name: &Name,
+        name: &Input,
         mode: Mode,
         script: Option<&Path>,
         depth: usize,
         is_certain: bool,
     ) -> Result<(), Error> {
-        // What cannot be found is the linker's to report.
-        let Some(path) = self.line.resolve(name, mode, script) else { return Ok(()) };
+        // The linker reports an input that cannot be found.
+        let Some(path) = self.command.resolve(name, mode, script) else { return Ok(()) };
         let contents = self.scanner.scan(&path)?;
         if self.survey.contents.insert(contents.identity, Rc::clone(&contents)).is_some() {
             return Ok(());
@@ -191,10 +191,10 @@ impl Walk<'_> {
             self.survey.files.push((Rc::clone(&contents), is_all_taken));
         }
         if contents.is_library {
-            let was_searched = !matches!(name, Name::File(named) if *named == path);
+            let was_searched = !matches!(name, Input::File(named) if *named == path);
             self.survey.libraries.push(Library { path: path.clone(), was_searched });
         }
-        self.line.folders.extend_from_slice(&contents.script.folders);
+        self.command.directories.extend_from_slice(&contents.script.directories);
         for name in &contents.script.inputs {
             if depth == MAX_SCRIPT_DEPTH {
                 return Err(Error::ScriptDepth { path, limit: MAX_SCRIPT_DEPTH });

@@ -26,21 +26,24 @@ pub fn run<Args: Parser>(tool: fn(Args) -> Result<()>) -> ExitCode {
 
 fn parse<Args: Parser>(mut command: Command) -> Result<Args> {
     command.build();
-    let mut words = env::args_os();
-    let program = words.next();
-    let words = options::expand_response_files(words)?;
-    let words: Vec<_> = words.into_iter().map(|word| with_two_dashes(word, &command)).collect();
-    Ok(Args::from_arg_matches(&command.try_get_matches_from(program.into_iter().chain(words))?)?)
+    let mut arguments = env::args_os();
+    let program = arguments.next();
+    let arguments = options::expand_response_files(arguments)?;
+    let arguments: Vec<_> =
+        arguments.into_iter().map(|argument| with_two_dashes(argument, &command)).collect();
+    Ok(Args::from_arg_matches(
+        &command.try_get_matches_from(program.into_iter().chain(arguments))?,
+    )?)
 }
 
 /// LLVM's long flags take one dash or two, and clap's take two.
-fn with_two_dashes(word: OsString, command: &Command) -> OsString {
-    let Some(flag) = word.as_bytes().strip_prefix(b"-") else { return word };
+fn with_two_dashes(argument: OsString, command: &Command) -> OsString {
+    let Some(flag) = argument.as_bytes().strip_prefix(b"-") else { return argument };
     let name = flag.split(|&byte| byte == b'=').next().unwrap_or(flag);
     let is_short = |arg: &Arg| arg.get_short().is_some_and(|short| name == [short as u8]);
     let is_name = name.first().is_some_and(|&first| first != b'-' && !first.is_ascii_digit());
     if !is_name || command.get_arguments().any(is_short) {
-        return word;
+        return argument;
     }
-    ["-".into(), word].into_iter().collect()
+    ["-".into(), argument].into_iter().collect()
 }

@@ -7,16 +7,16 @@ use std::process::{Command, Output};
 use formats::bundle::compressed::Header;
 use tempfile::TempDir;
 
-/// A folder with the files `one` and `two`, and `both`, a bundle of them.
-struct Folder(TempDir);
+/// A directory with the files `one` and `two`, and `both`, a bundle of them.
+struct Directory(TempDir);
 
-impl Folder {
+impl Directory {
     fn new() -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        folder.write("one", b"1");
-        folder.write("two", b"22");
-        folder.ok("bundler -type=bc -targets=HOST,GPU -input=one -input=two -output=both");
-        folder
+        let directory = Self(tempfile::tempdir().unwrap());
+        directory.write("one", b"1");
+        directory.write("two", b"22");
+        directory.ok("bundler -type=bc -targets=HOST,GPU -input=one -input=two -output=both");
+        directory
     }
 
     fn write(&self, name: &str, bytes: &[u8]) {
@@ -32,45 +32,46 @@ impl Folder {
     }
 
     /// Runs `[VARIABLE=VALUE] TOOL ARGUMENTS`, with `one` as standard input.
-    fn run(&self, line: &str) -> Output {
-        let line = line.replace("HOST", "host-x86_64-pc-linux-gnu");
-        let line = line.replace("GPU", "hip-amdgcn-amd-amdhsa--gfx906");
-        let mut words = line.split(' ').peekable();
-        let variable = words.next_if(|word| word.contains('=')).and_then(|it| it.split_once('='));
-        let program = match words.next() {
+    fn run(&self, command: &str) -> Output {
+        let command = command.replace("HOST", "host-x86_64-pc-linux-gnu");
+        let command = command.replace("GPU", "hip-amdgcn-amd-amdhsa--gfx906");
+        let mut arguments = command.split(' ').peekable();
+        let variable =
+            arguments.next_if(|argument| argument.contains('=')).and_then(|it| it.split_once('='));
+        let program = match arguments.next() {
             Some("bundler") => env!("CARGO_BIN_EXE_offload-bundler"),
             _ => env!("CARGO_BIN_EXE_offload-packager"),
         };
-        let mut command = Command::new(program);
-        command.args(words).current_dir(&self.0).env_clear().envs(variable);
-        command.stdin(File::open(self.0.path().join("one")).unwrap()).output().unwrap()
+        let mut process = Command::new(program);
+        process.args(arguments).current_dir(&self.0).env_clear().envs(variable);
+        process.stdin(File::open(self.0.path().join("one")).unwrap()).output().unwrap()
     }
 
     #[track_caller]
-    fn ok(&self, line: &str) -> Vec<u8> {
-        let output = self.run(line);
-        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    fn ok(&self, command: &str) -> Vec<u8> {
+        let output = self.run(command);
+        assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
         output.stdout
     }
 }
 
 #[test]
 fn every_spelling_makes_the_same_bundle() {
-    let t = Folder::new();
-    t.write("words", b"-input one\n'-input' \"two\"");
-    for line in [
+    let t = Directory::new();
+    t.write("arguments", b"-input one\n'-input' \"two\"");
+    for command in [
         "--type bc --targets HOST --targets GPU --input one --input two --output -",
         "-type=bc -targets=HOST,GPU -inputs=one,two -outputs=-",
-        "-type=bc -targets=HOST,GPU @words -output=/dev/stdout -compress=false -bundle-align=0x1",
+        "-type=bc -targets=HOST,GPU @arguments -output=/dev/stdout -compress=false -bundle-align=0x1",
         "-type=o -targets=HOST,GPU -input=- -input=two -output=- -unbundle=0 -###",
     ] {
-        assert_eq!(t.ok(&format!("bundler {line}")), t.read("both"), "{line}");
+        assert_eq!(t.ok(&format!("bundler {command}")), t.read("both"), "{command}");
     }
 }
 
 #[test]
 fn flags_and_variables_choose_the_compression() {
-    let t = Folder::new();
+    let t = Directory::new();
     for (start, version) in [
         ("bundler -compress", Some(2)),
         ("bundler -compress -compression-level -1 -llvm-version=22", Some(3)),
@@ -85,8 +86,8 @@ fn flags_and_variables_choose_the_compression() {
 }
 
 #[test]
-fn a_name_from_the_file_stays_in_the_folder() {
-    let t = Folder::new();
+fn a_name_from_the_file_stays_in_the_directory() {
+    let t = Directory::new();
     t.ok("packager --o packed --image=file=-,triple=/../t,arch=a/b");
     t.ok("packager packed -image=");
     assert_eq!(t.read("packed-_.._t-a_b.0."), b"1");
@@ -94,12 +95,12 @@ fn a_name_from_the_file_stays_in_the_folder() {
 
 #[test]
 fn bad_input_is_named_and_nothing_is_written() {
-    let t = Folder::new();
+    let t = Directory::new();
     t.write("cut", &t.read("both")[..130]);
     t.write("cut.z", b"CCOB\x02\0\x01\0\xff\0\0\0\x01\0\0\0........");
     t.write("cut.bin", &t.ok("packager -o - --image=file=one,triple=t")[..50]);
     let two = "-input=one -input=two -output=out";
-    for (line, message) in [
+    for (command, message) in [
         ("bundler -type=zip -list -input=both", "'zip'"),
         ("bundler -type=bc -list -input=both -frobnicate", "frobnicate"),
         ("bundler -type=bc -list -unbundle -input=both", "cannot be used with"),
@@ -134,9 +135,9 @@ fn bad_input_is_named_and_nothing_is_written() {
         ("packager cut.bin --image=file=out", "'cut.bin': the offload binary at offset 0x0"),
     ] {
         let files = t.count();
-        let output = t.run(line);
+        let output = t.run(command);
         let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(stderr.contains(": error: ") && stderr.contains(message), "{line}: {stderr}");
-        assert_eq!((output.status.code(), t.count()), (Some(1), files), "{line}");
+        assert!(stderr.contains(": error: ") && stderr.contains(message), "{command}: {stderr}");
+        assert_eq!((output.status.code(), t.count()), (Some(1), files), "{command}");
     }
 }

@@ -44,8 +44,8 @@ pub fn check(input: &[u8]) {
     let flips = |part: usize| damage[part].iter().take(32 + streams[part].len()).any(|&it| it != 0);
     let is_damaged = flips(0) || flips(1);
 
-    let folder = tempfile::tempdir().unwrap();
-    let here = folder.path();
+    let directory = tempfile::tempdir().unwrap();
+    let here = directory.path();
     fs::write(here.join("a.h"), HEADER).unwrap();
     let serve = move |name: &Digest| {
         let part = usize::from(*name != key().digest());
@@ -73,8 +73,8 @@ fn key() -> Key {
     Key::new("test")
 }
 
-fn restore(shelf: Shelf<'_>, folder: &Path) -> Option<Restored> {
-    let paths: [PathBuf; 2] = ["first", "second"].map(|name| folder.join(name));
+fn restore(shelf: Shelf<'_>, directory: &Path) -> Option<Restored> {
+    let paths: [PathBuf; 2] = ["first", "second"].map(|name| directory.join(name));
     let note = shelf.recall(&key())?.restore(&paths).ok()?;
     Some((note, paths.map(|path| fs::read(path).unwrap())))
 }

@@ -19,7 +19,7 @@ mod tests;
 use dump::{elf, error, find, image, kind, span};
 
 /// Defines a program that is the fuzzer when cargo-fuzz builds it. Otherwise it writes the seeds into
-/// the folder that it is given.
+/// the directory that it is given.
 #[macro_export]
 macro_rules! target {
     ($module:ident) => {

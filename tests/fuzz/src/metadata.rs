@@ -7,7 +7,7 @@ use formats::{amdgpu, bitcode, bundle, cubin, offload_binary, spirv};
 use serde_json::json;
 
 use crate::dump;
-use crate::kind::Kind;
+use crate::kind::Format;
 
 /// What is read writes back and reads the same, and bitcode's readers agree with each other.
 pub fn check(input: &[u8]) {
@@ -22,7 +22,7 @@ pub fn check(input: &[u8]) {
         assert_eq!(spirv::entry_points(&write_spirv(&names)), Ok(names));
     }
     check_bitcode(input);
-    dump::kernel::read(&dump::file(input), Kind::None).ok();
+    dump::kernel::read(&dump::file(input), Format::None).ok();
 }
 
 fn check_bitcode(input: &[u8]) {

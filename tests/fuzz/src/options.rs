@@ -9,17 +9,17 @@ use std::os::unix::ffi::OsStrExt;
 use options::fuzzing::{Files, quoted};
 use options::{Facts, Personality, Request};
 
-/// Words survive quoting, and what is handed to clang asks for what was typed.
+/// Arguments survive quoting, and what is handed to clang asks for what was typed.
 pub fn check(input: &[u8]) {
     let count = if matches!(input, [0xfe | 0xff, ..]) { 1 } else { 3 };
     let files =
         Files(["a", "b", "c"].into_iter().zip(input.splitn(count, |&it| it == 0)).collect());
     files.expand(vec!["--rsp-quoting=windows".into(), "@a".into()]).ok();
-    let Ok(words) = files.expand(vec!["@a".into()]) else { return };
+    let Ok(arguments) = files.expand(vec!["@a".into()]) else { return };
 
-    check_quoting(&words);
-    files.inline(&["/etc/b".into()], &words).ok();
-    // The length stands in for the facts that are not on the line.
+    check_quoting(&arguments);
+    files.inline(&["/etc/b".into()], &arguments).ok();
+    // The length stands in for the facts that are not in the command.
     let personality = [Personality::C, Personality::Cxx][input.len() % 2];
     let gpus = || vec!["gfx90a".parse().unwrap(), "sm_80".parse().unwrap()];
     let facts = match input.len() % 3 {
@@ -27,18 +27,20 @@ pub fn check(input: &[u8]) {
         1 => Facts { llvm_major: Some(19), is_upstream: false, gpus: Some(&gpus) },
         _ => Facts { llvm_major: Some(22), is_upstream: true, gpus: Some(&gpus) },
     };
-    if let Ok(request) = options::parse_with(personality, &words, facts) {
-        options::outline(personality, &words).unwrap();
+    if let Ok(request) = options::parse_with(personality, &arguments, facts) {
+        options::outline(personality, &arguments).unwrap();
         let plain = options::parse_with(personality, &request.plain_words, facts).unwrap();
         assert_eq!(meaning(&plain), meaning(&request));
     }
 }
 
-fn check_quoting(words: &[OsString]) {
-    let plain = Vec::from_iter(words.iter().filter(|word| !word.as_bytes().starts_with(b"@")));
-    // The first blank keeps a word from passing for a byte-order mark.
-    let text =
-        Vec::from_iter(plain.iter().flat_map(|word| [b" ", quoted(word).as_bytes()].concat()));
+fn check_quoting(arguments: &[OsString]) {
+    let plain =
+        Vec::from_iter(arguments.iter().filter(|argument| !argument.as_bytes().starts_with(b"@")));
+    // The first blank keeps a argument from passing for a byte-order mark.
+    let text = Vec::from_iter(
+        plain.iter().flat_map(|argument| [b" ", quoted(argument).as_bytes()].concat()),
+    );
     let again = Files(vec![("a", &text)]).expand(vec!["@a".into()]).unwrap();
     assert_eq!(Vec::from_iter(&again), plain);
 }
@@ -49,9 +51,9 @@ fn meaning(request: &Request) -> impl PartialEq + std::fmt::Debug {
     (request.goal, request.sides, targets, request.items.clone())
 }
 
-/// A line for each programming model, and files that name each other.
+/// A command for each programming model, and files that name each other.
 pub fn seeds() -> Vec<Vec<u8>> {
-    let lines = [
+    let commands = [
         "-c k.hip --offload-arch=gfx906,gfx90a:xnack+:sramecc-,native --no-offload-arch=gfx906 \
          -Xarch_gfx90a -O1 -Xarch_device -mllvm -Xarch_device x -fgpu-rdc -MD -MF k.d -o k.o",
         "-x cuda - --cuda-gpu-arch=sm_90a -S --cuda-device-only -Xcuda-fatbinary --compress-all \
@@ -66,5 +68,5 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "\u{feff}@b \"-DA=\\\"b c\\\"\" @c\r\n\0# note\n-I<CFGDIR>/i -DA=\\\n1 $-lm --config=c\0-c 'a b.c'",
     ];
     let utf16 = "\u{feff}-c é.c".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    lines.map(Vec::from).into_iter().chain([utf16]).collect()
+    commands.map(Vec::from).into_iter().chain([utf16]).collect()
 }

@@ -22,7 +22,7 @@ use crate::{Error, Symbol, symbols, without_unit_postfix};
 const FATBIN_ALIGN: u64 = 4096;
 const WRAPPER_VERSION: u32 = 1;
 
-/// What differs between two runtimes whose interfaces are alike.
+/// The differences between HIP's and CUDA's runtimes.
 struct Runtime {
     /// Its functions begin with `__` and this.
     name: &'static str,
@@ -132,7 +132,7 @@ pub fn register_cuda(
 
 struct Registration<'a> {
     builder: &'a mut Builder,
-    /// Null unless the fat binary is registered. Objects of the bundle model keep the same rule.
+    /// Null unless the fat binary is registered. Objects of the bundle model rely on that too.
     handle: Address,
     runtime: &'a Runtime,
     /// The symbols of each host object.

@@ -19,8 +19,8 @@ pub(super) struct Abi {
     pub(super) pointer: RelocationType,
     /// Writes nothing, but counts as a reference when sections are collected.
     pub(super) reference: RelocationType,
-    /// The control-flow protection that our code supports. One object that does not claim it
-    /// turns it off for the whole program.
+    /// The control-flow protection that our code supports. Every object must declare it, or the
+    /// linker turns it off for the whole program.
     pub(super) protection: (GnuPropertyType, u32),
 }
 

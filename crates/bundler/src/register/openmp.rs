@@ -21,8 +21,8 @@ pub fn register_openmp(
     register_in(section, machine, llvm_major, images, has_entries)
 }
 
-/// Like [`register_openmp`], for a partial link. That would merge a `.llvm.offloading` section
-/// with the unlinked device code, and a later link by clang would take it for such by its type.
+/// Like [`register_openmp`], for a partial link. It uses another section name and type, or else the
+/// images would be merged with unlinked device code, and clang would link them again.
 pub fn register_openmp_relocatable(
     machine: Machine,
     llvm_major: u32,
@@ -44,7 +44,7 @@ fn register_in(
     let table = entries::section_of(llvm_major);
     let bounds = match has_entries {
         true => builder.entry_table(table, exported_symbols(images)?),
-        // The runtime tells tables apart by their start, which an empty section shares with the next.
+        // The runtime identifies a table by its address, so even an empty one needs its own.
         false => [builder.record(&[U32(0)]); 2],
     };
     let [entries_start, entries_end] = bounds.map(Pointer);

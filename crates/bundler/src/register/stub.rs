@@ -8,7 +8,8 @@ use super::builder::Builder;
 use crate::Error;
 
 /// An object that makes a linker take the same archive members as one with these `symbols` would.
-/// A linked file has its `mark` if it was taken. Other objects may refer to its `sections`' bounds.
+/// The `mark` appears in the linked file if the stub was taken. Other objects may refer to its
+/// `sections`' bounds.
 pub fn stub(
     machine: Machine,
     symbols: &[External<'_>],

@@ -37,6 +37,21 @@ fn embedding_leaves_the_other_sections_alone() {
 }
 
 #[test]
+fn each_container_is_found_with_its_section_offset_and_size() {
+    let binary = binary("gfx90a");
+    let contents = [&binary[..], &[0; 8], b"junk", &binary].concat();
+    let object = embed_offload_binaries(&host(), &contents).unwrap();
+    let file = bundler::host_file(&object).unwrap();
+    let section = file.sections(|name| name == offload_binary::SECTION).next().unwrap().unwrap();
+    assert!(object[section.header.unwrap().1.offset as usize..].starts_with(&contents));
+
+    let found =
+        formats::container::walk(&section.data).map(|(at, it)| (at, it.ok().map(|it| it.size)));
+    let size = binary.len();
+    assert_eq!(Vec::from_iter(found), [(0, Some(size)), (size + 8, None), (size + 12, Some(size))]);
+}
+
+#[test]
 fn embedding_twice_keeps_both() {
     let once = embed_offload_binaries(&host(), &binary("gfx90a")).unwrap();
     let twice = embed_offload_binaries(&once, &binary("gfx906")).unwrap();

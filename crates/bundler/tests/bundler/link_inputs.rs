@@ -1,6 +1,6 @@
 use bundler::{
-    Entry, Error, Machine, embed_bundle_sections, embed_offload_binaries, openmp_entries,
-    read_object, register_openmp_relocatable, seal, symbols, without_device_code,
+    Entry, Error, Machine, embed_bundle_sections, embed_offload_binaries, finalize, openmp_entries,
+    read_object, register_openmp_relocatable, symbols, without_device_code,
 };
 use formats::{bundle, offload_binary};
 use object::write::{Object, Relocation};
@@ -49,7 +49,7 @@ fn other_code_that_a_partial_link_has_joined_is_an_error() {
     }
     let joined = object.write().unwrap();
     assert!(matches!(read_object(&joined), Err(Error::Merged { .. })));
-    assert_eq!(read_object(&seal(&joined, "tag").unwrap()).unwrap().device_code, []);
+    assert_eq!(read_object(&finalize(&joined, "tag").unwrap()).unwrap().device_code, []);
 }
 
 /// An object with a table of these words, of which those at `names` point to "a", "b" and so on.
@@ -86,7 +86,7 @@ fn kernels_and_variables_are_read_from_each_layout_of_entries() {
         with_table("llvm_offload_entries", &versioned, &[3, 10, 17]),
     ] {
         assert_eq!(openmp_entries(&object).unwrap(), expected);
-        assert_eq!(openmp_entries(&seal(&object, "tag").unwrap()).unwrap(), []);
+        assert_eq!(openmp_entries(&finalize(&object, "tag").unwrap()).unwrap(), []);
     }
     let nameless = openmp_entries(&with_table("omp_offloading_entries", &kernel, &[]));
     assert!(matches!(nameless, Err(Error::Damaged(_))));
@@ -108,15 +108,15 @@ fn removed_device_code_takes_no_space() {
 }
 
 #[test]
-fn a_sealed_object_keeps_its_images_and_has_its_own_table() {
+fn a_finalized_object_keeps_its_images_and_has_its_own_table() {
     let images = [image("gfx90a", b"linked")];
     let object = register_openmp_relocatable(Machine::X86_64, 22, &images, true).unwrap();
-    let sealed = seal(&object, "a1").unwrap();
-    let file = File::new(&sealed);
+    let finalized = finalize(&object, "a1").unwrap();
+    let file = File::new(&finalized);
     assert_eq!(offload_binary::read(file.data(".llvm.offloading.relocatable")).unwrap(), images);
     assert_eq!(file.data("llvm_offload_entries_a1"), []);
-    let mut names: Vec<_> = symbols(&sealed).unwrap().iter().map(|symbol| symbol.name).collect();
+    let mut names: Vec<_> = symbols(&finalized).unwrap().iter().map(|symbol| symbol.name).collect();
     names.retain(|name| name.contains("entries"));
     assert_eq!(names, ["__start_llvm_offload_entries_a1", "__stop_llvm_offload_entries_a1"]);
-    assert!(matches!(seal(&object, "a.o"), Err(Error::Write(_))));
+    assert!(matches!(finalize(&object, "a.o"), Err(Error::Write(_))));
 }

@@ -8,7 +8,7 @@ use target::Gpu;
 use super::Kind;
 
 /// Shows the AMD, NVIDIA and Intel device code in objects, programs, libraries, archives, wheels
-/// and folders.
+/// and directories.
 #[derive(Parser)]
 #[command(name = "offload-dump", version)]
 pub(crate) struct Arguments {
@@ -35,7 +35,7 @@ pub(crate) struct Arguments {
     )]
     pub(crate) runs_on: Vec<Gpu>,
 
-    /// Write the expanded images into this folder
+    /// Write the expanded images into this directory
     #[arg(long, group = "view", help_heading = "Views", value_name = "DIR")]
     pub(crate) extract: Option<PathBuf>,
 
@@ -63,7 +63,7 @@ pub(crate) struct Arguments {
     #[arg(long)]
     pub(crate) json: bool,
 
-    /// Files or folders; `-` is standard input
+    /// Files or directories; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
     pub(crate) files: Vec<PathBuf>,
 }

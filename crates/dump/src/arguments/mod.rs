@@ -4,7 +4,8 @@ mod definition;
 
 pub(crate) use definition::{Arguments, Sort};
 
-use crate::image::{Kind, Label};
+use crate::image::{Format, Label};
+use crate::kind::Kind;
 
 impl Arguments {
     /// Whether `--arch` and `--kind` let an image through.
@@ -17,7 +18,7 @@ impl Arguments {
                 || *wanted == label.triple
                 || label.triple.split('-').next() == Some(wanted)
         };
-        let kind = if let Kind::Other(_) = label.kind { Kind::None } else { label.kind };
+        let kind = if let Format::Other(_) = label.kind { Format::None } else { label.kind };
         (self.arch.is_empty() || self.arch.iter().any(names))
             && (self.kind.is_empty() || self.kind.contains(&kind))
     }

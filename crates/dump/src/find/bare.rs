@@ -5,7 +5,7 @@ use goblin::elf::header::{EI_ABIVERSION, ELFMAG, EM_AMDGPU, EM_CUDA};
 
 use crate::elf;
 use crate::error::Error;
-use crate::image::{Image, Kind, Label};
+use crate::image::{Format, Image, Label};
 use crate::span::Span;
 
 pub(super) const NVIDIA_TRIPLE: &str = "nvptx64-nvidia-cuda";
@@ -13,25 +13,25 @@ pub(super) const NVIDIA_TRIPLE: &str = "nvptx64-nvidia-cuda";
 pub(super) const START_SIZE: usize = 4096;
 
 /// Tells an image's format from its first bytes.
-pub(crate) fn kind_of(start: &[u8]) -> Kind {
+pub(crate) fn format_of(start: &[u8]) -> Format {
     if start.starts_with(ELFMAG) {
-        if elf::machine(start) == Some(EM_CUDA) { Kind::Cubin } else { Kind::Elf }
+        if elf::machine(start) == Some(EM_CUDA) { Format::Cubin } else { Format::Elf }
     } else if bitcode::is_bitcode(start) {
-        Kind::Bitcode
+        Format::Bitcode
     } else if start.starts_with(spirv::MAGIC) {
-        Kind::SpirV
+        Format::SpirV
     } else if start.starts_with(&fatbin::MAGIC) {
-        Kind::Fatbinary
+        Format::Fatbinary
     } else if ptx_target(start).is_some() {
-        Kind::Ptx
+        Format::Ptx
     } else {
-        Kind::None
+        Format::None
     }
 }
 
 /// Whether the first bytes are those of an image that [`label`] can describe.
 pub(super) fn is_device_code(start: &[u8]) -> bool {
-    matches!(kind_of(start), Kind::Cubin | Kind::SpirV | Kind::Ptx)
+    matches!(format_of(start), Format::Cubin | Format::SpirV | Format::Ptx)
         || elf::machine(start) == Some(EM_AMDGPU)
 }
 
@@ -39,16 +39,16 @@ pub(super) fn image(data: &Span) -> Result<Image, Error> {
     Ok(Image::plain(label(data)?, data.clone()))
 }
 
-/// What device code says of itself.
+/// Reads an image's label from its own header.
 pub(super) fn label(data: &[u8]) -> Result<Label, Error> {
-    let kind = kind_of(data);
+    let kind = format_of(data);
     let (arch, triple) = match kind {
-        Kind::SpirV => (String::new(), "spirv64-unknown-unknown"),
-        Kind::Ptx => (ptx_target(data).unwrap_or_default().to_owned(), NVIDIA_TRIPLE),
+        Format::SpirV => (String::new(), "spirv64-unknown-unknown"),
+        Format::Ptx => (ptx_target(data).unwrap_or_default().to_owned(), NVIDIA_TRIPLE),
         _ => {
             let file = elf::File::parse(data)?;
             let (abi, flags) = (file.header.e_ident[EI_ABIVERSION], file.header.e_flags);
-            if kind == Kind::Cubin {
+            if kind == Format::Cubin {
                 (cubin::processor(abi, flags, file.data_of(cubin::COMPAT_SECTION)?)?, NVIDIA_TRIPLE)
             } else {
                 (amdgpu::target_id(abi, flags), "amdgcn-amd-amdhsa")

@@ -5,9 +5,9 @@ use formats::container::{self, Contents};
 use formats::fatbin;
 use formats::offload_binary::{self, ImageKind};
 
-use super::bare::{NVIDIA_TRIPLE, START_SIZE, kind_of};
+use super::bare::{NVIDIA_TRIPLE, START_SIZE, format_of};
 use crate::error::Error;
-use crate::image::{Bundle, Image, Kind, Label, Packing, Payload, within};
+use crate::image::{Bundle, Format, Image, Label, Packing, Payload, within};
 use crate::span::Span;
 
 /// Reads containers that lie back to back. `is_final` says that HIP's runtime loads them. Then
@@ -62,13 +62,13 @@ pub(super) fn images(span: &Span, contents: Contents<'_>, is_final: bool) -> Bun
 
 fn binary_image(span: &Span, image: &offload_binary::Image<'_>) -> Image {
     let kind = match image.kind {
-        ImageKind::Object => Kind::Elf,
-        ImageKind::Bitcode => Kind::Bitcode,
-        ImageKind::Cubin => Kind::Cubin,
-        ImageKind::Fatbin => Kind::Fatbinary,
-        ImageKind::Ptx => Kind::Ptx,
-        ImageKind::SpirV => Kind::SpirV,
-        ImageKind::None | ImageKind::Other(_) => Kind::None,
+        ImageKind::Object => Format::Elf,
+        ImageKind::Bitcode => Format::Bitcode,
+        ImageKind::Cubin => Format::Cubin,
+        ImageKind::Fatbin => Format::Fatbinary,
+        ImageKind::Ptx => Format::Ptx,
+        ImageKind::SpirV => Format::SpirV,
+        ImageKind::None | ImageKind::Other(_) => Format::None,
     };
     let label = Label::new(kind, image.arch(), image.triple(), image.producer.name());
     Image::plain(label, span.of(image.data))
@@ -99,7 +99,7 @@ fn compressed_images(
                 prefix = header.expand_prefix(last_start + START_SIZE as u64)?;
             }
             let rest = &prefix[offset as usize..];
-            Ok(kind_of(rest.get(..size as usize).unwrap_or(rest)))
+            Ok(format_of(rest.get(..size as usize).unwrap_or(rest)))
         })?;
         let image = |label| Ok(Image::new(label, payload.clone(), offset..offset + size));
         images.extend(label.map(image));
@@ -109,10 +109,10 @@ fn compressed_images(
 
 fn fatbin_image(span: &Span, entry: fatbin::Entry<'_>) -> Image {
     let kind = match entry.kind {
-        fatbin::Kind::Ptx => Kind::Ptx,
-        fatbin::Kind::Cubin => Kind::Cubin,
-        fatbin::Kind::LtoIr => Kind::LtoIr,
-        fatbin::Kind::Other(number) => Kind::Other(number),
+        fatbin::EntryKind::Ptx => Format::Ptx,
+        fatbin::EntryKind::Cubin => Format::Cubin,
+        fatbin::EntryKind::LtoIr => Format::LtoIr,
+        fatbin::EntryKind::Other(number) => Format::Other(number),
     };
     let fatbin::Payload { stored, codec, size } = entry.payload;
     let packing = codec.map_or(Packing::Plain, Packing::Codec);
@@ -128,7 +128,7 @@ pub(super) fn text(span: &Span) -> Result<Bundle, Error> {
 /// Empty entries and the host's are not images.
 pub(super) fn entry(id: &str, data: &Span, is_final: bool) -> Option<Result<Image, Error>> {
     let label =
-        label(id, is_final, || Ok(kind_of(data))).transpose().filter(|_| !data.is_empty())?;
+        label(id, is_final, || Ok(format_of(data))).transpose().filter(|_| !data.is_empty())?;
     Some(label.map(|label| Image::plain(label, data.clone())))
 }
 
@@ -136,7 +136,7 @@ pub(super) fn entry(id: &str, data: &Span, is_final: bool) -> Option<Result<Imag
 pub(super) fn label(
     id: &str,
     is_final: bool,
-    look: impl FnOnce() -> Result<Kind, Error>,
+    look: impl FnOnce() -> Result<Format, Error>,
 ) -> Result<Option<Label>, Error> {
     let id = Id::parse(id).ok_or_else(|| Error::BadId(id.to_owned()))?;
     let producer = match id.kind {
@@ -144,6 +144,6 @@ pub(super) fn label(
         "hipv4" => "hip",
         other => other,
     };
-    let kind = if is_final && id.triple.starts_with("amdgcn") { Kind::Elf } else { look()? };
+    let kind = if is_final && id.triple.starts_with("amdgcn") { Format::Elf } else { look()? };
     Ok(Some(Label::new(kind, id.processor, id.triple, producer)))
 }

@@ -8,7 +8,7 @@ use formats::{bitcode, bundle};
 use super::{containers, sycl};
 use crate::elf::File;
 use crate::error::Error;
-use crate::image::{Bundle, Image, Kind, Label, Unit, within};
+use crate::image::{Bundle, Format, Image, Label, Unit, within};
 use crate::span::Span;
 
 /// Returns the sections that it read, or `None` if the file has no section headers.
@@ -34,7 +34,10 @@ pub(super) fn bitcode(span: &Span, unit: &mut Unit) -> Result<(), Error> {
     if !bundle::is_gpu_triple(&triple) {
         return add_sections(span, None, None, unit).map(drop);
     }
-    unit.add_loose(Ok(Image::plain(Label::new(Kind::Bitcode, "", &triple, "none"), span.clone())));
+    unit.add_loose(Ok(Image::plain(
+        Label::new(Format::Bitcode, "", &triple, "none"),
+        span.clone(),
+    )));
     Ok(())
 }
 

@@ -10,7 +10,7 @@ mod windows;
 use formats::{bitcode, bundle, container};
 use goblin::elf::header::ELFMAG;
 
-pub(crate) use self::bare::kind_of;
+pub(crate) use self::bare::format_of;
 use crate::error::Error;
 use crate::image::Unit;
 use crate::span::Span;

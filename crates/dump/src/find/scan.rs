@@ -1,4 +1,4 @@
-//! Searches bytes that no header describes. What only looks like device code is passed over.
+//! Searches bytes that no header describes. A signature that starts nothing readable is ignored.
 
 use std::sync::LazyLock;
 

@@ -15,7 +15,7 @@ use goblin::elf::{RelocSection, SectionHeader};
 use super::{bare, containers};
 use crate::elf::{File, damaged};
 use crate::error::Error;
-use crate::image::{Bundle, Image, Kind, Packing, Payload, share, within};
+use crate::image::{Bundle, Format, Image, Packing, Payload, share, within};
 use crate::span::Span;
 
 const INDEX_ENTRY_SIZE: u64 = 16;
@@ -29,7 +29,7 @@ pub(super) fn images(span: &Span, file: &File<'_>, index: usize) -> Result<Bundl
     let mut images = Bundle::new();
     let words = file.data(file.section(index)?)?.as_chunks().0;
     let entries = words.as_chunks().0.iter().map(|pair: &[_; 2]| pair.map(u64::from_le_bytes));
-    // Wrapped code stays expanded. A size that is too large by itself spoils only its own entry.
+    // Wrapped images stay in memory, so limit the sum. One oversized entry fails on its own.
     let sizes = entries.clone().map(|[_, size]| size).filter(|&size| size <= expand::LIMIT);
     if sizes.sum::<u64>() > MAX_EXPANDED_SIZE {
         return Err(Error::TooLarge(MAX_EXPANDED_SIZE));
@@ -74,17 +74,17 @@ fn entry(id: &str, rest: &Span, size: u64) -> Result<Bundle, Error> {
         }
         return Ok(images);
     }
-    let Some(mut label) = containers::label(id, false, || Ok(bare::kind_of(&start)))? else {
+    let Some(mut label) = containers::label(id, false, || Ok(bare::format_of(&start)))? else {
         return Ok(Bundle::new());
     };
-    if label.kind != Kind::SpirV && bare::is_device_code(&start) {
+    if label.kind != Format::SpirV && bare::is_device_code(&start) {
         label.arch = bare::label(&payload.expand()?)?.arch;
     }
     Ok(vec![Ok(Image::new(label, payload, 0..size))])
 }
 
-/// What the linker or the dynamic loader makes the index point at, by the offset in the index.
-/// The index itself may hold zeros.
+/// The targets of the index's relocations, by offset in the index. Until they are applied, the
+/// index may hold zeros.
 fn relocated_places(file: &File<'_>, index: usize) -> Result<HashMap<u64, Place>, Error> {
     let is_object = file.header.e_type == ET_REL;
     let applies = |table: &&SectionHeader| {

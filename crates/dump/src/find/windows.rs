@@ -45,15 +45,10 @@ pub(super) fn read(file: &Span, unit: &mut Unit) -> Result<Vec<Span>, Error> {
     let sections = header.sections(file, &mut at).map_err(damaged)?;
     let headers = sections.iter().map(|section| {
         // Only a program pads its sections, and states their true size.
-        let padded = section.size_of_raw_data;
+        let (padded, offset) = (section.size_of_raw_data, section.pointer_to_raw_data.into());
         let size = if is_program { section.virtual_size.min(padded) } else { padded }.into();
         let name = host::full_coff_name(section.name().unwrap_or_default()).as_bytes();
-        host::Header {
-            name,
-            offset: section.pointer_to_raw_data.into(),
-            size,
-            is_loaded: is_program,
-        }
+        host::Header { name, offset, size, is_loaded: is_program }
     });
     add_sections(file, Some(headers.collect()), None, unit)
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::View;
 use crate::error::Error;
 use crate::find;
-use crate::image::{self, Info, Kind, Unit};
+use crate::image::{self, Format, Info, Unit};
 use crate::text::printable;
 
 /// The most characters that a name takes from one source, so that the whole fits any file system.
@@ -20,7 +20,7 @@ const MAX_PART: usize = 100;
 pub(crate) struct Extract {
     extracted: Vec<Written>,
     #[serde(skip)]
-    folder: PathBuf,
+    directory: PathBuf,
     #[serde(skip)]
     stems: HashSet<String>,
 }
@@ -34,8 +34,8 @@ struct Written {
 }
 
 impl Extract {
-    pub(crate) fn new(folder: &Path) -> Self {
-        Self { extracted: Vec::new(), folder: folder.into(), stems: HashSet::new() }
+    pub(crate) fn new(directory: &Path) -> Self {
+        Self { extracted: Vec::new(), directory: directory.into(), stems: HashSet::new() }
     }
 
     /// The unit's own name, and a number if an earlier unit has that.
@@ -57,25 +57,25 @@ impl View for Extract {
         if unit.images.is_empty() {
             return Vec::new();
         }
-        if let Err(cause) = fs::create_dir_all(&self.folder) {
-            return vec![Error::Folder { path: self.folder.clone(), cause }];
+        if let Err(cause) = fs::create_dir_all(&self.directory) {
+            return vec![Error::Directory { path: self.directory.clone(), cause }];
         }
         let stem = self.stem(unit);
         let results = image::read_all(&Vec::from_iter(&unit.images), |info, data| {
             let kind = info.label.kind;
-            let extension = extension(if kind == Kind::None { find::kind_of(&data) } else { kind });
+            let extension =
+                extension(if kind == Format::None { find::format_of(&data) } else { kind });
             let (index, processor) = (info.index, harmless(info.label.processor()));
-            let path = self.folder.join(format!("{stem}.{index}.{processor}.{extension}"));
+            let path = self.directory.join(format!("{stem}.{index}.{processor}.{extension}"));
             // A fat binary ends and pads its PTX with NULs.
-            let padding = data.iter().rev().take_while(|&&byte| kind == Kind::Ptx && byte == 0);
+            let padding = data.iter().rev().take_while(|&&byte| kind == Format::Ptx && byte == 0);
             files::replace(&path, &data[..data.len() - padding.count()])?;
             let (file, path) = (unit.name.clone(), path.display().to_string());
             Ok(Written { file, info: info.clone(), path })
         });
-        results
-            .into_iter()
-            .filter_map(|it| it.map(|file| self.extracted.push(file)).err())
-            .collect()
+        let errors =
+            results.into_iter().filter_map(|it| it.map(|it| self.extracted.push(it)).err());
+        errors.collect()
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -94,15 +94,15 @@ fn harmless(text: &str) -> String {
     text.chars().take(MAX_PART).map(|c| if is_plain(c) { c } else { '_' }).collect()
 }
 
-fn extension(kind: Kind) -> &'static str {
+fn extension(kind: Format) -> &'static str {
     match kind {
-        Kind::Elf => "elf",
-        Kind::Bitcode => "bc",
-        Kind::Cubin => "cubin",
-        Kind::Fatbinary => "fatbin",
-        Kind::Ptx => "ptx",
-        Kind::SpirV => "spv",
-        Kind::LtoIr => "ltoir",
-        Kind::None | Kind::Other(_) => "bin",
+        Format::Elf => "elf",
+        Format::Bitcode => "bc",
+        Format::Cubin => "cubin",
+        Format::Fatbinary => "fatbin",
+        Format::Ptx => "ptx",
+        Format::SpirV => "spv",
+        Format::LtoIr => "ltoir",
+        Format::None | Format::Other(_) => "bin",
     }
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::View;
 use crate::arguments::Sort;
 use crate::error::Error;
-use crate::image::{self, Kind, Unit};
+use crate::image::{self, Format, Unit};
 use crate::kernel::{self, Kernel};
 use crate::text::Align::{Left, Right};
 use crate::text::{count, table};
@@ -25,7 +25,7 @@ pub(crate) struct Kernels {
     filter: String,
     /// The kind of each image that has no table of kernels.
     #[serde(skip)]
-    unread: Vec<Kind>,
+    unread: Vec<Format>,
 }
 
 #[derive(Serialize)]
@@ -57,7 +57,7 @@ impl View for Kernels {
             |it: &Kernel| it.name.contains(&self.filter) || it.symbol.contains(&self.filter);
         // PTX is known to have no table, and is not expanded to see that.
         let has_none =
-            |kind| matches!(kind, Kind::Ptx | Kind::LtoIr | Kind::Bitcode | Kind::Other(_));
+            |kind| matches!(kind, Format::Ptx | Format::LtoIr | Format::Bitcode | Format::Other(_));
         let (unread, images): (Vec<_>, Vec<_>) =
             unit.images.iter().partition(|it| has_none(it.info.label.kind));
         self.unread.extend(unread.iter().map(|image| image.info.label.kind));
@@ -92,7 +92,7 @@ impl View for Kernels {
             Some(Sort::Scratch) => rows.sort_by_key(|row| Reverse(row.kernel.scratch)),
             Some(Sort::Spills) => rows.sort_by_key(|row| Reverse(row.kernel.spills)),
         }
-        let kinds = Vec::from_iter(BTreeSet::from_iter(self.unread.iter().map(Kind::to_string)));
+        let kinds = Vec::from_iter(BTreeSet::from_iter(self.unread.iter().map(Format::to_string)));
         let images = count(self.unread.len(), "image");
         (!kinds.is_empty())
             .then(|| format!("left out {images} with no table of kernels ({})", kinds.join(", ")))

@@ -12,7 +12,7 @@ use target::{Code, Gpu};
 use super::View;
 use super::summary::generation;
 use crate::error::Error;
-use crate::image::{Info, Kind, Label, Unit};
+use crate::image::{Format, Info, Label, Unit};
 use crate::text::{count, printable};
 
 /// How many bundles' numbers a line of text names.
@@ -84,19 +84,19 @@ impl RunsOn {
     }
 }
 
-/// `None` for what no runtime loads.
+/// `None` for a format that no runtime loads.
 fn code(label: &Label) -> Option<Code> {
     match label.kind {
-        Kind::LtoIr | Kind::Other(_) => None,
-        Kind::Ptx => Some(Code::Ptx),
-        _ if label.kind == Kind::SpirV || label.triple.starts_with("spirv") => Some(Code::SpirV),
+        Format::LtoIr | Format::Other(_) => None,
+        Format::Ptx => Some(Code::Ptx),
+        _ if label.kind == Format::SpirV || label.triple.starts_with("spirv") => Some(Code::SpirV),
         _ => Some(Code::Native),
     }
 }
 
 fn describe(label: &Label) -> String {
     match label.kind {
-        Kind::Elf | Kind::Cubin | Kind::Fatbinary | Kind::None => label.processor().into(),
+        Format::Elf | Format::Cubin | Format::Fatbinary | Format::None => label.processor().into(),
         kind => format!("{} ({kind})", label.processor()),
     }
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::View;
 use crate::error::Error;
-use crate::image::{Info, Kind, Unit, share};
+use crate::image::{Format, Info, Unit, share};
 use crate::text::Align::{Left, Right};
 use crate::text::{count, printable, table};
 
@@ -24,7 +24,7 @@ pub(crate) struct Summary {
     #[serde(skip)]
     bundles: usize,
     #[serde(skip)]
-    rows: BTreeMap<(String, Kind), Sum>,
+    rows: BTreeMap<(String, Format), Sum>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ struct Input {
 #[derive(Serialize)]
 struct Row {
     processor: String,
-    kind: Kind,
+    kind: Format,
     #[serde(flatten)]
     sum: Sum,
 }
@@ -86,15 +86,11 @@ impl View for Summary {
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         for (number, input) in self.inputs.iter().filter(|it| it.total.images > 0).enumerate() {
-            writeln!(
-                out,
-                "{}{}: {}, {}, {}\n",
-                if number == 0 { "" } else { "\n" },
-                style(printable(&input.file)).bold(),
-                BinaryBytes(input.size),
-                count(input.bundles, "bundle"),
-                count(input.total.images, "image"),
-            )?;
+            let gap = if number == 0 { "" } else { "\n" };
+            let (file, size) = (style(printable(&input.file)).bold(), BinaryBytes(input.size));
+            let (bundles, images) =
+                (count(input.bundles, "bundle"), count(input.total.images, "image"));
+            writeln!(out, "{gap}{file}: {size}, {bundles}, {images}\n")?;
             input.write(out)?;
         }
         Ok(())

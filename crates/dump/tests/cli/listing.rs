@@ -126,8 +126,8 @@ fn a_damaged_container_hides_neither_its_other_entries_nor_its_neighbours() {
     let mut first = bundle_of(&["gfx900", "gfx906"]);
     // The top byte of the first entry's size.
     first[47] = 1;
-    let folder = Folder::with(&[("a.o", &elf(&[(".hip_fatbin", &[first, hip()].concat())]))]);
-    let (status, report) = folder.json("a.o");
+    let directory = Directory::with(&[("a.o", &elf(&[(".hip_fatbin", &[first, hip()].concat())]))]);
+    let (status, report) = directory.json("a.o");
     assert_eq!((status, arches(&report)), (1, vec!["gfx906", "gfx90a:xnack+"]));
     assert_eq!(report["errors"].as_array().unwrap().len(), 1);
     assert!(report["errors"][0]["message"].as_str().unwrap().contains("gfx900 (at offset 0x"));
@@ -137,27 +137,27 @@ fn a_damaged_container_hides_neither_its_other_entries_nor_its_neighbours() {
 fn images_outside_known_sections_are_found_by_scanning() {
     let hidden = [&b"CCOB\x02\0"[..], &cuda("sm_80"), &zstd::bulk::compress(&cubin(), 1).unwrap()];
     let object = elf(&[(".hip_fatbin", &hip()), (".ldata", &hidden.concat())]);
-    let folder = Folder::with(&[("a.o", &object), ("cut.o", &object[..object.len() - 1])]);
+    let directory = Directory::with(&[("a.o", &object), ("cut.o", &object[..object.len() - 1])]);
     let all = ["gfx90a:xnack+", "sm_80", "sm_80", "sm_86"];
     for (command, status, expected) in
         [("a.o", 0, &all[..1]), ("--scan a.o", 0, &all), ("cut.o", 1, &all)]
     {
-        let (actual, report) = folder.json(command);
+        let (actual, report) = directory.json(command);
         assert_eq!((actual, &arches(&report)[..]), (status, expected), "{command}");
     }
 }
 
 #[test]
-fn a_folder_shows_its_wheels_and_thin_archives_and_nothing_else() {
+fn a_directory_shows_its_wheels_and_thin_archives_and_nothing_else() {
     let thin = format!("!<thin>\n{:48}{:<10}`\n", "c.bin/", 0);
-    let folder = Folder::with(&[
+    let directory = Directory::with(&[
         ("a.whl", &zip(&[("README", b"text"), ("lib/x.so", &elf(&[(".hip_fatbin", &hip())]))])),
         ("b.a", thin.as_bytes()),
         ("c.bin", &cubin()),
         ("host.o", &elf(&[])),
         ("notes", b"text"),
     ]);
-    let (status, report) = folder.json(".");
+    let (status, report) = directory.json(".");
     assert_eq!(column(&report["files"], "file"), ["./a.whl(lib/x.so)", "./b.a(c.bin)", "./c.bin"]);
     assert_eq!((status, arches(&report)), (0, vec!["gfx90a:xnack+", "sm_86", "sm_86"]));
 }

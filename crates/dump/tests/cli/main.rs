@@ -20,13 +20,13 @@ use serde_json::{Value, json};
 
 const DUMP: &str = env!("CARGO_BIN_EXE_offload-dump");
 
-struct Folder(tempfile::TempDir);
+struct Directory(tempfile::TempDir);
 
-impl Folder {
+impl Directory {
     fn with(files: &[(&str, &[u8])]) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(name, data)| fs::write(folder.path().join(name), data).unwrap());
-        Self(folder)
+        let directory = tempfile::tempdir().unwrap();
+        files.iter().for_each(|(name, data)| fs::write(directory.path().join(name), data).unwrap());
+        Self(directory)
     }
 
     /// The exit status, standard output and standard error.
@@ -47,7 +47,7 @@ impl Folder {
 fn dump(files: &[(&str, Option<&[u8]>)]) -> (i32, String, String) {
     let present = Vec::from_iter(files.iter().filter_map(|&(name, data)| Some((name, data?))));
     let names = Vec::from_iter(files.iter().map(|&(name, _)| name));
-    Folder::with(&present).run(&format!("--offloading {}", names.join(" ")))
+    Directory::with(&present).run(&format!("--offloading {}", names.join(" ")))
 }
 
 fn column<'a>(rows: &'a Value, field: &str) -> Vec<&'a str> {

@@ -23,13 +23,13 @@ fn code_object() -> Vec<u8> {
 #[test]
 fn the_summary_adds_up_each_processor_in_order_of_age() {
     let bundles = [bundle_of(&["gfx1030", "gfx90a"]), bundle_of(&["gfx90a"])].concat();
-    let folder = Folder::with(&[("a.o", &elf(&[(".hip_fatbin", &bundles)]))]);
-    let (_, report) = folder.json("--summary a.o");
+    let directory = Directory::with(&[("a.o", &elf(&[(".hip_fatbin", &bundles)]))]);
+    let (_, report) = directory.json("--summary a.o");
     let input = &report["inputs"][0];
     assert_eq!(column(&input["processors"], "processor"), ["gfx90a", "gfx1030"]);
     let figures = [&input["bundles"], &input["images"], &input["processors"][0]["stored"]];
     assert_eq!(figures, [2, 3, 12]);
-    assert_eq!(folder.json("--summary --arch gfx1030 a.o").1["inputs"][0]["stored"], 7);
+    assert_eq!(directory.json("--summary --arch gfx1030 a.o").1["inputs"][0]["stored"], 7);
 }
 
 #[test]
@@ -37,7 +37,8 @@ fn kernels_of_all_vendors_share_one_table() {
     let spirv = [0x0723_0203, 0, 0, 0, 0, 0x4_000f, 6, 1, u32::from(b'k')].map(u32::to_le_bytes);
     let spirv = Entry { id: "sycl-spir64", data: spirv.as_flattened() };
     let amd = Entry { id: "hip-amdgcn-amd-amdhsa--gfx90a", data: &code_object() };
-    let folder = Folder::with(&[("a", &[cuda("sm_86"), bundle::write(&[spirv, amd], 8)].concat())]);
+    let directory =
+        Directory::with(&[("a", &[cuda("sm_86"), bundle::write(&[spirv, amd], 8)].concat())]);
     let expected = "\
 processor  size  registers  sgprs  shared  scratch  spills  name
 gfx90a       32         64     12       0        0       5  f
@@ -45,16 +46,16 @@ sm_86        32         40      -     256       16       -  scale(float*)
 spir64        -          -      -       -        -       -  k
 ";
     let note = "offload-dump: left out 1 image with no table of kernels (ptx)\n";
-    assert_eq!(folder.run("--kernels --sort registers a"), (0, expected.into(), note.into()));
-    let (_, report) = folder.json("--kernels --filter float a");
+    assert_eq!(directory.run("--kernels --sort registers a"), (0, expected.into(), note.into()));
+    let (_, report) = directory.json("--kernels --filter float a");
     assert_eq!(column(&report["kernels"], "symbol"), ["_Z5scalePf"]);
 }
 
 #[test]
 fn every_bundle_needs_an_image() {
     let bundles = [bundle_of(&["gfx900", "gfx11-generic"]), bundle_of(&["gfx1100"])].concat();
-    let folder = Folder::with(&[("a", &bundles), ("b", &cuda("sm_80")), ("c", &elf(&[]))]);
-    let (status, report) = folder.json("--runs-on gfx1100,gfx900 a");
+    let directory = Directory::with(&[("a", &bundles), ("b", &cuda("sm_80")), ("c", &elf(&[]))]);
+    let (status, report) = directory.json("--runs-on gfx1100,gfx900 a");
     assert_eq!((status, &report["gpus"][0]["runs"]), (1, &json!(true)));
     assert_eq!(
         report["gpus"][1]["lacking"],
@@ -70,26 +71,27 @@ fn every_bundle_needs_an_image() {
         ("sm_120 b", 0),
         ("sm_120 --kind cubin b", 1),
     ] {
-        assert_eq!(folder.run(&format!("--runs-on {arguments}")).0, status, "{arguments}");
+        assert_eq!(directory.run(&format!("--runs-on {arguments}")).0, status, "{arguments}");
     }
 }
 
 #[test]
 fn bare_images_are_judged_together() {
-    let folder = Folder::with(&[("a.hsaco", &code_object()), ("b.cubin", &cubin())]);
-    assert_eq!(folder.run("--runs-on gfx90a,sm_89 .").0, 0);
-    assert_eq!(folder.run("--runs-on gfx90a:xnack- .").0, 1);
+    let directory = Directory::with(&[("a.hsaco", &code_object()), ("b.cubin", &cubin())]);
+    assert_eq!(directory.run("--runs-on gfx90a,sm_89 .").0, 0);
+    assert_eq!(directory.run("--runs-on gfx90a:xnack- .").0, 1);
 }
 
 #[test]
-fn extraction_expands_and_stays_in_its_folder() {
+fn extraction_expands_and_stays_in_its_directory() {
     let compressed = bundle::compressed::write(&bundle_of(&["/../../x"]), 3, None).unwrap();
-    let folder = Folder::with(&[("a", &compressed), ("b", &cuda("sm_80")), ("kept", b"kept")]);
-    let path = |name| folder.0.path().join(name);
+    let directory =
+        Directory::with(&[("a", &compressed), ("b", &cuda("sm_80")), ("kept", b"kept")]);
+    let path = |name| directory.0.path().join(name);
     fs::create_dir(path("out")).unwrap();
     std::os::unix::fs::symlink("../kept", path("out/b.1.sm_80.ptx")).unwrap();
 
-    let (status, out, _) = folder.run("--extract out --kind ptx,unknown a b a");
+    let (status, out, _) = directory.run("--extract out --kind ptx,unknown a b a");
     let expected: [(_, &[u8]); 3] = [
         ("out/a.0._.._.._x.bin", b"/../../x"),
         ("out/b.1.sm_80.ptx", PTX),
@@ -99,5 +101,5 @@ fn extraction_expands_and_stays_in_its_folder() {
     for (name, data) in expected.into_iter().chain([("kept", &b"kept"[..])]) {
         assert_eq!(fs::read(path(name)).unwrap(), data, "{name}");
     }
-    assert_eq!(folder.run("--extract out --arch gfx900 b").0, 1);
+    assert_eq!(directory.run("--extract out --arch gfx900 b").0, 1);
 }

@@ -99,9 +99,8 @@ impl<'a> Iterator for Members<'a> {
             let (name, data) = named.unwrap_or((field, data));
             let damage = whole.err().or(named.is_none().then_some(Damage::MemberName));
             if !is_table && !name.starts_with(b"__.SYMDEF") {
-                let nested = field
-                    .strip_prefix(b"/")
-                    .and_then(|it| number(it.split(|&it| it == b':').nth(1)?));
+                let nested = field.splitn(2, |&byte| byte == b':').nth(1);
+                let nested = nested.and_then(number).filter(|_| field.starts_with(b"/"));
                 let (name, data) = (Some(name), is_stored.then_some(data));
                 return Some(Member { name, header, data, nested, damage });
             } else if damage.is_some() {

@@ -84,8 +84,8 @@ impl<'a> Header<'a> {
         Ok(Self { version, method, total_size, expanded_size, payload, hash, offset })
     }
 
-    /// The whole bundle, checked against the header's size and hash. Memory grows with what the
-    /// stream really holds.
+    /// The whole bundle, checked against the header's size and hash. It allocates as it reads,
+    /// because the stated size cannot be trusted.
     pub fn expand(&self) -> Result<Vec<u8>, Error> {
         let bundle = self.expand_prefix(u64::MAX)?;
         // LLVM never checks the hash, so a writer may have left it out.

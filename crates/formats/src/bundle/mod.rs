@@ -16,6 +16,7 @@ pub const COMPRESSED_MAGIC: &str = "CCOB";
 /// The ELF section that holds HIP's finished bundles.
 pub const HIP_SECTION: &str = ".hip_fatbin";
 
+const HEADER_SIZE: usize = MAGIC.len() + size_of::<u64>();
 /// An entry's offset, size and ID length.
 const RECORD_SIZE: usize = 24;
 
@@ -60,15 +61,12 @@ impl<'a> Id<'a> {
     pub fn split(id: &'a str, is_complete: impl Fn(usize, &str) -> bool) -> Self {
         let (kind, target) = id.split_once('-').unwrap_or((id, ""));
         let starts = [0].into_iter().chain(target.match_indices('-').map(|(dash, _)| dash + 1));
-        match starts
-            .enumerate()
-            .find(|&(fields, at)| fields == 4 || is_complete(fields, &target[at..]))
-        {
-            Some((_, at)) => {
-                Self { kind, triple: &target[..at.max(1) - 1], processor: &target[at..] }
-            }
-            None => Self { kind, triple: target, processor: "" },
-        }
+        let is_end = |&(fields, at): &(_, _)| fields == 4 || is_complete(fields, &target[at..]);
+        let (triple, processor) = match starts.enumerate().find(is_end) {
+            Some((_, at)) => (&target[..at.saturating_sub(1)], &target[at..]),
+            None => (target, ""),
+        };
+        Self { kind, triple, processor }
     }
 }
 
@@ -86,7 +84,7 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 
 /// The size of the header and the table of a binary bundle with these IDs.
 pub(crate) fn table_size<'a>(ids: impl Iterator<Item = &'a str>) -> usize {
-    MAGIC.len() + size_of::<u64>() + ids.map(|id| RECORD_SIZE + id.len()).sum::<usize>()
+    HEADER_SIZE + ids.map(|id| RECORD_SIZE + id.len()).sum::<usize>()
 }
 
 /// Writes a binary bundle in which each entry starts at a multiple of `align`.

@@ -1,6 +1,6 @@
 //! The table at the start of a binary bundle, which lists its entries without them.
 
-use super::{MAGIC, RECORD_SIZE};
+use super::{HEADER_SIZE, MAGIC, RECORD_SIZE};
 use crate::Error;
 use crate::reader::Reader;
 
@@ -26,7 +26,6 @@ pub enum Table {
 
 /// Reads the table from the first bytes of a binary bundle.
 pub fn table(prefix: &[u8]) -> Result<Table, Error> {
-    const HEADER_SIZE: usize = MAGIC.len() + size_of::<u64>();
     let mut input = Reader::new("an offload bundle's header", prefix);
     input.magic("an offload bundle", &MAGIC.as_bytes()[..prefix.len().min(MAGIC.len())])?;
     if prefix.len() < HEADER_SIZE {

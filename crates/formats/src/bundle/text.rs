@@ -8,8 +8,8 @@ use crate::reader::Reader;
 
 const COMMENTS: [&str; 3] = ["//", "#", ";"];
 
-fn marker(comment: &str, side: &str) -> String {
-    format!("\n{comment} {MAGIC}__{side}__ ")
+fn marker(comment: &str, edge: &str) -> String {
+    format!("\n{comment} {MAGIC}__{edge}__ ")
 }
 
 /// Writes a text bundle, whose marker lines start with `comment` (`//`, `#` or `;`).

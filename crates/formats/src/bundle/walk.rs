@@ -41,12 +41,11 @@ pub fn walk(bytes: &[u8]) -> impl Iterator<Item = Result<Stored<'_>, Error>> {
 
 /// The entries of each bundle in `bytes`. None may be compressed; see [`expand_all`].
 pub fn read(bytes: &[u8]) -> Result<Vec<Vec<Entry<'_>>>, Error> {
-    walk(bytes)
-        .map(|stored| match stored? {
-            Stored { contents: Contents::Plain(entries), .. } => Ok(entries),
-            Stored { offset, .. } => Err(Error::CompressedBundle { offset }),
-        })
-        .collect()
+    let entries = |stored| match stored? {
+        Stored { contents: Contents::Plain(entries), .. } => Ok(entries),
+        Stored { offset, .. } => Err(Error::CompressedBundle { offset }),
+    };
+    walk(bytes).map(entries).collect()
 }
 
 /// Refuses `files`, such as an archive's members, if their bundles together expand beyond the limit
@@ -109,7 +108,7 @@ fn read_plain(bundle: Reader<'_>) -> Result<(u64, Vec<Entry<'_>>), Error> {
         entries.push(Entry { id, data: bundle.part("an entry", offset, size)?.bytes() });
         data_end = data_end.max(offset + size);
     }
-    // Entries that all named one large file would make their copies quadratic in the input.
+    // Overlapping entries could make the time to copy them quadratic in the input.
     if entries.iter().map(|entry| entry.data.len() as u64).sum::<u64>() > data_end {
         return Err(bundle.expected("an offload bundle whose entries do not overlap"));
     }

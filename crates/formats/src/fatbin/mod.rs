@@ -2,7 +2,9 @@
 
 mod read;
 
-pub use read::{Container, Entry, Kind, Payload, read};
+pub use read::{Container, Entry, EntryKind, Payload, read};
+
+pub use crate::compat::Kind;
 
 /// The first bytes of a container.
 pub const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();

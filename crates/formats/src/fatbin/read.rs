@@ -18,7 +18,7 @@ const FLAG_OPAQUE: u64 = 0x1_0000;
 
 /// What an entry holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum EntryKind {
     /// Assembly, padded with NULs.
     Ptx,
     /// Machine code.
@@ -33,7 +33,7 @@ pub enum Kind {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry<'a> {
     /// Its format.
-    pub kind: Kind,
+    pub kind: EntryKind,
     /// Such as `sm_90a`.
     pub processor: String,
     /// Where it is stored. The entries of a group share one payload.
@@ -67,7 +67,7 @@ impl<'a> Payload<'a> {
 pub struct Container<'a> {
     /// The bytes that it takes up, as far as its headers are sound.
     pub size: usize,
-    /// Its entries, and what is wrong with the others. Nothing follows an unreadable header.
+    /// Its entries, with an error for each damaged one. Nothing follows an unreadable header.
     pub entries: Vec<Result<Entry<'a>, Error>>,
 }
 
@@ -182,10 +182,10 @@ impl<'a> Header<'a> {
 
     fn entry(&self, payload: Payload<'a>, range: Range<u64>) -> Entry<'a> {
         let kind = match self.kind {
-            KIND_PTX => Kind::Ptx,
-            KIND_CUBIN => Kind::Cubin,
-            KIND_LTO_IR => Kind::LtoIr,
-            other => Kind::Other(other),
+            KIND_PTX => EntryKind::Ptx,
+            KIND_CUBIN => EntryKind::Cubin,
+            KIND_LTO_IR => EntryKind::LtoIr,
+            other => EntryKind::Other(other),
         };
         let suffix = match self.flags & (FLAG_SUFFIX_A | FLAG_SUFFIX_F) {
             0 => "",

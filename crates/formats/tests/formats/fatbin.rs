@@ -1,5 +1,5 @@
 use formats::expand::{self, Codec};
-use formats::fatbin::{self, Entry, Kind};
+use formats::fatbin::{self, Entry, EntryKind};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -35,7 +35,7 @@ proptest! {
         let bytes = fatbin::write(&[(&processor, &ptx), (&processor, &cubin)]).unwrap();
         prop_assert_eq!(fatbin::read(&[&bytes[..], b"next"].concat()).unwrap().size, bytes.len());
 
-        let expected = [(Kind::Ptx, [&ptx[..], b"\0"].concat()), (Kind::Cubin, cubin)];
+        let expected = [(EntryKind::Ptx, [&ptx[..], b"\0"].concat()), (EntryKind::Cubin, cubin)];
         let found = entries(&bytes);
         prop_assert_eq!(found.len(), expected.len());
         for (entry, (kind, mut data)) in found.into_iter().zip(expected) {
@@ -88,7 +88,10 @@ fn a_group_shares_one_stream() {
     ]);
     let found = entries(&bytes);
     let labels = Vec::from_iter(found.iter().map(|it| (it.kind, &*it.processor, it.range.clone())));
-    assert_eq!(labels, [(Kind::Cubin, "sm_80", 0..8), (Kind::Other(0x40), "sm_120f", 8..16)]);
+    assert_eq!(
+        labels,
+        [(EntryKind::Cubin, "sm_80", 0..8), (EntryKind::Other(0x40), "sm_120f", 8..16)]
+    );
     let payload = found[1].payload;
     assert_eq!(
         payload.codec.unwrap().expand(payload.stored, payload.size).unwrap(),

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod amdgpu;
+mod archive;
 mod bitcode;
 mod bundle;
 mod compressed_bundle;

@@ -28,7 +28,7 @@ pub(super) fn check(file: &[u8]) {
     let embedded =
         bundler::embed_offload_binaries(file, &offload_binary::write(&image(b"new"), 22));
     let replaced = bundler::replace_hip_fatbin(file, b"new");
-    let sealed = bundler::seal(file, "tag");
+    let finalized = bundler::finalize(file, "tag");
     let Ok(HostObject { device_code, .. }) = read_object(file) else { return };
     if is_tidy(file) != Some(true) {
         return;
@@ -42,8 +42,8 @@ pub(super) fn check(file: &[u8]) {
     if let Ok(replaced) = replaced {
         assert_eq!(read_object(&replaced).unwrap().device_code, device_code);
     }
-    if let Ok(sealed) = sealed {
-        assert_eq!(read_object(&sealed).unwrap().device_code, []);
+    if let Ok(finalized) = finalized {
+        assert_eq!(read_object(&finalized).unwrap().device_code, []);
     }
 }
 

@@ -8,7 +8,7 @@ use super::Release;
 
 /// Bundles one source's files for several targets into one file, lists a bundle, or takes it apart.
 ///
-/// Flags take one dash or two, and @FILE stands for the words in FILE.
+/// Flags take one dash or two, and @FILE stands for the arguments in FILE.
 #[derive(clap::Parser)]
 #[command(name = "offload-bundler", version)]
 pub(crate) struct Args {

@@ -21,7 +21,7 @@ pub(crate) fn file<'a>(
     let entries = bundle.entries()?;
     let best_for = |wanted| {
         let fit = |id| Target::new(id).fit(wanted, args.hip_openmp_compatible);
-        // Of equals, the last is the maximum, and the first in the file is wanted.
+        // Reversed, because `max_by_key` takes the last of equal entries and we want the first.
         let fitting = entries.iter().rev().filter_map(|entry| Some((fit(entry.id)?, entry)));
         fitting.max_by_key(|&(fit, _)| fit).map(|(_, entry)| entry)
     };
@@ -31,13 +31,12 @@ pub(crate) fn file<'a>(
 
     // Clang unbundles every input of a link, and most are plain host files.
     let is_plain = chosen.iter().all(Option::is_none);
-    (targets.iter().zip(chosen))
-        .map(|(target, entry)| match entry {
-            Some(entry) => bundle.contents(entry),
-            None if is_plain && target.is_host() => Ok(bytes.into()),
-            None => Ok(Cow::default()),
-        })
-        .collect()
+    let output = |(target, entry): (&Target<'_>, _)| match entry {
+        Some(entry) => bundle.contents(entry),
+        None if is_plain && target.is_host() => Ok(bytes.into()),
+        None => Ok(Cow::default()),
+    };
+    targets.iter().zip(chosen).map(output).collect()
 }
 
 /// Each target gets an archive of all entries that suit it.
@@ -60,9 +59,8 @@ pub(crate) fn archive(
             found.push(entry.id.to_owned());
             for (wanted, archive) in targets.iter().zip(&mut archives) {
                 if id.fit(wanted, args.hip_openmp_compatible).is_some() {
-                    let name = member_name(&member.name, id);
-                    archive
-                        .push(Member { name, data: bundle.contents(entry)?.into_owned().into() });
+                    let data = bundle.contents(entry)?.into_owned().into();
+                    archive.push(Member { name: member_name(&member.name, id), data });
                 }
             }
         }

@@ -7,7 +7,7 @@ use super::Release;
 
 /// Packs device images into offload binaries, or extracts them.
 ///
-/// Flags take one dash or two, and @FILE stands for the words in FILE.
+/// Flags take one dash or two, and @FILE stands for the arguments in FILE.
 #[derive(clap::Parser)]
 #[command(name = "offload-packager", version)]
 pub(crate) struct Args {

@@ -69,7 +69,7 @@ fn add(
     Ok(())
 }
 
-/// Names an image as LLVM does, except that the name never leads into another folder.
+/// Names an image as LLVM does, except that the name never leads into another directory.
 fn member<'a>(input: &Path, number: usize, image: &Image<'a>) -> Member<'a> {
     let known = EXTENSIONS.iter().find(|(_, kind)| *kind == image.kind);
     let extension = known.map_or("", |(extension, _)| extension);

@@ -1,4 +1,4 @@
-//! Makes objects whose device code has been linked fit for any later link.
+//! Prepares an object for later links, once its device code has been linked.
 
 use object::elf::ELFMAG;
 
@@ -7,11 +7,11 @@ use crate::kernels::{FATBIN_SYMBOL, HANDLE_SYMBOL};
 use crate::read::{is_for_device_link, read_object};
 use crate::{Error, entries};
 
-/// Removes the device code that is still to be linked. Of a bare bundle the host entry remains.
+/// Removes the device code that is still to be linked. A bare bundle is reduced to its host entry.
 ///
 /// Bitcode cannot be edited, so it is an error if it embeds device code.
 pub fn without_device_code(host: &[u8]) -> Result<Vec<u8>, Error> {
-    // An ELF file's device code is not read: a partial link may have joined it beyond repair.
+    // An ELF file's device code is not read: a partial link may have merged it inseparably.
     let entry = if host.starts_with(&ELFMAG) { None } else { read_object(host)?.host };
     let host = entry.as_deref().unwrap_or(host);
     if formats::bitcode::is_bitcode(host) {
@@ -27,7 +27,7 @@ pub fn without_device_code(host: &[u8]) -> Result<Vec<u8>, Error> {
 /// unlinked device code, and keeps the entry tables apart from those of all other objects.
 ///
 /// `tag` is made of letters, digits and `_`, and differs between the partial links of a program.
-pub fn seal(relocatable: &[u8], tag: &str) -> Result<Vec<u8>, Error> {
+pub fn finalize(relocatable: &[u8], tag: &str) -> Result<Vec<u8>, Error> {
     // Linkers define bounds only for sections that are named like C identifiers.
     if !tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return Err(Error::Write(format!("the tag '{tag}' is not part of a C identifier")));

@@ -1,8 +1,8 @@
-//! Reads which objects and archive members a linker takes from what it prints. The driver uses stubs
-//! instead, since messages can be translated; this stays because the first release made it public.
+//! [`Trial`], from the first release, reads from a linker's messages which members it takes.
 //!
 //! `--trace` names them, with two exceptions: members of one archive may share a name, and mold
 //! names every member that it looks at. For those we also trace symbols that tell them apart.
+#![expect(deprecated)]
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -11,11 +11,12 @@ use bundler::definitions;
 use foldhash::{HashMap, HashSet};
 
 use crate::archive::{Identity, Member, identity};
-use crate::line::os;
+use crate::command::os;
 use crate::scan::Candidate;
 use crate::{Error, Origin, Survey, Taken};
 
 /// A link without device code, run for what the linker says about its inputs.
+#[deprecated(note = "it misreads a linker whose messages are translated")]
 #[derive(Debug)]
 pub struct Trial<'a> {
     suspects: Vec<Suspect<'a>>,
@@ -25,12 +26,12 @@ pub struct Trial<'a> {
 struct Suspect<'a> {
     file: Identity,
     candidate: &'a Candidate,
-    /// The symbols to trace, if its name will not do.
+    /// The symbols to trace, if its name is ambiguous.
     probes: Option<Vec<&'a str>>,
 }
 
 impl<'a> Trial<'a> {
-    /// A trial that settles the doubts of `survey`, for the program `linker`.
+    /// A trial that shows which objects of `survey` the program `linker` takes.
     pub fn new(survey: &'a Survey, linker: &Path) -> Self {
         let real = linker.canonicalize().unwrap_or_else(|_| linker.into());
         let is_mold = real.file_name().is_some_and(|name| name.to_string_lossy().contains("mold"));
@@ -137,7 +138,7 @@ fn short_member(origin: &Origin) -> Option<&OsStr> {
 /// A file, or a member of it.
 type Place<'a> = (Identity, Option<&'a OsStr>);
 
-/// What a linker has said.
+/// A linker's parsed messages.
 #[derive(Default)]
 struct Trace<'a> {
     /// Each place that it has named, alone or as defining a symbol.
@@ -178,7 +179,7 @@ impl<'a> Trace<'a> {
             };
             is_member = true;
             self.seen.insert(((archive, Some(member)), symbol));
-            // A thin archive's member is named from the archive's folder by lld, and from ours by others.
+            // A thin archive's member is named from the archive's directory by lld, and from ours by others.
             if self.thin.contains(&archive) {
                 let file = identify(&path.with_file_name(member)).or(identify(member.as_ref()));
                 self.seen.extend(file.map(|file| ((file, None), symbol)));
@@ -192,48 +193,4 @@ impl<'a> Trace<'a> {
 
 fn identify(path: &Path) -> Option<Identity> {
     path.metadata().ok().map(|metadata| identity(&metadata))
-}
-
-#[cfg(test)]
-mod tests {
-    use bundler::Machine;
-    use formats::bitcode::{External, Role};
-    use formats::offload_binary::{self, Image, ImageKind, Producer};
-
-    use super::*;
-    use crate::Scanner;
-
-    fn object_that_defines(name: &str) -> Vec<u8> {
-        let (name, role) = (name.as_bytes(), Role::Definition);
-        let symbol =
-            External { name, role, is_weak: false, is_thread_local: false, is_exported: true };
-        let host = bundler::stub(Machine::X86_64, &[symbol], &[], name).unwrap();
-        let strings = vec![("triple", "x86_64-pc-linux-gnu")];
-        let image = Image {
-            kind: ImageKind::Object,
-            producer: Producer::OpenMp,
-            flags: 0,
-            strings,
-            data: &host,
-        };
-        bundler::embed_offload_binaries(&host, &offload_binary::write(&image, 19)).unwrap()
-    }
-
-    #[test]
-    fn members_are_told_by_their_names_and_namesakes_by_their_symbols() {
-        let [one, two, three] = ["one", "two", "three"].map(object_that_defines);
-        let members = [(&b"same.o"[..], &one[..]), (b"same.o", &two), (b"other.o", &three)];
-        let archive = tempfile::NamedTempFile::new().unwrap();
-        formats::archive::write(archive.as_file(), &members).unwrap();
-        let words = [archive.path().into()];
-        let survey =
-            Survey::new(&mut Scanner::default(), &words, &Default::default(), &[]).unwrap();
-
-        let trial = Trial::new(&survey, "ld".as_ref());
-        assert!(trial.flags().contains(&"--trace-symbol=two".into()));
-        let printed =
-            format!("{0}(other.o)\nld: {0}(same.o): definition of two", archive.path().display());
-        let taken = trial.taken(printed.as_bytes()).unwrap();
-        assert_eq!(Vec::from_iter(taken.objects.iter().map(|it| &it.host)), [&two, &three]);
-    }
 }
