@@ -8,10 +8,13 @@ use std::collections::{BTreeSet, HashSet};
 use formats::bitcode;
 
 use crate::entries::{self, SYMBOL_PREFIX};
-use crate::register::FATBIN_SYMBOL;
-use crate::{Error, Language, calls, symbols};
+use crate::{Error, Language, strings, symbols};
 
 const STUB: &str = "__device_stub__";
+/// The symbols by which HIP's host code refers to its fat binary. Both are followed by `_` and
+/// the unit's ID, if it has one.
+pub(crate) const FATBIN_SYMBOL: &str = "__hip_fatbin";
+pub(crate) const HANDLE_SYMBOL: &str = "__hip_gpubin_handle";
 
 /// The kernels that a host object or host bitcode defines, sorted, and named as by
 /// [`without_unit_postfix`].
@@ -19,7 +22,8 @@ pub fn hip_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
     let defined = symbols(host)?.into_iter().filter(|symbol| symbol.is_defined);
     // LTO tells local symbols apart by a suffix.
     let names: HashSet<_> = defined.filter_map(|symbol| symbol.name.split('.').next()).collect();
-    let kernel_of = |stub| readings(stub).into_iter().find(|name| names.contains(name.as_str()));
+    let kernel_of =
+        |stub| kernel_names(stub).into_iter().find(|name| names.contains(name.as_str()));
     let mut kernels: BTreeSet<_> = names.iter().copied().filter_map(kernel_of).collect();
     let named = named_to_runtime(host, Language::Hip);
     kernels.extend(named.iter().map(|name| without_unit_postfix(name).to_owned()));
@@ -30,7 +34,7 @@ pub fn hip_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
 pub fn cuda_kernels(host: &[u8]) -> Result<Vec<String>, Error> {
     let symbols = symbols(host)?;
     let stubbed: HashSet<String> =
-        symbols.iter().flat_map(|symbol| readings(symbol.name)).collect();
+        symbols.iter().flat_map(|symbol| kernel_names(symbol.name)).collect();
     let entries = symbols.iter().filter_map(|symbol| symbol.name.strip_prefix(SYMBOL_PREFIX));
     let is_kernel =
         |name: &&str| name.split("__intern__").next().is_some_and(|it| stubbed.contains(it));
@@ -45,27 +49,24 @@ fn named_to_runtime(host: &[u8], language: Language) -> Vec<String> {
     let Ok(elf) = object::File::parse(host) else { return Vec::new() };
     let function =
         if language == Language::Hip { "__hipRegisterFunction" } else { "__cudaRegisterFunction" };
-    let passed =
-        calls::strings_passed_to(&elf, function).into_iter().filter(|it| it.starts_with(b"_Z"));
+    let passed = strings::passed_to(&elf, function).into_iter().filter(|it| it.starts_with(b"_Z"));
     let mut names = entries::kernels_of(host, language).unwrap_or_default();
     names.extend(passed.map(|name| String::from_utf8_lossy(name).into_owned()));
     names
 }
 
-/// The kernels that a finished object registers. A stub's name suggests one, but only a string in the
-/// object says how the device names it.
+/// The kernels that a finished object registers. A stub's name gives candidates, and a matching
+/// string in the object confirms one.
 pub(crate) fn registered(host: &[u8], language: Language) -> Result<BTreeSet<String>, Error> {
     let stubs = symbols(host)?.into_iter().filter(|symbol| symbol.is_defined);
-    let suggested: HashSet<Vec<u8>> =
-        stubs.flat_map(|it| readings(it.name)).map(Vec::from).collect();
+    let suggested: HashSet<_> = stubs.flat_map(|it| kernel_names(it.name)).collect();
     let mut kernels = BTreeSet::from_iter(named_to_runtime(host, language));
     let mut confirm = |text: &[u8]| {
-        kernels
-            .extend(suggested.contains(text).then(|| String::from_utf8_lossy(text).into_owned()));
+        kernels.extend(str::from_utf8(text).ok().and_then(|it| suggested.get(it)).cloned());
         false
     };
     match object::File::parse(host) {
-        Ok(elf) => _ = calls::constant_strings(&elf).into_iter().any(confirm),
+        Ok(elf) => _ = strings::constants(&elf).into_iter().any(confirm),
         Err(_) => _ = bitcode::any_text(host, &mut confirm).map_err(Error::Bitcode)?,
     }
     Ok(kernels)
@@ -74,7 +75,7 @@ pub(crate) fn registered(host: &[u8], language: Language) -> Result<BTreeSet<Str
 /// The strings among the constant data of a linked file that could name a kernel.
 pub fn names_in_data(linked: &[u8]) -> Vec<&str> {
     let Ok(elf) = object::File::parse(linked) else { return Vec::new() };
-    let names = calls::constant_strings(&elf).into_iter().filter_map(|text| {
+    let names = strings::constants(&elf).into_iter().filter_map(|text| {
         // Other data may come right before a string.
         let length = text.iter().rev().take_while(|byte| byte.is_ascii_graphic()).count();
         let text = str::from_utf8(&text[text.len() - length..]).ok()?;
@@ -109,9 +110,9 @@ pub fn without_unit_postfix(symbol: &str) -> &str {
     }
 }
 
-/// What the kernel of `stub` may be called. A mangled identifier follows its length, but the
-/// identifier before it may end in digits too.
-fn readings(stub: &str) -> Vec<String> {
+/// The names that the kernel of `stub` may have. A mangled identifier starts with its length, which
+/// is ambiguous if the identifier before it ends in digits.
+fn kernel_names(stub: &str) -> Vec<String> {
     let Some((before, after)) = stub.split_once(STUB) else { return Vec::new() };
     if before.is_empty() {
         return vec![after.to_owned()];

@@ -3,30 +3,15 @@
 use std::borrow::Cow;
 
 use formats::bundle::{self, Id};
-use formats::offload_binary::{self, Image, Producer};
+use formats::host::{self, HostFile, Section};
+use formats::offload_binary::{self, Image};
 use formats::{bitcode, fatbin};
-use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, SectionHeader};
-use object::{Endianness, FileKind};
 
-use crate::error::{Error, damaged};
-use crate::{EntryTables, Machine, entries};
+use crate::parse::{Elf32, Elf64, by_format, host_file};
+use crate::{EntryTables, Error, Language, Machine, entries};
 
 const HIP_REGISTRATION: [&str; 3] =
-    [".hipFatBinSegment", entries::HIP_SECTION, entries::SHARED_SECTION];
-
-/// The programming model that device code belongs to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Language {
-    /// OpenMP.
-    OpenMp,
-    /// HIP.
-    Hip,
-    /// CUDA.
-    Cuda,
-    /// SYCL.
-    Sycl,
-}
+    [host::HIP_WRAPPERS, entries::HIP_SECTION, entries::SHARED_SECTION];
 
 /// One target's code from one translation unit. Only what was embedded in bitcode, or
 /// compressed, is owned.
@@ -38,7 +23,7 @@ pub struct DeviceCode<'a> {
     pub triple: Cow<'a, str>,
     /// The target ID, or `""`.
     pub processor: Cow<'a, str>,
-    /// Target features such as `+ptx84`. Bundles record none.
+    /// Target features such as `+ptx84`. Bundles record none, and our own link does not use them.
     pub features: Vec<Cow<'a, str>>,
     /// Bitcode or a relocatable object.
     pub data: Cow<'a, [u8]>,
@@ -61,7 +46,7 @@ pub struct HostObject<'a> {
     pub may_register_hip: bool,
     /// Where its OpenMP entries are.
     pub tables: EntryTables,
-    /// What the host code is for. `None` for any other host.
+    /// The host's instruction set, or `None` if it is not supported.
     pub machine: Option<Machine>,
     /// If the file is a bare bundle, the entry that the linker must be given in its place.
     pub host: Option<Cow<'a, [u8]>>,
@@ -80,95 +65,79 @@ pub fn read_object(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
 }
 
 fn read_host(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
-    match FileKind::parse(bytes) {
-        Ok(FileKind::Elf32) => read_elf::<FileHeader32<Endianness>>(bytes),
-        Ok(FileKind::Elf64) => read_elf::<FileHeader64<Endianness>>(bytes),
-        _ if bitcode::is_bitcode(bytes) => read_bitcode(bytes),
-        _ => Err(Error::NotElf),
-    }
-}
-
-fn read_elf<Elf: FileHeader>(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
-    let header = Elf::parse(bytes).map_err(damaged)?;
-    let endian = header.endian().map_err(damaged)?;
-    if header.e_type(endian) != elf::ET_REL {
+    let of_bitcode = |bytes| Ok((Machine::of_triple(&bitcode::triple(bytes)?), true));
+    let (machine, is_relocatable) =
+        by_format(bytes, Machine::of_elf::<Elf32>, Machine::of_elf::<Elf64>, of_bitcode)?;
+    if !is_relocatable {
         return Err(Error::NotRelocatable);
     }
-    let sections = header.sections(endian, bytes).map_err(damaged)?;
+    let file = host_file(bytes)?;
+    let has = |section| file.has(section) == Ok(true);
+    Ok(HostObject {
+        device_code: unlinked_code(&file)?,
+        has_hip_fatbin: file.has(bundle::HIP_SECTION).map_err(Error::Bitcode)?,
+        has_relocatable_fatbin: has(fatbin::RELOCATABLE_SECTION),
+        has_openmp_images: file.headers.is_some() && has(offload_binary::RELOCATABLE_SECTION),
+        may_register_hip: HIP_REGISTRATION.into_iter().any(has),
+        tables: EntryTables {
+            has_own: has(entries::OPENMP_SECTION),
+            has_shared: has(entries::SHARED_SECTION),
+        },
+        machine,
+        host: None,
+    })
+}
 
-    let mut object = HostObject { machine: Machine::of_elf(header, endian), ..Default::default() };
-    let mut is_merged = false;
-    let mut indivisible = None;
-    for section in sections.iter() {
-        let name = sections.section_name(endian, section).map_err(damaged)?;
-        object.has_hip_fatbin |= name == bundle::HIP_SECTION.as_bytes();
-        object.has_relocatable_fatbin |= name == fatbin::RELOCATABLE_SECTION.as_bytes();
-        object.has_openmp_images |= name == offload_binary::RELOCATABLE_SECTION.as_bytes();
-        object.may_register_hip |= HIP_REGISTRATION.iter().any(|it| name == it.as_bytes());
-        object.tables.has_own |= name == entries::OPENMP_SECTION.as_bytes();
-        object.tables.has_shared |= name == entries::SHARED_SECTION.as_bytes();
-        // Device code that the program loads has been linked already.
-        if section.sh_flags(endian).contains(elf::SHF_ALLOC) {
-            continue;
-        }
-        let Ok(name) = str::from_utf8(name) else { continue };
-        let data = || section.data(endian, bytes).map_err(damaged);
-        let offset = section.sh_offset(endian).into();
-        let unknown_kind = || Error::UnknownKind { section: name.to_owned(), offset };
-        let in_section = |cause| Error::Container { section: name.to_owned(), offset, cause };
+/// Whether sections of this name are input to a device link, unless they are loaded.
+pub(crate) fn is_for_device_link(section: &str) -> bool {
+    section == offload_binary::SECTION || host::bundle_id(section).is_some()
+}
 
-        if name == offload_binary::SECTION {
-            for image in offload_binary::read(data()?).map_err(in_section)? {
-                object.device_code.push(from_image(&image).ok_or_else(unknown_kind)?);
+fn unlinked_code<'a>(file: &HostFile<'a>) -> Result<Vec<DeviceCode<'a>>, Error> {
+    let (mut found, mut is_merged, mut indivisible) = (Vec::new(), false, None);
+    for section in file.sections(is_for_device_link) {
+        let Section { name, header, data, damage } = section.map_err(Error::Bitcode)?;
+        let (Some((_, header)), &Cow::Borrowed(data)) = (header, &data) else {
+            for image in offload_binary::read(&data).map_err(Error::Embedded)? {
+                let unknown = || Error::UnknownEntry(image.triple().to_owned());
+                found.push(from_image(&image).ok_or_else(unknown)?.into_owned());
             }
-        } else if let Some(id) = name.strip_prefix(bundle::MAGIC) {
-            let data = data()?;
-            let files = if is_host(id) {
-                // Each object that `ld -r` merged gave one zero byte.
-                is_merged |= data.starts_with(&[0, 0]);
-                continue;
-            } else if bitcode::is_bitcode(data) || data.iter().all(|&byte| byte == 0) {
-                bitcode::split(data).map_err(in_section)?
-            } else {
-                indivisible = Some(name);
-                vec![data]
-            };
-            for file in files {
-                object.device_code.push(from_bundle_entry(id, file).ok_or_else(unknown_kind)?);
+            continue;
+        };
+        let unknown_kind = || Error::UnknownKind { section: name.into(), offset: header.offset };
+        let in_section =
+            |cause| Error::Container { section: name.into(), offset: header.offset, cause };
+        match host::bundle_id(name) {
+            // Device code that the program loads has been linked already.
+            _ if header.is_loaded => {}
+            _ if let Some(damage) = damage => return Err(Error::Damaged(damage.to_string())),
+            // Each object that `ld -r` merged contributed one zero byte.
+            Some(id) if is_host(id) => is_merged |= data.starts_with(&[0, 0]),
+            Some(id) => {
+                let files = if bitcode::is_bitcode(data) || data.iter().all(|&byte| byte == 0) {
+                    bitcode::split(data).map_err(in_section)?
+                } else {
+                    indivisible = Some(name);
+                    vec![data]
+                };
+                for file in files {
+                    found.push(from_bundle_entry(id, file).ok_or_else(unknown_kind)?);
+                }
+            }
+            None => {
+                for image in offload_binary::read(data).map_err(in_section)? {
+                    found.push(from_image(&image).ok_or_else(unknown_kind)?);
+                }
             }
         }
     }
     match indivisible {
         Some(section) if is_merged => Err(Error::Merged { section: section.to_owned() }),
-        _ => Ok(object),
+        _ => Ok(found),
     }
 }
 
-fn read_bitcode(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
-    let mut device_code = Vec::new();
-    for embedded in bitcode::embedded_objects(bytes).map_err(Error::Bitcode)? {
-        for image in offload_binary::read(&embedded).map_err(Error::Embedded)? {
-            let unknown = || Error::UnknownEntry(image.triple().to_owned());
-            device_code.push(from_image(&image).ok_or_else(unknown)?.into_owned());
-        }
-    }
-    let has = |section| bitcode::has_data_in(bytes, section) == Ok(true);
-    Ok(HostObject {
-        device_code,
-        tables: EntryTables {
-            has_own: has(entries::OPENMP_SECTION),
-            has_shared: has(entries::SHARED_SECTION),
-        },
-        has_hip_fatbin: bitcode::has_data_in(bytes, bundle::HIP_SECTION).map_err(Error::Bitcode)?,
-        has_relocatable_fatbin: has(fatbin::RELOCATABLE_SECTION),
-        has_openmp_images: false,
-        may_register_hip: HIP_REGISTRATION.into_iter().any(has),
-        machine: Machine::of_triple(&bitcode::triple(bytes).map_err(Error::Bitcode)?),
-        host: None,
-    })
-}
-
-/// Bitcode has no sections to put entries in, so `-fgpu-rdc -flto` bundles it with them.
+/// Bitcode has no sections to put entries in, so `-fgpu-rdc -flto` writes a bare bundle.
 fn read_bundle(bytes: &[u8]) -> Result<HostObject<'_>, Error> {
     let entries = bundle::read(bytes).map_err(Error::Bundle)?.into_iter().flatten();
     let (hosts, devices): (Vec<_>, Vec<_>) =
@@ -187,16 +156,19 @@ fn is_host(id: &str) -> bool {
     id.starts_with("host-")
 }
 
+fn language(name: &str) -> Option<Language> {
+    match name {
+        "openmp" => Some(Language::OpenMp),
+        "cuda" => Some(Language::Cuda),
+        "hip" => Some(Language::Hip),
+        "sycl" => Some(Language::Sycl),
+        _ => None,
+    }
+}
+
 fn from_image<'a>(image: &Image<'a>) -> Option<DeviceCode<'a>> {
-    let language = match image.producer {
-        Producer::OpenMp => Language::OpenMp,
-        Producer::Cuda => Language::Cuda,
-        Producer::Hip => Language::Hip,
-        Producer::Sycl => Language::Sycl,
-        Producer::None | Producer::Other(_) => return None,
-    };
     Some(DeviceCode {
-        language,
+        language: language(image.producer.name())?,
         triple: image.triple().into(),
         processor: image.arch().into(),
         features: image.string("feature").split_terminator(',').map(Cow::from).collect(),
@@ -207,15 +179,8 @@ fn from_image<'a>(image: &Image<'a>) -> Option<DeviceCode<'a>> {
 
 fn from_bundle_entry<'a>(id: &'a str, data: &'a [u8]) -> Option<DeviceCode<'a>> {
     let Id { kind, triple, processor } = Id::parse(id)?;
-    let language = match kind {
-        "openmp" => Language::OpenMp,
-        "cuda" => Language::Cuda,
-        "hip" | "hipv4" => Language::Hip,
-        "sycl" => Language::Sycl,
-        _ => return None,
-    };
     Some(DeviceCode {
-        language,
+        language: language(if kind == "hipv4" { "hip" } else { kind })?,
         triple: triple.into(),
         processor: processor.into(),
         features: Vec::new(),

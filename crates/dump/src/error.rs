@@ -14,26 +14,24 @@ pub(crate) enum Error {
     Unsupported(&'static str),
     #[error("damaged {format}: {cause}")]
     Damaged { format: &'static str, cause: String },
-    #[error("{size} bytes at offset {offset:#x} are needed, but only {available} are there")]
-    Truncated { offset: u64, size: u64, available: u64 },
     #[error("it holds more than the limit of {} GiB", .0 >> 30)]
     TooLarge(u64),
     #[error("archives and wheels are nested more than {0} deep")]
     TooDeep(usize),
-    #[error("expected an offload binary, an offload bundle or an NVIDIA fat binary")]
-    NoContainer,
     #[error("`{0}` is not the ID of a bundle entry")]
     BadId(String),
     #[error("entry {0} does not point at a SYCL image")]
     BadSyclEntry(usize),
     #[error("cannot write '{}': {cause}", path.display())]
-    Folder { path: PathBuf, cause: io::Error },
+    Directory { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     File(#[from] files::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
     Container(#[from] formats::Error),
+    #[error(transparent)]
+    Damage(#[from] formats::Damage),
     #[error("in {place} (at offset {offset:#x}): {cause}")]
     Within { place: String, offset: u64, cause: Box<Error> },
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::elf::{self, File};
 use crate::error::Error;
 use crate::find;
-use crate::image::{self, Kind};
+use crate::image::{self, Format};
 use crate::span::Span;
 
 /// Substitutions let a short symbol stand for a name of any length.
@@ -45,18 +45,17 @@ impl Kernel {
 }
 
 /// `None` for a format that has no table of kernels.
-pub(crate) fn read(data: &Span, stated: Kind) -> Result<Option<Vec<Kernel>>, Error> {
-    match (find::kind_of(data), stated) {
-        (Kind::None, Kind::Elf | Kind::Cubin) => Err(elf::damaged("its header is missing")),
-        (Kind::Fatbinary, _) => read_fatbin(data).map(Some),
+pub(crate) fn read(data: &Span, stated: Format) -> Result<Option<Vec<Kernel>>, Error> {
+    match (find::format_of(data), stated) {
+        (Format::None, Format::Elf | Format::Cubin) => Err(elf::damaged("its header is missing")),
+        (Format::Fatbinary, _) => read_fatbin(data).map(Some),
         _ => read_bare(data),
     }
 }
 
 /// An offload binary may hold a whole fat binary as one image.
 fn read_fatbin(data: &Span) -> Result<Vec<Kernel>, Error> {
-    let images = find::containers::one(data, false)?.images;
-    let images = images.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let images = find::containers::one(data)?.into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut kernels = Vec::new();
     for found in image::read_all(&Vec::from_iter(&images), |_, data| read_bare(&data)) {
         kernels.extend(found?.unwrap_or_default());
@@ -65,19 +64,18 @@ fn read_fatbin(data: &Span) -> Result<Vec<Kernel>, Error> {
 }
 
 fn read_bare(data: &[u8]) -> Result<Option<Vec<Kernel>>, Error> {
-    Ok(Some(match find::kind_of(data) {
-        Kind::Cubin => nvidia(&File::parse(data)?)?,
-        Kind::Elf if elf::machine(data) == Some(EM_AMDGPU) => amd(&File::parse(data)?)?,
-        Kind::SpirV => spirv::entry_points(data)?.into_iter().map(Kernel::named).collect(),
+    Ok(Some(match find::format_of(data) {
+        Format::Cubin => nvidia(&File::parse(data)?)?,
+        Format::Elf if elf::machine(data) == Some(EM_AMDGPU) => amd(&File::parse(data)?)?,
+        Format::SpirV => spirv::entry_points(data)?.into_iter().map(Kernel::named).collect(),
         _ => return Ok(None),
     }))
 }
 
 fn amd(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
     if file.header.e_ident[EI_ABIVERSION] == 0 || file.sections.is_empty() {
-        return Err(Error::Unsupported(
-            "the kernels of code objects of version 2 or without sections",
-        ));
+        let what = "the kernels of code objects of version 2 or without sections";
+        return Err(Error::Unsupported(what));
     }
     let sizes: HashMap<_, _> =
         functions(file)?.into_iter().map(|(_, name, symbol)| (name, symbol.st_size)).collect();
@@ -110,10 +108,8 @@ fn amd(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
 fn nvidia(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
     let usages = cubin::usage(file.data_of(cubin::INFO_SECTION)?)?;
     let sections = |prefix| -> HashMap<_, _> {
-        file.sections
-            .iter()
-            .filter_map(|it| Some((file.name(it).strip_prefix(prefix)?, it)))
-            .collect()
+        let sections = file.sections.iter();
+        sections.filter_map(|it| Some((file.name(it).strip_prefix(prefix)?, it))).collect()
     };
     let [text, shared, local] = [".text.", ".nv.shared.", ".nv.local."].map(sections);
     let functions = functions(file)?.into_iter();

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use files::Bytes;
+use formats::slice;
 
 use crate::error::Error;
 
@@ -10,7 +11,7 @@ use crate::error::Error;
 pub(crate) struct Span {
     bytes: Bytes,
     offset: u64,
-    /// Decoded bytes are nowhere in the file, so all their parts have the offset of their source.
+    /// Decoded bytes are not in the file, so each part reports the offset of the encoded bytes.
     is_decoded: bool,
 }
 
@@ -20,7 +21,7 @@ impl Span {
         Self { bytes, offset: 0, is_decoded: false }
     }
 
-    /// What these bytes expand or decode to.
+    /// Wraps `bytes` that were expanded or decoded from this span.
     pub(crate) fn decoded(&self, bytes: Vec<u8>) -> Self {
         Self { bytes: bytes.into(), offset: self.offset, is_decoded: true }
     }
@@ -39,7 +40,7 @@ impl Span {
     }
 
     pub(crate) fn part(&self, offset: u64, size: u64) -> Result<Self, Error> {
-        slice(self, offset, size).map(|part| self.of(part))
+        Ok(self.of(slice(self, offset, size)?))
     }
 
     /// `part` must be borrowed from this span.
@@ -55,10 +56,4 @@ impl Deref for Span {
     fn deref(&self) -> &[u8] {
         &self.bytes
     }
-}
-
-pub(crate) fn slice(bytes: &[u8], offset: u64, size: u64) -> Result<&[u8], Error> {
-    let available = (bytes.len() as u64).saturating_sub(offset);
-    let range = offset as usize..offset.saturating_add(size) as usize;
-    bytes.get(range).ok_or(Error::Truncated { offset, size, available })
 }

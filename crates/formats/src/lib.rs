@@ -6,11 +6,16 @@ pub mod amdgpu;
 pub mod archive;
 pub mod bitcode;
 pub mod bundle;
+mod compat;
+#[doc(hidden)]
+pub mod container;
 pub mod cubin;
 pub mod depfile;
 mod error;
 pub mod expand;
 pub mod fatbin;
+#[doc(hidden)]
+pub mod host;
 pub mod offload_binary;
 mod reader;
 pub mod spirv;
@@ -18,3 +23,5 @@ mod string_table;
 pub mod sycl;
 
 pub use error::Error;
+#[doc(hidden)]
+pub use {error::Damage, reader::slice};

@@ -15,13 +15,13 @@ pub const SECTION_TYPE: u32 = 0x6fff_4c0b;
 /// The alignment of an offload binary, of its size, and of the image in it.
 pub const ALIGN: usize = 8;
 
-const HEADER_SIZE: usize = 32;
+pub(crate) const HEADER_SIZE: usize = 32;
 const ENTRY_SIZE: usize = 40;
 const V1_STRING_RECORD_SIZE: usize = 16;
 const V2_STRING_RECORD_SIZE: usize = 24;
 
-/// Entries may share strings and images. If all named one large part, the work of reading and
-/// copying would be quadratic, so together they may name this many times the binary's size.
+/// Entries may share strings and images. Unlimited sharing would make reading quadratic, so
+/// together they may refer to at most this many times the binary's size.
 const MAX_SHARING: u64 = 16;
 
 /// The file format of an image.
@@ -46,30 +46,26 @@ pub enum ImageKind {
 }
 
 impl ImageKind {
+    /// Each at the position of its number in a file.
+    const KNOWN: [Self; 7] = [
+        Self::None,
+        Self::Object,
+        Self::Bitcode,
+        Self::Cubin,
+        Self::Fatbin,
+        Self::Ptx,
+        Self::SpirV,
+    ];
+
     fn decode(number: u16) -> Self {
-        match number {
-            0 => Self::None,
-            1 => Self::Object,
-            2 => Self::Bitcode,
-            3 => Self::Cubin,
-            4 => Self::Fatbin,
-            5 => Self::Ptx,
-            6 => Self::SpirV,
-            other => Self::Other(other),
-        }
+        Self::KNOWN.get(usize::from(number)).copied().unwrap_or(Self::Other(number))
     }
 
     fn encode(self, llvm_major: u32) -> u16 {
         match self {
-            Self::None => 0,
-            Self::Object => 1,
-            Self::Bitcode => 2,
-            Self::Cubin => 3,
-            Self::Fatbin => 4,
-            Self::Ptx => 5,
-            Self::SpirV if llvm_major < 23 => 0,
-            Self::SpirV => 6,
             Self::Other(number) => number,
+            Self::SpirV if llvm_major < 23 => 0,
+            _ => Self::KNOWN.iter().position(|&known| known == self).unwrap_or(0) as u16,
         }
     }
 }
@@ -92,6 +88,18 @@ pub enum Producer {
 }
 
 impl Producer {
+    /// Its name in bundle IDs and in the packager's `kind=`.
+    #[doc(hidden)]
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenMp => "openmp",
+            Self::Cuda => "cuda",
+            Self::Hip => "hip",
+            Self::Sycl => "sycl",
+            Self::None | Self::Other(_) => "none",
+        }
+    }
+
     fn decode(number: u16) -> Self {
         match number {
             0 => Self::None,

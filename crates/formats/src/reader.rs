@@ -1,6 +1,13 @@
 //! Bounds-checked little-endian reading that remembers where in the input it is.
 
-use crate::Error;
+use crate::{Damage, Error};
+
+/// The `size` bytes at `offset`.
+pub fn slice(bytes: &[u8], offset: u64, size: u64) -> Result<&[u8], Damage> {
+    let available = (bytes.len() as u64).saturating_sub(offset);
+    let range = offset as usize..offset.saturating_add(size) as usize;
+    bytes.get(range).ok_or(Damage::Truncated { offset, size, available })
+}
 
 /// A part of the input. Reading a value consumes it; `part` and `from` do not.
 #[derive(Clone, Copy)]
@@ -30,17 +37,10 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn part(&self, what: &'static str, start: u64, size: u64) -> Result<Self, Error> {
         let offset = self.offset.saturating_add(start);
-        let length = self.bytes.len() as u64;
-        match start.checked_add(size) {
-            Some(end) if end <= length => {
-                Ok(Self { bytes: &self.bytes[start as usize..end as usize], offset, what })
-            }
-            _ => Err(Error::Truncated {
-                what,
-                offset,
-                size,
-                available: length.saturating_sub(start),
-            }),
+        let available = (self.bytes.len() as u64).saturating_sub(start);
+        match self.bytes.get(start as usize..start.saturating_add(size) as usize) {
+            Some(bytes) => Ok(Self { bytes, offset, what }),
+            None => Err(Error::Truncated { what, offset, size, available }),
         }
     }
 

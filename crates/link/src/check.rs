@@ -6,10 +6,10 @@ use files::Bytes;
 use foldhash::{HashMap, HashMapExt};
 use target::{Model, Target};
 
-use crate::{Error, Object, Origin, scan};
+use crate::{Error, Object, Origin, archive};
 
-/// Checks the OpenMP `images` against the table of kernels in `program`, which is what the runtime
-/// goes by. `inputs` are searched only to say whose kernel is missing.
+/// Checks the OpenMP `images` against the table of kernels in `program`, which the runtime uses.
+/// `inputs` are searched only to say whose kernel is missing.
 pub fn check_openmp(
     program: &[u8],
     images: &[(&Target, Bytes)],
@@ -21,22 +21,21 @@ pub fn check_openmp(
         return Err(Error::SharedTable);
     }
     let mut kernels = entries.into_iter().filter(|entry| entry.is_kernel).map(|entry| entry.name);
-    let symbols: Vec<_> = images
-        .iter()
-        .map(|(target, image)| Ok((*target, definitions(image)?)))
-        .collect::<Result<_, Error>>()?;
+    let symbols = images.iter().map(|(target, image)| Ok((*target, copies_by_name(image)?)));
+    let symbols = symbols.collect::<Result<Vec<_>, Error>>()?;
 
     let missing = kernels.find_map(|kernel| {
         match symbols.iter().find(|(_, names)| !names.contains_key(&*kernel)) {
-            Some((target, _)) => Some((kernel, Some(Box::new((*target).clone())))),
+            Some((target, _)) => Some((kernel, Some(*target))),
             None => symbols.is_empty().then_some((kernel, None)),
         }
     });
     let Some((kernel, target)) = missing else { return Ok(()) };
     let launches =
         |host: &[u8]| bundler::openmp_kernels(host).is_ok_and(|names| names.contains(&kernel));
-    let origin = inputs.iter().find_map(|path| scan::find_object(path, launches));
-    Err(Error::MissingKernel { kernel, target, origin })
+    let mut members = inputs.iter().flat_map(|path| archive::members_of(path).unwrap_or_default());
+    let origin = members.find(|member| launches(&member.bytes)).map(|member| member.origin);
+    Err(Error::missing_kernel(&kernel, target, origin.as_ref()))
 }
 
 /// Checks the HIP or CUDA `images` against the kernels that `objects` register.
@@ -50,16 +49,14 @@ pub fn check_registered(
         launched.extend(object.kernels(model)?.into_iter().map(|kernel| (&object.origin, kernel)));
     }
     for &(target, ref image) in images {
-        let mut names = definitions(image)?;
+        let mut names = copies_by_name(image)?;
         for (origin, kernel) in &launched {
-            // Static kernels of one name are a kernel each; instances of a template are one.
+            // Each unit's static kernel needs its own copy. Template instances share one.
             match names.get_mut(kernel.as_str()) {
                 Some(Copies::Shared) => {}
                 Some(Copies::OnePerUnit(left @ 1..)) => *left -= 1,
                 _ => {
-                    let (target, origin) =
-                        (Some(Box::new(target.clone())), Some((*origin).clone()));
-                    return Err(Error::MissingKernel { kernel: kernel.clone(), target, origin });
+                    return Err(Error::missing_kernel(kernel, Some(target), Some(origin)));
                 }
             }
         }
@@ -73,13 +70,14 @@ enum Copies {
 }
 
 /// The symbols that a runtime can look up.
-fn definitions(image: &[u8]) -> Result<HashMap<&str, Copies>, Error> {
-    let symbols = bundler::symbols(image).map_err(|cause| Error::Unchecked(cause.to_string()))?;
+fn copies_by_name(image: &[u8]) -> Result<HashMap<&str, Copies>, Error> {
+    let symbols =
+        bundler::definitions(image).map_err(|cause| Error::Unchecked(cause.to_string()))?;
     let mut names = HashMap::with_capacity(symbols.len());
-    for symbol in symbols.into_iter().filter(|symbol| symbol.is_defined && !symbol.is_local) {
-        let name = bundler::without_unit_postfix(symbol.name);
+    for symbol in symbols {
+        let name = bundler::without_unit_postfix(symbol);
         match names.entry(name).or_insert(Copies::OnePerUnit(0)) {
-            copies if name == symbol.name => *copies = Copies::Shared,
+            copies if name == symbol => *copies = Copies::Shared,
             Copies::OnePerUnit(count) => *count += 1,
             Copies::Shared => {}
         }

@@ -1,17 +1,9 @@
-//! What must hold for any linker script and any archive.
+//! What must hold for any linker script.
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::archive;
-use crate::line::Name;
+use crate::command::Input;
 use crate::script::{self, Script};
-
-/// What is read of an archive by hand lies within it.
-pub fn check_archive(bytes: &[u8]) {
-    let names = archive::index(bytes).into_iter().map(|(name, _)| name);
-    let members = archive::thin_members(bytes).unwrap_or_default().into_iter().map(|it| it.name);
-    assert!(names.chain(members).all(|name| name.len() < bytes.len()));
-}
 
 /// A comment before it changes nothing, and what it names can be named again.
 pub fn check_script(text: &[u8]) {
@@ -20,16 +12,16 @@ pub fn check_script(text: &[u8]) {
 
     assert_eq!(script::renamed(text, |_| None), text);
     let renamed = Script::parse(&script::renamed(text, |_| Some("/a b".into())));
-    assert_eq!(renamed.inputs, vec![Name::File("/a b".into()); script.inputs.len()]);
+    assert_eq!(renamed.inputs, vec![Input::File("/a b".into()); script.inputs.len()]);
 
     let inputs = script.inputs.iter().map(|name| match name {
-        Name::File(path) | Name::Script(path) => ("INPUT", path.as_os_str().as_bytes().to_vec()),
-        Name::Library(name) => ("GROUP", [b"-l", name.as_bytes()].concat()),
+        Input::File(path) | Input::Script(path) => ("INPUT", path.as_os_str().as_bytes().to_vec()),
+        Input::Library(name) => ("GROUP", [b"-l", name.as_bytes()].concat()),
     });
-    let folders =
-        script.folders.iter().map(|it| ("SEARCH_DIR", it.as_os_str().as_bytes().to_vec()));
+    let directories =
+        script.directories.iter().map(|it| ("SEARCH_DIR", it.as_os_str().as_bytes().to_vec()));
     let mut written = Vec::new();
-    for (command, name) in inputs.chain(folders) {
+    for (command, name) in inputs.chain(directories) {
         // There is no escape, so a name with a quote in it was a bare word.
         let quote = if name.contains(&b'"') { &b""[..] } else { b"\"" };
         written.extend([command.as_bytes(), b"(", quote, &name, quote, b")\n"].concat());

@@ -1,52 +1,12 @@
 //! A host object and the device code in it.
 
-use std::ffi::{OsStr, OsString};
-use std::fmt;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-
 use bundler::{DeviceCode, EntryTables, Finished, HostObject, Language, Machine};
 use files::Bytes;
 use target::{Model, Target};
 
-use crate::Error;
+use crate::{Error, Origin};
 
-/// Where an object is.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Origin {
-    /// The file.
-    pub path: PathBuf,
-    /// The member, if the file is an archive.
-    pub member: Option<OsString>,
-}
-
-impl Origin {
-    /// The object's own name, without folders or its archive.
-    pub fn file_name(&self) -> &OsStr {
-        let path = self.member.as_ref().map_or(self.path.as_path(), |member| member.as_ref());
-        path.file_name().unwrap_or_default()
-    }
-
-    /// The member as GNU ld names it: a name that fills the header ends at its first space.
-    pub(crate) fn short_member(&self) -> Option<&OsStr> {
-        let name = self.member.as_ref()?.as_bytes();
-        let end = name.iter().position(|&byte| byte == b' ' && name.len() == 15);
-        Some(OsStr::from_bytes(&name[..end.unwrap_or(name.len())]))
-    }
-
-    pub(crate) fn damaged(&self, cause: impl fmt::Display) -> Error {
-        Error::Damaged { origin: self.clone(), cause: cause.to_string() }
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.display().fmt(f)?;
-        self.member.as_ref().map_or(Ok(()), |member| write!(f, "({})", member.display()))
-    }
-}
-
-/// What a part holds.
+/// The format of a [`Part`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Code {
     /// LLVM bitcode.
@@ -60,7 +20,7 @@ pub enum Code {
 }
 
 impl Code {
-    /// What `bytes` are, unless they are empty or damaged.
+    /// The format of `bytes`, or `None` if they are empty or damaged.
     pub fn of(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [0x7f, b'E', b'L', b'F', ..] => Some(Self::Object),
@@ -99,6 +59,12 @@ impl Part {
         }
         Ok(Self { model, target, code: share(file, &code.data), is_bundled: code.is_bundled })
     }
+
+    /// SYCL names a kernel after a type, and device code has no other use for such names.
+    fn sycl_kernels(&self) -> impl Iterator<Item = String> {
+        let symbols = bundler::symbols(&self.code).unwrap_or_default().into_iter();
+        symbols.filter(|it| it.is_defined && it.name.starts_with("_ZTS")).map(|it| it.name.into())
+    }
 }
 
 /// A view of `part` if it lies within `file`, and a copy if it was expanded from there.
@@ -133,17 +99,14 @@ impl Object {
         found: &HostObject<'_>,
         file: &Bytes,
     ) -> Result<Self, String> {
+        let parts = found.device_code.iter().map(|code| Part::new(code, file));
         Ok(Self {
             origin,
             host: share(file, found.host.as_deref().unwrap_or(file)),
             is_bare_bundle: found.host.is_some(),
             machine: found.machine,
             tables: found.tables,
-            parts: found
-                .device_code
-                .iter()
-                .map(|code| Part::new(code, file))
-                .collect::<Result<_, _>>()?,
+            parts: parts.collect::<Result<_, _>>()?,
         })
     }
 
@@ -158,7 +121,7 @@ impl Object {
         self.parts.iter().filter(move |part| part.model == model).map(|part| &part.target)
     }
 
-    /// Of its targets that serve `image`, the most particular one.
+    /// The most specific of its targets whose code runs on `image`.
     pub(crate) fn best_for(&self, model: Model, image: &Target) -> Option<&Target> {
         let serving = self.targets(model).filter(|target| target.serves(image));
         serving.reduce(|best, other| if best.serves(other) { other } else { best })
@@ -178,33 +141,19 @@ impl Object {
             Model::OpenMp => bundler::openmp_kernels(&self.host),
             Model::Hip => bundler::hip_kernels(&self.host).map(|it| self.unfinished(it)),
             Model::Cuda => bundler::cuda_kernels(&self.host).map(|it| self.unfinished(it)),
-            // They are named after a type, and device code has no other use for such names.
-            Model::Sycl => {
-                let symbols = self
-                    .parts
-                    .iter()
-                    .flat_map(|part| bundler::symbols(&part.code).unwrap_or_default());
-                Ok(symbols
-                    .filter(|it| it.is_defined && it.name.starts_with("_ZTS"))
-                    .map(|it| it.name.into())
-                    .collect())
-            }
+            Model::Sycl => Ok(self.parts.iter().flat_map(Part::sycl_kernels).collect()),
         };
         kernels.map_err(|cause| self.origin.damaged(cause))
     }
 
     /// After `ld -r`, some of an object's `kernels` may be in finished images of its own.
     fn unfinished(&self, kernels: Vec<String>) -> Vec<String> {
-        let finished = Finished::of(&self.host);
-        finished
-            .iter()
-            .fold(kernels.into_iter().collect(), |left, it| it.without_own(left))
-            .into_iter()
-            .collect()
+        let without = |left, images: &Finished<'_>| images.without_own(left);
+        Vec::from_iter(Finished::of(&self.host).iter().fold(kernels.into_iter().collect(), without))
     }
 
-    /// Whether a runtime will look for a kernel or variable of its in every image. SYCL's host code
-    /// does not tell, so it is taken to have some.
+    /// Whether a runtime will look for one of its kernels or variables in every image. SYCL's host
+    /// code does not list them, so we assume that it has some.
     pub fn registers_anything(&self) -> Result<bool, Error> {
         if self.targets(Model::Sycl).next().is_some() || self.host.is_empty() {
             return Ok(true);
@@ -223,12 +172,10 @@ impl Object {
         if let Some(producer) = producers.max().filter(|&producer| producer > llvm_major) {
             return Err(Error::NewerBitcode { origin: origin(), producer, linker: llvm_major });
         }
-        // A linker would name only our copy of a damaged part.
-        for part in self
-            .parts
-            .iter()
-            .filter(|it| matches!(Code::of(&it.code), Some(Code::Object | Code::Bitcode)))
-        {
+        // Report damage here, because the linker's message would name only our temporary copy.
+        let has_symbols =
+            |it: &&Part| matches!(Code::of(&it.code), Some(Code::Object | Code::Bitcode));
+        for part in self.parts.iter().filter(has_symbols) {
             bundler::symbols(&part.code).map_err(|cause| self.origin.damaged(cause))?;
         }
         if self.targets(Model::OpenMp).next().is_some() && self.tables.are_foreign_to(llvm_major) {
@@ -241,7 +188,7 @@ impl Object {
 /// The objects with device code among a link's inputs.
 #[derive(Debug, Clone, Default)]
 pub struct Taken {
-    /// Those that the host link takes, in its order.
+    /// The objects that the host link takes, in link order.
     pub objects: Vec<Object>,
     /// The archive members that it leaves, which device code may still need.
     pub spare: Vec<Object>,

@@ -5,9 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use object::archive::{MAGIC, THIN_MAGIC};
-use object::read::archive::ArchiveFile;
+use anyhow::{Context, Result, bail, ensure};
 
 /// One file in an archive.
 #[derive(Debug, PartialEq, Eq)]
@@ -20,20 +18,21 @@ pub struct Member<'a> {
 
 /// Whether `bytes` start as an archive does, thin or not.
 pub fn is_archive(bytes: &[u8]) -> bool {
-    bytes.starts_with(&MAGIC) || bytes.starts_with(&THIN_MAGIC)
+    formats::archive::is_archive(bytes)
 }
 
 /// The members of the archive that was read from `path`, beside which a thin one's are found.
 pub fn read<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Member<'a>>> {
-    let archive = ArchiveFile::parse(bytes).context("not a valid archive")?;
+    ensure!(is_archive(bytes), "not a valid archive");
     let mut members = Vec::new();
-    for member in archive.members() {
-        let member = member.context("damaged archive")?;
-        let name = PathBuf::from(OsStr::from_bytes(member.name()));
-        let data = if member.is_thin() {
-            files::read(&path.with_file_name(&name))?.to_vec().into()
-        } else {
-            member.data(bytes).with_context(|| in_member(&name))?.into()
+    for member in formats::archive::members(bytes) {
+        let name = PathBuf::from(OsStr::from_bytes(member.name.unwrap_or_default()));
+        if let Some(damage) = member.damage {
+            bail!("{}{damage}", member.name.map_or(String::new(), |_| in_member(&name) + ": "));
+        }
+        let data = match member.data {
+            Some(data) => data.into(),
+            None => member.in_file(&files::read(&path.with_file_name(&name))?)?.1.to_vec().into(),
         };
         members.push(Member { name, data });
     }
@@ -49,12 +48,11 @@ pub fn in_member(name: &Path) -> String {
 pub fn write(members: &[Member<'_>]) -> Result<Vec<u8>> {
     let mut index = Vec::new();
     for (number, Member { name, data }) in members.iter().enumerate() {
-        let symbols = match bundler::symbols(data) {
+        let names = match bundler::definitions(data) {
             Err(bundler::Error::NotElf) => continue,
-            symbols => symbols.with_context(|| in_member(name))?,
+            names => names.with_context(|| in_member(name))?,
         };
-        let exported = symbols.into_iter().filter(|symbol| symbol.is_defined && !symbol.is_local);
-        index.extend(exported.map(|symbol| (symbol.name, number)));
+        index.extend(names.into_iter().map(|name| (name, number)));
     }
     let members: Vec<_> =
         members.iter().map(|member| (member.name.as_os_str().as_bytes(), &*member.data)).collect();

@@ -5,26 +5,24 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use formats::bundle;
+use formats::{bundle, fatbin, host};
 use object::elf::{SHF_ALLOC, SHF_WRITE, SHT_PROGBITS};
 
+use super::builder::Builder;
 use super::builder::Field::{Null, Pointer, U32};
-use super::builder::{Address, Builder};
 use super::code::Statement::{Call, ForEach, IfDifferent, IfEqual, Store};
 use super::code::Value::{Field, Number, Variable};
-use super::code::{Code, Statement, Value};
+use super::code::{Address, Statement, Value};
 use super::{Machine, PRIORITY};
 use crate::entries::{self, Layout};
+use crate::kernels::{FATBIN_SYMBOL, HANDLE_SYMBOL};
+use crate::parse::host_file;
 use crate::{Error, Symbol, symbols, without_unit_postfix};
-
-/// Both are followed by `_` and the unit's ID, if it has one.
-pub(crate) const FATBIN_SYMBOL: &str = "__hip_fatbin";
-pub(crate) const HANDLE_SYMBOL: &str = "__hip_gpubin_handle";
 
 const FATBIN_ALIGN: u64 = 4096;
 const WRAPPER_VERSION: u32 = 1;
 
-/// What differs between two runtimes whose interfaces are alike.
+/// The differences between HIP's and CUDA's runtimes.
 struct Runtime {
     /// Its functions begin with `__` and this.
     name: &'static str,
@@ -40,10 +38,25 @@ struct Runtime {
     has_special_variables: bool,
 }
 
+impl Runtime {
+    /// The symbols of each host. Fails if one has its entries where this release does not look.
+    fn symbols_of<'a>(
+        &self,
+        hosts: &[&'a [u8]],
+        llvm_major: u32,
+    ) -> Result<Vec<Vec<Symbol<'a>>>, Error> {
+        let is_older = |host| host_file(host).is_ok_and(|file| file.has(self.entries) == Ok(true));
+        if llvm_major >= 21 && hosts.iter().copied().any(is_older) {
+            return Err(Error::OlderEntries(llvm_major));
+        }
+        hosts.iter().map(|host| symbols(host)).collect()
+    }
+}
+
 const HIP: Runtime = Runtime {
     name: "hip",
     magic: u32::from_be_bytes(*b"HIPF"),
-    wrappers: ".hipFatBinSegment",
+    wrappers: host::HIP_WRAPPERS,
     entries: entries::HIP_SECTION,
     producer: [3, 4],
     last_call: None,
@@ -76,11 +89,7 @@ pub fn register_hip(
     hosts: &[&[u8]],
     has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
-    if llvm_major >= 21 && hosts.iter().any(|host| entries::has_section(host, entries::HIP_SECTION))
-    {
-        return Err(Error::OlderEntries(llvm_major));
-    }
-    let hosts: Vec<_> = hosts.iter().map(|host| symbols(host)).collect::<Result<_, _>>()?;
+    let hosts = HIP.symbols_of(hosts, llvm_major)?;
     let mut builder = Builder::new(machine);
     let section = builder.section(bundle::HIP_SECTION, SHT_PROGBITS, SHF_ALLOC);
     let fatbin = builder.bytes_in(section, fatbin, FATBIN_ALIGN);
@@ -97,8 +106,8 @@ pub fn register_hip(
     }
 
     if has_entries {
-        Registration { builder: &mut builder, handle, runtime: &HIP }
-            .add(machine, llvm_major, fatbin, &hosts)?;
+        Registration { builder: &mut builder, handle, runtime: &HIP, hosts: &hosts }
+            .add(llvm_major, fatbin)?;
     }
     builder.finish()
 }
@@ -110,48 +119,35 @@ pub fn register_cuda(
     fatbin: &[u8],
     hosts: &[&[u8]],
 ) -> Result<Vec<u8>, Error> {
-    if llvm_major >= 21
-        && hosts.iter().any(|host| entries::has_section(host, entries::CUDA_SECTION))
-    {
-        return Err(Error::OlderEntries(llvm_major));
-    }
-    let hosts: Vec<_> = hosts.iter().map(|host| symbols(host)).collect::<Result<_, _>>()?;
+    let hosts = CUDA.symbols_of(hosts, llvm_major)?;
     let mut builder = Builder::new(machine);
-    let section = builder.section(".nv_fatbin", SHT_PROGBITS, SHF_ALLOC);
+    let section = builder.section(fatbin::SECTION, SHT_PROGBITS, SHF_ALLOC);
     let fatbin = builder.bytes_in(section, fatbin, 8);
     let section = builder.section(".data.cuda_handle", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
     let handle = builder.record_in(section, &[Null]);
-    Registration { builder: &mut builder, handle, runtime: &CUDA }
-        .add(machine, llvm_major, fatbin, &hosts)?;
+    Registration { builder: &mut builder, handle, runtime: &CUDA, hosts: &hosts }
+        .add(llvm_major, fatbin)?;
     builder.finish()
 }
 
 struct Registration<'a> {
     builder: &'a mut Builder,
-    /// Null unless the fat binary is registered. Objects of the bundle model keep the same rule.
+    /// Null unless the fat binary is registered. Objects of the bundle model rely on that too.
     handle: Address,
     runtime: &'a Runtime,
+    /// The symbols of each host object.
+    hosts: &'a [Vec<Symbol<'a>>],
 }
 
 impl Registration<'_> {
-    fn add(
-        &mut self,
-        machine: Machine,
-        llvm_major: u32,
-        fatbin: Address,
-        hosts: &[Vec<Symbol<'_>>],
-    ) -> Result<(), Error> {
+    fn add(&mut self, llvm_major: u32, fatbin: Address) -> Result<(), Error> {
         let name = self.runtime.name;
-        let destructor = Code::function(machine, &[self.unregister_fatbin()]);
-        let destructor = self.builder.function(&format!("{name}.unregister"), destructor);
-        let mut constructor =
-            vec![self.register_fatbin(fatbin), self.register_entries(llvm_major, hosts)?];
-        constructor
-            .extend(self.runtime.last_call.map(|function| self.call_with_handle(function, &[])));
-        constructor.push(Call(self.builder.symbol("atexit"), vec![Value::Address(destructor)]));
-        let constructor = self
-            .builder
-            .function(&format!("{name}.register"), Code::function(machine, &constructor));
+        let body = [self.unregister_fatbin()];
+        let destructor = self.builder.function(&format!("{name}.unregister"), &body);
+        let mut body = vec![self.register_fatbin(fatbin), self.register_entries(llvm_major)?];
+        body.extend(self.runtime.last_call.map(|function| self.call_with_handle(function, &[])));
+        body.push(Call(self.builder.symbol("atexit"), vec![Value::Address(destructor)]));
+        let constructor = self.builder.function(&format!("{name}.register"), &body);
         self.builder.at_start(PRIORITY, &[constructor]);
         Ok(())
     }
@@ -170,33 +166,25 @@ impl Registration<'_> {
         IfDifferent(Variable(self.handle), ZERO, vec![unregister, Store(self.handle, ZERO)])
     }
 
-    fn register_entries(
-        &mut self,
-        llvm_major: u32,
-        hosts: &[Vec<Symbol<'_>>],
-    ) -> Result<Statement, Error> {
+    fn register_entries(&mut self, llvm_major: u32) -> Result<Statement, Error> {
         let layout = if llvm_major < 20 { &Layout::PLAIN } else { &Layout::VERSIONED };
         let [before_21, from_21] = self.runtime.producer;
         let (section, own) = match llvm_major {
             ..21 => (self.runtime.entries, Number(before_21)),
             21.. => (entries::SHARED_SECTION, Number(from_21)),
         };
-        let names = hosts.iter().flatten().map(|symbol| symbol.name);
+        let names = self.hosts.iter().flatten().map(|symbol| symbol.name);
         let names = names.filter_map(|name| name.strip_prefix(entries::SYMBOL_PREFIX));
         let [start, end] = self.builder.entry_table(section, names.map(str::as_bytes));
 
-        let mut body = self.register_entry(layout, hosts)?;
+        let mut body = self.register_entry(layout)?;
         if let Some(producer) = layout.producer {
             body = vec![IfEqual(Field(producer), own, body)];
         }
         Ok(ForEach { start, end, step: layout.entry_size, body })
     }
 
-    fn register_entry(
-        &mut self,
-        layout: &Layout,
-        hosts: &[Vec<Symbol<'_>>],
-    ) -> Result<Vec<Statement>, Error> {
+    fn register_entry(&mut self, layout: &Layout) -> Result<Vec<Statement>, Error> {
         let [address, name, size, data] =
             [layout.address, layout.name, layout.size, layout.data].map(Field);
         let kind = Field(layout.flags.part(0, 3));
@@ -215,7 +203,7 @@ impl Registration<'_> {
             let texture = register("RegisterTexture", &[data, is_normalized, is_extern]);
             let managed = match layout.second_address {
                 Some(pointer) => vec![self.register_managed(layout, Field(pointer), data)],
-                None => self.register_managed_by_symbol(layout, hosts)?,
+                None => self.register_managed_by_symbol(layout)?,
             };
             by_kind.extend([
                 IfEqual(kind, KIND_MANAGED, managed),
@@ -234,14 +222,10 @@ impl Registration<'_> {
     }
 
     /// LLVM 19's entries lack the pointer and the alignment, so those come from the symbols.
-    fn register_managed_by_symbol(
-        &mut self,
-        layout: &Layout,
-        hosts: &[Vec<Symbol<'_>>],
-    ) -> Result<Vec<Statement>, Error> {
+    fn register_managed_by_symbol(&mut self, layout: &Layout) -> Result<Vec<Statement>, Error> {
         let mut seen = BTreeSet::new();
         let mut statements = Vec::new();
-        for (pointer, initial) in hosts.iter().flat_map(|host| managed_variables(host)) {
+        for (pointer, initial) in self.hosts.iter().flat_map(|host| managed_variables(host)) {
             if pointer.is_local {
                 return Err(Error::StaticManaged(pointer.name.to_owned()));
             }

@@ -17,31 +17,24 @@ pub fn register_openmp(
     images: &[Image<'_>],
     has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
-    let section_type = SectionType(offload_binary::SECTION_TYPE);
-    register_in(offload_binary::SECTION, section_type, machine, llvm_major, images, has_entries)
+    let section = (offload_binary::SECTION, SectionType(offload_binary::SECTION_TYPE));
+    register_in(section, machine, llvm_major, images, has_entries)
 }
 
-/// Like [`register_openmp`], for a partial link. That would merge a `.llvm.offloading` section
-/// with the unlinked device code, and a later link by clang would take it for such by its type.
+/// Like [`register_openmp`], for a partial link. It uses another section name and type, or else the
+/// images would be merged with unlinked device code, and clang would link them again.
 pub fn register_openmp_relocatable(
     machine: Machine,
     llvm_major: u32,
     images: &[Image<'_>],
     has_entries: bool,
 ) -> Result<Vec<u8>, Error> {
-    register_in(
-        offload_binary::RELOCATABLE_SECTION,
-        SHT_PROGBITS,
-        machine,
-        llvm_major,
-        images,
-        has_entries,
-    )
+    let section = (offload_binary::RELOCATABLE_SECTION, SHT_PROGBITS);
+    register_in(section, machine, llvm_major, images, has_entries)
 }
 
 fn register_in(
-    section_name: &str,
-    section_type: SectionType,
+    (section_name, section_type): (&str, SectionType),
     machine: Machine,
     llvm_major: u32,
     images: &[Image<'_>],
@@ -51,7 +44,7 @@ fn register_in(
     let table = entries::section_of(llvm_major);
     let bounds = match has_entries {
         true => builder.entry_table(table, exported_symbols(images)?),
-        // The runtime tells tables apart by their start, which an empty section shares with the next.
+        // The runtime identifies a table by its address, so even an empty one needs its own.
         false => [builder.record(&[U32(0)]); 2],
     };
     let [entries_start, entries_end] = bounds.map(Pointer);

@@ -1,13 +1,14 @@
 //! Registration with DPC++'s SYCL runtime. Upstream LLVM's has another layout.
 
-use formats::bundle;
 use formats::sycl::{Property, PropertySet, Value};
+use formats::{bundle, host};
 use object::elf::{SHF_ALLOC, SHF_WRITE, SHT_PROGBITS};
 use object::write::SectionId;
 
 use super::Machine;
 use super::builder::Field::{Null, Pointer, U8, U16, U32, U64};
-use super::builder::{Address, Builder, Field};
+use super::builder::{Builder, Field};
+use super::code::Address;
 use crate::Error;
 
 const PRIORITY: u16 = 1;
@@ -61,7 +62,7 @@ pub fn register_sycl_as(
 ) -> Result<Vec<u8>, Error> {
     let mut builder = Builder::new(machine);
     // Only tools read this list of addresses and sizes.
-    let index = builder.section(".tgtimg", SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
+    let index = builder.section(host::SYCL_INDEX, SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
     let index_start = builder.bytes_in(index, &[], IMAGE_ALIGN);
 
     let (mut register, mut unregister) = (Vec::new(), Vec::new());
@@ -93,10 +94,8 @@ fn descriptor(
     let mut records = Vec::new();
     for image in &target.images {
         let code = builder.bytes_in(section, image.code, IMAGE_ALIGN);
-        builder.record_in(
-            index,
-            &[Pointer(code), U64(image.expanded_size.unwrap_or(image.code.len()) as u64)],
-        );
+        let size = image.expanded_size.unwrap_or(image.code.len());
+        builder.record_in(index, &[Pointer(code), U64(size as u64)]);
         let [kernels_start, kernels_end] = kernels(builder, &image.kernels);
         let [sets_start, sets_end] = property_sets(builder, &image.properties);
         let format =

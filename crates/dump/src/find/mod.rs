@@ -7,10 +7,10 @@ mod scan;
 mod sycl;
 mod windows;
 
-use formats::{bitcode, bundle};
+use formats::{bitcode, bundle, container};
 use goblin::elf::header::ELFMAG;
 
-pub(crate) use self::bare::kind_of;
+pub(crate) use self::bare::format_of;
 use crate::error::Error;
 use crate::image::Unit;
 use crate::span::Span;
@@ -22,26 +22,24 @@ pub(crate) fn knows(start: &[u8]) -> bool {
         || windows::is_pe(start)
         || windows::is_coff(start)
         || bundle::is_text(start)
-        || containers::is_container(start)
+        || container::is_container(start)
         || bare::is_device_code(start)
 }
 
 /// With `scan`, also searches the bytes that no known structure accounts for.
 pub(crate) fn unit(file: &Span, scan: bool) -> Unit {
     let mut unit = Unit::default();
-    let searched = read(file, &mut unit).map_err(|error| unit.errors.push(error));
-    match searched {
-        Ok(Some(searched)) if scan => scan::between(file, searched, &mut unit),
-        Ok(Some(_)) => {}
-        // Device code outlives the headers that lead to it.
-        Ok(None) | Err(()) => scan::between(file, Vec::new(), &mut unit),
+    let searched = read(file, &mut unit).map_err(|error| unit.errors.push(error)).ok().flatten();
+    // Device code may be intact although the headers that lead to it are damaged or missing.
+    if scan || searched.is_none() {
+        scan::between(file, searched.unwrap_or_default(), &mut unit);
     }
     unit
 }
 
 /// Returns the parts that it read, or `None` if the file has no structure to follow.
 fn read(file: &Span, unit: &mut Unit) -> Result<Option<Vec<Span>>, Error> {
-    if containers::is_container(file) {
+    if container::is_container(file) {
         containers::all(file, false).into_iter().for_each(|bundle| unit.add_bundle(bundle));
     } else if bundle::is_text(file) {
         unit.add_bundle(containers::text(file)?);

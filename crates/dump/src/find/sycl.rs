@@ -5,9 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use formats::bundle;
 use formats::bundle::compressed::MAX_EXPANDED_SIZE;
 use formats::expand::{self, Codec, ZSTD_MAGIC};
+use formats::{container, host};
 use goblin::elf::header::ET_REL;
 use goblin::elf::section_header::SHT_RELA;
 use goblin::elf::{RelocSection, SectionHeader};
@@ -15,10 +15,9 @@ use goblin::elf::{RelocSection, SectionHeader};
 use super::{bare, containers};
 use crate::elf::{File, damaged};
 use crate::error::Error;
-use crate::image::{Bundle, Image, Kind, Packing, Payload, share};
+use crate::image::{Bundle, Format, Image, Packing, Payload, share, within};
 use crate::span::Span;
 
-pub(super) const INDEX_SECTION: &str = ".tgtimg";
 const INDEX_ENTRY_SIZE: u64 = 16;
 
 /// A section's number, and an offset in it.
@@ -30,7 +29,7 @@ pub(super) fn images(span: &Span, file: &File<'_>, index: usize) -> Result<Bundl
     let mut images = Bundle::new();
     let words = file.data(file.section(index)?)?.as_chunks().0;
     let entries = words.as_chunks().0.iter().map(|pair: &[_; 2]| pair.map(u64::from_le_bytes));
-    // Wrapped code stays expanded. A size that is too large by itself spoils only its own entry.
+    // Wrapped images stay in memory, so limit the sum. One oversized entry fails on its own.
     let sizes = entries.clone().map(|[_, size]| size).filter(|&size| size <= expand::LIMIT);
     if sizes.sum::<u64>() > MAX_EXPANDED_SIZE {
         return Err(Error::TooLarge(MAX_EXPANDED_SIZE));
@@ -39,15 +38,14 @@ pub(super) fn images(span: &Span, file: &File<'_>, index: usize) -> Result<Bundl
         let place = relocated.get(&(number as u64 * INDEX_ENTRY_SIZE)).copied();
         let found = place.or_else(|| place_of(file, address)).and_then(|(section, offset)| {
             let section = file.sections.get(section)?;
-            let id = file.name(section).strip_prefix(bundle::MAGIC)?;
+            let id = host::bundle_id(file.name(section))?;
             Some((id, span.of(file.data(section).ok()?.get(offset as usize..)?)))
         });
         match found {
             None => images.push(Err(Error::BadSyclEntry(number))),
             Some((id, rest)) if size > 0 && seen.insert(rest.offset()) => {
                 let found = entry(id, &rest, size).unwrap_or_else(|error| vec![Err(error)]);
-                let blame = |it: Error| it.within(format_args!("entry {number}"), rest.offset());
-                images.extend(found.into_iter().map(|image| image.map_err(blame)));
+                images.extend(within(found, format_args!("entry {number}"), rest.offset()));
             }
             Some(_) => {}
         }
@@ -68,25 +66,25 @@ fn entry(id: &str, rest: &Span, size: u64) -> Result<Bundle, Error> {
     };
 
     // AMD's and NVIDIA's code comes wrapped for their runtimes, and only there names its processor.
-    if containers::is_container(&start) {
-        let mut images = containers::one(&payload.expand()?, false)?.images;
+    if container::is_container(&start) {
+        let mut images = containers::one(&payload.expand()?)?;
         for Image { info, .. } in images.iter_mut().flatten() {
             info.label.producer = "sycl".into();
             info.stored = share(payload.stored.size(), info.stored, size);
         }
         return Ok(images);
     }
-    let Some(mut label) = containers::label(id, false, || Ok(bare::kind_of(&start)))? else {
+    let Some(mut label) = containers::label(id, false, || Ok(bare::format_of(&start)))? else {
         return Ok(Bundle::new());
     };
-    if label.kind != Kind::SpirV && bare::is_device_code(&start) {
+    if label.kind != Format::SpirV && bare::is_device_code(&start) {
         label.arch = bare::label(&payload.expand()?)?.arch;
     }
     Ok(vec![Ok(Image::new(label, payload, 0..size))])
 }
 
-/// What the linker or the dynamic loader makes the index point at, by the offset in the index.
-/// The index itself may hold zeros.
+/// The targets of the index's relocations, by offset in the index. Until they are applied, the
+/// index may hold zeros.
 fn relocated_places(file: &File<'_>, index: usize) -> Result<HashMap<u64, Place>, Error> {
     let is_object = file.header.e_type == ET_REL;
     let applies = |table: &&SectionHeader| {
@@ -118,7 +116,7 @@ fn relocated_places(file: &File<'_>, index: usize) -> Result<HashMap<u64, Place>
 fn place_of(file: &File<'_>, address: u64) -> Option<Place> {
     file.sections.iter().enumerate().find_map(|(number, section)| {
         let offset = offset_in(section, address)?;
-        (section.is_alloc() && file.name(section).starts_with(bundle::MAGIC))
+        (section.is_alloc() && host::bundle_id(file.name(section)).is_some())
             .then_some((number, offset))
     })
 }

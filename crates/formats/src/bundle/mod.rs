@@ -16,6 +16,7 @@ pub const COMPRESSED_MAGIC: &str = "CCOB";
 /// The ELF section that holds HIP's finished bundles.
 pub const HIP_SECTION: &str = ".hip_fatbin";
 
+const HEADER_SIZE: usize = MAGIC.len() + size_of::<u64>();
 /// An entry's offset, size and ID length.
 const RECORD_SIZE: usize = 24;
 
@@ -42,28 +43,53 @@ pub struct Id<'a> {
 impl<'a> Id<'a> {
     /// Splits an ID. `None` if it lacks a kind or a triple.
     pub fn parse(id: &'a str) -> Option<Self> {
-        let (kind, target) = id.split_once('-')?;
-        let split_after = |fields: usize| match target.match_indices('-').nth(fields - 1) {
-            Some((dash, _)) => (&target[..dash], &target[dash + 1..]),
-            None => (target, ""),
-        };
         // GPU triples have no environment, and only some writers leave a field for it.
-        let is_gpu = ["amdgcn", "nvptx", "spir"].iter().any(|arch| target.starts_with(arch));
-        let (triple, processor) = if is_gpu {
-            let (triple, rest) = split_after(3);
-            (triple, rest.strip_prefix("unknown-").unwrap_or(rest).trim_start_matches('-'))
-        } else {
-            split_after(4)
-        };
+        let is_gpu = is_gpu_triple(id.split_once('-')?.1);
+        let Self { kind, triple, mut processor } =
+            Self::split(id, |fields, _| is_gpu && fields == 3);
+        if is_gpu {
+            processor =
+                processor.strip_prefix("unknown-").unwrap_or(processor).trim_start_matches('-');
+        }
         let triple = triple.trim_end_matches('-');
         (!kind.is_empty() && !triple.is_empty()).then_some(Self { kind, triple, processor })
     }
+
+    /// Splits any text, and leaves the parts as they were written. The triple ends after four
+    /// fields, or earlier if `is_complete`, which is given the number of fields and the rest.
+    #[doc(hidden)]
+    pub fn split(id: &'a str, is_complete: impl Fn(usize, &str) -> bool) -> Self {
+        let (kind, target) = id.split_once('-').unwrap_or((id, ""));
+        let starts = [0].into_iter().chain(target.match_indices('-').map(|(dash, _)| dash + 1));
+        let is_end = |&(fields, at): &(_, _)| fields == 4 || is_complete(fields, &target[at..]);
+        let (triple, processor) = match starts.enumerate().find(is_end) {
+            Some((_, at)) => (&target[..at.saturating_sub(1)], &target[at..]),
+            None => (target, ""),
+        };
+        Self { kind, triple, processor }
+    }
+}
+
+/// Whether a triple is for AMD's or NVIDIA's GPUs, or for SPIR.
+#[doc(hidden)]
+pub fn is_gpu_triple(triple: &str) -> bool {
+    ["amdgcn", "nvptx", "spir"].iter().any(|arch| triple.starts_with(arch))
+}
+
+/// Whether `bytes` start as a binary bundle does, compressed or not.
+#[doc(hidden)]
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC.as_bytes()) || bytes.starts_with(COMPRESSED_MAGIC.as_bytes())
+}
+
+/// The size of the header and the table of a binary bundle with these IDs.
+pub(crate) fn table_size<'a>(ids: impl Iterator<Item = &'a str>) -> usize {
+    HEADER_SIZE + ids.map(|id| RECORD_SIZE + id.len()).sum::<usize>()
 }
 
 /// Writes a binary bundle in which each entry starts at a multiple of `align`.
 pub fn write(entries: &[Entry<'_>], align: u64) -> Vec<u8> {
-    let records_size: usize = entries.iter().map(|entry| RECORD_SIZE + entry.id.len()).sum();
-    let mut end = (MAGIC.len() + size_of::<u64>() + records_size) as u64;
+    let mut end = table_size(entries.iter().map(|entry| entry.id)) as u64;
 
     let mut out = Vec::from(MAGIC);
     out.extend((entries.len() as u64).to_le_bytes());

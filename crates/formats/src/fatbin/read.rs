@@ -1,5 +1,6 @@
 //! Reads a container's headers, and expands nothing.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{
@@ -17,7 +18,7 @@ const FLAG_OPAQUE: u64 = 0x1_0000;
 
 /// What an entry holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum EntryKind {
     /// Assembly, padded with NULs.
     Ptx,
     /// Machine code.
@@ -32,7 +33,7 @@ pub enum Kind {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry<'a> {
     /// Its format.
-    pub kind: Kind,
+    pub kind: EntryKind,
     /// Such as `sm_90a`.
     pub processor: String,
     /// Where it is stored. The entries of a group share one payload.
@@ -52,12 +53,21 @@ pub struct Payload<'a> {
     pub size: u64,
 }
 
+impl<'a> Payload<'a> {
+    /// The bytes that the entries' ranges refer to.
+    #[doc(hidden)]
+    pub fn expand(self) -> Result<Cow<'a, [u8]>, Error> {
+        let Some(codec) = self.codec else { return Ok(self.stored.into()) };
+        codec.expand(self.stored, self.size).map(Cow::from)
+    }
+}
+
 /// One fat binary.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Container<'a> {
     /// The bytes that it takes up, as far as its headers are sound.
     pub size: usize,
-    /// Its entries, and what is wrong with the others. Nothing follows an unreadable header.
+    /// Its entries, with an error for each damaged one. Nothing follows an unreadable header.
     pub entries: Vec<Result<Entry<'a>, Error>>,
 }
 
@@ -120,23 +130,19 @@ struct Header<'a> {
 
 impl<'a> Header<'a> {
     fn read(bytes: Reader<'a>) -> Result<Self, Error> {
-        let mut fields = bytes.part("an entry's header", 0, ENTRY_SIZE.into())?;
-        let (kind, _format, size_or_offset) = (fields.u16()?, fields.u16()?, fields.u32()?);
-        let (padded_size, compressed_size) = (fields.u64()?, fields.u32()?);
-        let (extra_at, _version, sm) = (fields.u32()?, fields.u32()?, fields.u32()?);
-        let identifier = (fields.u32()?, fields.u32()?);
-        let (flags, _reserved, expanded_size) = (fields.u64()?, fields.u64()?, fields.u64()?);
+        let fields = bytes.part("an entry's header", 0, ENTRY_SIZE.into())?;
+        let at = |offset| fields.from("an entry's header", offset);
         Ok(Self {
             bytes,
-            kind,
-            size_or_offset,
-            padded_size,
-            compressed_size,
-            extra_at,
-            sm,
-            identifier,
-            flags,
-            expanded_size,
+            kind: at(0)?.u16()?,
+            size_or_offset: at(4)?.u32()?,
+            padded_size: at(8)?.u64()?,
+            compressed_size: at(16)?.u32()?,
+            extra_at: at(20)?.u32()?,
+            sm: at(28)?.u32()?,
+            identifier: (at(32)?.u32()?, at(36)?.u32()?),
+            flags: at(40)?.u64()?,
+            expanded_size: at(56)?.u64()?,
         })
     }
 
@@ -176,10 +182,10 @@ impl<'a> Header<'a> {
 
     fn entry(&self, payload: Payload<'a>, range: Range<u64>) -> Entry<'a> {
         let kind = match self.kind {
-            KIND_PTX => Kind::Ptx,
-            KIND_CUBIN => Kind::Cubin,
-            KIND_LTO_IR => Kind::LtoIr,
-            other => Kind::Other(other),
+            KIND_PTX => EntryKind::Ptx,
+            KIND_CUBIN => EntryKind::Cubin,
+            KIND_LTO_IR => EntryKind::LtoIr,
+            other => EntryKind::Other(other),
         };
         let suffix = match self.flags & (FLAG_SUFFIX_A | FLAG_SUFFIX_F) {
             0 => "",

@@ -43,7 +43,7 @@ impl Task {
             Task::Finalize { partial, to } => {
                 // The content gives each partial link of a program its own tag, and the same one every time.
                 let partial = read(paths, *partial)?;
-                (bundler::seal(&partial, &blake3::hash(&partial).to_hex()[..16])?, to)
+                (bundler::finalize(&partial, &blake3::hash(&partial).to_hex()[..16])?, to)
             }
             Task::AppendFooter { source, name, footer, to } => {
                 let (source, footer) =

@@ -69,15 +69,9 @@ impl Description {
 }
 
 fn producer(kind: &str) -> Producer {
-    match kind {
-        "openmp" => Producer::OpenMp,
-        "cuda" => Producer::Cuda,
-        "hip" => Producer::Hip,
-        "sycl" => Producer::Sycl,
-        "none" => Producer::None,
-        _ => {
-            warn(&format!("kind={kind} is not openmp, cuda, hip or sycl, so it counts as none"));
-            Producer::None
-        }
-    }
+    let known = [Producer::OpenMp, Producer::Cuda, Producer::Hip, Producer::Sycl, Producer::None];
+    known.into_iter().find(|it| it.name() == kind).unwrap_or_else(|| {
+        warn(&format!("kind={kind} is not openmp, cuda, hip or sycl, so it counts as none"));
+        Producer::None
+    })
 }

@@ -1,9 +1,12 @@
-//! Writes `ar` archives in the GNU format.
+//! Static libraries in the `ar` format. They are written in GNU's variant of it.
+
+mod read;
 
 use std::io::{self, Write};
 
-const MAGIC: &[u8] = b"!<arch>\n";
-const HEADER_SIZE: usize = 60;
+use goblin::archive::{MAGIC, SIZEOF_HEADER};
+#[doc(hidden)]
+pub use read::{Member, index, is_archive, is_thin, members};
 
 /// Writes `members`, each a name and its contents. Names may repeat. There is no index, which
 /// linkers do without under `--whole-archive`.
@@ -39,7 +42,7 @@ pub fn write_with_index(
     }
     out.write_all(MAGIC)?;
     if let Some(symbols) = symbols {
-        write_member(&mut out, "/", &index(members, symbols, names.len())?)?;
+        write_member(&mut out, "/", &index_of(members, symbols, names.len())?)?;
     }
     if !members.is_empty() {
         write_member(&mut out, "//", &names)?;
@@ -51,12 +54,12 @@ pub fn write_with_index(
 }
 
 /// A count, the offset of each symbol's member, and the symbols' names.
-fn index(
+fn index_of(
     members: &[(&[u8], &[u8])],
     symbols: &[(&[u8], usize)],
     names_size: usize,
 ) -> io::Result<Vec<u8>> {
-    let stored = |size: usize| HEADER_SIZE + size.next_multiple_of(2);
+    let stored = |size: usize| SIZEOF_HEADER + size.next_multiple_of(2);
     let index_size = 4 + symbols.iter().map(|(name, _)| 4 + name.len() + 1).sum::<usize>();
     let mut starts = vec![MAGIC.len() + stored(index_size) + stored(names_size)];
     for (number, (_, data)) in members.iter().enumerate() {

@@ -1,10 +1,22 @@
-//! Archive members that device code alone needs.
+//! The inputs of one device link, including the archive members that only device code needs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use files::Bytes;
+use target::{Model, Target};
 
-use crate::{Code, DeviceLink, Error, Object, Origin, Part};
+use crate::{Code, Error, Object, Origin, Part};
+
+/// The code that makes one image.
+#[derive(Debug, Clone)]
+pub struct DeviceLink {
+    /// The runtime that the image is registered with.
+    pub model: Model,
+    /// What it runs on.
+    pub target: Target,
+    /// Its inputs, in the order of the host link, and then those that device code alone needs.
+    pub parts: Vec<(Origin, Part)>,
+}
 
 /// Adds the spare members that define what `link` leaves undefined, and what they need in turn.
 pub(crate) fn add_spare_members(link: &mut DeviceLink, spare: &[Object]) -> Result<(), Error> {
@@ -14,7 +26,7 @@ pub(crate) fn add_spare_members(link: &mut DeviceLink, spare: &[Object]) -> Resu
     if members.is_empty() {
         return Ok(());
     }
-    // A member that cannot be read matters no more than it would to the host's linker.
+    // Like the host's linker, ignore a member that is unreadable and was not taken.
     let offered = members.iter().map(|parts| Symbols::of(parts).unwrap_or_default()).collect();
     let needed = Symbols::of(&link.parts)?.resolve(offered);
     link.parts.extend(needed.into_iter().flat_map(|index| members[index].clone()));
@@ -54,8 +66,8 @@ impl<'a> Symbols<'a> {
         Ok(())
     }
 
-    /// The places of the `members` that this code needs, in order. As in a linker, the first member
-    /// that defines a symbol is the one taken.
+    /// The indices of the `members` that this code needs, in order. As in a linker, the first
+    /// member that defines a symbol is the one taken.
     fn resolve(mut self, members: Vec<Self>) -> Vec<usize> {
         let mut definers = HashMap::new();
         for (index, member) in members.iter().enumerate().rev() {
@@ -75,16 +87,17 @@ impl<'a> Symbols<'a> {
 }
 
 impl DeviceLink {
-    /// The `modules` that it takes: those that are marked, and the others that it needs.
+    /// Selects the `modules` that are paired with `true`, and the others that define what is
+    /// needed.
     #[doc(hidden)]
     pub fn taken_of(&self, modules: Vec<(Bytes, bool)>) -> Result<Vec<Bytes>, Error> {
         let (marked, others): (Vec<_>, Vec<_>) = modules.into_iter().partition(|it| it.1);
         let mut symbols = Symbols::of(&self.parts)?;
-        // The optimizer reports those that cannot be read, if they matter.
+        // Errors are ignored, because the optimizer reports an unreadable module.
         marked.iter().for_each(|(code, _)| drop(symbols.add(code)));
         let mut offered = Vec::from_iter(others.iter().map(|_| Symbols::default()));
         offered.iter_mut().zip(&others).for_each(|(it, (code, _))| drop(it.add(code)));
-        // Assembly may need anything.
+        // Assembly has no symbol table, so it may need any module.
         let needs_all = self.parts.iter().any(|(_, it)| Code::of(&it.code) == Some(Code::Text));
         let needed = if needs_all { (0..others.len()).collect() } else { symbols.resolve(offered) };
         let needed = needed.into_iter().map(|index| &others[index]);
@@ -93,12 +106,9 @@ impl DeviceLink {
 
     /// The external symbols that its parts define, and those that they leave undefined, sorted.
     pub fn symbols(&self) -> Result<(Vec<&str>, Vec<&str>), Error> {
-        let Symbols { defined, mut wanted } = Symbols::of(&self.parts)?;
-        wanted.retain(|name| !defined.contains(name));
-        wanted.sort_unstable();
-        wanted.dedup();
-        let mut defined = Vec::from_iter(defined);
-        defined.sort_unstable();
-        Ok((defined, wanted))
+        let Symbols { defined, wanted } = Symbols::of(&self.parts)?;
+        let undefined = wanted.into_iter().filter(|name| !defined.contains(name)).collect();
+        let sorted = |names: BTreeSet<_>| Vec::from_iter(names);
+        Ok((sorted(defined.into_iter().collect()), sorted(undefined)))
     }
 }

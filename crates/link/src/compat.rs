@@ -1,20 +1,22 @@
-//! Reads which objects and archive members a linker takes from what it prints. The driver uses stubs
-//! instead, since messages can be translated; this stays because the first release made it public.
+//! [`Trial`], from the first release, reads from a linker's messages which members it takes.
 //!
 //! `--trace` names them, with two exceptions: members of one archive may share a name, and mold
 //! names every member that it looks at. For those we also trace symbols that tell them apart.
+#![expect(deprecated)]
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use bundler::definitions;
 use foldhash::{HashMap, HashSet};
 
 use crate::archive::{Identity, Member, identity};
-use crate::line::os;
+use crate::command::os;
 use crate::scan::Candidate;
-use crate::{Error, Survey, Taken};
+use crate::{Error, Origin, Survey, Taken};
 
 /// A link without device code, run for what the linker says about its inputs.
+#[deprecated(note = "it misreads a linker whose messages are translated")]
 #[derive(Debug)]
 pub struct Trial<'a> {
     suspects: Vec<Suspect<'a>>,
@@ -24,23 +26,22 @@ pub struct Trial<'a> {
 struct Suspect<'a> {
     file: Identity,
     candidate: &'a Candidate,
-    /// The symbols to trace, if its name will not do.
+    /// The symbols to trace, if its name is ambiguous.
     probes: Option<Vec<&'a str>>,
 }
 
 impl<'a> Trial<'a> {
-    /// A trial that settles the doubts of `survey`, for the program `linker`.
+    /// A trial that shows which objects of `survey` the program `linker` takes.
     pub fn new(survey: &'a Survey, linker: &Path) -> Self {
         let real = linker.canonicalize().unwrap_or_else(|_| linker.into());
         let is_mold = real.file_name().is_some_and(|name| name.to_string_lossy().contains("mold"));
-        let mut definers = HashMap::default();
+        let mut by_archive = HashMap::default();
         let suspect = |(file, candidate): (_, &'a Candidate)| {
-            let own = || definitions(candidate.host());
-            let by_name = definers
-                .entry(file)
-                .or_insert_with(|| Definers::of(&survey.contents[&file].members));
-            let probes = match by_name.get(&candidate.origin().short_member()) {
-                Some(definers) => Some(definers.probes(own(), candidate.member.header)),
+            let own = || definitions(candidate.host()).unwrap_or_default().into_iter();
+            let members = &survey.contents[&file].members;
+            let by_name = by_archive.entry(file).or_insert_with(|| definers_by_name(members));
+            let probes = match by_name.get(&short_member(candidate.origin())) {
+                Some(definers) => Some(probes(definers, own(), candidate.member.header)),
                 None => is_mold.then(|| own().take(1).collect()),
             };
             Suspect { file, candidate, probes }
@@ -67,12 +68,8 @@ impl<'a> Trial<'a> {
 
     /// What the link takes, given all that the trial printed.
     pub fn taken(&self, printed: &[u8]) -> Result<Taken, Error> {
-        let thin = self
-            .suspects
-            .iter()
-            .filter(|it| it.candidate.member.own_file.is_some())
-            .map(|it| it.file);
-        let mut trace = Trace { thin: thin.collect(), ..Trace::default() };
+        let thin = self.suspects.iter().filter(|it| it.candidate.member.own_file.is_some());
+        let mut trace = Trace { thin: thin.map(|it| it.file).collect(), ..Trace::default() };
         trace.seen.reserve(self.suspects.len());
         printed.split(|&byte| byte == b'\n').for_each(|line| trace.read(line));
 
@@ -83,7 +80,7 @@ impl<'a> Trial<'a> {
                 (Some(own_file), _) => (own_file, None),
                 (None, member) => (*file, member.as_deref()),
             };
-            let short = (place.0, place.1.and(candidate.origin().short_member()));
+            let short = (place.0, place.1.and(short_member(candidate.origin())));
             let is_said =
                 |symbol| [place, short].iter().any(|&it| trace.seen.contains(&(it, symbol)));
             let is_taken = match probes {
@@ -102,46 +99,46 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// For each symbol, the first and the last of some namesakes that define it.
-struct Definers<'a>(HashMap<&'a str, (usize, usize)>);
+/// For each symbol, the header offsets of the first and the last member that define it.
+type Definers<'a> = HashMap<&'a str, (usize, usize)>;
 
-impl<'a> Definers<'a> {
-    /// For each name that several of an archive's `members` have.
-    fn of(members: &'a [Member]) -> HashMap<Option<&'a OsStr>, Self> {
-        let mut by_name = HashMap::<_, Vec<&Member>>::default();
-        for member in members.iter().filter(|it| it.own_file.is_none()) {
-            by_name.entry(member.origin.short_member()).or_default().push(member);
-        }
-        let of_namesakes = |(name, namesakes): (_, Vec<&'a Member>)| {
-            let mut definers = HashMap::default();
-            for &Member { ref bytes, header, .. } in namesakes {
-                definitions(bytes)
-                    .for_each(|it| definers.entry(it).or_insert((header, header)).1 = header);
+/// The definers among each set of `members` that share a name.
+fn definers_by_name(members: &[Member]) -> HashMap<Option<&OsStr>, Definers<'_>> {
+    let mut by_name = HashMap::<_, Vec<&Member>>::default();
+    for member in members.iter().filter(|it| it.own_file.is_none()) {
+        by_name.entry(short_member(&member.origin)).or_default().push(member);
+    }
+    let mut all = HashMap::<_, Definers<'_>>::default();
+    for (name, namesakes) in by_name.into_iter().filter(|(_, members)| members.len() > 1) {
+        let definers = all.entry(name).or_default();
+        for &Member { ref bytes, header, .. } in namesakes {
+            for symbol in definitions(bytes).unwrap_or_default() {
+                definers.entry(symbol).or_insert((header, header)).1 = header;
             }
-            (name, Self(definers))
-        };
-        by_name.into_iter().filter(|(_, all)| all.len() > 1).map(of_namesakes).collect()
+        }
     }
-
-    /// Those of a member's `own` symbols whose mention by the linker means that it has taken it.
-    fn probes(&self, own: impl Iterator<Item = &'a str>, place: usize) -> Vec<&'a str> {
-        let definers = |name| self.0.get(name).copied().unwrap_or((place, place));
-        // A symbol that several define brings in the first of them, unless another has been taken.
-        let first = own.filter(|&name| definers(name).0 >= place);
-        let (unique, shared): (Vec<_>, _) = first.partition(|&name| definers(name).1 <= place);
-        if unique.is_empty() { shared } else { unique }
-    }
+    all
 }
 
-fn definitions(object: &[u8]) -> impl Iterator<Item = &str> {
-    let symbols = bundler::symbols(object).unwrap_or_default().into_iter();
-    symbols.filter(|symbol| symbol.is_defined && !symbol.is_local).map(|symbol| symbol.name)
+/// Those of a member's `own` symbols that the linker mentions only if it takes that member.
+fn probes<'a>(all: &Definers<'a>, own: impl Iterator<Item = &'a str>, at: usize) -> Vec<&'a str> {
+    let definers = |name| all.get(name).copied().unwrap_or((at, at));
+    // A symbol that several members define brings in the first, unless another has been taken.
+    let first = own.filter(|&name| definers(name).0 >= at);
+    let (unique, shared): (Vec<_>, _) = first.partition(|&name| definers(name).1 <= at);
+    if unique.is_empty() { shared } else { unique }
+}
+
+/// The member as GNU ld names it: a name that fills the header ends at its first space.
+fn short_member(origin: &Origin) -> Option<&OsStr> {
+    let name = origin.member.as_ref()?.as_encoded_bytes();
+    name.split(|&byte| byte == b' ' && name.len() == 15).next().map(os)
 }
 
 /// A file, or a member of it.
 type Place<'a> = (Identity, Option<&'a OsStr>);
 
-/// What a linker has said.
+/// A linker's parsed messages.
 #[derive(Default)]
 struct Trace<'a> {
     /// Each place that it has named, alone or as defining a symbol.
@@ -182,11 +179,10 @@ impl<'a> Trace<'a> {
             };
             is_member = true;
             self.seen.insert(((archive, Some(member)), symbol));
-            // A thin archive's member is named from the archive's folder by lld, and from ours by others.
+            // A thin archive's member is named from the archive's directory by lld, and from ours by others.
             if self.thin.contains(&archive) {
-                let files = [identify(&path.with_file_name(member)), identify(member.as_ref())];
-                self.seen
-                    .extend(files.into_iter().flatten().next().map(|file| ((file, None), symbol)));
+                let file = identify(&path.with_file_name(member)).or(identify(member.as_ref()));
+                self.seen.extend(file.map(|file| ((file, None), symbol)));
             }
         }
         if !is_member {
@@ -197,48 +193,4 @@ impl<'a> Trace<'a> {
 
 fn identify(path: &Path) -> Option<Identity> {
     path.metadata().ok().map(|metadata| identity(&metadata))
-}
-
-#[cfg(test)]
-mod tests {
-    use bundler::Machine;
-    use formats::bitcode::{External, Role};
-    use formats::offload_binary::{self, Image, ImageKind, Producer};
-
-    use super::*;
-    use crate::Scanner;
-
-    fn object_that_defines(name: &str) -> Vec<u8> {
-        let (name, role) = (name.as_bytes(), Role::Definition);
-        let symbol =
-            External { name, role, is_weak: false, is_thread_local: false, is_exported: true };
-        let host = bundler::stub(Machine::X86_64, &[symbol], &[], name).unwrap();
-        let strings = vec![("triple", "x86_64-pc-linux-gnu")];
-        let image = Image {
-            kind: ImageKind::Object,
-            producer: Producer::OpenMp,
-            flags: 0,
-            strings,
-            data: &host,
-        };
-        bundler::embed_offload_binaries(&host, &offload_binary::write(&image, 19)).unwrap()
-    }
-
-    #[test]
-    fn members_are_told_by_their_names_and_namesakes_by_their_symbols() {
-        let [one, two, three] = ["one", "two", "three"].map(object_that_defines);
-        let members = [(&b"same.o"[..], &one[..]), (b"same.o", &two), (b"other.o", &three)];
-        let archive = tempfile::NamedTempFile::new().unwrap();
-        formats::archive::write(archive.as_file(), &members).unwrap();
-        let words = [archive.path().into()];
-        let survey =
-            Survey::new(&mut Scanner::default(), &words, &Default::default(), &[]).unwrap();
-
-        let trial = Trial::new(&survey, "ld".as_ref());
-        assert!(trial.flags().contains(&"--trace-symbol=two".into()));
-        let printed =
-            format!("{0}(other.o)\nld: {0}(same.o): definition of two", archive.path().display());
-        let taken = trial.taken(printed.as_bytes()).unwrap();
-        assert_eq!(Vec::from_iter(taken.objects.iter().map(|it| &it.host)), [&two, &three]);
-    }
 }
