@@ -16,7 +16,7 @@ pub(crate) struct Caching {
     /// Or why there is none.
     reuse: Result<Reuse, String>,
     explains: bool,
-    /// Whether the command is one plan, of which nobody wants to see the jobs.
+    /// Whether the plan may be cached as a whole: it has no link, and nobody asked to see its jobs.
     is_opaque: bool,
 }
 
@@ -48,7 +48,7 @@ impl Caching {
         self.reuse.iter().filter_map(|reuse| reuse.finish()).for_each(console::warning);
     }
 
-    /// Says how a job has fared, given what its runner has said.
+    /// Prints a job's verdict for `--offload-explain`, given its runner's explanation.
     pub(crate) fn explain(&self, job: &Job, explanation: Option<&str>) {
         let Some(command) = job.command().filter(|_| self.explains) else { return };
         let verdict = match (&self.reuse, explanation) {
@@ -65,9 +65,7 @@ impl Caching {
 /// Clang's configuration files, which are needed before there is a request to plan.
 pub(crate) fn config_files(probe: &ConfigProbe, outline: &Request) -> Vec<PathBuf> {
     let printed = match (&probe.folders, open(outline)) {
-        (Some(folders), Ok(Ok(cache))) => {
-            reuse::probe(&cache, &probe.words, folders, || probe.run())
-        }
+        (Some(dirs), Ok(Ok(cache))) => reuse::probe(&cache, &probe.words, dirs, || probe.run()),
         _ => probe.run(),
     };
     ConfigProbe::files(&printed.unwrap_or_default())
@@ -91,8 +89,8 @@ fn open(request: &Request) -> Result<Result<Cache, String>> {
         return Ok(Err("the cache is off".into()));
     }
     let Some(settings) = Settings::from_env()? else {
-        return Ok(Err("there is no home folder, and OFFLOAD_CACHE_DIR is not set".into()));
+        return Ok(Err("there is no home directory, and OFFLOAD_CACHE_DIR is not set".into()));
     };
-    let folder = settings.folder.display();
-    Ok(Cache::open(&settings).map_err(|cause| format!("'{folder}' cannot be used: {cause}")))
+    let dir = settings.folder.display();
+    Ok(Cache::open(&settings).map_err(|cause| format!("'{dir}' cannot be used: {cause}")))
 }

@@ -20,7 +20,7 @@ const HEADER: &str =
 const SKIPS_PREPROCESSING: [&str; 2] = ["depend_mode=true", "time_macros"];
 
 /// What to do with a command.
-pub(crate) enum Answer {
+pub(crate) enum Decision {
     /// Run it, with these options too.
     Run(Vec<OsString>),
     /// Exit at once, and successfully. Ccache finds no output, and runs the command again uncached.
@@ -29,18 +29,18 @@ pub(crate) enum Answer {
 
 /// Lets a waiting ccache keep only a result without offloading, and under a key that names clang.
 /// When it gives up on caching a command, it becomes the compiler, and so waits no longer.
-pub(crate) fn answer(request: &Request, is_plain: bool) -> Result<Answer> {
+pub(crate) fn decide(request: &Request, is_plain: bool) -> Result<Decision> {
     let Some(ccache) = (request.goal < Goal::Link).then(|| ancestor(&["ccache"])).flatten() else {
-        return Ok(Answer::Run(Vec::new()));
+        return Ok(Decision::Run(Vec::new()));
     };
     if request.goal == Goal::Preprocess {
         ensure!(is_plain, "ccache cannot cache offloading, so we do that ourselves");
-        return Ok(Answer::Run(revealing_options()));
+        return Ok(Decision::Run(revealing_options()));
     }
     let output = request.path(Opt::Output).filter(|path| path.is_file() || !path.exists());
     match output.filter(|_| request.goal >= Goal::Assembly) {
         Some(output) if !is_plain || always_preprocesses(&ccache) != Some(true) => withhold(output),
-        _ => Ok(Answer::Run(Vec::new())),
+        _ => Ok(Decision::Run(Vec::new())),
     }
 }
 
@@ -53,12 +53,12 @@ fn always_preprocesses(ccache: &Path) -> Option<bool> {
     Some(!SKIPS_PREPROCESSING.iter().any(|it| settings.contains(it)))
 }
 
-fn withhold(output: &Path) -> Result<Answer> {
+fn withhold(output: &Path) -> Result<Decision> {
     if output.exists() {
         fs::remove_file(output)
             .with_context(|| format!("cannot replace '{}'", output.display()))?;
     }
-    Ok(Answer::NoOutput)
+    Ok(Decision::NoOutput)
 }
 
 /// Options for `-E`, with which its text tells one clang from another. Clang prints its version
@@ -70,15 +70,15 @@ fn revealing_options() -> Vec<OsString> {
     vec!["-dD".into(), "-include".into(), header.map_or("/dev/null".into(), Into::into)]
 }
 
-/// The folder in `/proc` of a program of one of these names that has started us, directly or
+/// The directory in `/proc` of a program of one of these names that has started us, directly or
 /// through scripts.
 fn ancestor(names: &[&str]) -> Option<PathBuf> {
-    let folder = |id: &str| Path::new("/proc").join(id.trim());
+    let dir = |id: &str| Path::new("/proc").join(id.trim());
     let parent = |process: &PathBuf| {
         let status = fs::read_to_string(process.join("status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:")).map(folder)
+        status.lines().find_map(|line| line.strip_prefix("PPid:")).map(dir)
     };
-    std::iter::successors(Some(folder(&parent_id().to_string())), parent).find(|process| {
+    std::iter::successors(Some(dir(&parent_id().to_string())), parent).find(|process| {
         let program = fs::read_link(process.join("exe"));
         program.is_ok_and(|program| names.iter().any(|name| program.ends_with(name)))
     })

@@ -8,9 +8,9 @@ use std::ffi::OsString;
 use anyhow::{Context, Result};
 use toolchain::{Compiler, Environment};
 
+use crate::argv::{Argv, file_name};
 use crate::invocation::CommandLine;
 use crate::process::{command, replace_with};
-use crate::words::{Words, file_name};
 
 const SCANNER: &str = "clang-scan-deps";
 const TOOLS: [&str; 3] = ["llvm-ar", "llvm-ranlib", SCANNER];
@@ -23,18 +23,18 @@ pub(crate) fn named() -> Option<&'static str> {
 
 /// Replaces this process with `tool`.
 pub(crate) fn run(tool: &str, environment: &Environment) -> Result<()> {
-    let mut words = Vec::from_iter(std::env::args_os());
+    let mut args = Vec::from_iter(std::env::args_os());
     // The scanner is given a compile, and finds clang's own headers from the compiler in it.
-    let compile = words.iter().position(|word| tool == SCANNER && word == "--");
-    let compile = compile.map(|at| words.split_off(at + 1));
-    let compile_words = Words::new(compile.iter().flatten().cloned(), environment);
-    let line = CommandLine::new(compile_words, environment)?;
-    let compiler = line.compiler(environment)?;
+    let compile = args.iter().position(|arg| tool == SCANNER && arg == "--");
+    let compile = compile.map(|at| args.split_off(at + 1));
+    let compile_argv = Argv::new(compile.iter().flatten().cloned(), environment);
+    let command_line = CommandLine::new(compile_argv, environment)?;
+    let compiler = command_line.compiler(environment)?;
     if compile.is_some() {
-        words.extend(compiler.plain_command(&line.outline, environment));
+        args.extend(compiler.plain_command(&command_line.outline, environment));
     }
-    words[0] = program(tool, &compiler, environment)?;
-    replace_with(&mut command(&words))
+    args[0] = program(tool, &compiler, environment)?;
+    replace_with(&mut command(&args))
 }
 
 fn program(tool: &str, compiler: &Compiler, environment: &Environment) -> Result<OsString> {

@@ -1,4 +1,4 @@
-//! Says once what every side of a source says.
+//! Prints a diagnostic once, however many of a source's host and device compilations give it.
 
 use std::collections::HashMap;
 
@@ -7,8 +7,8 @@ use toolchain::without_colours;
 /// The messages of one source's compiles.
 #[derive(Default)]
 pub(crate) struct Messages {
-    /// Each side with all that it printed, in the order of the jobs.
-    sides: Vec<(String, Vec<u8>)>,
+    /// The name of each compilation with all that it printed, in the order of the jobs.
+    compilations: Vec<(String, Vec<u8>)>,
 }
 
 /// A diagnostic with its notes, or text that is none.
@@ -20,26 +20,26 @@ struct Block {
 }
 
 impl Messages {
-    pub(crate) fn add(&mut self, side: &str, printed: &[u8]) {
-        match self.sides.iter_mut().find(|(known, _)| known == side) {
+    pub(crate) fn add(&mut self, name: &str, printed: &[u8]) {
+        match self.compilations.iter_mut().find(|(known, _)| known == name) {
             Some((_, text)) => text.extend(printed),
-            None => self.sides.push((side.into(), printed.into())),
+            None => self.compilations.push((name.into(), printed.into())),
         }
     }
 
-    /// Each diagnostic once. If all sides have been heard, one that only some gave names them.
+    /// Each diagnostic once. If `is_complete`, a note says when only some compilations gave it.
     pub(crate) fn merged(&self, is_complete: bool) -> Vec<u8> {
         let mut merged: Vec<(Block, Vec<&str>)> = Vec::new();
-        let mut places = HashMap::<Vec<u8>, Vec<usize>>::new();
-        for (side, printed) in &self.sides {
+        let mut positions = HashMap::<Vec<u8>, Vec<usize>>::new();
+        for (name, printed) in &self.compilations {
             for block in blocks(printed) {
-                // A side that says a thing twice has two things to say.
-                let known = places.entry(block.text.clone()).or_default();
-                match known.iter().find(|&&place| merged[place].1.last() != Some(&&**side)) {
-                    Some(&place) => merged[place].1.push(side),
+                // A diagnostic that one compilation repeats is kept each time.
+                let known = positions.entry(block.text.clone()).or_default();
+                match known.iter().find(|&&at| merged[at].1.last() != Some(&&**name)) {
+                    Some(&at) => merged[at].1.push(name),
                     None => {
                         known.push(merged.len());
-                        merged.push((block, vec![side]));
+                        merged.push((block, vec![name]));
                     }
                 }
             }
@@ -47,19 +47,18 @@ impl Messages {
 
         let mut text = Vec::new();
         let (mut warnings, mut errors) = (0, 0);
-        for (block, sides) in merged {
+        for (block, compilations) in merged {
             text.extend([block.stack, block.text.clone()].concat());
             let Some(level) = level(&first_line(&block.text)) else { continue };
             warnings += usize::from(level == "warning");
             errors += usize::from(level.ends_with("error"));
-            if is_complete && sides.len() < self.sides.len() {
+            if is_complete && compilations.len() < self.compilations.len() {
                 text.extend(
-                    format!("note: only when compiling for {}\n", sides.join(", ")).bytes(),
+                    format!("note: only when compiling for {}\n", compilations.join(", ")).bytes(),
                 );
             }
         }
-        if self.sides.iter().any(|(_, printed)| lines(printed).any(|line| is_summary(&plain(line))))
-        {
+        if self.compilations.iter().any(|(_, it)| lines(it).any(|line| is_summary(&plain(line)))) {
             text.extend(summary(warnings, errors).bytes());
         }
         text
@@ -129,9 +128,9 @@ fn is_continuation(line: &str) -> bool {
 fn is_summary(line: &str) -> bool {
     line.split_once(" generated").is_some_and(|(counts, _)| {
         counts.starts_with(|c: char| c.is_ascii_digit())
-            && counts.split(' ').all(|word| {
-                word.parse::<u32>().is_ok()
-                    || ["and", "warning", "error"].contains(&word.trim_end_matches('s'))
+            && counts.split(' ').all(|token| {
+                token.parse::<u32>().is_ok()
+                    || ["and", "warning", "error"].contains(&token.trim_end_matches('s'))
             })
     })
 }
@@ -153,26 +152,26 @@ mod tests {
         "a.c:1:5: warning: unused\n    1 | x = \"a: error: b\";\n      | ^\na.c:9:1: note: here\n";
     const SLOW: &str = "In file included from a.c:2:\nb.h:3:1: warning: slow\n";
 
-    fn merged(sides: &[(&str, String)], is_complete: bool) -> String {
+    fn merged(compilations: &[(&str, String)], is_complete: bool) -> String {
         let mut messages = Messages::default();
-        sides.iter().for_each(|(side, text)| messages.add(side, text.as_bytes()));
+        compilations.iter().for_each(|(name, text)| messages.add(name, text.as_bytes()));
         String::from_utf8(messages.merged(is_complete)).unwrap()
     }
 
     #[test]
-    fn only_what_some_sides_say_names_them() {
-        let sides = [
+    fn a_diagnostic_of_only_some_compilations_names_them() {
+        let printed = [
             ("gfx906", format!("{UNUSED}{SLOW}2 warnings generated when compiling for gfx906.\n")),
             ("gfx908", format!("{SLOW}{UNUSED}2 warnings generated when compiling for gfx908.\n")),
             ("the host", format!("{UNUSED}1 warning generated when compiling for host.\n")),
         ];
         let note = "note: only when compiling for gfx906, gfx908\n";
-        assert_eq!(merged(&sides, true), format!("{UNUSED}{SLOW}{note}2 warnings generated.\n"));
-        assert_eq!(merged(&sides, false), format!("{UNUSED}{SLOW}2 warnings generated.\n"));
+        assert_eq!(merged(&printed, true), format!("{UNUSED}{SLOW}{note}2 warnings generated.\n"));
+        assert_eq!(merged(&printed, false), format!("{UNUSED}{SLOW}2 warnings generated.\n"));
     }
 
     #[test]
-    fn repeats_within_a_side_and_other_text_stay() {
+    fn repeats_within_a_compilation_and_other_text_stay() {
         let twice = format!("ptxas info : 0 bytes\n{UNUSED}{UNUSED}");
         assert_eq!(merged(&[("sm_80", twice.clone()), ("sm_86", twice.clone())], true), twice);
     }

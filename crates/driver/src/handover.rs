@@ -44,7 +44,7 @@ impl Cause {
         use options::Error::*;
         match error {
             Unsupported(what) => Some(Self::Unmodelled(what.clone())),
-            // Clang's driver takes these, and one of its tools then fails in less clear words.
+            // Clang's driver accepts these, and one of its tools then fails with a worse message.
             MarchList(_) | OldCodeObject(_) => None,
             // Without their contents, we could not tell what clang would leave out.
             ResponseFile { .. } | ResponseFileDepth { .. } | ResponseFileSize { .. } => None,
@@ -66,24 +66,24 @@ impl Cause {
 /// `stdin` is what we have read from standard input.
 pub(crate) fn or_fail(
     error: Error,
-    line: &CommandLine,
+    command_line: &CommandLine,
     stdin: &[u8],
     environment: &Environment,
 ) -> Result<()> {
     let Some(cause) = Cause::of(&error) else { return Err(error) };
-    let (outline, is_unmodelled) = (&line.outline, matches!(cause, Cause::Unmodelled(_)));
+    let (outline, is_unmodelled) = (&command_line.outline, matches!(cause, Cause::Unmodelled(_)));
     match settings::is_strict()? {
         true if is_unmodelled => bail!("{error}, and OFFLOAD_STRICT forbids handing it to clang"),
         true => return Err(error),
         false => {}
     }
-    let compiler = match compiler(line, environment) {
+    let compiler = match compiler(command_line, environment) {
         Ok(compiler) => compiler,
         Err(absence) if is_unmodelled => return Err(absence.into()),
         Err(_) => return Err(error),
     };
     checks::not_overwritten(options::inputs(&outline.plain_words), outline)?;
-    let handover = Handover::ask(&compiler, outline, arguments(line));
+    let handover = Handover::ask(&compiler, outline, arguments(command_line));
     if !is_unmodelled && !handover.is_accepted() {
         return Err(error);
     }
@@ -107,29 +107,29 @@ pub(crate) fn or_fail(
 }
 
 /// Upstream's clang knows SYCL from release 22. An earlier one takes `-fsycl`, and builds no kernel.
-fn compiler(line: &CommandLine, environment: &Environment) -> Result<Compiler, toolchain::Error> {
-    line.compiler(environment).or_else(|absence| {
+fn compiler(given: &CommandLine, environment: &Environment) -> Result<Compiler, toolchain::Error> {
+    given.compiler(environment).or_else(|absence| {
         let is_named = matches!(absence, toolchain::Error::NoDpcpp(Some(_)));
-        let upstream = Compiler::find(&line.outline, environment, false).ok();
+        let upstream = Compiler::find(&given.outline, environment, false).ok();
         upstream.filter(|clang| is_named && clang.major() >= 22).ok_or(absence)
     })
 }
 
 /// Some builds of clang 21 take only the first processor of a list, so each gets a flag of its own.
-fn arguments(line: &CommandLine) -> Vec<OsString> {
-    let lists = Vec::from_iter(processor_lists(&line.outline));
+fn arguments(command_line: &CommandLine) -> Vec<OsString> {
+    let lists = Vec::from_iter(processor_lists(&command_line.outline));
     if lists.is_empty() {
-        return line.for_clang();
+        return command_line.for_clang();
     }
     let mut arguments = Vec::<OsString>::new();
-    for word in &line.outline.plain_words {
-        // After `-Xarch_device` and its like, there is room for one word only.
+    for arg in &command_line.outline.plain_words {
+        // After `-Xarch_device` and its like, there is room for one argument only.
         let is_value = arguments.last().is_some_and(|it| it.as_bytes().starts_with(b"-X"));
-        match word.to_str().and_then(|it| it.split_once('=')) {
-            Some((flag, list)) if lists.contains(&word) && !is_value => {
+        match arg.to_str().and_then(|it| it.split_once('=')) {
+            Some((flag, list)) if lists.contains(&arg) && !is_value => {
                 arguments.extend(list.split(',').map(|name| format!("{flag}={name}").into()))
             }
-            _ => arguments.push(word.clone()),
+            _ => arguments.push(arg.clone()),
         }
     }
     arguments

@@ -1,8 +1,8 @@
 //! `offload-cc hipcc ...`: finds out which command hipcc would give clang.
 //!
 //! hipcc's rules differ with each release, so we let it apply them. It runs with `HIP_CLANG_PATH`
-//! naming a copy of clang's folder, made of links, in which each clang is this program. Started from
-//! there, we write our arguments down and do nothing else.
+//! naming a copy of clang's directory, made of links, in which each clang is this program. Started
+//! from there, we write our arguments down and do nothing else.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
@@ -14,38 +14,38 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use options::Personality;
-use toolchain::Environment;
+use toolchain::{Environment, arguments::is_shell_safe};
 
+use crate::argv::{Argv, file_name, is_launcher};
 use crate::process::{command, replace_with};
-use crate::words::{Words, file_name, is_launcher};
 
 const CLANG_PATH: &str = "HIP_CLANG_PATH";
 
-/// Holds the folder of the copy, which has the link `REAL` to the original, and later `RECORD`.
+/// Holds the directory of the copy, which has the link `REAL` to the original, and later `RECORD`.
 const COPY_VARIABLE: &str = "OFFLOAD_CC_HIPCC";
 const REAL: &str = "real";
 const RECORD: &str = "command";
 
 pub(crate) enum Outcome {
     /// What hipcc has asked of clang, with our own options added.
-    Command(Words),
+    Command(Argv),
     /// It has ended without that, as after `--help`, an error, or a run of nvcc.
     Ended(ExitCode),
 }
 
-/// Runs hipcc with the arguments in `words`.
-pub(crate) fn translate(words: Words, environment: &Environment) -> Result<Outcome> {
-    let name = words.launched.as_deref().unwrap_or_default();
+/// Runs hipcc with the arguments in `argv`.
+pub(crate) fn translate(argv: Argv, environment: &Environment) -> Result<Outcome> {
+    let name = argv.launched.as_deref().unwrap_or_default();
     let is_link_to_a_launcher =
         |it: &Path| it.canonicalize().is_ok_and(|it| is_launcher(it.as_ref()));
     let mut programs = environment.program(name);
     let hipcc = programs.find(|it| !environment.is_ourselves(it) && !is_link_to_a_launcher(it));
     let hipcc = hipcc.with_context(|| format!("cannot find '{}'", name.display()))?;
-    let outline = options::outline(Personality::Cxx, &words.arguments)?;
-    let real = clang_folder(&hipcc, environment)?;
+    let outline = options::outline(Personality::Cxx, &argv.arguments)?;
+    let real = clang_dir(&hipcc, environment)?;
 
-    let copy = tempfile::Builder::new().prefix("offload-hipcc").tempdir_in(temporary_folder());
-    let copy = copy.context("cannot make a temporary folder; set TMPDIR to a writable one")?;
+    let copy = tempfile::Builder::new().prefix("offload-hipcc").tempdir_in(temporary_dir());
+    let copy = copy.context("cannot make a temporary directory; set TMPDIR to a writable one")?;
     let bin = copy.path().join("bin");
     make_copy(&real, &bin).with_context(|| format!("cannot link to '{}'", real.display()))?;
     let mut run = Command::new(&hipcc);
@@ -59,23 +59,22 @@ pub(crate) fn translate(words: Words, environment: &Environment) -> Result<Outco
         }
         _ => return Ok(Outcome::Ended(status.code().map_or(1, |code| code as u8).into())),
     };
-    let mut recorded = record.split(|&byte| byte == 0).map(|word| in_original(word, &bin, &real));
+    let mut recorded = record.split(|&byte| byte == 0).map(|arg| in_original(arg, &bin, &real));
     let clang = real.join(recorded.next().unwrap_or_default());
-    let start = ["offload-cc".into()].into_iter().chain(words.launchers).chain([clang.into()]);
+    let start = ["offload-cc".into()].into_iter().chain(argv.launchers).chain([clang.into()]);
     let command = start.chain(outline.own_arguments().cloned()).chain(recorded);
-    Ok(Outcome::Command(Words::new(command, environment)))
+    Ok(Outcome::Command(Argv::new(command, environment)))
 }
 
 /// hipcc gives its clang's path to a shell without quoting it.
-fn temporary_folder() -> PathBuf {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+,-./_".contains(byte);
-    let usual = Some(env::temp_dir()).filter(|it| it.as_os_str().as_bytes().iter().all(is_plain));
+fn temporary_dir() -> PathBuf {
+    let usual = Some(env::temp_dir()).filter(|it| is_shell_safe(it));
     usual.unwrap_or("/tmp".into())
 }
 
-fn clang_folder(hipcc: &Path, environment: &Environment) -> Result<PathBuf> {
-    if let Some(folder) = environment.variable(CLANG_PATH) {
-        return Ok(std::path::absolute(folder)?);
+fn clang_dir(hipcc: &Path, environment: &Environment) -> Result<PathBuf> {
+    if let Some(dir) = environment.variable(CLANG_PATH) {
+        return Ok(std::path::absolute(dir)?);
     }
     let beside = Some(hipcc.with_file_name("hipconfig")).filter(|path| path.exists());
     let hipconfig = beside.unwrap_or("hipconfig".into());
@@ -107,12 +106,12 @@ fn is_clang(name: &OsStr) -> bool {
     ["clang", "clang++"].contains(&name.trim_start_matches("amd"))
 }
 
-/// `word`, with a path in the copy turned into one in the original.
-fn in_original(word: &[u8], bin: &Path, real: &Path) -> OsString {
+/// `arg`, with a path in the copy turned into one in the original.
+fn in_original(arg: &[u8], bin: &Path, real: &Path) -> OsString {
     let bin = bin.as_os_str().as_bytes();
-    OsString::from_vec(match word.windows(bin.len()).position(|part| part == bin) {
-        Some(at) => [&word[..at], real.as_os_str().as_bytes(), &word[at + bin.len()..]].concat(),
-        None => word.into(),
+    OsString::from_vec(match arg.windows(bin.len()).position(|part| part == bin) {
+        Some(at) => [&arg[..at], real.as_os_str().as_bytes(), &arg[at + bin.len()..]].concat(),
+        None => arg.into(),
     })
 }
 
@@ -121,15 +120,15 @@ pub(crate) fn copy(environment: &Environment) -> Option<&Path> {
     environment.variable(COPY_VARIABLE).map(Path::new)
 }
 
-/// Stands in for clang. A question about the compiler, which hipcc may ask first, gets its answer.
+/// Stands in for clang. A query about the compiler, which hipcc may make first, is passed on.
 pub(crate) fn record(copy: &Path) -> Result<()> {
-    let mut words = Vec::from_iter(env::args_os());
-    words[0] = file_name(&words[0]).into();
-    if options::parse(Personality::Cxx, words[1..].to_vec()).is_ok_and(|it| it.is_probe()) {
-        words[0] = fs::read_link(copy.join(REAL))?.join(&words[0]).into();
-        return replace_with(command(&words).env_remove(COPY_VARIABLE));
+    let mut argv = Vec::from_iter(env::args_os());
+    argv[0] = file_name(&argv[0]).into();
+    if options::parse(Personality::Cxx, argv[1..].to_vec()).is_ok_and(|it| it.is_probe()) {
+        argv[0] = fs::read_link(copy.join(REAL))?.join(&argv[0]).into();
+        return replace_with(command(&argv).env_remove(COPY_VARIABLE));
     }
-    let text = words.join(OsStr::new("\0"));
+    let text = argv.join(OsStr::new("\0"));
     let written =
         fs::File::create_new(copy.join(RECORD)).and_then(|mut it| it.write_all(text.as_bytes()));
     written.context("cannot follow this hipcc, which compiles in several steps")

@@ -1,5 +1,6 @@
 //! `offload-cc`, which is also `offload-c++`: wiring and diagnostics, and little else.
 
+mod argv;
 mod build;
 mod caching;
 mod ccache;
@@ -18,7 +19,6 @@ mod quoting;
 mod reporter;
 mod settings;
 mod timeline;
-mod words;
 
 use std::io::{Read, Write};
 use std::process::ExitCode;
@@ -29,9 +29,9 @@ use job::{Plan, Role};
 use options::{Goal, Opt, Report, Request};
 use toolchain::{Build, Compiler, Environment};
 
+use argv::Argv;
 use invocation::{CommandLine, Invocation};
 use timeline::Timeline;
-use words::Words;
 
 fn main() -> ExitCode {
     start(&Environment::current()).unwrap_or_else(|error| {
@@ -45,7 +45,7 @@ fn main() -> ExitCode {
     })
 }
 
-/// Tells the ways in apart.
+/// Dispatches on the name and the environment that this process was started with.
 fn start(environment: &Environment) -> Result<ExitCode> {
     if let Some(reply) = environment.reply_to_ourselves() {
         print(reply)?;
@@ -54,39 +54,39 @@ fn start(environment: &Environment) -> Result<ExitCode> {
     } else if let Some(copy) = hipcc::copy(environment) {
         hipcc::record(copy)?;
     } else {
-        let mut words = Words::new(std::env::args_os(), environment);
-        if words.launches_hipcc() {
-            match hipcc::translate(words, environment)? {
-                hipcc::Outcome::Command(for_clang) => words = for_clang,
+        let mut argv = Argv::new(std::env::args_os(), environment);
+        if argv.launches_hipcc() {
+            match hipcc::translate(argv, environment)? {
+                hipcc::Outcome::Command(for_clang) => argv = for_clang,
                 hipcc::Outcome::Ended(code) => return Ok(code),
             }
         }
-        compile(words, environment)?;
+        compile(argv, environment)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn compile(words: Words, environment: &Environment) -> Result<()> {
-    if let Some(launched) = &words.launched
+fn compile(argv: Argv, environment: &Environment) -> Result<()> {
+    if let Some(launched) = &argv.launched
         && !Compiler::can_drive(launched, environment)
     {
-        return other_compiler::run(launched, &words, environment);
+        return other_compiler::run(launched, &argv, environment);
     }
-    let (line, mut stdin) = (CommandLine::new(words, environment)?, Vec::new());
-    drive(&line, &mut stdin, environment)
-        .or_else(|error| handover::or_fail(error, &line, &stdin, environment))
+    let (command_line, mut stdin) = (CommandLine::new(argv, environment)?, Vec::new());
+    drive(&command_line, &mut stdin, environment)
+        .or_else(|error| handover::or_fail(error, &command_line, &stdin, environment))
 }
 
 /// Carries the command out, or runs clang if it has no offloading in it.
-fn drive(line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environment) -> Result<()> {
-    let invocation = Invocation::new(line, environment);
+fn drive(command_line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environment) -> Result<()> {
+    let invocation = Invocation::new(command_line, environment);
     let is_plain = invocation.as_ref().is_ok_and(|it| !it.offloads);
-    let ccache::Answer::Run(for_ccache) = ccache::answer(&line.outline, is_plain)? else {
+    let ccache::Decision::Run(for_ccache) = ccache::decide(&command_line.outline, is_plain)? else {
         return Ok(());
     };
     let invocation = invocation?;
     let request = &invocation.request;
-    if request.has(Opt::Help) && line.words.launched.is_none() {
+    if request.has(Opt::Help) && command_line.argv.launched.is_none() {
         return print(include_str!("help.txt"));
     }
     if request.has(Opt::Doctor) {
@@ -113,10 +113,10 @@ fn drive(line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environment) -> 
             return build(invocation, &graph, stdin, environment);
         }
     }
-    let mut words = line.words.launchers.clone();
-    words.extend(invocation.compiler?.plain_command(request, environment));
-    words.extend(for_ccache);
-    process::replace_with(&mut process::command(&words))
+    let mut args = command_line.argv.launchers.clone();
+    args.extend(invocation.compiler?.plain_command(request, environment));
+    args.extend(for_ccache);
+    process::replace_with(&mut process::command(&args))
 }
 
 fn build(

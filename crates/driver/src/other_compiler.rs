@@ -8,20 +8,20 @@ use link::Scanner;
 use options::{Goal, Opt};
 use toolchain::Environment;
 
+use crate::argv::Argv;
 use crate::process::{command, replace_with};
-use crate::words::Words;
 
 /// Holds the wrapper that an earlier process of ours has run, although it leads back to us.
 const ENTERED_VARIABLE: &str = "OFFLOAD_CC_ENTERED";
 
 /// Replaces this process with `compiler`.
-pub(crate) fn run(compiler: &OsStr, words: &Words, environment: &Environment) -> Result<()> {
+pub(crate) fn run(compiler: &OsStr, argv: &Argv, environment: &Environment) -> Result<()> {
     let launch = |program: &OsStr| -> Command {
-        let start = words.launchers.iter().cloned().chain([program.into()]);
-        command(&Vec::from_iter(start.chain(words.arguments.iter().cloned())))
+        let start = argv.launchers.iter().cloned().chain([program.into()]);
+        command(&Vec::from_iter(start.chain(argv.arguments.iter().cloned())))
     };
     if let Some(program) = environment.other_program(compiler) {
-        refuse_unlinked_device_code(compiler, words, environment)?;
+        refuse_unlinked_device_code(compiler, argv, environment)?;
         return replace_with(&mut launch(program.as_ref()));
     }
     // It may add flags, or name the real compiler.
@@ -35,14 +35,14 @@ pub(crate) fn run(compiler: &OsStr, words: &Words, environment: &Environment) ->
     replace_with(launch(wrapper.as_ref()).env(ENTERED_VARIABLE, &wrapper))
 }
 
-/// Such a compiler would drop that code from a link without a word.
+/// Such a compiler would silently drop device code from a link.
 fn refuse_unlinked_device_code(
     compiler: &OsStr,
-    words: &Words,
+    argv: &Argv,
     environment: &Environment,
 ) -> Result<()> {
     // Whatever we cannot make sense of is that compiler's to judge.
-    let Ok(request) = options::parse(words.personality(), words.arguments.clone()) else {
+    let Ok(request) = options::parse(argv.personality(), argv.arguments.clone()) else {
         return Ok(());
     };
     if request.goal != Goal::Link || request.is_probe() || request.has(Opt::Relocatable) {

@@ -6,10 +6,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-/// `words` are a program and its arguments.
-pub(crate) fn command(words: &[OsString]) -> Command {
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
+/// `args` are a program and its arguments.
+pub(crate) fn command(args: &[OsString]) -> Command {
+    let mut command = Command::new(&args[0]);
+    command.args(&args[1..]);
     command
 }
 

@@ -3,10 +3,10 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-/// A word in the double quotes of `-###`, which a shell reads back unchanged.
-pub(crate) fn quoted(word: impl AsRef<OsStr>) -> Vec<u8> {
+/// An argument in the double quotes of `-###`, which a shell reads back unchanged.
+pub(crate) fn quoted(arg: impl AsRef<OsStr>) -> Vec<u8> {
     let mut quoted = vec![b'"'];
-    for &byte in word.as_ref().as_bytes() {
+    for &byte in arg.as_ref().as_bytes() {
         if b"\"\\$`".contains(&byte) {
             quoted.push(b'\\');
         }
@@ -18,22 +18,22 @@ pub(crate) fn quoted(word: impl AsRef<OsStr>) -> Vec<u8> {
 
 /// A command as `-v` prints it: the program in quotes, and only those arguments that need them.
 /// CMake reads the processor and the linker's libraries out of this.
-pub(crate) fn verbose_line(words: &[impl AsRef<OsStr>]) -> Vec<u8> {
-    line(words, |word| word.is_empty() || word.iter().any(|byte| b" \"\\$`".contains(byte)))
+pub(crate) fn verbose_line(args: &[impl AsRef<OsStr>]) -> Vec<u8> {
+    line(args, |arg| arg.is_empty() || arg.iter().any(|byte| b" \"\\$`".contains(byte)))
 }
 
 /// A command as `-###` prints it.
-pub(crate) fn dry_line(words: &[impl AsRef<OsStr>]) -> Vec<u8> {
-    line(words, |_| true)
+pub(crate) fn dry_line(args: &[impl AsRef<OsStr>]) -> Vec<u8> {
+    line(args, |_| true)
 }
 
-fn line(words: &[impl AsRef<OsStr>], needs_quotes: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+fn line(args: &[impl AsRef<OsStr>], needs_quotes: impl Fn(&[u8]) -> bool) -> Vec<u8> {
     let mut line = Vec::new();
-    for word in words {
-        let bytes = word.as_ref().as_bytes();
+    for arg in args {
+        let bytes = arg.as_ref().as_bytes();
         let is_quoted = line.is_empty() || needs_quotes(bytes);
         line.push(b' ');
-        line.extend(if is_quoted { quoted(word) } else { bytes.into() });
+        line.extend(if is_quoted { quoted(arg) } else { bytes.into() });
     }
     line.push(b'\n');
     line
@@ -45,8 +45,8 @@ mod tests {
 
     #[test]
     fn commands_are_quoted_as_clang_does() {
-        let words = ["cc", "-c", "a b", "-DX=\"$y\""];
-        assert_eq!(dry_line(&words), b" \"cc\" \"-c\" \"a b\" \"-DX=\\\"\\$y\\\"\"\n");
-        assert_eq!(verbose_line(&words), b" \"cc\" -c \"a b\" \"-DX=\\\"\\$y\\\"\"\n");
+        let args = ["cc", "-c", "a b", "-DX=\"$y\""];
+        assert_eq!(dry_line(&args), b" \"cc\" \"-c\" \"a b\" \"-DX=\\\"\\$y\\\"\"\n");
+        assert_eq!(verbose_line(&args), b" \"cc\" -c \"a b\" \"-DX=\\\"\\$y\\\"\"\n");
     }
 }

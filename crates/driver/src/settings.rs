@@ -10,7 +10,7 @@ use crate::ccache;
 pub(crate) fn is_incremental(request: &Request) -> Result<bool> {
     let is_asked_for =
         request.switch(Opt::Incremental).map_or_else(|| is_on("OFFLOAD_INCREMENTAL"), Ok)?;
-    // It would give the object to an exact build.
+    // Another cache in front of us could hand an incremental object to an exact build.
     Ok(is_asked_for && !ccache::may_keep_output())
 }
 

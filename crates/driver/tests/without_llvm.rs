@@ -2,13 +2,13 @@
 
 use std::process::Command;
 
-/// The exit code and the messages, in a folder that holds `k.hip`.
+/// The exit code and the messages, in a directory that holds `k.hip`.
 fn run(args: &str) -> std::io::Result<(Option<i32>, String)> {
-    let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join("k.hip"), "")?;
+    let dir = tempfile::tempdir()?;
+    std::fs::write(dir.path().join("k.hip"), "")?;
     let output = Command::new(env!("CARGO_BIN_EXE_offload-cc"))
         .args(args.split(' '))
-        .current_dir(&folder)
+        .current_dir(&dir)
         .env_clear()
         .env("OFFLOAD_CLANG", "/no/such/clang")
         .output()?;

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use crate::job_graph::FileId;
 
-/// One word of a command line.
+/// One argument of a command line.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Arg {
-    /// A word that is passed as it is.
+    /// An argument that is passed as it is.
     Text(OsString),
     /// The path of a file.
     File(FileId),
-    /// A prefix and the path of a file as one word, such as `-fx=PATH`.
+    /// A prefix joined to the path of a file, such as `-fx=PATH`.
     Joined(OsString, FileId),
 }
 
@@ -40,7 +40,7 @@ impl From<FileId> for Arg {
 pub struct Command {
     /// What to start.
     pub program: PathBuf,
-    /// The words after the program.
+    /// The arguments after the program.
     pub args: Vec<Arg>,
     /// A file that takes the standard output. Only the deprecated `Executor::run` heeds it.
     pub stdout: Option<FileId>,
@@ -88,9 +88,9 @@ impl Command {
             Arg::Text(text) => text.clone(),
             Arg::File(file) => locate(*file).into(),
             Arg::Joined(prefix, file) => {
-                let mut word = prefix.clone();
-                word.push(locate(*file));
-                word
+                let mut joined = prefix.clone();
+                joined.push(locate(*file));
+                joined
             }
         });
         iter::once(self.program.clone().into()).chain(args).collect()

@@ -35,7 +35,7 @@ pub(crate) enum Cause {
     Query(Failure),
     #[error("cannot write output '{}': {}", .0.display(), reason(.1))]
     Output(PathBuf, io::Error),
-    #[error("cannot make a temporary folder in '{}': {}; set TMPDIR to a writable folder", .0.display(), reason(.1))]
+    #[error("cannot make a temporary directory in '{}': {}; set TMPDIR to a writable directory", .0.display(), reason(.1))]
     Scratch(PathBuf, io::Error),
     #[error("cannot watch for signals: {}", reason(.0))]
     Signals(io::Error),
@@ -63,10 +63,10 @@ pub enum Failure {
     Panic,
 }
 
-/// The system's words for an error, in lower case and without its number.
+/// The system's text for an error, in lower case and without its number.
 fn reason(error: &io::Error) -> String {
     let text = error.to_string();
-    text.split_once(" (os error").map_or(text.clone(), |(words, _)| words.to_lowercase())
+    text.split_once(" (os error").map_or(text.clone(), |(it, _)| it.to_lowercase())
 }
 
 fn describe_signal(signal: i32) -> String {
@@ -79,7 +79,7 @@ fn describe_status(status: ExitStatus) -> String {
     };
     let usual_cause = match signal {
         SIGKILL => ", as when memory runs out",
-        // The tool has mapped its output, and never sees an error.
+        // A tool that writes through a memory map gets this signal in place of an error.
         SIGBUS => ", as when there is no space left on the disk",
         SIGXFSZ => ", since a file has passed the limit on size",
         _ => "",

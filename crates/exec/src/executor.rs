@@ -26,12 +26,12 @@ pub struct Executor {
     pub(crate) compat: compat::State,
 }
 
-/// Hears of each job as it retires.
+/// Is told about each job as it retires.
 pub trait Observer<J> {
     /// Why the run stops.
     type Error: From<Error>;
 
-    /// The job has ended, well or not.
+    /// The job has ended, successfully or not.
     fn report(&mut self, report: Report<'_, J>);
 
     /// The job has succeeded, and so have all before it. This may add jobs that depend on what it

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-/// What a compile of real GPU code commonly grows to. Jobs that have just started have yet to.
+/// The typical peak of a compile of GPU code. Jobs that have just started will still grow to it.
 const BYTES_PER_JOB: u64 = 512 << 20;
 
 /// The names of a control group's files, in one of the two versions.
@@ -43,13 +43,13 @@ pub(crate) fn suffices_for(jobs: usize) -> bool {
 }
 
 impl Controller {
-    /// A limit on any group above binds too. In a container, only the root has files.
+    /// The limits of parent groups apply too. In a container, only the root group has files.
     fn room_in(&self, group: &str) -> Option<u64> {
         let room = |group: &Path| {
-            let folder = Path::new(self.root).join(group);
-            let number = |name: &str| read(folder.join(name)).trim().parse::<u64>().ok();
+            let dir = Path::new(self.root).join(group);
+            let number = |name: &str| read(dir.join(name)).trim().parse::<u64>().ok();
             let limit = self.limits.iter().filter_map(|name| number(name)).min()?;
-            let statistics = read(folder.join("memory.stat"));
+            let statistics = read(dir.join("memory.stat"));
             let cached: u64 = self.page_cache.iter().filter_map(|it| field(&statistics, it)).sum();
             Some(limit.saturating_sub(number(self.usage)?.saturating_sub(cached)))
         };
@@ -64,7 +64,7 @@ fn read(path: impl AsRef<Path>) -> String {
 /// The number after `name`, at the start of a line.
 fn field(text: &str, name: &str) -> Option<u64> {
     text.lines().find_map(|line| {
-        let mut words = line.split_whitespace();
-        (words.next()? == name).then(|| words.next()?.parse().ok())?
+        let mut fields = line.split_whitespace();
+        (fields.next()? == name).then(|| fields.next()?.parse().ok())?
     })
 }

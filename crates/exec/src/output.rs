@@ -44,15 +44,15 @@ impl Destination {
 
 /// The entry of `/proc` that `path` leads through, as `/dev/stdout` does even to a regular file.
 fn entry_in_proc(path: &Path) -> Option<PathBuf> {
-    let follow = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
+    let follow = |link: &PathBuf| Some(parent_of(link).join(fs::read_link(link).ok()?));
     std::iter::successors(Some(path.to_owned()), follow)
         .take(MOST_LINKS)
-        .filter_map(|link| Some(folder_of(&link).canonicalize().ok()?.join(link.file_name()?)))
+        .filter_map(|link| Some(parent_of(&link).canonicalize().ok()?.join(link.file_name()?)))
         .find(|entry| entry.starts_with("/proc"))
 }
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+fn parent_of(path: &Path) -> &Path {
+    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// An output that is not in place yet.
@@ -66,14 +66,14 @@ pub(crate) struct StagedOutput {
 
 #[derive(Debug)]
 enum Delivery {
-    /// From a hidden folder beside the destination. In there the draft has the destination's own
-    /// name, which linkers record.
+    /// From a hidden directory beside the destination. The staged file has the destination's own
+    /// name there, because linkers record it.
     Rename(TempDir),
     Copy(Destination),
 }
 
 impl StagedOutput {
-    /// Checks that `destination` can be written. A draft that cannot be renamed is made at `spool`.
+    /// Checks that `destination` can be written. If a rename will not do, the job writes `spool`.
     pub(crate) fn new(destination: &Path, spool: &Path) -> Result<Self, Error> {
         Self::prepare(destination, spool).map_err(|cause| Error::output(destination, cause))
     }
@@ -90,10 +90,10 @@ impl StagedOutput {
         let (path, delivery) = match Destination::of(destination) {
             Destination::Regular => {
                 let name = destination.file_name().ok_or(Errno::NOENT)?;
-                let staging = TempDir::with_prefix_in(".staging-", folder_of(destination))?;
-                // Relative if the user's path is: lld fails below a folder with `%` in its path.
-                let folder = Path::new(".").join(folder_of(destination));
-                let path = folder.join(staging.path().file_name().unwrap_or_default()).join(name);
+                let staging = TempDir::with_prefix_in(".staging-", parent_of(destination))?;
+                // Relative if the user's path is: lld fails below a directory with `%` in its path.
+                let dir = Path::new(".").join(parent_of(destination));
+                let path = dir.join(staging.path().file_name().unwrap_or_default()).join(name);
                 (path.components().collect(), Delivery::Rename(staging))
             }
             stream => (spool.to_owned(), Delivery::Copy(stream)),
@@ -101,11 +101,11 @@ impl StagedOutput {
         Ok(Self { path, destination: destination.to_owned(), delivery })
     }
 
-    /// Puts the draft in place, if the job wrote it.
+    /// Puts the staged file in place, if the job wrote it.
     pub(crate) fn deliver(self, interrupts: &Interrupts) -> Result<(), Error> {
         let Self { path, destination, delivery } = self;
         let delivered = match delivery {
-            Delivery::Rename(staging) => move_entries(staging.path(), folder_of(&destination)),
+            Delivery::Rename(staging) => move_entries(staging.path(), parent_of(&destination)),
             Delivery::Copy(_) if !path.exists() => Ok(()),
             Delivery::Copy(kind) => {
                 // A fifo or a pipe blocks until it is read.
@@ -131,7 +131,7 @@ fn move_entries(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn copy_in_place(draft: &Path, destination: &Path, kind: Destination) -> io::Result<()> {
+fn copy_in_place(staged: &Path, destination: &Path, kind: Destination) -> io::Result<()> {
     let mut stream = if kind == Destination::Stdout {
         io::stdout().flush()?;
         // An abandoned copy must not hold the lock on standard output.
@@ -140,7 +140,7 @@ fn copy_in_place(draft: &Path, destination: &Path, kind: Destination) -> io::Res
         // Opening a descriptor's path starts at offset zero, over what is there already.
         OpenOptions::new().append(true).open(destination)?
     };
-    io::copy(&mut File::open(draft)?, &mut stream).map(drop)
+    io::copy(&mut File::open(staged)?, &mut stream).map(drop)
 }
 
 /// Removes what an earlier build left at `path`, unless it is one of the files to `spare`.

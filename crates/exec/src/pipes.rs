@@ -12,7 +12,7 @@ pub(crate) fn read_all(mut pipes: [Option<OwnedFd>; 2]) -> io::Result<[Vec<u8>; 
     let (mut texts, mut buffer) = ([Vec::new(), Vec::new()], [0; 8192]);
     let mut is_trickling = false;
     while pipes.iter().any(Option::is_some) {
-        // A tool that writes line by line would wake us for each. Only its end cuts this short.
+        // Pause, or a tool that writes line by line wakes us for each. Its exit ends the pause.
         if is_trickling {
             wait_for(&pipes, PollFlags::empty(), Some(&PAUSE))?;
         }

@@ -18,7 +18,7 @@ use rustix::thread::sched_getaffinity;
 
 /// The most jobs that one driver can show.
 const PLACE_SIZE: i64 = 1 << 12;
-/// So many places that two drivers do not draw the same.
+/// Large enough that two drivers do not pick the same random place.
 const REGION_SIZE: i64 = 1 << 46;
 const REGIONS: u64 = 1 << 16;
 
@@ -27,7 +27,7 @@ const REGIONS: u64 = 1 << 16;
 #[derive(Debug)]
 pub(crate) struct Pool {
     file: File,
-    /// The bytes of the drivers with our home folder and our cores.
+    /// The bytes that are shared by drivers with the same home directory and CPU affinity.
     region: Range<i64>,
     place: i64,
     /// When we first found the pool too full to start anything.
@@ -90,16 +90,15 @@ impl Pool {
         }
     }
 
-    /// The kernel names one lock of a range at a time, and never our own.
+    /// Searches the region piece by piece: the kernel reports one lock at a time, and never ours.
     pub(crate) fn others(&self) -> impl Iterator<Item = Member> {
         let mut unsearched = vec![self.region.clone()];
         std::iter::from_fn(move || {
             while let Some(range) = unsearched.pop() {
                 let found = self.lock(libc::F_GETLK, libc::F_WRLCK, range.clone()).ok()?;
                 if i32::from(found.l_type) != libc::F_UNLCK && found.l_len > 0 {
-                    let sides =
-                        [range.start..found.l_start, found.l_start + found.l_len..range.end];
-                    unsearched.extend(sides.into_iter().filter(|side| !side.is_empty()));
+                    let rest = [range.start..found.l_start, found.l_start + found.l_len..range.end];
+                    unsearched.extend(rest.into_iter().filter(|part| !part.is_empty()));
                     return Some(Member { jobs: found.l_len as usize, process: found.l_pid });
                 }
             }

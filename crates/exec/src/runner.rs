@@ -33,7 +33,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// That of work which was done in this process, and has printed nothing.
+    /// The outcome of work that was done in this process and printed nothing.
     pub fn of_task(result: Result<(), Box<dyn Error + Send + Sync>>) -> Result<Self, Failure> {
         result.map_err(Failure::Task)?;
         Ok(Output { status: ExitStatus::default(), stdout: Vec::new(), stderr: Vec::new() }.into())

@@ -320,7 +320,7 @@ impl<'r, J: Schedulable + 'r> Scheduler<'_, 'r, J> {
                     false => self.start_subjob(index),
                 }
             }
-            Some(Event::Token(answer)) => self.slots.receive(answer),
+            Some(Event::Token(reply)) => self.slots.receive(reply),
             Some(Event::Signal) | None => {}
         }
         if self.kill_at.take_if(|time| *time <= Instant::now()).is_some() {

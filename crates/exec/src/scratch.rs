@@ -1,4 +1,4 @@
-//! The private folder that holds temporaries.
+//! The private directory that holds temporaries.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
@@ -19,13 +19,13 @@ const LONGEST_NAME: usize = 200;
 /// Tools put paths into lists, `#include` lines and patterns for names without quoting these.
 const UNQUOTED: &[u8] = b"\"\\,%\n";
 
-/// A folder that only this user can enter. Dropping it removes it.
+/// A directory that only this user can enter. Dropping it removes it.
 #[derive(Debug)]
 pub(crate) struct Scratch {
-    /// What tools call it: its own path, unless that would trip them.
+    /// The path that tools are given: an alias in `/proc` if the real one has `UNQUOTED` bytes.
     path: PathBuf,
     _opened: File,
-    _folder: TempDir,
+    _dir: TempDir,
 }
 
 impl Scratch {
@@ -36,15 +36,14 @@ impl Scratch {
 
     fn within(parent: &Path) -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
-        let folder =
+        let dir =
             tempfile::Builder::new().prefix("jobs-").permissions(private).tempdir_in(parent)?;
-        let opened = File::open(folder.path())?;
-        let path = match folder.path().as_os_str().as_bytes().iter().any(|it| UNQUOTED.contains(it))
-        {
+        let opened = File::open(dir.path())?;
+        let path = match dir.path().as_os_str().as_bytes().iter().any(|it| UNQUOTED.contains(it)) {
             true => format!("/proc/{}/fd/{}", std::process::id(), opened.as_raw_fd()).into(),
-            false => folder.path().into(),
+            false => dir.path().into(),
         };
-        Ok(Self { path, _opened: opened, _folder: folder })
+        Ok(Self { path, _opened: opened, _dir: dir })
     }
 
     pub(crate) fn path(&self) -> &Path {

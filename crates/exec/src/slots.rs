@@ -164,8 +164,8 @@ impl<'a> Slots<'a> {
         self.is_crowded.then_some(POLL_INTERVAL)
     }
 
-    /// Our first job has the build system's leave. But a driver that was alone may have taken the
-    /// whole machine, and gives it back only as its jobs end.
+    /// Whether even our first job should wait, because a driver that started alone has taken the
+    /// whole machine and frees it only as its jobs end.
     fn awaits_extra_jobs(&self) -> bool {
         let Company::Pool(pool, slots) = self.company else { return false };
         let others = Vec::from_iter(pool.others());
@@ -195,9 +195,9 @@ impl<'a> Slots<'a> {
         false
     }
 
-    pub(crate) fn receive(&mut self, answer: io::Result<Acquired>) {
+    pub(crate) fn receive(&mut self, reply: io::Result<Acquired>) {
         self.awaits_token = false;
-        match answer {
+        match reply {
             Ok(token) => self.tokens.push(token),
             Err(error) => self.give_up(&error),
         }

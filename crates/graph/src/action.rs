@@ -37,7 +37,7 @@ pub enum Kind {
     CodeObject,
     /// Hands one target's result over to be packed.
     Handover,
-    /// Carries its own side's input on, together with the other side's, which later steps read.
+    /// Passes its input on, with another compilation's output for later steps to read.
     Feed,
     /// Writes packed device code into the finished host object.
     Embed,
@@ -47,7 +47,7 @@ pub enum Kind {
     Package,
     /// Packs code objects, or cubins and their PTX, as a fat binary.
     FatBinary,
-    /// Packs the outputs of several sides as an offload bundle.
+    /// Packs the outputs of several compilations as an offload bundle.
     Bundle,
     /// Links the program. Its device links are planned once its inputs exist.
     Link,

@@ -84,7 +84,7 @@ impl Graph {
         }
     }
 
-    /// A side with its triple, as an `offload` action names its inputs.
+    /// A compilation with its triple, as an `offload` action names its inputs.
     fn binding(&self, side: &Side) -> String {
         match side {
             Side::Host(None) => format!("host ({})", self.host),
@@ -99,7 +99,7 @@ impl Graph {
         }
     }
 
-    /// A side as any other action ends its line.
+    /// A compilation as it is printed at the end of any other action's line.
     fn suffix(&self, side: &Side) -> String {
         match side {
             Side::Host(None) => String::new(),

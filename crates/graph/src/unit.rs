@@ -128,7 +128,7 @@ impl<'a> Unit<'a> {
         vec![self.bundle(parts, host)]
     }
 
-    /// The new driver's plan applies only where both sides are compiled.
+    /// The new driver's plan applies only where both host and device code are compiled.
     fn follows_new_driver(&self, model: Model) -> bool {
         self.request.uses_new_driver(model) && self.request.sides == OffloadMode::Both
     }
@@ -142,7 +142,7 @@ impl<'a> Unit<'a> {
         self.add(Kind::Join, self.graph[host].output, self.host_side(), &sides)
     }
 
-    /// Short of an object, each side's output stands alone.
+    /// Unless the goal is an object, each compilation has its own output.
     fn cuda(&mut self) -> Vec<ActionId> {
         let model = Model::Cuda;
         if self.follows_new_driver(model) && self.request.goal <= Goal::Preprocess {

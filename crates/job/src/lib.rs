@@ -43,7 +43,7 @@ pub struct Job {
 pub enum Role {
     /// Asks clang, with `-###`, what it would run.
     Query,
-    /// The same without a source, to learn what is installed. An error is an answer to that too.
+    /// A query without a source, to learn what is installed. An error is a valid result too.
     Discovery,
     /// Writes a file that a compilation reads.
     Prepare,
@@ -51,7 +51,7 @@ pub enum Role {
     Compile,
     /// A subjob of an incremental compilation: precompiles the headers that the source begins with.
     Preamble,
-    /// A subjob: compiles an earlier source with and without the preamble, to compare the two.
+    /// A subjob: compiles an earlier source with and without the preamble, to compare the IR.
     PreambleCheck,
     /// A subjob: from the source to IR.
     FrontEnd,

@@ -7,10 +7,10 @@ pub(crate) const READS_FILES: &str = "has assembly that reads a file";
 /// Whether `.include` or `.incbin` may be in `text`: a source, textual IR, or a string of bitcode.
 pub(crate) fn reads_files(text: &[u8]) -> bool {
     let text = text.to_ascii_lowercase();
-    let mut words = memmem::find_iter(&text, "inc").map(|at| text.split_at(at));
+    let mut tokens = memmem::find_iter(&text, "inc").map(|at| text.split_at(at));
     let mut dots = memmem::find_iter(&text, "\".").map(|at| &text[at + 2..]);
     let mut names = memmem::find_iter(&text, "\\\"").map(|at| &text[..at]);
-    words.any(|(before, rest)| starts_directive(before, rest))
+    tokens.any(|(before, rest)| starts_directive(before, rest))
         || names.any(ends_directive)
         // The name may be in a later piece of the string.
         || dots.any(|rest| [&b"\""[..], b"i\"", b"in\""].iter().any(|end| is_continued(rest, end)))
@@ -19,10 +19,10 @@ pub(crate) fn reads_files(text: &[u8]) -> bool {
 /// `rest` starts with `inc`, and follows `before`.
 fn starts_directive(before: &[u8], rest: &[u8]) -> bool {
     let length = rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
-    let (word, after) = rest.split_at(length);
-    let is_piece = [&b"include"[..], b"incbin"].iter().any(|whole| whole.starts_with(word));
+    let (token, after) = rest.split_at(length);
+    let is_piece = [&b"include"[..], b"incbin"].iter().any(|whole| whole.starts_with(token));
     let takes_name = matches!(after.trim_ascii_start(), [b'"' | b'\\' | b'#' | b')', ..]);
-    word.starts_with(b"incbin") || (is_piece && takes_name && ends_with_dot(before))
+    token.starts_with(b"incbin") || (is_piece && takes_name && ends_with_dot(before))
 }
 
 /// Whether `text`, which a quoted name follows, ends in a string that begins with the rest of a
@@ -30,8 +30,8 @@ fn starts_directive(before: &[u8], rest: &[u8]) -> bool {
 fn ends_directive(text: &[u8]) -> bool {
     let text = text.strip_suffix(b"\\t").unwrap_or(text).trim_ascii_end();
     let length = text.iter().rev().take(8).take_while(|byte| byte.is_ascii_alphabetic()).count();
-    let (before, word) = text.split_at(text.len() - length);
-    let is_piece = [&b"include"[..], b"incbin"].iter().any(|whole| whole.ends_with(word));
+    let (before, token) = text.split_at(text.len() - length);
+    let is_piece = [&b"include"[..], b"incbin"].iter().any(|whole| whole.ends_with(token));
     length > 2 && is_piece && before.ends_with(b"\"") && !before.ends_with(b"\\\"")
 }
 
@@ -45,7 +45,7 @@ fn ends_with_dot(text: &[u8]) -> bool {
     })
 }
 
-/// Whether a string ends so, and the next piece goes on with the directive's name.
+/// Whether a string literal ends with `end`, and the next literal continues the directive's name.
 fn is_continued(text: &[u8], end: &[u8]) -> bool {
     let next = text.strip_prefix(end).map_or(&[][..], <[u8]>::trim_ascii_start);
     let rest = next.strip_prefix(b"\"").unwrap_or_default();

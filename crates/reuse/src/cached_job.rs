@@ -13,21 +13,21 @@ use toolchain::arguments::{bytes_of, possible_paths};
 use toolchain::searches;
 
 use crate::contents;
-use crate::portable::Folders;
+use crate::portable::PortableDirs;
 use crate::program::Programs;
 use crate::scan::Scans;
 
 pub(crate) type Context<'a> = exec::Context<'a, Job>;
 
-/// Raised whenever a job is found to depend on more than its entries have said.
+/// Increment this when a job turns out to depend on more than older entries have recorded.
 const RULES: u8 = 2;
 
 /// What the jobs of one command share.
 pub(crate) struct Shared {
     pub(crate) cache: Cache,
     pub(crate) scratch: PathBuf,
-    pub(crate) folder: PathBuf,
-    /// The folder that the user has stated checkouts to be in.
+    pub(crate) dir: PathBuf,
+    /// The base directory of the checkout, if the user has named one.
     pub(crate) base: Option<PathBuf>,
     pub(crate) is_incremental: bool,
     pub(crate) programs: Programs,
@@ -36,10 +36,10 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub(crate) fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>) -> Self {
-        let (folder, programs, scans) =
+        let (dir, programs, scans) =
             (env::current_dir().unwrap_or_default(), Programs::default(), Scans::default());
         let scratch = scratch.into();
-        Self { cache, scratch, folder, base, is_incremental: false, programs, scans }
+        Self { cache, scratch, dir, base, is_incremental: false, programs, scans }
     }
 }
 
@@ -48,7 +48,7 @@ pub(crate) struct Resolved<'a> {
     pub(crate) job: &'a Job,
     pub(crate) program: Program,
     /// The program and its arguments.
-    pub(crate) words: Vec<OsString>,
+    pub(crate) args: Vec<OsString>,
     /// Only those that earlier jobs have written.
     pub(crate) inputs: Vec<PathBuf>,
     pub(crate) outputs: Vec<PathBuf>,
@@ -57,12 +57,12 @@ pub(crate) struct Resolved<'a> {
 impl<'a> Resolved<'a> {
     pub(crate) fn new(job: &'a Job, paths: &Paths) -> Option<Self> {
         let Tool::Program(program, command) = &job.tool else { return None };
-        let words = command.resolve(|file| paths[file].into());
+        let args = command.resolve(|file| paths[file].into());
         let outputs = job.outputs.iter().map(|&file| paths[file].into()).collect();
-        Some(Self { job, program: *program, words, inputs: paths.generated_inputs(), outputs })
+        Some(Self { job, program: *program, args, inputs: paths.generated_inputs(), outputs })
     }
 
-    /// Runs the job with `command` in place of its own, or runs a subjob if `role` is one's.
+    /// Runs `command` in place of the job's own, as a subjob if `role` is that of a subjob. Returns
     /// `None` if it cannot start or is cancelled.
     pub(crate) fn run_as(
         &self,
@@ -84,25 +84,25 @@ impl<'a> Resolved<'a> {
     }
 
     pub(crate) fn run(&self, context: &Context<'_>) -> Option<Output> {
-        self.run_as(self.job.role, &self.words, context)
+        self.run_as(self.job.role, &self.args, context)
     }
 
     fn program_name(&self) -> &OsStr {
-        Path::new(&self.words[0]).file_name().unwrap_or_default()
+        Path::new(&self.args[0]).file_name().unwrap_or_default()
     }
 }
 
-/// How a run went.
-pub(crate) struct Done {
+/// The result of running a job, before it is stored.
+pub(crate) struct JobResult {
     pub(crate) output: Output,
     /// What a compile's depfile lists.
     pub(crate) prerequisites: Vec<Vec<u8>>,
-    /// Whether the watch has all that the job read.
+    /// `Ok` if the tracker knows every file that the job read.
     pub(crate) is_observed: Result<(), Uncacheable>,
     pub(crate) remarks: Vec<String>,
 }
 
-impl Done {
+impl JobResult {
     pub(crate) fn new(output: Output, is_observed: Result<(), Uncacheable>) -> Self {
         Self { output, prerequisites: Vec::new(), is_observed, remarks: Vec::new() }
     }
@@ -110,31 +110,31 @@ impl Done {
 
 pub(crate) struct CachedJob<'a> {
     pub(crate) shared: &'a Shared,
-    pub(crate) call: &'a Resolved<'a>,
+    pub(crate) resolved: &'a Resolved<'a>,
     /// The files of its result, which may be more than the plan knows of.
     pub(crate) written: Vec<PathBuf>,
-    pub(crate) places: PathMap,
-    pub(crate) folders: Folders,
+    pub(crate) path_map: PathMap,
+    pub(crate) dirs: PortableDirs,
 }
 
 impl<'a> CachedJob<'a> {
     pub(crate) fn new(
         shared: &'a Shared,
-        call: &'a Resolved<'a>,
+        resolved: &'a Resolved<'a>,
         written: Vec<PathBuf>,
-        folders: Folders,
+        dirs: PortableDirs,
     ) -> Self {
-        // Temporaries are known by their roles. Kept files may leave their names in the output.
-        let temporaries = call.inputs.iter().filter(|path| path.starts_with(&shared.scratch));
-        let mut places = PathMap::default().with("scratch", &shared.scratch);
+        // Temporaries get placeholders. Kept files do not, as the output may contain their names.
+        let temporaries = resolved.inputs.iter().filter(|path| path.starts_with(&shared.scratch));
+        let mut path_map = PathMap::default().with("scratch", &shared.scratch);
         for (index, path) in temporaries.enumerate() {
-            places = places.with(&format!("input{index}"), path);
+            path_map = path_map.with(&format!("input{index}"), path);
         }
-        for (index, path) in written.iter().enumerate().filter(|(_, it)| call.outputs.contains(it))
+        for (index, path) in written.iter().enumerate().filter(|it| resolved.outputs.contains(it.1))
         {
-            places = places.with(&format!("output{index}"), path);
+            path_map = path_map.with(&format!("output{index}"), path);
         }
-        Self { shared, call, written, places: folders.add_to(places), folders }
+        Self { shared, resolved, written, path_map: dirs.add_to(path_map), dirs }
     }
 
     /// The key of this job's program with these arguments.
@@ -143,16 +143,16 @@ impl<'a> CachedJob<'a> {
         kind: &str,
         args: impl IntoIterator<Item = &'w OsString>,
     ) -> Result<Key, Uncacheable> {
-        let program = self.shared.programs.identify(&self.shared.cache, &self.call.words[0])?;
+        let program = self.shared.programs.identify(&self.shared.cache, &self.resolved.args[0])?;
         // One program acts differently under different names.
-        let name = self.call.program_name();
+        let name = self.resolved.program_name();
         let key = Key::new(kind).with(format!("the program '{}'", name.display()), program.digest);
-        let words = args.into_iter().map(|word| self.places.hide(word.as_bytes()));
-        Ok(with_variables(key).with_arguments(words))
+        let hidden = args.into_iter().map(|arg| self.path_map.hide(arg.as_bytes()));
+        Ok(with_variables(key).with_arguments(hidden))
     }
 
     pub(crate) fn with_inputs(&self, key: Key) -> Result<Key, Uncacheable> {
-        self.call.inputs.iter().try_fold(key, |key, path| {
+        self.resolved.inputs.iter().try_fold(key, |key, path| {
             let digest = cache::digest_of_file(path).map_err(Uncacheable::unreadable(path))?;
             let extension = path.extension().unwrap_or_default().display();
             Ok(key.with(format!("its '.{extension}' input"), digest))
@@ -160,36 +160,36 @@ impl<'a> CachedJob<'a> {
     }
 
     /// What clang finds installed holds only for this machine, so queries are not shared.
-    pub(crate) fn shelf(&self) -> CacheView<'_> {
-        match self.call.job.role {
+    pub(crate) fn view(&self) -> CacheView<'_> {
+        match self.resolved.job.role {
             Role::Query | Role::Discovery => self.shared.cache.local(),
-            _ => self.shared.cache.shared(&self.places),
+            _ => self.shared.cache.shared(&self.path_map),
         }
     }
 
-    /// What this job has in common with its runs before and after an edit.
+    /// A key that identifies this job across edits of its source and flags.
     pub(crate) fn name(&self, kind: &str) -> Key {
-        let program = self.call.program_name();
-        let key = Key::new(kind).with("the folder", bytes_of(&self.shared.folder));
-        let extensions = self.call.outputs.iter().take(1).flat_map(|path| path.extension());
-        (key.with("the job", &self.call.job.label).with("the program", program.as_bytes()))
+        let program = self.resolved.program_name();
+        let key = Key::new(kind).with("the folder", bytes_of(&self.shared.dir));
+        let extensions = self.resolved.outputs.iter().take(1).flat_map(|path| path.extension());
+        (key.with("the job", &self.resolved.job.label).with("the program", program.as_bytes()))
             .with_arguments(extensions.map(|extension| extension.as_bytes().into()))
     }
 
-    /// Notes each file that `words` name as read, and returns them. That also catches a file that
-    /// a flag unknown to us has written, since it has changed.
+    /// Records each file that `args` name as a dependency, and returns them. If an unknown flag has
+    /// written one of them, it has changed, so the result is not stored.
     pub(crate) fn observe_named<'w>(
         &self,
-        words: impl IntoIterator<Item = &'w OsString>,
-        watch: &mut DependencyTracker,
+        args: impl IntoIterator<Item = &'w OsString>,
+        tracker: &mut DependencyTracker,
     ) -> Result<Vec<&'w Path>, Uncacheable> {
         let is_own =
-            |path: &Path| self.written.iter().chain(&self.call.inputs).any(|own| own == path);
-        let named = words.into_iter().flat_map(|word| possible_paths(word));
+            |path: &Path| self.written.iter().chain(&self.resolved.inputs).any(|own| own == path);
+        let named = args.into_iter().flat_map(|arg| possible_paths(arg));
         let files =
             Vec::from_iter(named.filter(|path| !is_own(path) && path.exists() && !path.is_dir()));
-        files.iter().try_for_each(|file| watch.was_read(file))?;
-        self.call.inputs.iter().try_for_each(|input| contents::is_self_contained(input))?;
+        files.iter().try_for_each(|file| tracker.was_read(file))?;
+        self.resolved.inputs.iter().try_for_each(|input| contents::is_self_contained(input))?;
         Ok(files)
     }
 }

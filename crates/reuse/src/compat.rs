@@ -27,9 +27,10 @@ impl Reuse {
         call: &Call,
         serve: impl FnOnce(&Resolved<'_>) -> (Option<Output>, Option<String>),
     ) -> Option<Output> {
-        let (job, Call { words, inputs, outputs, .. }) = (&toolchain::job_of(call), call.clone());
+        let (job, Call { words: args, inputs, outputs, .. }) =
+            (&toolchain::job_of(call), call.clone());
         let Tool::Program(program, _) = job.tool else { return None };
-        let (output, verdict) = serve(&Resolved { job, program, words, inputs, outputs });
+        let (output, verdict) = serve(&Resolved { job, program, args, inputs, outputs });
         lock(&self.verdicts).extend(verdict.map(|verdict| (call.words.clone(), verdict)));
         output
     }

@@ -28,7 +28,7 @@ pub(crate) fn is_self_contained(path: &Path) -> Result<(), Uncacheable> {
         }
         false => contains(code, DEPENDENT_LIBRARIES),
     };
-    let is_unsure = match ArchiveFile::parse(&*bytes) {
+    let may_read_files = match ArchiveFile::parse(&*bytes) {
         Ok(archive) if archive.is_thin() => {
             return Err(Uncacheable::about(path, "is a thin archive"));
         }
@@ -36,7 +36,7 @@ pub(crate) fn is_self_contained(path: &Path) -> Result<(), Uncacheable> {
             .any(|member| member.and_then(|it| it.data(&*bytes)).map_or(true, reads_files)),
         Err(_) => reads_files(&bytes),
     };
-    if is_unsure {
+    if may_read_files {
         Err(Uncacheable("its input has assembly or a pragma that reads a file".into()))
     } else {
         Ok(())

@@ -1,8 +1,7 @@
-//! Answers the jobs of a build from the cache, or does less than all of their work.
+//! Restores the results of a build's jobs from the cache, or reuses parts of earlier work.
 //!
-//! The `cache` crate keeps results under what they depend on. This one knows what that is for each
-//! tool, and which jobs an incremental build can take apart. Whenever it is unsure, the job runs as
-//! it is.
+//! The `cache` crate stores results with their dependencies. This crate knows what each tool
+//! depends on, and which jobs an incremental build can split. When in doubt, the job runs uncached.
 
 mod assembly;
 mod cached_job;
@@ -40,7 +39,7 @@ pub use whole::{Recalled, Whole};
 /// The cache of one command.
 pub struct Reuse {
     shared: Shared,
-    tally: Mutex<Statistics>,
+    stats: Mutex<Statistics>,
     gathered: Mutex<Gathered>,
     /// Whether anyone wants to know why a job has missed.
     explains: bool,
@@ -48,10 +47,10 @@ pub struct Reuse {
 }
 
 impl Reuse {
-    /// `scratch` is the folder of the jobs' temporaries. Paths below `base` count without it.
+    /// `scratch` holds the jobs' temporaries. Paths below `base` are keyed relative to it.
     pub fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>, explains: bool) -> Self {
-        let (shared, tally) = (Shared::new(cache, scratch, base), Mutex::default());
-        Self { shared, tally, gathered: Mutex::default(), explains, verdicts: Mutex::default() }
+        let (shared, stats) = (Shared::new(cache, scratch, base), Mutex::default());
+        Self { shared, stats, gathered: Mutex::default(), explains, verdicts: Mutex::default() }
     }
 
     /// Lets compiles be taken apart and use preambles, so that their bytes may differ from clang's.
@@ -62,28 +61,28 @@ impl Reuse {
         self
     }
 
-    /// Finishes sending, counts, and trims. Returns a warning about the server, if it has failed.
+    /// Finishes uploads, saves statistics and trims. Returns a warning if the server has failed.
     pub fn finish(&self) -> Option<String> {
-        self.shared.cache.finish(std::mem::take(&mut lock(&self.tally)))
+        self.shared.cache.finish(std::mem::take(&mut lock(&self.stats)))
     }
 
     fn restore(&self, lookup: &Lookup<'_>) -> Option<Outcome> {
-        let (output, tally, basis) = lookup.replay()?;
-        self.gather(basis);
-        *lock(&self.tally) += tally;
-        let explanation = if tally.remote_hits > 0 { "hit, shared" } else { "hit" };
+        let (output, stats, job_deps) = lookup.replay()?;
+        self.gather(job_deps);
+        *lock(&self.stats) += stats;
+        let explanation = if stats.remote_hits > 0 { "hit, shared" } else { "hit" };
         Some(Outcome { output, explanation: Some(explanation.into()) })
     }
 
     /// Runs the job and stores its result. Without an output, the job must still be run as it is.
     fn perform(
         &self,
-        call: &Resolved<'_>,
+        resolved: &Resolved<'_>,
         context: &Context<'_>,
     ) -> (Option<Output>, Option<String>) {
         // The key has the source in it, so tracking starts first.
-        let watch = self.shared.cache.track_dependencies();
-        let lookup = match Lookup::new(&self.shared, call) {
+        let tracker = self.shared.cache.track_dependencies();
+        let lookup = match Lookup::new(&self.shared, resolved) {
             Ok(lookup) => lookup,
             Err(reason) => {
                 self.gather(None);
@@ -94,10 +93,10 @@ impl Reuse {
         if let Some(Outcome { output, explanation }) = self.restore(&lookup) {
             return (Some(output), explanation);
         }
-        lock(&self.tally).misses += 1;
+        lock(&self.stats).misses += 1;
         let reason = if self.explains { lookup.explain_miss() } else { String::new() };
-        let mut run = lookup.run(watch, context);
-        self.gather(run.as_mut().and_then(|(_, _, basis)| basis.take()));
+        let mut run = lookup.run(tracker, context);
+        self.gather(run.as_mut().and_then(|(_, _, job_deps)| job_deps.take()));
         let explained = |remarks| [vec![format!("miss, {reason}")], remarks].concat().join("; ");
         run.map(|(output, remarks, _)| (output, explained(remarks))).unzip()
     }
@@ -113,10 +112,10 @@ impl Runner<Job> for Reuse {
     }
 
     fn run(&self, job: &Job, context: &Context<'_>) -> Result<Outcome, Failure> {
-        // The compilation that hands a subjob out keeps what is worth keeping of it.
-        let call = Resolved::new(job, context.paths).filter(|_| !job.role.is_subjob());
+        // A subjob is not cached here: its parent compile stores whatever is worth keeping.
+        let resolved = Resolved::new(job, context.paths).filter(|_| !job.role.is_subjob());
         let (output, explanation) =
-            call.map(|call| self.perform(&call, context)).unwrap_or_default();
+            resolved.map(|resolved| self.perform(&resolved, context)).unwrap_or_default();
         let output = output.map_or_else(|| Local.run(job, context).map(|it| it.output), Ok)?;
         Ok(Outcome { output, explanation })
     }

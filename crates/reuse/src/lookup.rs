@@ -7,9 +7,9 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use cache::{Dependency, DependencyTracker, Key, Statistics, Uncacheable};
 use job::{ProgramKind, Role};
 
-use crate::cached_job::{CachedJob, Context, Done, Resolved, Shared, with_variables};
+use crate::cached_job::{CachedJob, Context, JobResult, Resolved, Shared, with_variables};
 use crate::compile::{self, Compile};
-use crate::portable::Folders;
+use crate::portable::PortableDirs;
 use crate::{query, step};
 
 /// Ends the key of every compile. Entries whose keys lack it may have come from a preamble.
@@ -31,10 +31,10 @@ enum Strategy {
     Step,
 }
 
-/// All that a result rests on besides its command and what earlier jobs gave it.
-pub(crate) struct Basis {
-    pub(crate) facts: Vec<Dependency>,
-    /// How long it took.
+/// What a job's result depends on, besides its command and the outputs of earlier jobs.
+pub(crate) struct JobDeps {
+    pub(crate) deps: Vec<Dependency>,
+    /// How long the job took.
     pub(crate) milliseconds: u64,
 }
 
@@ -48,18 +48,18 @@ struct Note {
 }
 
 impl<'a> Lookup<'a> {
-    pub(crate) fn new(shared: &'a Shared, call: &'a Resolved<'a>) -> Result<Self, Uncacheable> {
-        let strategy = match (call.job.role, call.program.kind) {
+    pub(crate) fn new(shared: &'a Shared, resolved: &'a Resolved<'a>) -> Result<Self, Uncacheable> {
+        let strategy = match (resolved.job.role, resolved.program.kind) {
             (Role::Query | Role::Discovery, _) => Strategy::Query,
-            (_, ProgramKind::Cc1) => Strategy::Compile(Box::new(Compile::new(call)?)),
-            _ => step::admit(call).map(|()| Strategy::Step)?,
+            (_, ProgramKind::Cc1) => Strategy::Compile(Box::new(Compile::new(resolved)?)),
+            _ => step::admit(resolved).map(|()| Strategy::Step)?,
         };
-        let (written, folders) = match &strategy {
-            Strategy::Query => (Vec::new(), Folders::default()),
-            Strategy::Compile(compile) => (compile.outputs(call), compile.folders(shared)),
-            Strategy::Step => (call.outputs.clone(), step::folders(call)),
+        let (written, dirs) = match &strategy {
+            Strategy::Query => (Vec::new(), PortableDirs::default()),
+            Strategy::Compile(compile) => (compile.outputs(resolved), compile.dirs(shared)),
+            Strategy::Step => (resolved.outputs.clone(), step::dirs(resolved)),
         };
-        let job = CachedJob::new(shared, call, written, folders);
+        let job = CachedJob::new(shared, resolved, written, dirs);
         let (key, exact_key) = match &strategy {
             Strategy::Query => (with_variables(query::key(&job)?), None),
             Strategy::Compile(compile) => {
@@ -70,106 +70,110 @@ impl<'a> Lookup<'a> {
                     false => (exact, None),
                 }
             }
-            Strategy::Step => (job.with_inputs(job.command_key("step", &call.words[1..])?)?, None),
+            Strategy::Step => {
+                (job.with_inputs(job.command_key("step", &resolved.args[1..])?)?, None)
+            }
         };
         Ok(Self { job, strategy, key, exact_key })
     }
 
     /// Writes the outputs from the cache. Returns what the job printed, and what that has saved.
-    pub(crate) fn replay(&self) -> Option<(Output, Statistics, Option<Basis>)> {
+    pub(crate) fn replay(&self) -> Option<(Output, Statistics, Option<JobDeps>)> {
         let mut keys = [&self.key].into_iter().chain(&self.exact_key);
-        let mut entry = keys.find_map(|key| self.job.shelf().lookup::<Note>(key))?;
+        let mut entry = keys.find_map(|key| self.job.view().lookup::<Note>(key))?;
         let remote_hits = entry.is_fetched.into();
-        let facts = std::mem::take(&mut entry.facts);
+        let deps = std::mem::take(&mut entry.facts);
         let note = entry.restore(&self.job.written).ok()?;
-        let reveal = |text: &[u8]| self.job.places.reveal(text);
+        let reveal = |text: &[u8]| self.job.path_map.reveal(text);
         if let Strategy::Compile(compile) = &self.strategy {
             compile
                 .write_depfile(&Vec::from_iter(note.prerequisites.iter().map(|it| reveal(it))))?;
         }
         let (stdout, stderr) = (reveal(&note.stdout), reveal(&note.stderr));
-        let tally =
+        let stats =
             Statistics { hits: 1, remote_hits, misses: 0, milliseconds_saved: note.milliseconds };
-        let basis = self.basis(facts, note.milliseconds);
-        Some((Output { status: ExitStatus::default(), stdout, stderr }, tally, basis))
+        let job_deps = self.job_deps(deps, note.milliseconds);
+        Some((Output { status: ExitStatus::default(), stdout, stderr }, stats, job_deps))
     }
 
     /// `None` if the job writes files that its plan does not know of.
-    fn basis(&self, mut facts: Vec<Dependency>, milliseconds: u64) -> Option<Basis> {
-        let CachedJob { shared, call, written, .. } = &self.job;
+    fn job_deps(&self, mut deps: Vec<Dependency>, milliseconds: u64) -> Option<JobDeps> {
+        let CachedJob { shared, resolved, written, .. } = &self.job;
         match &self.strategy {
-            Strategy::Compile(compile) if written.iter().all(|it| call.outputs.contains(it)) => {
-                facts.extend(compile.source_fact())
+            Strategy::Compile(compile)
+                if written.iter().all(|it| resolved.outputs.contains(it)) =>
+            {
+                deps.extend(compile.source_dependency())
             }
             Strategy::Step => {}
             _ => return None,
         }
-        facts.extend_from_slice(
-            &shared.programs.identify(&shared.cache, &call.words[0]).ok()?.facts,
+        deps.extend_from_slice(
+            &shared.programs.identify(&shared.cache, &resolved.args[0]).ok()?.deps,
         );
-        Some(Basis { facts, milliseconds })
+        Some(JobDeps { deps, milliseconds })
     }
 
     pub(crate) fn explain_miss(&self) -> String {
-        self.job.shelf().explain_miss(&self.job.name("trail"), &self.key)
+        self.job.view().explain_miss(&self.job.name("trail"), &self.key)
     }
 
     /// Does the work and keeps the result. Returns what it printed, and remarks on how it went.
     pub(crate) fn run(
         &self,
-        mut watch: DependencyTracker,
+        mut tracker: DependencyTracker,
         context: &Context<'_>,
-    ) -> Option<(Output, Vec<String>, Option<Basis>)> {
+    ) -> Option<(Output, Vec<String>, Option<JobDeps>)> {
         let start = Instant::now();
-        watch.will_search(&self.job.shared.folder);
-        let mut done = match &self.strategy {
-            Strategy::Query => query::run(&self.job, &mut watch, context)?,
-            Strategy::Compile(compile) => compile::run(compile, &self.job, &mut watch, context)?,
-            Strategy::Step => step::run(&self.job, &mut watch, context)?,
+        tracker.will_search(&self.job.shared.dir);
+        let mut result = match &self.strategy {
+            Strategy::Query => query::run(&self.job, &mut tracker, context)?,
+            Strategy::Compile(compile) => compile::run(compile, &self.job, &mut tracker, context)?,
+            Strategy::Step => step::run(&self.job, &mut tracker, context)?,
         };
         let milliseconds = start.elapsed().as_millis() as u64;
-        let kept = self.keep(&done, &mut watch, milliseconds);
-        done.remarks.extend(kept.as_ref().err().map(|reason| format!("not stored, {reason}")));
-        let basis = kept.ok().and_then(|facts| self.basis(facts, milliseconds));
-        Some((done.output, done.remarks, basis))
+        let kept = self.keep(&result, &mut tracker, milliseconds);
+        result.remarks.extend(kept.as_ref().err().map(|reason| format!("not stored, {reason}")));
+        let job_deps = kept.ok().and_then(|deps| self.job_deps(deps, milliseconds));
+        Some((result.output, result.remarks, job_deps))
     }
 
-    /// Returns the facts that it is kept under.
+    /// Stores the result, and returns its dependencies.
     fn keep(
         &self,
-        done: &Done,
-        watch: &mut DependencyTracker,
+        result: &JobResult,
+        tracker: &mut DependencyTracker,
         milliseconds: u64,
     ) -> Result<Vec<Dependency>, Uncacheable> {
         let is_finding =
-            self.job.call.job.role == Role::Discovery && done.output.status.code() == Some(1);
-        if !done.output.status.success() && !is_finding {
+            self.job.resolved.job.role == Role::Discovery && result.output.status.code() == Some(1);
+        if !result.output.status.success() && !is_finding {
             return Err(Uncacheable("it failed".into()));
         }
-        done.is_observed.clone()?;
-        let hide = |text: &[u8]| self.job.places.hide(text);
+        result.is_observed.clone()?;
+        let hide = |text: &[u8]| self.job.path_map.hide(text);
         let note = Note {
-            stdout: hide(&done.output.stdout),
-            stderr: hide(&done.output.stderr),
-            prerequisites: done.prerequisites.iter().map(|name| hide(name)).collect(),
+            stdout: hide(&result.output.stdout),
+            stderr: hide(&result.output.stderr),
+            prerequisites: result.prerequisites.iter().map(|name| hide(name)).collect(),
             milliseconds,
         };
-        let (shelf, outputs) = (self.job.shelf(), &self.job.written);
+        let (view, outputs) = (self.job.view(), &self.job.written);
         for text in [&note.stdout, &note.stderr].into_iter().chain(&note.prerequisites) {
-            self.job.folders.pin_those_in(text, watch);
+            self.job.dirs.pin_those_in(text, tracker);
         }
-        outputs.iter().try_for_each(|path| watch.was_written(path))?;
-        outputs.iter().try_for_each(|path| self.job.folders.pin_those_in_file(path, watch))?;
-        // A question is over in a moment, and names folders that builds write to.
-        let is_question = matches!(self.strategy, Strategy::Query);
-        let facts =
-            if is_question { watch.dependencies() } else { watch.verified_dependencies()? };
-        tracing::trace!("stored under inputs {:?}", self.job.call.inputs);
+        outputs.iter().try_for_each(|path| tracker.was_written(path))?;
+        outputs.iter().try_for_each(|path| self.job.dirs.pin_those_in_file(path, tracker))?;
+        // Do not verify a query's: it is brief, and depends on directories that builds write to.
+        let is_query = matches!(self.strategy, Strategy::Query);
+        let deps =
+            if is_query { tracker.dependencies() } else { tracker.verified_dependencies()? };
+        tracing::trace!("stored under inputs {:?}", self.job.resolved.inputs);
         tracing::trace!("stored under outputs {outputs:?}");
-        facts.iter().for_each(|fact| tracing::trace!("stored under {fact}"));
-        (shelf.store(&self.key, facts.clone(), &note, outputs))
-            .and_then(|()| shelf.set_latest_key(&self.job.name("trail"), &self.key))
+        deps.iter().for_each(|dependency| tracing::trace!("stored under {dependency}"));
+        (view.store(&self.key, deps.clone(), &note, outputs))
+            .and_then(|()| view.set_latest_key(&self.job.name("trail"), &self.key))
             .map_err(|cause| Uncacheable(format!("the cache cannot take it: {cause}")))?;
-        Ok(facts)
+        Ok(deps)
     }
 }

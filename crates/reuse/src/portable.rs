@@ -1,7 +1,7 @@
 //! Lets a result serve another checkout and another installation of the same toolchain.
 //!
-//! The folders that differ get stand-ins in the key and in the facts. If one of them may have left
-//! its name in the result, the result is pinned: it serves only where that folder is the same.
+//! The directories that differ are replaced by placeholders in the key and the dependencies. If the
+//! result may contain one's path, it is *pinned*: it is valid only where that path is the same.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -12,50 +12,49 @@ use formats::bitcode;
 use crate::contents;
 use toolchain::arguments::{bytes_of, contains};
 
-/// The folders of one job that have stand-ins.
+/// The directories of one job that are replaced by placeholders.
 #[derive(Debug, Default)]
-pub(crate) struct Folders(Vec<PathBuf>);
+pub(crate) struct PortableDirs(Vec<PathBuf>);
 
-impl Folders {
+impl PortableDirs {
     /// Their order must follow from the command, so that it is the same elsewhere.
-    pub(crate) fn new<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Self {
+    pub(crate) fn new<'a>(dirs: impl IntoIterator<Item = &'a Path>) -> Self {
         let mut seen = HashSet::new();
-        let is_wanted = |folder: &&Path| folder.is_absolute() && folder.parent().is_some();
-        let distinct =
-            folders.into_iter().filter(is_wanted).filter(|it| seen.insert(it.as_os_str()));
+        let is_wanted = |dir: &&Path| dir.is_absolute() && dir.parent().is_some();
+        let distinct = dirs.into_iter().filter(is_wanted).filter(|it| seen.insert(it.as_os_str()));
         Self(distinct.map(PathBuf::from).collect())
     }
 
-    pub(crate) fn add_to(&self, places: PathMap) -> PathMap {
+    pub(crate) fn add_to(&self, path_map: PathMap) -> PathMap {
         let numbered = self.0.iter().enumerate();
-        numbered.fold(places, |places, (index, path)| places.with(&format!("folder{index}"), path))
+        numbered.fold(path_map, |map, (index, path)| map.with(&format!("folder{index}"), path))
     }
 
     pub(crate) fn pin_where(
         &self,
-        watch: &mut DependencyTracker,
+        tracker: &mut DependencyTracker,
         is_named: impl Fn(&Path) -> bool,
     ) {
-        self.0.iter().filter(|folder| is_named(folder)).for_each(|folder| watch.must_be_at(folder));
+        self.0.iter().filter(|dir| is_named(dir)).for_each(|dir| tracker.must_be_at(dir));
     }
 
-    pub(crate) fn pin_those_in(&self, text: &[u8], watch: &mut DependencyTracker) {
-        self.pin_where(watch, |folder| contains(text, bytes_of(folder)));
+    pub(crate) fn pin_those_in(&self, text: &[u8], tracker: &mut DependencyTracker) {
+        self.pin_where(tracker, |dir| contains(text, bytes_of(dir)));
     }
 
     pub(crate) fn pin_those_in_file(
         &self,
         path: &Path,
-        watch: &mut DependencyTracker,
+        tracker: &mut DependencyTracker,
     ) -> Result<(), Uncacheable> {
         let bytes = contents::map(path)?;
-        self.pin_those_in(&bytes, watch);
+        self.pin_those_in(&bytes, tracker);
         if bitcode::is_bitcode(&bytes) {
             let searched = bitcode::any_text(&bytes, |text| {
-                self.pin_those_in(text, watch);
+                self.pin_those_in(text, tracker);
                 false
             });
-            self.pin_where(watch, |_| searched.is_err());
+            self.pin_where(tracker, |_| searched.is_err());
         }
         Ok(())
     }

@@ -14,14 +14,14 @@ use object::{Object, ObjectSection};
 use crate::{contents, lock};
 use toolchain::arguments::{bytes_of, contains, path_of};
 
-/// The others, such as the C library, differ between machines without effect on the output.
+/// The libraries that affect a tool's output. Others, such as libc, may differ between machines.
 const WORKING_LIBRARIES: [&str; 4] = ["LLVM", "clang", "lld", "nvvm"];
 
 #[derive(Debug)]
 pub(crate) struct Program {
     pub(crate) digest: Digest,
-    /// The digest is right while these hold.
-    pub(crate) facts: Vec<Dependency>,
+    /// The digest is valid while these are unchanged.
+    pub(crate) deps: Vec<Dependency>,
 }
 
 /// Hashing LLVM takes a tenth of a second, so it is done once for each installation.
@@ -45,41 +45,41 @@ fn identify(cache: &Cache, name: &Path) -> Result<Program, Uncacheable> {
         .with("the path", bytes_of(&path))
         .with("LD_LIBRARY_PATH", env::var_os("LD_LIBRARY_PATH").unwrap_or_default().as_bytes());
     if let Some(entry) = cache.local().lookup(&key) {
-        return Ok(Program { digest: entry.note, facts: entry.facts });
+        return Ok(Program { digest: entry.note, deps: entry.facts });
     }
 
-    let mut watch = cache.track_dependencies();
-    watch.will_search(&path);
+    let mut tracker = cache.track_dependencies();
+    tracker.will_search(&path);
     let files = [libraries(&path)?, vec![path]].concat();
     let digests: Vec<_> = thread::scope(|scope| {
-        let watch = &watch;
-        let workers = files.iter().map(|file| scope.spawn(move || digest(cache, watch, file)));
+        let tracker = &tracker;
+        let workers = files.iter().map(|file| scope.spawn(move || digest(cache, tracker, file)));
         Vec::from_iter(workers).into_iter().flat_map(|worker| worker.join()).collect()
     });
     let digests: Vec<Digest> = digests.into_iter().collect::<Result<_, _>>()?;
-    files.iter().try_for_each(|file| watch.must_stay(file))?;
-    watch.must_stay("/etc/ld.so.cache".as_ref())?;
+    files.iter().try_for_each(|file| tracker.must_stay(file))?;
+    tracker.must_stay("/etc/ld.so.cache".as_ref())?;
 
-    let facts = watch.verified_dependencies()?;
-    let program = Program { digest: cache::digest(digests.as_flattened()), facts };
-    cache.local().store(&key, program.facts.clone(), &program.digest, &[] as &[&Path]).ok();
+    let deps = tracker.verified_dependencies()?;
+    let program = Program { digest: cache::digest(digests.as_flattened()), deps };
+    cache.local().store(&key, program.deps.clone(), &program.digest, &[] as &[&Path]).ok();
     Ok(program)
 }
 
-/// Tools share their libraries.
-fn digest(cache: &Cache, watch: &DependencyTracker, path: &Path) -> Result<Digest, Uncacheable> {
-    let stamp = borsh::to_vec(&watch.stamp(path)?).map_err(Uncacheable::unreadable(path))?;
+/// The digest of one file, cached separately because tools share their libraries.
+fn digest(cache: &Cache, tracker: &DependencyTracker, path: &Path) -> Result<Digest, Uncacheable> {
+    let stamp = borsh::to_vec(&tracker.stamp(path)?).map_err(Uncacheable::unreadable(path))?;
     let name = Key::new("file").with("the stamp", stamp).digest();
     if let Some(known) = cache.store().get(&name) {
         return Ok(known);
     }
     let digest = cache::digest(&contents::map(path)?);
-    watch.stamp(path)?;
+    tracker.stamp(path)?;
     cache.store().put(&name, &digest).ok();
     Ok(digest)
 }
 
-/// Asks the program's own loader. A script could run anything, so it has no identity.
+/// Asks the program's loader for its libraries. Fails for a script, which could run anything.
 fn libraries(program: &Path) -> Result<Vec<PathBuf>, Uncacheable> {
     let bytes = contents::map(program)?;
     let file =

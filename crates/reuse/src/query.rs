@@ -1,4 +1,4 @@
-//! Clang's answers to `-###`, which depend on what it finds installed.
+//! Caches the job lists that clang prints for `-###`, which depend on what it finds installed.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -8,12 +8,12 @@ use std::{env, thread};
 
 use cache::{Cache, DependencyTracker, Key, Uncacheable};
 
-use crate::cached_job::{CachedJob, Context, Done, Shared, refuse};
+use crate::cached_job::{CachedJob, Context, JobResult, Shared, refuse};
 use crate::program::Programs;
 use toolchain::arguments::{bytes_of, matches};
 use toolchain::searches::{SearchedPaths, is_query_variable};
 
-/// Their answers depend on the machine's processors or on a whole folder, or asking has an effect.
+/// With these, the job list depends on a whole directory, or the query has side effects.
 const REFUSED: [&str; 7] = [
     "-gen-cdb*",
     "--config*",
@@ -25,11 +25,11 @@ const REFUSED: [&str; 7] = [
 ];
 
 pub(crate) fn key(job: &CachedJob<'_>) -> Result<Key, Uncacheable> {
-    refuse(&job.call.words, |word| {
-        matches(word, &REFUSED) || word.as_bytes().ends_with(b"=native")
+    refuse(&job.resolved.args, |arg| {
+        matches(arg, &REFUSED) || arg.as_bytes().ends_with(b"=native")
     })?;
-    let key = surroundings("question").with("the folder", bytes_of(&job.shared.folder));
-    Ok(key.with_arguments(job.call.words.iter().map(|word| job.places.hide(word.as_bytes()))))
+    let key = surroundings("question").with("the directory", bytes_of(&job.shared.dir));
+    Ok(key.with_arguments(job.resolved.args.iter().map(|arg| job.path_map.hide(arg.as_bytes()))))
 }
 
 fn surroundings(kind: &str) -> Key {
@@ -39,61 +39,61 @@ fn surroundings(kind: &str) -> Key {
     })
 }
 
-/// What `run` gives for the command `words`, whose answer depends on the entries of `folders`.
+/// Caches what `run` gives for the command `args`, which depends on the entries of `dirs`.
 pub fn probe(
     cache: &Cache,
-    words: &[OsString],
-    folders: &[PathBuf],
+    args: &[OsString],
+    dirs: &[PathBuf],
     run: impl FnOnce() -> Option<Vec<u8>>,
 ) -> Option<Vec<u8>> {
-    let key = surroundings("probe").with_arguments(words.iter().map(|word| word.as_bytes().into()));
+    let key = surroundings("probe").with_arguments(args.iter().map(|arg| arg.as_bytes().into()));
     if let Some(entry) = cache.local().lookup(&key) {
         return Some(entry.note);
     }
-    let mut watch = cache.track_dependencies();
+    let mut tracker = cache.track_dependencies();
     let printed = run()?;
-    if let Ok(program) = Programs::default().identify(cache, &words[0])
-        && folders.iter().all(|folder| watch.must_stay(folder).is_ok())
+    if let Ok(program) = Programs::default().identify(cache, &args[0])
+        && dirs.iter().all(|dir| tracker.must_stay(dir).is_ok())
     {
-        watch.inherit(&program.facts);
-        cache.local().store(&key, watch.dependencies(), &printed, &[] as &[&Path]).ok();
+        tracker.inherit(&program.deps);
+        cache.local().store(&key, tracker.dependencies(), &printed, &[] as &[&Path]).ok();
     }
     Some(printed)
 }
 
 pub(crate) fn run(
     job: &CachedJob<'_>,
-    watch: &mut DependencyTracker,
+    tracker: &mut DependencyTracker,
     context: &Context<'_>,
-) -> Option<Done> {
-    // The compiles will need clang's identity, and until the answer comes a core is free.
+) -> Option<JobResult> {
+    // The compiles will need clang's digest, so compute it while the query runs.
     let (output, program) = thread::scope(|scope| {
-        let identify = || job.shared.programs.identify(&job.shared.cache, &job.call.words[0]);
+        let identify = || job.shared.programs.identify(&job.shared.cache, &job.resolved.args[0]);
         let program = scope.spawn(identify);
-        job.call.run(context).zip(program.join().ok())
+        job.resolved.run(context).zip(program.join().ok())
     })?;
     let is_observed = program.and_then(|program| {
-        watch.inherit(&program.facts);
-        observe(job.shared, SearchedPaths::of(&job.call.words, &output.stderr), watch)
+        tracker.inherit(&program.deps);
+        observe(job.shared, SearchedPaths::of(&job.resolved.args, &output.stderr), tracker)
     });
-    Some(Done::new(output, is_observed))
+    Some(JobResult::new(output, is_observed))
 }
 
 fn observe(
     shared: &Shared,
     paths: SearchedPaths,
-    watch: &mut DependencyTracker,
+    tracker: &mut DependencyTracker,
 ) -> Result<(), Uncacheable> {
     for path in paths.tested.iter().filter(|path| !path.starts_with(&shared.scratch)) {
-        watch.was_tested(path);
+        tracker.was_tested(path);
     }
     // What is in the scratch directory is a view of an installed SDK.
     let lasting = |path: PathBuf| match path.starts_with(&shared.scratch) {
         true => path.canonicalize().ok().filter(|real| !real.starts_with(&shared.scratch)),
         false => Some(path),
     };
-    // Users keep their own things in these two.
-    let is_busy = |path: &PathBuf| path == "/" || *path == shared.folder;
+    // These two change all the time, for reasons that do not concern clang.
+    let is_busy = |path: &PathBuf| path == "/" || *path == shared.dir;
     let mut stamped = paths.stamped.into_iter().filter(|it| !is_busy(it)).filter_map(lasting);
-    stamped.try_for_each(|path| watch.must_stay(&path))
+    stamped.try_for_each(|path| tracker.must_stay(&path))
 }

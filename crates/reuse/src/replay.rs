@@ -26,12 +26,12 @@ impl<'a> Replay<'a> {
         let (mut sources, mut outputs, mut jobs) = (Vec::new(), Vec::new(), Vec::new());
         for job in plan.jobs() {
             let files = job.inputs.iter().chain(&job.outputs);
-            let mut words = match &job.tool {
+            let mut args = match &job.tool {
                 Tool::Program(_, command) => command.resolve(|file| executor.path_of(plan, file)),
                 Tool::Builtin(task) => vec![task.digest().into()],
             };
-            words.extend(files.clone().map(|&file| OsString::from(executor.path_of(plan, file))));
-            jobs.push(words);
+            args.extend(files.clone().map(|&file| OsString::from(executor.path_of(plan, file))));
+            jobs.push(args);
             for &file in files {
                 match &plan[file] {
                     File::Existing(path) if !sources.contains(&&**path) => sources.push(&**path),
@@ -71,9 +71,9 @@ impl<'a> Replay<'a> {
         self.is_copied &= finished.outcome.is_some_and(|it| it.output.stdout.is_empty());
         for (file, copy) in self.outputs.iter().filter(|(it, _)| finished.job.outputs.contains(it))
         {
-            let draft = &finished.paths[*file];
-            let is_small = draft.metadata().is_ok_and(|found| found.len() <= LARGEST_OUTPUT);
-            self.is_copied = self.is_copied && is_small && fs::copy(draft, copy).is_ok();
+            let staged = &finished.paths[*file];
+            let is_small = staged.metadata().is_ok_and(|found| found.len() <= LARGEST_OUTPUT);
+            self.is_copied = self.is_copied && is_small && fs::copy(staged, copy).is_ok();
         }
     }
 

@@ -1,4 +1,4 @@
-//! Finds in a source's text the files that it may look for, and what else its meaning rests on.
+//! Scans a source for the files that it may look for, and for anything else that it depends on.
 //!
 //! Comments and branches that are not taken count too: finding too much costs only a miss.
 
@@ -112,7 +112,7 @@ impl Scan {
                 let (name, rest) = identifier(rest);
                 let parameter = rest.strip_prefix(b"(").map_or("", |list| identifier(list).0);
                 self.add_probes(rest, Some((name, parameter)), probes);
-                // What one macro gives is applied to a name in quotes, in a folder that we cannot know.
+                // A quoted operand is relative to the file that uses the macro, which is unknown.
                 let known = self.sought.len();
                 let list_end = rest.starts_with(b"(").then(|| memchr::memchr(b')', rest)).flatten();
                 let body = &rest[list_end.map_or(0, |at| at + 1)..];
@@ -130,8 +130,8 @@ impl Scan {
         true
     }
 
-    /// Adds each file's name that stands in parentheses after text that `is_operator`. However a probe
-    /// is spelt or pasted together, its operand looks so.
+    /// Adds each header name in parentheses after text that satisfies `is_operator`. That finds the
+    /// operand of `__has_include` however the operator is spelt or pasted together.
     fn add_operands(&mut self, text: &[u8], is_operator: fn(&[u8]) -> bool) {
         for at in memchr::memchr_iter(b'(', text).filter(|&at| is_operator(&text[..at])) {
             let starts_name = matches!(text[at + 1..].trim_ascii_start(), [b'<' | b'"', ..]);
@@ -166,13 +166,13 @@ impl Scan {
                 }
                 let argument = skip_blanks(rest).strip_prefix(b"(");
                 let is_passed_on = |parameter: &str| {
-                    argument.map(identifier).is_none_or(|(word, after)| {
-                        (word == parameter || word == "__VA_ARGS__")
+                    argument.map(identifier).is_none_or(|(token, after)| {
+                        (token == parameter || token == "__VA_ARGS__")
                             && skip_blanks(after).starts_with(b")")
                     })
                 };
                 match (argument.and_then(header_name), defined) {
-                    // In a macro, quotes mean the folder of whichever file uses it.
+                    // In a macro, quotes mean the directory of whichever file uses it.
                     (Some(sought), _) if !(sought.is_quoted && defined.is_some()) => {
                         self.sought.push(sought)
                     }
@@ -189,7 +189,7 @@ impl Scan {
 
 /// How `text` may look for files, other than by the directives that a scan follows.
 fn hidden_search(text: &[u8]) -> Option<&'static str> {
-    let around = |word| memmem::find_iter(text, word).map(|at| text.split_at(at));
+    let around = |token| memmem::find_iter(text, token).map(|at| text.split_at(at));
     let has_trigraphs = around("??=").any(|(_, rest)| !identifier(&rest[3..]).0.is_empty());
     if assembly::reads_files(text) {
         Some(assembly::READS_FILES)
@@ -202,11 +202,11 @@ fn hidden_search(text: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// The C++ libraries paste the names of their traits together so, after `struct`.
+/// Whether `text` may be pasted into a probe. After `struct`, it is a C++ library's type trait.
 fn is_piece_of_probe(before: &[u8], text: &[u8]) -> bool {
-    let (word, rest) = identifier(text);
-    PROBES.iter().any(|probe| probe.starts_with(word))
-        && !PROBES.contains(&word)
+    let (token, rest) = identifier(text);
+    PROBES.iter().any(|probe| probe.starts_with(token))
+        && !PROBES.contains(&token)
         && matches!(rest.trim_ascii_start(), [b'#', b'#', ..] | [b',', ..])
         && !before.last().is_some_and(|&byte| is_of_identifier(byte))
         && !before.trim_ascii_end().ends_with(b"struct")
@@ -273,11 +273,11 @@ fn is_of_identifier(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
-/// The word that `text` starts with, and the rest.
+/// The identifier that `text` starts with, and the rest.
 fn identifier(text: &[u8]) -> (&str, &[u8]) {
     let text = skip_blanks(text);
-    let (word, rest) = text.split_at(text.iter().take_while(|&&it| is_of_identifier(it)).count());
-    (str::from_utf8(word).unwrap_or_default(), rest)
+    let (token, rest) = text.split_at(text.iter().take_while(|&&it| is_of_identifier(it)).count());
+    (str::from_utf8(token).unwrap_or_default(), rest)
 }
 
 fn header_name(text: &[u8]) -> Option<Sought> {

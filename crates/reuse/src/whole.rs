@@ -1,7 +1,7 @@
 //! The result of all of a command's jobs at once.
 //!
 //! When every job hits, most of the time goes into temporaries and into checking the same headers
-//! for each target. This entry has only the final files, under all the jobs' facts.
+//! for each target. This entry has only the final files, with the dependencies of all jobs.
 
 use std::env;
 use std::ffi::OsString;
@@ -12,7 +12,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use cache::{Dependency, Entry, Key, PathMap, Stamp, Statistics};
 
 use crate::cached_job::{Shared, with_variables};
-use crate::lookup::Basis;
+use crate::lookup::JobDeps;
 use crate::{Reuse, lock};
 use toolchain::arguments::{bytes_of, contains};
 
@@ -35,13 +35,13 @@ pub struct Recalled<'a> {
 struct Note {
     messages: Vec<u8>,
     /// As if every job had hit.
-    tally: Statistics,
+    stats: Statistics,
 }
 
 impl Reuse {
-    /// The plan that does these jobs, each told by its words, on these files.
+    /// The entry for a plan that runs `jobs`, each given as its arguments, on `sources`.
     pub fn whole(&self, sources: &[&Path], jobs: Vec<Vec<OsString>>) -> Option<Whole<'_>> {
-        let Shared { scratch, folder, is_incremental, .. } = &self.shared;
+        let Shared { scratch, dir, is_incremental, .. } = &self.shared;
         let ourselves = borsh::to_vec(&Stamp::of(&env::current_exe().ok()?)?).ok()?;
         let kind = if *is_incremental { "incremental plan" } else { "exact plan" };
         let mut key = with_variables(Key::new(kind)).with("the driver", ourselves);
@@ -53,24 +53,24 @@ impl Reuse {
             let digest = source.is_file().then(|| cache::digest_of_file(source))?;
             key = key.with("a source", digest.ok()?);
         }
-        let places = PathMap::default().with("scratch", scratch);
-        let key = jobs.iter().fold(key.with("the folder", bytes_of(folder)), |key, words| {
-            key.with("a job", "").with_arguments(words.iter().map(|it| places.hide(it.as_bytes())))
+        let path_map = PathMap::default().with("scratch", scratch);
+        let key = jobs.iter().fold(key.with("the folder", bytes_of(dir)), |key, args| {
+            key.with("a job", "").with_arguments(args.iter().map(|it| path_map.hide(it.as_bytes())))
         });
         Some(Whole { reuse: self, key })
     }
 
-    /// Adds what a job's result rests on. `None` is for a job that the plan cannot do without.
-    pub(crate) fn gather(&self, basis: Option<Basis>) {
+    /// Adds a job's dependencies. `None` means that the plan cannot be cached as a whole.
+    pub(crate) fn gather(&self, job_deps: Option<JobDeps>) {
         let mut gathered = lock(&self.gathered);
-        *gathered = gathered.take().zip(basis).map(|((mut facts, mut tally), basis)| {
-            facts.extend(basis.facts);
-            tally += Statistics {
+        *gathered = gathered.take().zip(job_deps).map(|((mut deps, mut stats), job_deps)| {
+            deps.extend(job_deps.deps);
+            stats += Statistics {
                 hits: 1,
-                milliseconds_saved: basis.milliseconds,
+                milliseconds_saved: job_deps.milliseconds,
                 ..Statistics::default()
             };
-            (facts, tally)
+            (deps, stats)
         });
     }
 }
@@ -89,15 +89,15 @@ impl<'a> Whole<'a> {
 
     /// Keeps what the jobs have printed and written.
     pub fn record(&self, messages: Vec<u8>, outputs: &[PathBuf]) {
-        if let Some((mut facts, tally)) = lock(&self.reuse.gathered).take() {
+        if let Some((mut deps, stats)) = lock(&self.reuse.gathered).take() {
             // Their temporaries would have other names next time.
             if contains(&messages, bytes_of(&self.reuse.shared.scratch)) {
                 return;
             }
-            let (shelf, note) = (self.reuse.shared.cache.local(), Note { messages, tally });
-            facts.sort_unstable();
-            facts.dedup();
-            shelf.store(&self.key, facts, &note, outputs).ok();
+            let (view, note) = (self.reuse.shared.cache.local(), Note { messages, stats });
+            deps.sort_unstable();
+            deps.dedup();
+            view.store(&self.key, deps, &note, outputs).ok();
         }
     }
 }
@@ -110,8 +110,8 @@ impl Recalled<'_> {
 
     /// Writes the outputs.
     pub fn restore(self, outputs: &[&Path]) -> std::io::Result<()> {
-        let Note { tally, .. } = self.entry.restore(outputs)?;
-        *lock(&self.reuse.tally) += tally;
+        let Note { stats, .. } = self.entry.restore(outputs)?;
+        *lock(&self.reuse.stats) += stats;
         Ok(())
     }
 }

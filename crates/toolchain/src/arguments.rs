@@ -16,20 +16,25 @@ pub fn contains(text: &[u8], part: impl AsRef<[u8]>) -> bool {
     memchr::memmem::find(text, part.as_ref()).is_some()
 }
 
-/// Whether `word` is one of `patterns`, in which a final `*` stands for any text.
-pub fn matches(word: &OsStr, patterns: &[&str]) -> bool {
+/// Whether `arg` is one of `patterns`, in which a final `*` stands for any text.
+pub fn matches(arg: &OsStr, patterns: &[&str]) -> bool {
     patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
-        Some(start) => word.as_bytes().starts_with(start.as_bytes()),
-        None => word == *pattern,
+        Some(start) => arg.as_bytes().starts_with(start.as_bytes()),
+        None => arg == *pattern,
     })
 }
 
-/// Whatever in a word could be a file's name: the word, or what follows any `=`.
-pub fn possible_paths(word: &OsStr) -> impl Iterator<Item = &Path> {
-    let word = word.as_bytes();
-    let whole = (!word.starts_with(b"-")).then_some(word);
-    let values = memchr::memchr_iter(b'=', word).map(|at| &word[at + 1..]);
+/// Whatever in an argument could be a file's name: the argument, or what follows any `=`.
+pub fn possible_paths(arg: &OsStr) -> impl Iterator<Item = &Path> {
+    let arg = arg.as_bytes();
+    let whole = (!arg.starts_with(b"-")).then_some(arg);
+    let values = memchr::memchr_iter(b'=', arg).map(|at| &arg[at + 1..]);
     whole.into_iter().chain(values).filter(|name| !name.is_empty()).map(path_of)
+}
+
+/// Whether a shell reads `text` unchanged without quotes.
+pub fn is_shell_safe(text: impl AsRef<OsStr>) -> bool {
+    text.as_ref().as_bytes().iter().all(|it| it.is_ascii_alphanumeric() || b"+,-./_".contains(it))
 }
 
 /// An option and its value as one argument.
@@ -38,9 +43,9 @@ pub(crate) fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
 }
 
 /// Whether an option of LLVM's makes it report on its own run, or write files by itself.
-pub fn is_for_debugging(word: &OsStr) -> bool {
+pub fn is_for_debugging(arg: &OsStr) -> bool {
     let marks = ["print", "dump", "time-", "stats", "dot-", "view-", "save-temps", "load"];
-    let name = word.as_bytes().split(|&byte| byte == b'/').next().unwrap_or_default();
+    let name = arg.as_bytes().split(|&byte| byte == b'/').next().unwrap_or_default();
     let starts_a_part =
         |mark: &&str| contains(name, format!("-{mark}")) || contains(name, format!("={mark}"));
     name.starts_with(b"-") && marks.iter().any(starts_a_part)

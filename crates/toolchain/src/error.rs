@@ -15,7 +15,7 @@ pub enum Error {
     Options(#[from] options::Error),
     #[error(transparent)]
     Target(#[from] target::Error),
-    /// Clang refused the command line, in these words.
+    /// Clang refused the command line with this message.
     #[error("{0}")]
     Clang(String),
     #[error(

@@ -19,24 +19,24 @@ const DEVICE_LINK_TOOLS: [&str; 2] = ["linker-wrapper", "offload-bundler"];
 /// Clang's own plan for the user's command.
 #[derive(Debug)]
 pub struct Handover {
-    words: Vec<OsString>,
-    answer: JobList,
+    args: Vec<OsString>,
+    list: JobList,
     is_accepted: bool,
 }
 
 impl Handover {
     /// Asks `compiler` what it would do with `arguments`, whose options `outline` has.
     pub fn ask(compiler: &Compiler, outline: &Request, arguments: Vec<OsString>) -> Self {
-        let mut words = compiler.command(outline);
-        let mut question = Command::new(&words[0]);
-        question.args(&words[1..]).arg("-###").args(&arguments).stdin(Stdio::null());
-        let output = question.output().ok();
-        let answer = output.as_ref().map(|it| JobList::parse(&it.stderr)).unwrap_or_default();
+        let mut args = compiler.command(outline);
+        let mut query = Command::new(&args[0]);
+        query.args(&args[1..]).arg("-###").args(&arguments).stdin(Stdio::null());
+        let output = query.output().ok();
+        let list = output.as_ref().map(|it| JobList::parse(&it.stderr)).unwrap_or_default();
         let is_accepted = output.is_some_and(|it| it.status.success())
-            && !answer.has_errors()
-            && answer.lines.iter().all(|line| which::which(&line.program).is_ok());
-        words.extend(arguments);
-        Self { words, answer, is_accepted }
+            && !list.has_errors()
+            && list.commands.iter().all(|it| which::which(&it.program).is_ok());
+        args.extend(arguments);
+        Self { args, list, is_accepted }
     }
 
     /// Whether clang takes the command line, and has the tools that it would start.
@@ -46,10 +46,10 @@ impl Handover {
 
     /// The program and its arguments.
     pub fn into_command(self) -> Vec<OsString> {
-        self.words
+        self.args
     }
 
-    /// The device code that clang would leave out without a word, if any.
+    /// The device code that clang would silently leave out, if any.
     pub fn loss(&self, outline: &Request, environment: &Environment) -> Option<String> {
         if !self.is_accepted {
             return None;
@@ -60,7 +60,7 @@ impl Handover {
     }
 
     fn lost_processor(&self, outline: &Request) -> Option<String> {
-        let compiles = Vec::from_iter(self.answer.lines.iter().filter(|it| it.is_for_a_device()));
+        let compiles = Vec::from_iter(self.list.commands.iter().filter(|it| it.is_for_a_device()));
         let built =
             HashSet::<&OsStr>::from_iter(compiles.iter().filter_map(|it| it.value("-target-cpu")));
         // These two can take a processor back.
@@ -75,25 +75,25 @@ impl Handover {
         Some(format!("the code for '{lost}'"))
     }
 
-    /// Only the first side to read it gets any text.
+    /// Only the first compilation that reads standard input gets any text.
     fn lost_standard_input(&self) -> Option<String> {
-        let readers = self.answer.lines.iter().filter(|line| {
-            line.args.windows(3).any(|words| words[0] == "-x" && words[2].as_bytes() == b"-")
+        let readers = self.list.commands.iter().filter(|command| {
+            command.args.windows(3).any(|args| args[0] == "-x" && args[2].as_bytes() == b"-")
         });
         (readers.count() > 1).then(|| "code that comes from standard input".into())
     }
 
     fn lost_link_inputs(&self, outline: &Request, environment: &Environment) -> Option<String> {
-        let lines = &self.answer.lines;
+        let commands = &self.list.commands;
         let makes_a_program = outline.goal == Goal::Link
             && !outline.has(Opt::Relocatable)
             && !outline.has(Opt::StaticLibrary);
         let links_devices =
-            lines.iter().any(|line| DEVICE_LINK_TOOLS.iter().any(|tool| line.runs(tool)));
+            commands.iter().any(|it| DEVICE_LINK_TOOLS.iter().any(|tool| it.runs(tool)));
         let linker =
-            lines.last().filter(|it| makes_a_program && !links_devices && !it.has("-cc1"))?;
-        let (words, scanner) = (linker.args.clone(), &mut Scanner::default());
-        let survey = linking::survey(outline, environment, scanner, words, &HashSet::new()).ok()?;
+            commands.last().filter(|it| makes_a_program && !links_devices && !it.has("-cc1"))?;
+        let (args, scanner) = (linker.args.clone(), &mut Scanner::default());
+        let survey = linking::survey(outline, environment, scanner, args, &HashSet::new()).ok()?;
         Some(format!("the {} device code of the inputs", survey.models().first()?))
     }
 }
@@ -101,18 +101,18 @@ impl Handover {
 impl Compiler {
     /// The user's own command, for when there is nothing to offload.
     pub fn plain_command(&self, request: &Request, environment: &Environment) -> Vec<OsString> {
-        let mut words = self.command(request);
+        let mut args = self.command(request);
         if request.plain_words.first().is_some_and(|it| it.as_encoded_bytes().starts_with(b"-cc1"))
         {
             // That counts only as the first argument.
-            words.truncate(1);
+            args.truncate(1);
         }
         // CMake asks this way where HIP is.
         if request.is_probe() && request.has(Opt::Verbose) && request.has(Opt::Probe) {
             let findings = Findings::ask_directly(request, self);
-            words.extend(Rocm::find(request, self, environment, findings).hip_flag());
+            args.extend(Rocm::find(request, self, environment, findings).hip_flag());
         }
-        words.extend_from_slice(&request.plain_words);
-        words
+        args.extend_from_slice(&request.plain_words);
+        args
     }
 }

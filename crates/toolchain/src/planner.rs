@@ -43,7 +43,7 @@ impl<'a> Planner<'a> {
         driver.announce(lists.banner(), &warnings);
 
         let objects = compile::lower(build, &units, &lists, plan)?;
-        let host = host_link.map(|query| query.answered(&lists, &objects, plan)).transpose()?;
+        let host = host_link.map(|query| query.with_inputs(&lists, &objects, plan)).transpose()?;
         let mut linker = host.map(|host| Linker::new(build, sdks, scanner, host));
         if let Some(linker) = &mut linker {
             match plan.last_mut() {

@@ -1,7 +1,7 @@
-//! What clang's driver looks at to answer `-###`.
+//! What clang's driver looks at to plan its commands for `-###`.
 //!
-//! It does not say where it has looked. We note the files that it names, and stamp the folders in
-//! which it searches for tools, GCC and the vendors' SDKs. A case compares that with what strace sees.
+//! It does not say where it has looked. We note the files that it names, and stamp the directories
+//! in which it searches for tools, GCC and the vendors' SDKs. A test checks that with strace.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -51,11 +51,11 @@ const COMMON: Searches = Searches {
 /// Clang's driver reads the files of these options, to check their syntax.
 const CHECKED_LISTS: [&str; 2] = ["-fsanitize-*", "-fexperimental-sanitize-*"];
 
-/// The variables that list folders in which tools and device libraries are looked for.
+/// The variables that list directories in which tools and device libraries are looked for.
 const SEARCH_PATHS: [&str; 3] = ["PATH", "COMPILER_PATH", "LIBRARY_PATH"];
 
-/// These hold a folder for each triple, and that holds one for each release.
-const GCC_FOLDERS: [&str; 4] = ["lib/gcc", "lib/gcc-cross", "lib32/gcc", "lib64/gcc"];
+/// These hold a directory for each triple, and that holds one for each release.
+const GCC_DIRS: [&str; 4] = ["lib/gcc", "lib/gcc-cross", "lib32/gcc", "lib64/gcc"];
 
 /// Where clang reads which distribution it is on, and finds further toolchains.
 const SYSTEM_LANDMARKS: [&str; 7] = [
@@ -103,7 +103,7 @@ impl SearchedPaths {
         paths.add_defaults(&query[0]);
         paths.add_options(query);
         let output = query.iter().skip_while(|arg| *arg != "-o").nth(1);
-        paths.add_answer(job_list, output.map(Path::new));
+        paths.add_job_list(job_list, output.map(Path::new));
         std::mem::take(&mut paths.roots).iter().for_each(|root| paths.add_root(root));
         paths
     }
@@ -122,8 +122,8 @@ impl SearchedPaths {
         };
         self.roots.insert(prefix.into());
         // An SDK may be around clang, or among its resources.
-        for folder in prefix.ancestors().skip(1).take(2) {
-            self.stamped.extend(all(|it| it.version_files).map(|name| folder.join(name)));
+        for dir in prefix.ancestors().skip(1).take(2) {
+            self.stamped.extend(all(|it| it.version_files).map(|name| dir.join(name)));
         }
         let resources = prefix.join("lib/clang");
         self.roots.extend(entries(&resources));
@@ -135,40 +135,39 @@ impl SearchedPaths {
         self.roots.extend([system.into(), system.join("usr"), system.join("usr/local")]);
     }
 
-    fn add_options(&mut self, words: &[OsString]) {
-        for (before, word) in words.iter().zip(&words[1..]) {
-            if before == "--sysroot" || matches(word, &["--sysroot=*"]) {
-                possible_paths(word).for_each(|system| self.add_system(system));
-            } else if all(|it| it.root_options).any(|it| matches(word, &[it])) {
-                self.roots.extend(possible_paths(word).map(PathBuf::from));
+    fn add_options(&mut self, args: &[OsString]) {
+        for (before, arg) in args.iter().zip(&args[1..]) {
+            if before == "--sysroot" || matches(arg, &["--sysroot=*"]) {
+                possible_paths(arg).for_each(|system| self.add_system(system));
+            } else if all(|it| it.root_options).any(|it| matches(arg, &[it])) {
+                self.roots.extend(possible_paths(arg).map(PathBuf::from));
             } else if before == "-include" {
                 self.tested
-                    .extend(["gch", "pch"].map(|it| Path::new(word).with_added_extension(it)));
-            } else if let Some(folder) = value_of("-I", before, word) {
+                    .extend(["gch", "pch"].map(|it| Path::new(arg).with_added_extension(it)));
+            } else if let Some(dir) = value_of("-I", before, arg) {
                 // Clang can warn that it is missing.
-                self.tested.insert(folder.into());
-            } else if let Some(folder) = value_of("-B", before, word) {
-                self.stamped.insert(folder.into());
+                self.tested.insert(dir.into());
+            } else if let Some(dir) = value_of("-B", before, arg) {
+                self.stamped.insert(dir.into());
             } else if !matches(before, &["-o", "-MF", "-MT", "-MQ"]) {
-                self.tested
-                    .extend(possible_paths(word).filter(|it| it.exists()).map(PathBuf::from));
+                self.tested.extend(possible_paths(arg).filter(|it| it.exists()).map(PathBuf::from));
             }
         }
     }
 
-    /// The answer's words are in quotes. One with a quote in it is merely not found.
-    fn add_answer(&mut self, answer: &[u8], output: Option<&Path>) {
-        for word in answer.split(|&byte| byte == b'"') {
-            if matches(OsStr::from_bytes(word), &CHECKED_LISTS) {
-                let lists = possible_paths(OsStr::from_bytes(word)).filter(|it| it.is_file());
+    /// A job list's arguments are quoted. One that contains a quote is merely not found.
+    fn add_job_list(&mut self, job_list: &[u8], output: Option<&Path>) {
+        for arg in job_list.split(|&byte| byte == b'"') {
+            if matches(OsStr::from_bytes(arg), &CHECKED_LISTS) {
+                let lists = possible_paths(OsStr::from_bytes(arg)).filter(|it| it.is_file());
                 self.stamped.extend(lists.map(PathBuf::from));
             }
-            let path = path_of(word.strip_prefix(b"-L").unwrap_or(word));
+            let path = path_of(arg.strip_prefix(b"-L").unwrap_or(arg));
             if !path.is_absolute() || Some(path) == output || !path.exists() {
                 continue;
             }
             self.tested.insert(path.into());
-            let gcc = path.ancestors().find(|it| GCC_FOLDERS.iter().any(|end| it.ends_with(end)));
+            let gcc = path.ancestors().find(|it| GCC_DIRS.iter().any(|end| it.ends_with(end)));
             self.roots.extend(gcc.and_then(|it| it.ancestors().nth(2)).map(PathBuf::from));
             if path.extension().is_some_and(|it| it == "bc") {
                 self.stamped.extend(path.parent().map(PathBuf::from));
@@ -184,14 +183,14 @@ impl SearchedPaths {
         self.stamped.extend(
             all(|it| it.landmarks).chain(all(|it| it.version_files)).map(|it| root.join(it)),
         );
-        // Debian and LLVM keep libraries and headers in a folder for each triple.
+        // Debian and LLVM keep libraries and headers in a directory for each triple.
         for triple in ["lib", "include"].into_iter().flat_map(|it| entries(&root.join(it))) {
             let name = triple.file_name().unwrap_or_default().to_string_lossy();
             if all(|it| it.systems).any(|system| name.contains(system)) {
                 self.stamped.extend([triple.join("c++"), triple]);
             }
         }
-        for gcc in GCC_FOLDERS.map(|it| root.join(it)).into_iter().filter(|it| it.exists()) {
+        for gcc in GCC_DIRS.map(|it| root.join(it)).into_iter().filter(|it| it.exists()) {
             for triple in entries(&gcc) {
                 self.stamped.extend(entries(&triple).flat_map(|it| [it.join("include"), it]));
                 self.stamped.insert(triple);
@@ -201,12 +200,12 @@ impl SearchedPaths {
     }
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// The value of `option`, if `word` is that or ends with it.
-fn value_of<'a>(option: &str, before: &OsStr, word: &'a OsStr) -> Option<&'a Path> {
-    let joined = word.as_bytes().strip_prefix(option.as_bytes()).filter(|it| !it.is_empty());
-    if before == option { Some(word.as_ref()) } else { joined.map(path_of) }
+/// The value of `option`, if `arg` is that or ends with it.
+fn value_of<'a>(option: &str, before: &OsStr, arg: &'a OsStr) -> Option<&'a Path> {
+    let joined = arg.as_bytes().strip_prefix(option.as_bytes()).filter(|it| !it.is_empty());
+    if before == option { Some(arg.as_ref()) } else { joined.map(path_of) }
 }

@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use super::*;
 use crate::Arg;
 
-fn argv(words: &[&str]) -> Vec<OsString> {
-    words.iter().map(OsString::from).collect()
+fn argv(args: &[&str]) -> Vec<OsString> {
+    args.iter().map(OsString::from).collect()
 }
 
 #[test]
@@ -49,8 +49,8 @@ fn no_descriptor_leaks_between_parallel_children() {
 
 #[test]
 fn capture_takes_any_exit_code_and_more_than_a_pipe_holds() {
-    let folder = Folder::new();
-    let big = folder.file("big", &"x".repeat(1 << 20));
+    let dir = TestDir::new();
+    let big = dir.file("big", &"x".repeat(1 << 20));
     let both = argv(&["sed", "w /dev/stderr", big.to_str().unwrap()]);
     let outputs = executor(1).capture(&[argv(&["false"]), both]).unwrap();
     assert_eq!(outputs[0].status.code(), Some(1));
@@ -78,29 +78,30 @@ fn errors_name_the_job_the_program_and_the_cause() {
 }
 
 #[test]
-fn a_missing_temporary_folder_is_named() {
+fn a_missing_temporary_directory_is_named() {
     if if_alone().is_none() {
         return assert_passes(&mut alone(&["TMPDIR=/no/tmp"], Path::new("")));
     }
     let error = Executor::new(jobs(1)).err().unwrap().to_string();
-    assert!(error.starts_with("cannot make a temporary folder in '/no/tmp': no such"), "{error}");
+    let expected = "cannot make a temporary directory in '/no/tmp': no such";
+    assert!(error.starts_with(expected), "{error}");
 }
 
 #[test]
-fn an_overlong_line_goes_into_response_files() {
+fn an_overlong_command_goes_into_response_files() {
     let long = "x".repeat(4 << 20);
     let line = argv(&["echo", "-flavor", "gnu", r#"a "b"\"#, &long, "", "last"]);
     let mut executor = executor(1);
     let echoed = String::from_utf8(executor.capture(&[line]).unwrap().remove(0).stdout).unwrap();
-    let words: Vec<_> = echoed.trim_end().split(' ').collect();
-    let ["-flavor", "gnu", first, "", second] = words[..] else { panic!("{echoed}") };
-    let read = |word: &str| fs::read_to_string(word.strip_prefix('@').unwrap()).unwrap();
+    let args: Vec<_> = echoed.trim_end().split(' ').collect();
+    let ["-flavor", "gnu", first, "", second] = args[..] else { panic!("{echoed}") };
+    let read = |arg: &str| fs::read_to_string(arg.strip_prefix('@').unwrap()).unwrap();
     assert_eq!(read(first).replace(&long, "LONG"), "\"a \\\"b\\\"\\\\\"\n\"LONG\"\n");
     assert_eq!(read(second), "\"last\"\n");
 
     let mut plan = TestPlan::default();
     plan.push(command("long", Command::new("true").arg(&long)));
-    let mut words = Vec::new();
-    executor.run(&plan, &mut |finished| words = finished.words.to_vec()).unwrap();
-    assert!(words == argv(&["true", &long]));
+    let mut args = Vec::new();
+    executor.run(&plan, &mut |finished| args = finished.words.to_vec()).unwrap();
+    assert!(args == argv(&["true", &long]));
 }

@@ -123,8 +123,8 @@ fn the_failure_of_a_subjob_is_for_its_job_to_judge() {
 
 #[test]
 fn subjobs_are_cancelled_with_their_job() {
-    let folder = Folder::new();
-    let (fifo, held) = (&folder.fifo("fifo"), &Mutex::new(None));
+    let dir = TestDir::new();
+    let (fifo, held) = (&dir.fifo("fifo"), &Mutex::new(None));
     let failing = step("failing", move |_| {
         *held.lock().unwrap() = Some(hold(fifo));
         Err("no".into())

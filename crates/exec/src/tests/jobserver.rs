@@ -31,8 +31,8 @@ fn a_fifo_gives_its_tokens_and_gets_the_same_ones_back() {
     if if_alone().is_some() {
         return assert_width(&mut Executor::new(jobs(8)).unwrap(), 2);
     }
-    let folder = Folder::new();
-    let fifo = folder.fifo("tokens");
+    let dir = TestDir::new();
+    let fifo = dir.fifo("tokens");
     let mut server = fs::OpenOptions::new().read(true).write(true).open(&fifo).unwrap();
     server.write_all(b"t").unwrap();
     let flags = format!("MAKEFLAGS=-j2 --jobserver-auth=fifo:{}", fifo.display());

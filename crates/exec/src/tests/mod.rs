@@ -100,10 +100,10 @@ fn fail(executor: &mut Executor, plan: &TestPlan) -> (Vec<String>, String) {
     (reports, result.unwrap_err().to_string())
 }
 
-/// A folder for one test's files.
-struct Folder(TempDir);
+/// A directory for one test's files.
+struct TestDir(TempDir);
 
-impl Folder {
+impl TestDir {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
     }

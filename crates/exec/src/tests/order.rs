@@ -29,8 +29,8 @@ fn short_jobs_start_before_long_ones() {
 
 #[test]
 fn reports_come_in_plan_order_when_jobs_end_in_reverse() {
-    let folder = Folder::new();
-    let fifo = folder.fifo("gate");
+    let dir = TestDir::new();
+    let fifo = dir.fifo("gate");
     let mut plan = Plan::default();
     let early = plan.file(File::Temporary("early".into()));
     plan.push(command("slow", Command::new("cat").arg(&fifo)));
@@ -70,10 +70,10 @@ fn a_later_stage_runs_only_new_jobs_and_finds_the_temporaries() {
 
 #[test]
 fn kept_files_with_one_path_are_used_in_turn() {
-    let folder = Folder::new();
+    let dir = TestDir::new();
     let mut plan = Plan::default();
     for text in ["one", "two"] {
-        let kept = plan.file(File::Kept(folder.path("x.i")));
+        let kept = plan.file(File::Kept(dir.path("x.i")));
         plan.push(write(kept, text));
         plan.push(cat(kept));
     }
@@ -82,8 +82,8 @@ fn kept_files_with_one_path_are_used_in_turn() {
 
 #[test]
 fn the_first_failure_in_plan_order_wins_and_later_children_are_stopped() {
-    let folder = Folder::new();
-    let fifo = folder.fifo("never");
+    let dir = TestDir::new();
+    let fifo = dir.fifo("never");
     let (held, stopped) = (Mutex::new(None), Counter::default());
     let mut plan = Plan::default();
     plan.push(task("earlier", |_| {
@@ -100,17 +100,17 @@ fn the_first_failure_in_plan_order_wins_and_later_children_are_stopped() {
     }));
     let grandchild = Command::new("xargs").arg("cksum").arg(&fifo);
     plan.push(command("stopped", grandchild));
-    plan.push(command("unstarted", Command::new("touch").arg(folder.path("started"))));
+    plan.push(command("unstarted", Command::new("touch").arg(dir.path("started"))));
     let (reports, error) = fail(&mut executor(3), &plan);
     assert_eq!(reports, ["earlier:"]);
     assert_eq!(error, "earlier failed: the real cause");
-    assert_eq!(folder.names(), ["never"]);
+    assert_eq!(dir.names(), ["never"]);
 }
 
 #[test]
 fn a_child_that_ignores_the_request_to_stop_is_killed() {
-    let folder = Folder::new();
-    let (fifo, held) = (folder.fifo("never"), Mutex::new(None));
+    let dir = TestDir::new();
+    let (fifo, held) = (dir.fifo("never"), Mutex::new(None));
     let mut plan = Plan::default();
     plan.push(task("failing", |_| {
         *held.lock().unwrap() = Some(hold(&fifo));

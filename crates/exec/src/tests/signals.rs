@@ -17,26 +17,26 @@ fn run_until_interrupted(plan: &TestPlan) -> ! {
     crate::die_by(signal)
 }
 
-fn start_alone(folder: &Folder) -> process::Command {
-    let mut command = alone(&["--default-signal"], folder.0.path());
-    command.env("TMPDIR", folder.0.path()).stdout(process::Stdio::null());
+fn start_alone(dir: &TestDir) -> process::Command {
+    let mut command = alone(&["--default-signal"], dir.0.path());
+    command.env("TMPDIR", dir.0.path()).stdout(process::Stdio::null());
     command
 }
 
 #[test]
 fn a_signal_stops_the_children_and_leaves_nothing_behind() {
-    if let Some(folder) = if_alone() {
+    if let Some(dir) = if_alone() {
         let mut plan = Plan::default();
         for name in ["a", "b"] {
-            let stdout = Some(plan.file(File::Output(folder.join(format!("{name}.o")))));
-            let blocked = Command::new("cat").arg(folder.join(name));
+            let stdout = Some(plan.file(File::Output(dir.join(format!("{name}.o")))));
+            let blocked = Command::new("cat").arg(dir.join(name));
             plan.push(command(name, Command { stdout, ..blocked }));
         }
         run_until_interrupted(&plan);
     }
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
-        let (folder, server) = (Folder::new(), ::jobserver::Client::new(1).unwrap());
-        let (fifos, mut command) = ([folder.fifo("a"), folder.fifo("b")], start_alone(&folder));
+        let (dir, server) = (TestDir::new(), ::jobserver::Client::new(1).unwrap());
+        let (fifos, mut command) = ([dir.fifo("a"), dir.fifo("b")], start_alone(&dir));
         server.configure_make(&mut command);
         let mut child = command.spawn().unwrap();
         let held = fifos.map(|fifo| hold(&fifo));
@@ -45,26 +45,26 @@ fn a_signal_stops_the_children_and_leaves_nothing_behind() {
         kill_process(Pid::from_child(&child), signal).unwrap();
         assert_eq!(child.wait().unwrap().signal(), Some(signal.as_raw()));
         assert!(held.iter().all(|mut fifo| fifo.write_all(b"anyone?").is_err()));
-        assert_eq!(folder.names(), ["a", "b"]);
+        assert_eq!(dir.names(), ["a", "b"]);
         assert_eq!(server.available().unwrap(), 1);
     }
 }
 
 #[test]
 fn a_signal_ends_the_wait_for_an_outputs_reader() {
-    if let Some(folder) = if_alone() {
+    if let Some(dir) = if_alone() {
         let (mut plan, text) = (Plan::default(), "x".repeat(4 << 20));
-        let output = plan.file(File::Output(folder.join("out")));
+        let output = plan.file(File::Output(dir.join("out")));
         plan.push(write(output, text.leak()));
         run_until_interrupted(&plan);
     }
-    let folder = Folder::new();
-    let fifo = folder.fifo("out");
-    let mut child = start_alone(&folder).spawn().unwrap();
+    let dir = TestDir::new();
+    let fifo = dir.fifo("out");
+    let mut child = start_alone(&dir).spawn().unwrap();
     let _idle_reader = fs::File::open(fifo).unwrap();
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     assert_eq!(child.wait().unwrap().signal(), Some(SIGTERM));
-    assert_eq!(folder.names(), ["out"]);
+    assert_eq!(dir.names(), ["out"]);
 }
 
 #[test]
@@ -95,5 +95,5 @@ fn signals_end_the_process_again_once_the_executor_is_gone() {
         drop(executor(1));
         return raise(SIGTERM).unwrap();
     }
-    assert_eq!(start_alone(&Folder::new()).status().unwrap().signal(), Some(SIGTERM));
+    assert_eq!(start_alone(&TestDir::new()).status().unwrap().signal(), Some(SIGTERM));
 }

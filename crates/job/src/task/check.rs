@@ -1,4 +1,4 @@
-//! Holds a link to its promise: every kernel that the host can launch is in every image.
+//! Checks after a link that every kernel that the host can launch is in every image.
 
 use std::path::PathBuf;
 

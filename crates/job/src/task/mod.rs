@@ -88,7 +88,7 @@ pub enum Container {
 }
 
 impl Task {
-    /// What the task does, in a word.
+    /// What the task does, as one verb.
     pub fn verb(&self) -> &'static str {
         match self {
             Task::Write { .. } => "write",

@@ -9,13 +9,13 @@ use toolchain::arguments::{bytes_of, matches};
 use toolchain::cc1::{Cc1, flags};
 
 use super::front_end::FrontEndRun;
-use super::headers::{self, Seen};
+use super::headers::{self, Scanned};
 use crate::cached_job::{CachedJob, Resolved, Shared};
-use crate::portable::Folders;
+use crate::portable::PortableDirs;
 
 pub(crate) struct Compile {
     /// Without the depfile's options.
-    pub(super) line: Cc1,
+    pub(super) cc1: Cc1,
     depfile: Option<Depfile>,
     /// The source, unless an earlier job wrote it.
     pub(super) text: Option<Vec<u8>>,
@@ -30,39 +30,39 @@ struct Depfile {
 }
 
 impl Compile {
-    pub(crate) fn new(call: &Resolved<'_>) -> Result<Self, Uncacheable> {
-        let line = Cc1::parse(&call.words).ok_or_else(|| Uncacheable("it has no source".into()))?;
-        line.check_repeatable().map_err(Uncacheable)?;
+    pub(crate) fn new(resolved: &Resolved<'_>) -> Result<Self, Uncacheable> {
+        let cc1 =
+            Cc1::parse(&resolved.args).ok_or_else(|| Uncacheable("it has no source".into()))?;
+        cc1.check_repeatable().map_err(Uncacheable)?;
         let is_stream =
             |path: &&Path| *path == "-" || path.starts_with("/dev") || path.starts_with("/proc");
-        if let Some(stream) = line.paths(&flags::SIDE_OUTPUTS).find(is_stream) {
+        if let Some(stream) = cc1.paths(&flags::SIDE_OUTPUTS).find(is_stream) {
             return Err(Uncacheable::about(stream, "is not a regular file"));
         }
-        let depfile = line.paths(&["-dependency-file"]).last().map(|path| Depfile {
+        let depfile = cc1.paths(&["-dependency-file"]).last().map(|path| Depfile {
             path: path.into(),
-            targets: line.values(&["-MT"]).map(|target| target.as_bytes().into()).collect(),
-            has_phony_rules: line.has(&["-MP"]),
-            lists_system: line.has(&["-sys-header-deps"]),
+            targets: cc1.values(&["-MT"]).map(|target| target.as_bytes().into()).collect(),
+            has_phony_rules: cc1.has(&["-MP"]),
+            lists_system: cc1.has(&["-sys-header-deps"]),
         });
-        let is_made = call.inputs.contains(&line.source);
-        if line.language() == "ir" && (!is_made || depfile.is_some()) {
+        let is_made = resolved.inputs.contains(&cc1.source);
+        if cc1.language() == "ir" && (!is_made || depfile.is_some()) {
             return Err(Uncacheable("its source is the user's IR".into()));
         }
-        let text = (!is_made).then(|| headers::read_source(&line.source)).transpose()?;
-        Ok(Self { line: line.without(&flags::DEPFILE), depfile, text })
+        let text = (!is_made).then(|| headers::read_source(&cc1.source)).transpose()?;
+        Ok(Self { cc1: cc1.without(&flags::DEPFILE), depfile, text })
     }
 
     pub(crate) fn key(&self, job: &CachedJob<'_>) -> Result<Key, Uncacheable> {
-        let mut key =
-            job.command_key("compile", &self.line.without(&flags::CURRENT_FOLDER).args())?;
-        if !self.line.is_ordinary() {
-            let stated = self.line.options().filter(|word| matches(word, &flags::CURRENT_FOLDER));
-            for folder in stated.map(|word| word.as_bytes()).chain([bytes_of(&job.shared.folder)]) {
-                key = key.with("the current folder", job.places.hide(folder));
+        let mut key = job.command_key("compile", &self.cc1.without(&flags::CURRENT_DIR).args())?;
+        if !self.cc1.is_ordinary() {
+            let stated = self.cc1.options().filter(|arg| matches(arg, &flags::CURRENT_DIR));
+            for dir in stated.map(|arg| arg.as_bytes()).chain([bytes_of(&job.shared.dir)]) {
+                key = key.with("the current directory", job.path_map.hide(dir));
             }
         }
         let text = cache::digest(self.text.as_deref().unwrap_or_default());
-        let name = self.line.source.file_name().filter(|_| self.text.is_some()).unwrap_or_default();
+        let name = self.cc1.source.file_name().filter(|_| self.text.is_some()).unwrap_or_default();
         Ok(key
             .with("the choice of -MMD", [u8::from(self.lists_system())])
             .with(format!("'{}'", name.display()), text))
@@ -70,43 +70,43 @@ impl Compile {
 
     /// Whether it may be run in stages and with a preamble.
     pub(crate) fn is_incremental(&self, shared: &Shared) -> bool {
-        let generates_code = self.line.has(&["-emit-obj", "-S"]) && !self.line.has(&["-emit-llvm"]);
-        shared.is_incremental && generates_code && self.line.is_ordinary()
+        let generates_code = self.cc1.has(&["-emit-obj", "-S"]) && !self.cc1.has(&["-emit-llvm"]);
+        shared.is_incremental && generates_code && self.cc1.is_ordinary()
     }
 
-    /// The checkout's folders, and then the toolchain's.
-    pub(crate) fn folders(&self, shared: &Shared) -> Folders {
-        let libraries = self.line.paths(&["-mlink-builtin-bitcode"]).filter_map(Path::parent);
+    /// The directories that get placeholders: the checkout's, and then the toolchain's.
+    pub(crate) fn dirs(&self, shared: &Shared) -> PortableDirs {
+        let libraries = self.cc1.paths(&["-mlink-builtin-bitcode"]).filter_map(Path::parent);
         let checkout =
-            shared.base.as_deref().into_iter().chain(self.line.mapped(&flags::PREFIX_MAPS));
-        Folders::new(checkout.chain(self.line.paths(&flags::TOOLCHAIN_FOLDERS)).chain(libraries))
+            shared.base.as_deref().into_iter().chain(self.cc1.mapped(&flags::PREFIX_MAPS));
+        PortableDirs::new(checkout.chain(self.cc1.paths(&flags::TOOLCHAIN_DIRS)).chain(libraries))
     }
 
-    /// Pins the folders whose names may be in the output in a form that no search finds.
+    /// Pins each directory whose path may be in the output in a form that a text search misses.
     fn pin_hidden_names(
         &self,
         job: &CachedJob<'_>,
-        seen: [&Seen; 2],
-        watch: &mut DependencyTracker,
+        summary: [&Scanned; 2],
+        tracker: &mut DependencyTracker,
     ) {
         let is_mapped =
-            |file: &Path| self.line.mapped(&["-fmacro-prefix-map="]).any(|it| file.starts_with(it));
-        let files = seen.iter().flat_map(|seen| &seen.files);
-        let unmapped = Vec::from_iter(files.filter(|it| self.line.is_users(it) && !is_mapped(it)));
-        // `__FILE__` can be measured or hashed. A toolchain only ever keeps it whole, for messages.
-        let is_named = |folder: &Path| {
-            seen.iter().any(|seen| seen.names_files)
-                && unmapped.iter().any(|it| it.starts_with(folder))
+            |file: &Path| self.cc1.mapped(&["-fmacro-prefix-map="]).any(|it| file.starts_with(it));
+        let files = summary.iter().flat_map(|summary| &summary.files);
+        let unmapped = Vec::from_iter(files.filter(|it| self.cc1.is_users(it) && !is_mapped(it)));
+        // User code may hash or measure `__FILE__`. Toolchain headers only use it as it is.
+        let is_named = |dir: &Path| {
+            summary.iter().any(|summary| summary.names_files)
+                && unmapped.iter().any(|it| it.starts_with(dir))
         };
-        let is_encoded = self.line.has(&flags::ENCODING_NAMES);
-        job.folders.pin_where(watch, |folder| is_encoded || is_named(folder));
-        // No map applies to a path in a macro.
-        self.line.values(&["-D"]).for_each(|it| job.folders.pin_those_in(it.as_bytes(), watch));
+        let is_encoded = self.cc1.has(&flags::ENCODING_NAMES);
+        job.dirs.pin_where(tracker, |dir| is_encoded || is_named(dir));
+        // Prefix maps do not apply to a path in a `-D` value.
+        self.cc1.values(&["-D"]).for_each(|it| job.dirs.pin_those_in(it.as_bytes(), tracker));
     }
 
-    /// What the key says about the source.
-    pub(crate) fn source_fact(&self) -> Option<Dependency> {
-        Some(Dependency::holds(&self.line.source, cache::digest(self.text.as_ref()?)))
+    /// The source's contents, which the key covers, as a dependency.
+    pub(crate) fn source_dependency(&self) -> Option<Dependency> {
+        Some(Dependency::holds(&self.cc1.source, cache::digest(self.text.as_ref()?)))
     }
 
     pub(super) fn lists_system(&self) -> bool {
@@ -114,11 +114,11 @@ impl Compile {
     }
 
     /// All that it writes but the depfile.
-    pub(crate) fn outputs(&self, call: &Resolved<'_>) -> Vec<PathBuf> {
-        let named = self.line.paths(&["-o"]).chain(self.line.paths(&flags::SIDE_OUTPUTS));
+    pub(crate) fn outputs(&self, resolved: &Resolved<'_>) -> Vec<PathBuf> {
+        let named = self.cc1.paths(&["-o"]).chain(self.cc1.paths(&flags::SIDE_OUTPUTS));
         let mut seen = HashSet::<&Path>::from_iter(self.depfile.iter().map(|it| &*it.path));
         named
-            .chain(call.outputs.iter().map(PathBuf::as_path))
+            .chain(resolved.outputs.iter().map(PathBuf::as_path))
             .filter(|path| seen.insert(path))
             .map(PathBuf::from)
             .collect()
@@ -129,9 +129,8 @@ impl Compile {
             return Some(());
         };
         let mut rules = [targets.join(&b' '), prerequisites.join(&b' ')].join(&b": "[..]);
-        for header in prerequisites
-            .iter()
-            .filter(|it| *has_phony_rules && !headers::is_source(it, &self.line))
+        for header in
+            prerequisites.iter().filter(|it| *has_phony_rules && !headers::is_source(it, &self.cc1))
         {
             rules.extend([b"\n", &header[..], b":"].concat());
         }
@@ -139,37 +138,37 @@ impl Compile {
         std::fs::write(path, rules).ok()
     }
 
-    pub(super) fn announce_searches(&self, watch: &mut DependencyTracker) {
-        let folders = self.line.search_folders();
-        let users = folders.iter().map(PathBuf::as_path).filter(|it| self.line.is_users(it));
-        users.chain(self.line.source.parent()).for_each(|folder| watch.will_search(folder));
+    pub(super) fn announce_searches(&self, tracker: &mut DependencyTracker) {
+        let dirs = self.cc1.search_dirs();
+        let users = dirs.iter().map(PathBuf::as_path).filter(|it| self.cc1.is_users(it));
+        users.chain(self.cc1.source.parent()).for_each(|dir| tracker.will_search(dir));
     }
 
-    /// Notes what a front end depends on, which has run after a preamble that had seen `before`.
+    /// Records the dependencies of a front end. `before` describes its preamble, if it had one.
     pub(super) fn observe(
         &self,
         job: &CachedJob<'_>,
         pass: &FrontEndRun,
-        before: &Seen,
-        watch: &mut DependencyTracker,
-    ) -> Result<Seen, Uncacheable> {
-        if !pass.files.iter().any(|file| headers::is_same(file, &self.line.source)) {
-            return Err(Uncacheable::about(&self.line.source, "is not in clang's depfile"));
+        before: &Scanned,
+        tracker: &mut DependencyTracker,
+    ) -> Result<Scanned, Uncacheable> {
+        if !pass.files.iter().any(|file| headers::is_same(file, &self.cc1.source)) {
+            return Err(Uncacheable::about(&self.cc1.source, "is not in clang's depfile"));
         }
         if pass.reads_clock {
-            return Err(headers::clock_read_by(&self.line.source));
+            return Err(headers::clock_read_by(&self.cc1.source));
         }
-        self.observe_named(job, watch)?;
-        let seen = headers::observe(job, &self.line, &pass.files, before, watch)?;
-        self.pin_hidden_names(job, [&seen, before], watch);
-        Ok(seen)
+        self.observe_named(job, tracker)?;
+        let summary = headers::observe(job, &self.cc1, &pass.files, before, tracker)?;
+        self.pin_hidden_names(job, [&summary, before], tracker);
+        Ok(summary)
     }
 
     pub(super) fn observe_named(
         &self,
         job: &CachedJob<'_>,
-        watch: &mut DependencyTracker,
+        tracker: &mut DependencyTracker,
     ) -> Result<(), Uncacheable> {
-        job.observe_named(self.line.without(&flags::TEXT).options(), watch).map(drop)
+        job.observe_named(self.cc1.without(&flags::TEXT).options(), tracker).map(drop)
     }
 }

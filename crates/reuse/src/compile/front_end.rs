@@ -10,8 +10,8 @@ use formats::depfile;
 use job::Role;
 use tempfile::TempDir;
 
-use super::headers::Seen;
-use crate::cached_job::{Context, Done, Resolved};
+use super::headers::Scanned;
+use crate::cached_job::{Context, JobResult, Resolved};
 use toolchain::arguments::{bytes_of, contains, path_of};
 use toolchain::cc1::Cc1;
 
@@ -19,51 +19,52 @@ const CLOCK_GUARD: [&str; 2] = ["-Werror=date-time", "-Wfatal-errors=date-time"]
 
 /// Runs the commands of one compile, and holds their temporaries.
 pub(super) struct Workspace<'a> {
-    pub(super) call: &'a Resolved<'a>,
+    pub(super) resolved: &'a Resolved<'a>,
     pub(super) context: &'a Context<'a>,
-    pub(super) folder: TempDir,
+    pub(super) dir: TempDir,
     /// Whether the user's depfile has system headers in it, as with `-MD` and not with `-MMD`.
     pub(super) lists_system: bool,
-    /// Whether clang is to stop at a use of the clock, which pasted tokens can hide from a scan.
+    /// Whether clang must fail on `__DATE__` and the like, which token pasting hides from our scan.
     pub(super) guards_clock: bool,
 }
 
 pub(super) struct FrontEndRun {
     pub(super) output: Output,
-    /// As the user's depfile would spell them.
+    /// The files that it read, as the user's depfile would spell them.
     pub(super) prerequisites: Vec<Vec<u8>>,
-    /// Those, and the system headers.
+    /// The paths of all files that it read, including system headers.
     pub(super) files: Vec<PathBuf>,
     pub(super) reads_clock: bool,
 }
 
 impl FrontEndRun {
     /// The job's result, if this was its last front end.
-    pub(super) fn done(self, seen: Result<Seen, Uncacheable>) -> Done {
-        Done { prerequisites: self.prerequisites, ..Done::new(self.output, seen.map(drop)) }
+    pub(super) fn into_result(self, summary: Result<Scanned, Uncacheable>) -> JobResult {
+        let Self { prerequisites, output, .. } = self;
+        JobResult { prerequisites, ..JobResult::new(output, summary.map(drop)) }
     }
 }
 
 impl Workspace<'_> {
     pub(super) fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.dir.path().join(name)
     }
 
     pub(super) fn is_cancelled(&self) -> bool {
         self.context.processes.is_cancelled()
     }
 
-    pub(super) fn run_plainly(&self, role: Role, line: &Cc1) -> Option<Output> {
-        self.call.run_as(role, &line.words(), self.context)
+    pub(super) fn run_plainly(&self, role: Role, cc1: &Cc1) -> Option<Output> {
+        self.resolved.run_as(role, &cc1.command(), self.context)
     }
 
     /// Runs a command that reads the source, and has it list the files that it reads.
-    pub(super) fn run(&self, role: Role, line: &Cc1) -> Option<FrontEndRun> {
+    pub(super) fn run(&self, role: Role, cc1: &Cc1) -> Option<FrontEndRun> {
         let (rule, graph) = (self.path("reads.d"), self.path("reads.dot"));
-        let listing = line.clone().with_value("-dependency-file", &rule).with_value("-MT", "x");
+        let listing = cc1.clone().with_value("-dependency-file", &rule).with_value("-MT", "x");
         let listing = match self.lists_system {
             true => listing.with(&["-sys-header-deps"]),
-            // Only clang knows which headers are the system's, and only its graph ignores that.
+            // With `-MMD` the depfile omits system headers, but the include graph has them all.
             false => listing.with_value("-dependency-dot", &graph),
         };
         let guard: &[&str] = if self.guards_clock { &CLOCK_GUARD } else { &[] };
@@ -88,10 +89,10 @@ impl Workspace<'_> {
             prerequisites.iter().map(|it| path_of(&depfile::unquoted(it)).to_owned()),
         );
         if !self.lists_system {
-            let root = line.paths(&["-isysroot"]).last().unwrap_or("/".as_ref());
+            let root = cc1.paths(&["-isysroot"]).last().unwrap_or("/".as_ref());
             files.extend(nodes(&fs::read(graph).ok()?, root));
-            // The graph has only what a file includes.
-            files.extend(line.forced_headers());
+            // The graph omits the headers of `-include` and `-imacros`.
+            files.extend(cc1.forced_headers());
         }
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(file.clone()));
@@ -99,7 +100,7 @@ impl Workspace<'_> {
     }
 }
 
-/// The files of a graph. Clang takes `root` off their names, so each has two readings.
+/// The files in a DOT include graph. Clang strips the sysroot `root`, so both forms are tried.
 fn nodes(graph: &[u8], root: &Path) -> Vec<PathBuf> {
     let labels = graph.split(|&byte| byte == b'\n').filter_map(|line| {
         line[memchr::memmem::find(line, b"label=\"")? + 7..].strip_suffix(b"\"];")

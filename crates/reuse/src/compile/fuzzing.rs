@@ -4,7 +4,7 @@ use super::ir::Ir;
 use super::leading;
 use crate::scan::{PROBES, Scan};
 
-/// The scan, on which the cache's facts rest, finds each header that a preamble would take.
+/// The dependency scan finds every header that a preamble would include.
 pub fn check_source(text: &[u8]) {
     let scan = Scan::new(text, &PROBES);
     let includes = leading::includes(text);
@@ -17,7 +17,7 @@ pub fn check_source(text: &[u8]) {
     }
 }
 
-/// A module is never displaced in itself, and one with its halves swapped can be compared with it.
+/// A module has no reordering relative to itself, and can be compared with a reordered copy.
 pub fn check_ir(text: &[u8]) {
     let module = Ir(text.to_vec());
     module.digest();

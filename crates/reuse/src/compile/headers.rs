@@ -1,6 +1,6 @@
-//! From the files that a front end read to the facts that its result rests on.
+//! Derives a front end's dependencies from the files that it read.
 //!
-//! Those are the files' contents, and the absence of each file that would have been found instead.
+//! It depends on their contents, and on the absence of each header that would shadow one of them.
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
@@ -30,14 +30,14 @@ pub(super) fn is_about_the_clock(reason: &Uncacheable) -> bool {
 /// A file is held in memory while it is scanned.
 const LARGEST_SOURCE: u64 = 8 << 20;
 
-/// What is known about the text that a front end has seen.
+/// What scanning has found in the files that a front end read.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Seen {
+pub(super) struct Scanned {
     pub(super) files: Vec<PathBuf>,
     pub(super) bytes: u64,
-    /// The macros that test for files.
+    /// The macros that test whether a file exists, such as wrappers of `__has_include`.
     pub(super) probes: Vec<String>,
-    /// Whether the user's own code may compute with the name of a file.
+    /// Whether user code may compute with a file's name, as through `__FILE__`.
     pub(super) names_files: bool,
     /// Whether the user's own code has pragmas that do not work from a preamble, or after one.
     pub(super) has_lost_pragma: bool,
@@ -52,29 +52,29 @@ pub(super) fn read_source(path: &Path) -> Result<Vec<u8>, Uncacheable> {
     }
 }
 
-/// Notes what the front end of `line` depends on, but for the content of its source. It has read
-/// `files`, after a preamble that had seen `before`.
+/// Records the dependencies of `cc1`, which has read `files`. The key covers the contents of its
+/// source. `before` describes its preamble, if it had one.
 pub(super) fn observe(
     job: &CachedJob<'_>,
-    line: &Cc1,
+    cc1: &Cc1,
     files: &[PathBuf],
-    before: &Seen,
-    watch: &mut DependencyTracker,
-) -> Result<Seen, Uncacheable> {
-    Observer::new(job, line, watch).observe(files, before)
+    before: &Scanned,
+    tracker: &mut DependencyTracker,
+) -> Result<Scanned, Uncacheable> {
+    Observer::new(job, cc1, tracker).observe(files, before)
 }
 
-/// The same for a preamble, whose source is no file but `text`.
+/// Like [`observe`], for building a preamble, whose source is `text` and not a file.
 pub(super) fn observe_preamble(
     job: &CachedJob<'_>,
-    line: &Cc1,
+    cc1: &Cc1,
     text: &[u8],
     files: &[PathBuf],
-    watch: &mut DependencyTracker,
-) -> Result<Seen, Uncacheable> {
-    let mut observer = Observer::new(job, line, watch);
-    observer.texts.push(Text::held(&line.source, text.into()));
-    observer.observe(files, &Seen::default())
+    tracker: &mut DependencyTracker,
+) -> Result<Scanned, Uncacheable> {
+    let mut observer = Observer::new(job, cc1, tracker);
+    observer.texts.push(Text::held(&cc1.source, text.into()));
+    observer.observe(files, &Scanned::default())
 }
 
 struct Text {
@@ -108,41 +108,41 @@ fn scanned(text: &[u8], probes: &[impl AsRef<str>]) -> Arc<(Digest, Scan)> {
     Arc::new((cache::digest(text), Scan::new(text, probes)))
 }
 
-/// The command line as the directives that it stands for.
-fn directives(line: &Cc1) -> Vec<u8> {
-    let defined = line.values(&["-D"]).map(|definition| {
+/// The `#define` and `#include` directives that the command's options stand for.
+fn directives(cc1: &Cc1) -> Vec<u8> {
+    let defined = cc1.values(&["-D"]).map(|definition| {
         let parts = Vec::from_iter(definition.as_bytes().splitn(2, |&byte| byte == b'='));
         [b"#define ", &parts.join(&b' ')[..], b"\n"].concat()
     });
-    let included = (line.values(&["-include", "-imacros"]))
+    let included = (cc1.values(&["-include", "-imacros"]))
         .map(|name| [b"#include \"", name.as_bytes(), b"\"\n"].concat());
     defined.chain(included).flatten().collect()
 }
 
 struct Observer<'a> {
     job: &'a CachedJob<'a>,
-    line: &'a Cc1,
-    watch: &'a mut DependencyTracker,
+    cc1: &'a Cc1,
+    tracker: &'a mut DependencyTracker,
     texts: Vec<Text>,
-    /// The digest of each file by its identity.
+    /// The digest of each file, by its device and inode.
     read: HashMap<(u64, u64), Digest>,
     bytes: u64,
 }
 
 impl<'a> Observer<'a> {
-    fn new(job: &'a CachedJob<'a>, line: &'a Cc1, watch: &'a mut DependencyTracker) -> Self {
-        let texts = vec![Text::held("<command line>".as_ref(), directives(line))];
-        Self { job, line, watch, texts, read: HashMap::default(), bytes: 0 }
+    fn new(job: &'a CachedJob<'a>, cc1: &'a Cc1, tracker: &'a mut DependencyTracker) -> Self {
+        let texts = vec![Text::held("<command line>".as_ref(), directives(cc1))];
+        Self { job, cc1, tracker, texts, read: HashMap::default(), bytes: 0 }
     }
 
-    fn observe(mut self, files: &[PathBuf], before: &Seen) -> Result<Seen, Uncacheable> {
+    fn observe(mut self, files: &[PathBuf], before: &Scanned) -> Result<Scanned, Uncacheable> {
         files.iter().try_for_each(|file| self.add_file(file))?;
         let probes = self.follow_probes(&before.probes)?;
         self.check_texts()?;
         self.add_searches(files, &before.files)?;
-        let users = self.texts.iter().filter(|text| self.line.is_users(&text.path));
+        let users = self.texts.iter().filter(|text| self.cc1.is_users(&text.path));
         let any = |has: fn(&Scan) -> bool| users.clone().any(|text| has(text.scan()));
-        Ok(Seen {
+        Ok(Scanned {
             files: files.into(),
             bytes: self.bytes,
             probes,
@@ -153,28 +153,28 @@ impl<'a> Observer<'a> {
     }
 
     fn add_file(&mut self, path: &Path) -> Result<(), Uncacheable> {
-        if self.job.call.inputs.iter().any(|input| input == path) {
-            // The key has it.
+        if self.job.resolved.inputs.iter().any(|input| input == path) {
+            // An earlier job wrote it, so the key covers its contents.
             self.texts.push(Text::held(path, read_source(path)?));
             return Ok(());
         }
-        let stamp = self.watch.stamp(path)?;
+        let stamp = self.tracker.stamp(path)?;
         let known = lock(&self.job.shared.scans.0).get(&stamp).cloned();
         let scanned = match known {
             Some(known) => known,
             None => {
                 let scanned = scanned(&read_source(path)?, &PROBES);
-                self.watch.stamp(path)?;
+                self.tracker.stamp(path)?;
                 lock(&self.job.shared.scans.0).insert(stamp, Arc::clone(&scanned));
                 scanned
             }
         };
-        match is_same(path, &self.line.source) {
-            true => self.watch.was_keyed(path, scanned.0, stamp),
-            false => self.watch.was_read_as(path, scanned.0, stamp),
+        match is_same(path, &self.cc1.source) {
+            true => self.tracker.was_keyed(path, scanned.0, stamp),
+            false => self.tracker.was_read_as(path, scanned.0, stamp),
         }
         if self.names_by_inode() {
-            self.watch.was_identified(path, stamp);
+            self.tracker.was_identified(path, stamp);
         }
         self.read.insert(stamp.identity(), scanned.0);
         self.bytes += stamp.size();
@@ -184,12 +184,12 @@ impl<'a> Observer<'a> {
 
     /// OpenMP names kernels after the inodes of their files, as HIP does static ones without an ID.
     fn names_by_inode(&self) -> bool {
-        let line = self.line;
-        line.has(&["-fopenmp-targets=*", "--offload-targets=*", "-fopenmp-is-target-device"])
-            || (line.has(&["-fgpu-rdc"]) && !line.has(&["-cuid=*", "-fsycl*"]))
+        let cc1 = self.cc1;
+        cc1.has(&["-fopenmp-targets=*", "--offload-targets=*", "-fopenmp-is-target-device"])
+            || (cc1.has(&["-fgpu-rdc"]) && !cc1.has(&["-cuid=*", "-fsycl*"]))
     }
 
-    /// Scans again for the macros that stand for probes, until there are no more. Returns them.
+    /// Rescans until no more macros that wrap `__has_include` turn up, and returns them all.
     fn follow_probes(&mut self, inherited: &[String]) -> Result<Vec<String>, Uncacheable> {
         let mut probes = BTreeSet::from(PROBES.map(String::from));
         loop {
@@ -205,7 +205,7 @@ impl<'a> Observer<'a> {
     }
 
     fn check_texts(&self) -> Result<(), Uncacheable> {
-        let has_fixed_clock = self.line.has(&["-source-date-epoch"]);
+        let has_fixed_clock = self.cc1.has(&["-source-date-epoch"]);
         for text in &self.texts {
             let scan = text.scan();
             let doubt = match scan.doubt {
@@ -219,15 +219,15 @@ impl<'a> Observer<'a> {
         Ok(())
     }
 
-    /// Tries each name in every folder. Which comes first is clang's business.
+    /// Looks each included name up in every search directory, so that the order does not matter.
     fn add_searches(&mut self, files: &[PathBuf], earlier: &[PathBuf]) -> Result<(), Uncacheable> {
-        let folders = self.line.search_folders();
-        if let Some(map) = folders.iter().find(|folder| folder.is_file()) {
+        let dirs = self.cc1.search_dirs();
+        if let Some(map) = dirs.iter().find(|dir| dir.is_file()) {
             return Err(Uncacheable::about(map, "is a header map"));
         }
         let mut search = Search {
-            watch: self.watch,
-            folders: folders.iter().map(PathBuf::as_path).collect(),
+            tracker: self.tracker,
+            dirs: dirs.iter().map(PathBuf::as_path).collect(),
             tried: HashSet::default(),
             found: HashSet::default(),
         };
@@ -244,15 +244,15 @@ impl<'a> Observer<'a> {
             }
         }
 
-        // What a macro has named can only be worked out from the paths of the files.
-        let is_own = |file: &PathBuf| is_same(file, &self.line.source) || file.starts_with(scratch);
+        // The name in `#include MACRO` can only be inferred from the paths of the files read.
+        let is_own = |file: &PathBuf| is_same(file, &self.cc1.source) || file.starts_with(scratch);
         let is_explained = files.iter().all(|it| is_own(it) || search.found.contains(&plain(it)));
         let computing =
             self.texts.iter().filter(|it| it.scan().has_computed_include || !is_explained);
         let local =
             Vec::from_iter(BTreeSet::from_iter(computing.filter_map(|it| beside(&it.path))));
         if !local.is_empty() {
-            let starts = search.folders.iter().copied().chain(local.iter().map(PathBuf::as_path));
+            let starts = search.dirs.iter().copied().chain(local.iter().map(PathBuf::as_path));
             let starts = Vec::from_iter(starts.map(plain));
             for file in files.iter().chain(earlier).filter(|it| !is_own(it)).map(|it| plain(it)) {
                 for name in starts.iter().filter_map(|start| file.strip_prefix(start).ok()) {
@@ -264,12 +264,12 @@ impl<'a> Observer<'a> {
         let listed = HashSet::from_iter(files.iter().map(|file| plain(file)));
         let measures_files = self.texts.iter().any(|text| text.scan().measures_files);
         for path in BTreeSet::from_iter(search.found.difference(&listed)) {
-            let stamp = self.watch.stamp(path)?;
+            let stamp = self.tracker.stamp(path)?;
             match self.read.get(&stamp.identity()) {
                 // Clang may have read it under this name too.
-                Some(&digest) => self.watch.was_read_as(path, digest, stamp),
-                None if measures_files => self.watch.was_read(path)?,
-                None => drop(self.watch.was_tested(path)),
+                Some(&digest) => self.tracker.was_read_as(path, digest, stamp),
+                None if measures_files => self.tracker.was_read(path)?,
+                None => drop(self.tracker.was_tested(path)),
             }
         }
         Ok(())
@@ -277,8 +277,8 @@ impl<'a> Observer<'a> {
 }
 
 struct Search<'a> {
-    watch: &'a mut DependencyTracker,
-    folders: Vec<&'a Path>,
+    tracker: &'a mut DependencyTracker,
+    dirs: Vec<&'a Path>,
     tried: HashSet<Vec<u8>>,
     found: HashSet<PathBuf>,
 }
@@ -286,9 +286,9 @@ struct Search<'a> {
 impl Search<'_> {
     fn seek(&mut self, name: &Path, local: &[PathBuf]) {
         let is_new = self.tried.insert(name.as_os_str().as_bytes().into());
-        let common = self.folders.iter().copied().filter(|_| is_new);
-        for folder in local.iter().map(PathBuf::as_path).chain(common) {
-            self.found.extend(self.watch.was_sought(folder, name).map(|path| plain(&path)));
+        let common = self.dirs.iter().copied().filter(|_| is_new);
+        for dir in local.iter().map(PathBuf::as_path).chain(common) {
+            self.found.extend(self.tracker.was_sought(dir, name).map(|path| plain(&path)));
         }
     }
 }
@@ -298,9 +298,9 @@ pub(super) fn plain(path: &Path) -> PathBuf {
     path.components().filter(|&part| part != Component::CurDir).collect()
 }
 
-/// Whether a word of a depfile names the source of `line`.
-pub(super) fn is_source(prerequisite: &[u8], line: &Cc1) -> bool {
-    is_same(path_of(&depfile::unquoted(prerequisite)), &line.source)
+/// Whether a prerequisite in a depfile is the source of `cc1`.
+pub(super) fn is_source(prerequisite: &[u8], cc1: &Cc1) -> bool {
+    is_same(path_of(&depfile::unquoted(prerequisite)), &cc1.source)
 }
 
 pub(super) fn is_same(one: &Path, other: &Path) -> bool {

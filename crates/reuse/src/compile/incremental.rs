@@ -1,6 +1,6 @@
 //! Runs an incremental compile as a front end and a back end, which is keyed on the IR between them.
 //!
-//! If either has something to say that one process might say differently, the compile is run whole.
+//! If the split could change a diagnostic, the compile runs in one process instead.
 
 use std::path::Path;
 use std::process::Output;
@@ -9,11 +9,11 @@ use cache::{DependencyTracker, Digest, Key, Uncacheable};
 
 use super::compilation::Compile;
 use super::front_end::{FrontEndRun, Workspace};
-use super::headers::Seen;
+use super::headers::Scanned;
 use super::ir::Ir;
 use super::preamble::{Preamble, Preambles};
 use crate::assembly;
-use crate::cached_job::{CachedJob, Done};
+use crate::cached_job::{CachedJob, JobResult};
 use job::Role;
 use toolchain::cc1::flags;
 
@@ -23,130 +23,129 @@ pub(super) fn run(
     compile: &Compile,
     job: &CachedJob<'_>,
     workspace: &Workspace<'_>,
-    watch: &mut DependencyTracker,
-) -> Option<Done> {
-    let mut stages = Stages { compile, job, workspace, watch, remarks: Vec::new() };
-    let done = stages.cheapest();
-    Some(Done { remarks: stages.remarks, ..done? })
+    tracker: &mut DependencyTracker,
+) -> Option<JobResult> {
+    let mut stages = Stages { compile, job, workspace, tracker, remarks: Vec::new() };
+    let result = stages.cheapest();
+    Some(JobResult { remarks: stages.remarks, ..result? })
 }
 
 struct Stages<'a> {
     compile: &'a Compile,
     job: &'a CachedJob<'a>,
     workspace: &'a Workspace<'a>,
-    watch: &'a mut DependencyTracker,
+    tracker: &'a mut DependencyTracker,
     remarks: Vec<String>,
 }
 
 impl Stages<'_> {
-    fn cheapest(&mut self) -> Option<Done> {
-        // A source whose back end had something to say will probably say it again.
-        let (store, habit) = (self.job.shared.cache.store(), self.job.name("habit").digest());
-        let was_talkative = store.get(&habit) == Some(true);
-        let staged = if was_talkative { None } else { self.staged() };
+    fn cheapest(&mut self) -> Option<JobResult> {
+        // Back-end diagnostics force a rerun in one process, so skip the split if we expect some.
+        let (store, hint_key) = (self.job.shared.cache.store(), self.job.name("habit").digest());
+        let had_stderr = store.get(&hint_key) == Some(true);
+        let staged = if had_stderr { None } else { self.staged() };
         staged.or_else(|| {
-            let done = self.whole(None)?;
-            let is_talkative = !done.output.stderr.is_empty();
-            if is_talkative != was_talkative && done.output.status.success() {
-                store.put(&habit, &is_talkative).ok();
+            let result = self.whole(None)?;
+            let has_stderr = !result.output.stderr.is_empty();
+            if has_stderr != had_stderr && result.output.status.success() {
+                store.put(&hint_key, &has_stderr).ok();
             }
-            Some(done)
+            Some(result)
         })
     }
 
-    fn staged(&mut self) -> Option<Done> {
+    fn staged(&mut self) -> Option<JobResult> {
         let mut preambles = Preambles::new(self.compile, self.job, self.workspace);
         let preamble = preambles.as_mut().and_then(Preambles::obtain);
         if preambles.as_ref().is_some_and(Preambles::has_made_one) {
             self.remarks.push("made a preamble".into());
         }
-        if let Some(done) = preamble.and_then(|preamble| self.after(&preamble, preambles.as_mut()))
-        {
-            return Some(done);
+        if let Some(result) = preamble.and_then(|it| self.after(&it, preambles.as_mut())) {
+            return Some(result);
         }
-        if !self.compile.line.is_separable() {
+        if !self.compile.cc1.is_separable() {
             return self.whole(preambles.as_mut());
         }
 
         let ir = self.workspace.path(IR);
-        let pass = self.workspace.run(Role::FrontEnd, &self.compile.line.front_end(&ir))?;
-        let seen = self.observe(&pass, &Seen::default(), Some(&ir));
-        if let Ok(seen) = &seen {
-            self.leave_sample(preambles.as_mut(), &pass, seen, Some(&ir));
+        let pass = self.workspace.run(Role::FrontEnd, &self.compile.cc1.front_end(&ir))?;
+        let summary = self.observe(&pass, &Scanned::default(), Some(&ir));
+        if let Ok(summary) = &summary {
+            self.save_baseline(preambles.as_mut(), &pass, summary, Some(&ir));
         }
         drop(preambles);
         if pass.output.status.success() {
             let ir = Ir::open(&ir)?;
             self.back_end(&ir, ir.digest(), |stages| stages.on_ir())?;
         }
-        Some(pass.done(seen))
+        Some(pass.into_result(summary))
     }
 
-    fn whole(&mut self, preambles: Option<&mut Preambles<'_>>) -> Option<Done> {
-        let pass = self.workspace.run(Role::Compile, &self.compile.line)?;
-        let seen = self.observe(&pass, &Seen::default(), None);
-        if let Ok(seen) = &seen {
-            self.leave_sample(preambles, &pass, seen, None);
+    fn whole(&mut self, preambles: Option<&mut Preambles<'_>>) -> Option<JobResult> {
+        let pass = self.workspace.run(Role::Compile, &self.compile.cc1)?;
+        let summary = self.observe(&pass, &Scanned::default(), None);
+        if let Ok(summary) = &summary {
+            self.save_baseline(preambles, &pass, summary, None);
         }
-        Some(pass.done(seen))
+        Some(pass.into_result(summary))
     }
 
-    /// The compile with a preamble, unless its result might differ from a plain one's.
+    /// Compiles with `preamble`. `None` if the result might differ from that of a plain compile.
     fn after(
         &mut self,
         preamble: &Preamble,
         preambles: Option<&mut Preambles<'_>>,
-    ) -> Option<Done> {
-        let (line, path) = (&self.compile.line, self.workspace.path(IR));
-        let (pass, ir) = preamble.front_end(Role::FrontEnd, self.workspace, line, &path)?;
-        // Clang has skipped as many bytes as the includes had when we read them.
-        self.watch.stamp(&line.source).ok()?;
-        self.watch.inherit(&preamble.facts);
-        // Text that could not be scanned may have anything in it.
-        let seen =
-            self.observe(&pass, &preamble.seen(), Some(&path)).ok().filter(|it| !it.pops_macro)?;
-        self.leave_sample(preambles, &pass, &seen, Some(&path));
+    ) -> Option<JobResult> {
+        let (cc1, path) = (&self.compile.cc1, self.workspace.path(IR));
+        let (pass, ir) = preamble.front_end(Role::FrontEnd, self.workspace, cc1, &path)?;
+        // Clang skipped the includes by their length, so the source must not have changed since.
+        self.tracker.stamp(&cc1.source).ok()?;
+        self.tracker.inherit(&preamble.deps);
+        // A file that could not be scanned may have a pragma that a preamble breaks.
+        let summary = self.observe(&pass, &preamble.summary(), Some(&path)).ok();
+        let summary = summary.filter(|it| !it.pops_macro)?;
+        self.save_baseline(preambles, &pass, &summary, Some(&path));
 
         let remarked = self.remarks.len();
         self.back_end(&ir, preamble.plain_digest(ir.digest()), |stages| {
-            match line.is_separable() {
+            match cc1.is_separable() {
                 true => stages.on_ir(),
                 false => {
-                    // The second reading of the source must be the same as the first.
+                    // This parses the source again, so no file may have changed in between.
                     let whole =
-                        stages.workspace.run_plainly(Role::BackEnd, &preamble.used_by(line))?;
-                    let is_steady = pass.files.iter().all(|file| stages.watch.stamp(file).is_ok());
+                        stages.workspace.run_plainly(Role::BackEnd, &preamble.used_by(cc1))?;
+                    let is_steady = pass.files.iter().all(|it| stages.tracker.stamp(it).is_ok());
                     (is_steady && whole.status.success() && whole.stderr == pass.output.stderr)
                         .then_some(())
                 }
             }
         })?;
         self.remarks.insert(remarked, "used a preamble".into());
-        Some(pass.done(Ok(seen)))
+        Some(pass.into_result(Ok(summary)))
     }
 
     fn observe(
         &mut self,
         pass: &FrontEndRun,
-        before: &Seen,
+        before: &Scanned,
         ir: Option<&Path>,
-    ) -> Result<Seen, Uncacheable> {
-        let seen = self.compile.observe(self.job, pass, before, self.watch)?;
+    ) -> Result<Scanned, Uncacheable> {
+        let summary = self.compile.observe(self.job, pass, before, self.tracker)?;
         if ir.and_then(Ir::open).is_some_and(|ir| assembly::reads_files(ir.text())) {
-            return Err(Uncacheable::about(&self.compile.line.source, assembly::READS_FILES));
+            return Err(Uncacheable::about(&self.compile.cc1.source, assembly::READS_FILES));
         }
-        Ok(seen)
+        Ok(summary)
     }
 
-    fn leave_sample(
+    fn save_baseline(
         &self,
         preambles: Option<&mut Preambles<'_>>,
         pass: &FrontEndRun,
-        seen: &Seen,
+        summary: &Scanned,
         ir: Option<&Path>,
     ) {
         if let Some(preambles) = preambles {
-            preambles.leave_sample(pass, seen, self.watch.dependencies(), ir);
+            preambles.save_baseline(pass, summary, self.tracker.dependencies(), ir);
         }
     }
 
@@ -157,10 +156,10 @@ impl Stages<'_> {
         digest: Digest,
         generate: impl FnOnce(&mut Self) -> Option<()>,
     ) -> Option<()> {
-        let (cache, outputs) = (self.job.shelf(), &self.job.written);
-        // The optimizer may cut a string up. The source's own name comes before any.
+        let (cache, outputs) = (self.job.view(), &self.job.written);
+        // Search the IR for paths, as the optimizer may split strings. Skip `source_filename`.
         let strings = memchr::memmem::find(ir.text(), b"\ntarget ").unwrap_or_default();
-        self.job.folders.pin_those_in(&ir.text()[strings..], self.watch);
+        self.job.dirs.pin_those_in(&ir.text()[strings..], self.tracker);
         let key = self.back_end_key(digest).ok()?;
         if cache.lookup::<()>(&key).is_some_and(|entry| entry.restore(outputs).is_ok()) {
             self.remarks.push("same IR, so no back end".into());
@@ -174,18 +173,17 @@ impl Stages<'_> {
     }
 
     fn back_end_key(&self, digest: Digest) -> Result<Key, Uncacheable> {
-        let line =
-            self.compile.line.without(&flags::OF_THE_FRONT_END).without(&flags::CURRENT_FOLDER);
-        Ok(self.job.command_key("back end", &line.args())?.with("the IR", digest))
+        let cc1 = self.compile.cc1.without(&flags::OF_THE_FRONT_END).without(&flags::CURRENT_DIR);
+        Ok(self.job.command_key("back end", &cc1.args())?.with("the IR", digest))
     }
 
     fn on_ir(&self) -> Option<()> {
-        let line = self
+        let cc1 = self
             .compile
-            .line
+            .cc1
             .without(&flags::OF_THE_FRONT_END)
             .reading("ir", &self.workspace.path(IR));
-        let Output { status, stdout, stderr } = self.workspace.run_plainly(Role::BackEnd, &line)?;
+        let Output { status, stdout, stderr } = self.workspace.run_plainly(Role::BackEnd, &cc1)?;
         (status.success() && stdout.is_empty() && stderr.is_empty()).then_some(())
     }
 }

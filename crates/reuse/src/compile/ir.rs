@@ -15,7 +15,7 @@ pub(super) struct Order(Vec<Vec<u8>>);
 
 /// A function with its body, or any other line.
 struct Entity<'a> {
-    /// That of a function or a variable.
+    /// Its name, if it is a function or a variable.
     name: Option<&'a [u8]>,
     text: &'a [u8],
 }
@@ -25,7 +25,7 @@ impl Entity<'_> {
         self.text.starts_with(b"@")
     }
 
-    /// Whether it is dropped if nothing uses it, where all but kernels is made internal.
+    /// Whether the optimizer drops it if it is unused, once everything but kernels is internal.
     fn is_droppable(&self) -> bool {
         // The keywords of a variable end at `global` or `constant`, and a function's at its name.
         let mut keywords = self.text.split(|&byte| byte == b' ').skip(1).take_while(|token| {
@@ -49,7 +49,7 @@ impl<T: AsRef<[u8]>> Ir<T> {
         self.0.as_ref()
     }
 
-    /// Leaves out the source offsets of inline assembly, which any edit moves and only messages use.
+    /// Ignores the source offsets of inline assembly: any edit moves them, and no code uses them.
     pub(super) fn digest(&self) -> Digest {
         let offsets = self.offset_nodes();
         let mut hasher = blake3::Hasher::new();
@@ -57,7 +57,7 @@ impl<T: AsRef<[u8]>> Ir<T> {
         let (code, metadata) = self.text().split_at(start);
         hasher.update(code);
         for line in metadata.split_inclusive(|&byte| byte == b'\n') {
-            let node = first_word(line);
+            let node = first_token(line);
             hasher.update(if offsets.contains(node) { node } else { line });
         }
         hasher.finalize().into()
@@ -66,11 +66,11 @@ impl<T: AsRef<[u8]>> Ir<T> {
     fn offset_nodes(&self) -> HashSet<&[u8]> {
         const MARK: &[u8] = b", !srcloc ";
         memmem::find_iter(self.text(), MARK)
-            .map(|at| first_word(&self.text()[at + MARK.len()..]))
+            .map(|at| first_token(&self.text()[at + MARK.len()..]))
             .collect()
     }
 
-    /// If `other` is this module but for the order of its globals, the stretches that differ.
+    /// The ranges of globals that `other` orders differently. `None` if anything else differs.
     pub(super) fn displaced_in(&self, other: &Self) -> Option<Vec<Order>> {
         let stretch = |of_variables: bool| {
             let [own, others] = [self, other].map(|ir| {
@@ -91,7 +91,7 @@ impl<T: AsRef<[u8]>> Ir<T> {
         let offsets = self.offset_nodes();
         let entities = self.entities().filter(|entity| {
             // The order of an intrinsic's calls follows that of the functions, and has no effect.
-            !offsets.contains(first_word(entity.text))
+            !offsets.contains(first_token(entity.text))
                 && !entity.text.starts_with(b"uselistorder ptr @llvm.")
         });
         let mut digests = Vec::from_iter(entities.map(|entity| {
@@ -107,7 +107,7 @@ impl<T: AsRef<[u8]>> Ir<T> {
         digests
     }
 
-    /// Whether those of the globals that will reach the output are in `order`.
+    /// Whether the globals of `order` that will reach the output appear in that order here.
     pub(super) fn keeps(&self, order: &Order, drops_unused: bool) -> bool {
         let ranks: HashMap<&[u8], usize> = order.0.iter().map(Vec::as_slice).zip(0..).collect();
         let named = self.entities().filter_map(|entity| Some((entity.name?, entity)));
@@ -145,7 +145,7 @@ impl<T: AsRef<[u8]>> Ir<T> {
     }
 }
 
-fn first_word(text: &[u8]) -> &[u8] {
+fn first_token(text: &[u8]) -> &[u8] {
     text.split(|byte| b" ,\n".contains(byte)).next().unwrap_or_default()
 }
 

@@ -18,7 +18,7 @@ impl Include<'_> {
     }
 }
 
-/// Stops at anything else, and at any comment about which clang might have something to say.
+/// Stops at anything but an include or a comment, and at a comment that clang might warn about.
 pub(super) fn includes(text: &[u8]) -> Vec<Include<'_>> {
     let mut rest = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let next = || {

@@ -1,5 +1,5 @@
-//! A cc1 job. An exact build runs it as clang would, in one process. An incremental build takes one
-//! with ordinary flags apart, so that an edit costs as little as it can.
+//! Runs a cc1 job. An exact build uses one process, as clang would. An incremental build splits it
+//! into preamble, front end and back end if its flags allow, so that an edit repeats less work.
 
 mod compilation;
 mod front_end;
@@ -16,52 +16,52 @@ use job::Role;
 
 pub(crate) use compilation::Compile;
 use front_end::Workspace;
-use headers::Seen;
+use headers::Scanned;
 
-use crate::cached_job::{CachedJob, Context, Done};
+use crate::cached_job::{CachedJob, Context, JobResult};
 use crate::scan;
 
 pub(crate) fn run(
     compile: &Compile,
     job: &CachedJob<'_>,
-    watch: &mut DependencyTracker,
+    tracker: &mut DependencyTracker,
     context: &Context<'_>,
-) -> Option<Done> {
-    if compile.line.language() == "ir" {
-        let output = job.call.run_as(Role::Compile, &compile.line.words(), context)?;
-        return Some(Done::new(output, compile.observe_named(job, watch)));
+) -> Option<JobResult> {
+    if compile.cc1.language() == "ir" {
+        let output = job.resolved.run_as(Role::Compile, &compile.cc1.command(), context)?;
+        return Some(JobResult::new(output, compile.observe_named(job, tracker)));
     }
-    compile.announce_searches(watch);
-    let folder = tempfile::tempdir_in(&job.shared.scratch).ok()?;
-    let is_clock_known = compile.line.has(&["-source-date-epoch"])
+    compile.announce_searches(tracker);
+    let dir = tempfile::tempdir_in(&job.shared.scratch).ok()?;
+    let is_clock_known = compile.cc1.has(&["-source-date-epoch"])
         || compile.text.as_deref().is_some_and(scan::names_clock);
-    // A compile that trips the guard runs twice, so one that did so last time goes without.
-    let (store, habit) = (job.shared.cache.store(), job.name("clock").digest());
-    let read_clock = !is_clock_known && store.get(&habit) == Some(true);
+    // Using the clock under the guard costs a second run, so omit it if that happened last time.
+    let (store, hint_key) = (job.shared.cache.store(), job.name("clock").digest());
+    let read_clock = !is_clock_known && store.get(&hint_key) == Some(true);
     let workspace = Workspace {
-        call: job.call,
+        resolved: job.resolved,
         context,
-        folder,
+        dir,
         lists_system: compile.lists_system(),
         guards_clock: !is_clock_known && !read_clock,
     };
-    let mut done = match compile.is_incremental(job.shared) {
-        true => incremental::run(compile, job, &workspace, watch)?,
+    let mut result = match compile.is_incremental(job.shared) {
+        true => incremental::run(compile, job, &workspace, tracker)?,
         false => {
-            let pass = workspace.run(Role::Compile, &compile.line)?;
-            let seen = compile.observe(job, &pass, &Seen::default(), watch);
-            pass.done(seen)
+            let pass = workspace.run(Role::Compile, &compile.cc1)?;
+            let summary = compile.observe(job, &pass, &Scanned::default(), tracker);
+            pass.into_result(summary)
         }
     };
-    let reads_clock = done.is_observed.as_ref().is_err_and(headers::is_about_the_clock);
-    if reads_clock != read_clock && done.output.status.success() {
-        store.put(&habit, &reads_clock).ok();
+    let reads_clock = result.is_observed.as_ref().is_err_and(headers::is_about_the_clock);
+    if reads_clock != read_clock && result.output.status.success() {
+        store.put(&hint_key, &reads_clock).ok();
     }
-    if read_clock && done.is_observed.is_ok() {
-        done.is_observed = Err(Uncacheable("its last version used the date or the time".into()));
+    if read_clock && result.is_observed.is_ok() {
+        result.is_observed = Err(Uncacheable("its last version used the date or the time".into()));
     }
-    if done.output.status.success() {
-        compile.write_depfile(&done.prerequisites)?;
+    if result.output.status.success() {
+        compile.write_depfile(&result.prerequisites)?;
     }
-    Some(done)
+    Some(result)
 }

@@ -1,6 +1,6 @@
 //! What cc1's options mean. A final `*` stands for any text.
 
-/// Those of the options below that take the next word. Any other's value counts as an unknown option.
+/// The options below that take the next argument. Any other's value counts as an unknown option.
 #[rustfmt::skip]
 pub const WITH_VALUE: &[&str] = &[
     "-D", "-I", "-MT", "-U", "-aux-target-cpu", "-aux-target-feature", "-aux-triple", "-c-isystem",
@@ -43,15 +43,15 @@ pub const SIDE_OUTPUTS: [&str; 5] = [
 /// We write the depfile ourselves, so these are in no key.
 pub const DEPFILE: [&str; 4] = ["-dependency-file", "-MT", "-MP", "-sys-header-deps"];
 
-/// These name folders in which headers are looked for.
+/// These name directories in which headers are looked for.
 #[rustfmt::skip]
-pub const SEARCH_FOLDERS: [&str; 9] = [
+pub const SEARCH_DIRS: [&str; 9] = [
     "-I", "-iquote", "-isystem", "-idirafter", "-internal-isystem", "-internal-externc-isystem",
     "-c-isystem", "-cxx-isystem", "--embed-dir=",
 ];
 
-/// These name folders that are elsewhere in another installation.
-pub const TOOLCHAIN_FOLDERS: [&str; 4] =
+/// These name directories that are elsewhere in another installation.
+pub const TOOLCHAIN_DIRS: [&str; 4] =
     ["-resource-dir", "-internal-isystem", "-internal-externc-isystem", "-idirafter"];
 
 pub const PREFIX_MAPS: [&str; 2] = ["-fmacro-prefix-map=", "-fdebug-prefix-map="];
@@ -70,15 +70,15 @@ pub const TEXT: [&str; 5] = ["-D*", "-U*", "-main-file-name", "-dumpdir", "-depe
 pub const OF_THE_UNIT: [&str; 5] =
     ["-main-file-name", "-cuid=*", "-dumpdir", "-fcuda-include-gpubinary", "-o"];
 
-/// The front end has done with these.
+/// Only the front end uses these.
 #[rustfmt::skip]
 pub const OF_THE_FRONT_END: [&str; 7] = [
     "-D*", "-U*", "-I*", "-include", "-mlink-builtin-bitcode", "-fcuda-include-gpubinary",
     "-fopenmp-host-ir-file-path",
 ];
 
-/// Only debug information and coverage have the current folder in them.
-pub const CURRENT_FOLDER: [&str; 2] = ["-fdebug-compilation-dir=*", "-fcoverage-compilation-dir=*"];
+/// Only debug information and coverage have the current directory in them.
+pub const CURRENT_DIR: [&str; 2] = ["-fdebug-compilation-dir=*", "-fcoverage-compilation-dir=*"];
 
 /// The back end takes these from the language's options.
 #[rustfmt::skip]
@@ -91,7 +91,7 @@ pub const LOOSE_MATH: [&str; 9] = [
 /// Debug information, sanitizers, coverage and remarks all depend on more.
 #[rustfmt::skip]
 pub const ORDINARY: [&[&str]; 6] = [
-    &ACTIONS, &CURRENT_FOLDER, &LOOSE_MATH, &OF_THE_FRONT_END, &OF_THE_UNIT,
+    &ACTIONS, &CURRENT_DIR, &LOOSE_MATH, &OF_THE_FRONT_END, &OF_THE_UNIT,
     &[
         "--no-offloadlib", "--offload-targets=*", "-O*", "-W*", "-aux-target-cpu",
         "-aux-target-feature", "-aux-triple", "-c-isystem", "-clear-ast-before-backend",

@@ -25,9 +25,9 @@ pub struct Cc1 {
 }
 
 impl Cc1 {
-    pub fn parse(words: &[OsString]) -> Option<Self> {
-        let at = words.iter().rposition(|word| word == "-x").unwrap_or_default();
-        let ([program, _cc1, before @ ..], [_x, language, source, after @ ..]) = words.split_at(at)
+    pub fn parse(args: &[OsString]) -> Option<Self> {
+        let at = args.iter().rposition(|arg| arg == "-x").unwrap_or_default();
+        let ([program, _cc1, before @ ..], [_x, language, source, after @ ..]) = args.split_at(at)
         else {
             return None;
         };
@@ -44,17 +44,17 @@ impl Cc1 {
         })
     }
 
-    /// All but the program.
+    /// The command without its program.
     pub fn args(&self) -> Vec<OsString> {
         let end = ["-x".into(), self.language.clone(), self.source.clone().into()];
         ["-cc1".into()].into_iter().chain(self.options().cloned()).chain(end).collect()
     }
 
-    pub fn words(&self) -> Vec<OsString> {
+    pub fn command(&self) -> Vec<OsString> {
         [vec![self.program.clone()], self.args()].concat()
     }
 
-    /// The words between `-cc1` and the source.
+    /// The arguments between `-cc1` and the source.
     pub fn options(&self) -> impl Iterator<Item = &OsString> {
         self.flags.iter().flat_map(|flag| [&flag.name].into_iter().chain(&flag.value))
     }
@@ -84,24 +84,24 @@ impl Cc1 {
     }
 
     /// Where headers are looked for. A leading `=` may stand for the system's root.
-    pub fn search_folders(&self) -> BTreeSet<PathBuf> {
+    pub fn search_dirs(&self) -> BTreeSet<PathBuf> {
         let root = self.paths(&["-isysroot"]).last().map_or(&[][..], bytes_of);
-        let readings = self.paths(&flags::SEARCH_FOLDERS).flat_map(|folder| {
-            let rooted = bytes_of(folder).strip_prefix(b"=").map(|rest| [root, rest].concat());
-            [Some(folder.into()), rooted.map(|it| path_of(&it).into())]
+        let readings = self.paths(&flags::SEARCH_DIRS).flat_map(|dir| {
+            let rooted = bytes_of(dir).strip_prefix(b"=").map(|rest| [root, rest].concat());
+            [Some(dir.into()), rooted.map(|it| path_of(&it).into())]
         });
         readings.flatten().collect()
     }
 
     /// The files that `-include` and `-imacros` may name.
     pub fn forced_headers(&self) -> Vec<PathBuf> {
-        let folders = self.search_folders();
+        let dirs = self.search_dirs();
         let names = self.paths(&["-include", "-imacros"]);
-        let places = names.flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-        places.filter(|path| path.is_file()).collect()
+        let paths = names.flat_map(|name| dirs.iter().map(move |dir| dir.join(name)));
+        paths.filter(|path| path.is_file()).collect()
     }
 
-    /// The folders that these prefix maps rename.
+    /// The directories that these prefix maps rename.
     pub fn mapped<'a>(&'a self, maps: &'a [&str]) -> impl Iterator<Item = &'a Path> {
         self.values(maps)
             .filter_map(|map| map.as_bytes().split(|&it| it == b'=').next().map(path_of))
@@ -109,14 +109,14 @@ impl Cc1 {
 
     /// Whether a file is none of the toolchain's.
     pub fn is_users(&self, file: &Path) -> bool {
-        !self.paths(&flags::TOOLCHAIN_FOLDERS).any(|it| bytes_of(file).starts_with(bytes_of(it)))
+        !self.paths(&flags::TOOLCHAIN_DIRS).any(|it| bytes_of(file).starts_with(bytes_of(it)))
     }
 
     #[must_use]
     pub fn without(&self, patterns: &[&str]) -> Self {
-        let mut line = self.clone();
-        line.flags.retain(|flag| !matches(&flag.name, patterns));
-        line
+        let mut cc1 = self.clone();
+        cc1.flags.retain(|flag| !matches(&flag.name, patterns));
+        cc1
     }
 
     #[must_use]
@@ -197,21 +197,21 @@ impl Cc1 {
 mod tests {
     use super::*;
 
-    fn line(options: &str, language: &str) -> Cc1 {
+    fn cc1(options: &str, language: &str) -> Cc1 {
         let text = format!("clang -cc1 -emit-obj {options} -x {language} k.hip");
         Cc1::parse(&Vec::from_iter(text.split_whitespace().map(OsString::from))).unwrap()
     }
 
     #[test]
     fn values_are_joined_or_separate_and_are_not_options() {
-        let line = line("-I a -Ib -D -Ic -include d -include-internal-header e", "hip");
-        assert_eq!(Vec::from_iter(line.values(&["-I", "-include"])), ["a", "b", "d"]);
+        let cc1 = cc1("-I a -Ib -D -Ic -include d -include-internal-header e", "hip");
+        assert_eq!(Vec::from_iter(cc1.values(&["-I", "-include"])), ["a", "b", "d"]);
     }
 
     #[test]
     fn unknown_flags_are_cached_but_not_taken_apart() {
         let judge = |options| {
-            (line(options, "hip").check_repeatable().is_ok(), line(options, "hip").is_ordinary())
+            (cc1(options, "hip").check_repeatable().is_ok(), cc1(options, "hip").is_ordinary())
         };
         let options = [
             "-O2 -Wall -D X",
@@ -236,7 +236,7 @@ mod tests {
             ("-O0", "hip"),
         ];
         assert_eq!(
-            cases.map(|(options, language)| line(options, language).is_separable()),
+            cases.map(|(options, language)| cc1(options, language).is_separable()),
             [true, false, true, false, false]
         );
     }

@@ -16,20 +16,20 @@ pub(crate) struct ToolCommand {
 }
 
 impl ToolCommand {
-    /// Reads the quoted words at the start of `text`, if there are any, up to the end of the line.
+    /// Reads the quoted arguments at the start of `text`, if any, up to the end of the line.
     pub(crate) fn take(text: &mut &[u8]) -> Option<Self> {
-        let mut words = Vec::new();
+        let mut args = Vec::new();
         while let Some(quoted) = text.strip_prefix(b" \"") {
-            let mut word = Vec::new();
+            let mut arg = Vec::new();
             let mut bytes = quoted.iter();
             while let Some(&byte) = bytes.next().filter(|&&byte| byte != b'"') {
-                word.push(if byte == b'\\' { *bytes.next()? } else { byte });
+                arg.push(if byte == b'\\' { *bytes.next()? } else { byte });
             }
-            words.push(OsString::from_vec(word));
+            args.push(OsString::from_vec(arg));
             *text = bytes.as_slice();
         }
-        let mut words = words.into_iter();
-        Some(Self { program: words.next()?, args: words.collect() })
+        let mut args = args.into_iter();
+        Some(Self { program: args.next()?, args: args.collect() })
     }
 
     /// Whether the program's name contains `name`, as `llvm-link-19` does `llvm-link`.
@@ -55,7 +55,7 @@ impl ToolCommand {
         self.args.iter().any(|arg| arg == flag)
     }
 
-    /// The values of `flag`: joined to it if it ends in `=`, and otherwise the next word.
+    /// The values of `flag`: joined to it if it ends in `=`, and otherwise the next argument.
     pub(crate) fn values<'a>(&'a self, flag: &str) -> impl Iterator<Item = &'a OsStr> {
         self.args.iter().enumerate().filter_map(move |(index, arg)| match flag.ends_with('=') {
             true => arg.as_bytes().strip_prefix(flag.as_bytes()).map(OsStr::from_bytes),
@@ -86,9 +86,9 @@ impl ToolCommand {
             .find_map(|flag| self.value(flag))
     }
 
-    /// `word` with `file` in place of `name`, if it is `name` or an option like `-o=name`.
-    pub(crate) fn with_file(word: &OsStr, name: &OsStr, file: FileId) -> Option<Arg> {
-        match word.as_bytes().strip_suffix(name.as_bytes())? {
+    /// `arg` with `file` in place of `name`, if it is `name` or an option like `-o=name`.
+    pub(crate) fn with_file(arg: &OsStr, name: &OsStr, file: FileId) -> Option<Arg> {
+        match arg.as_bytes().strip_suffix(name.as_bytes())? {
             [] => Some(Arg::File(file)),
             // A macro's value is text, whatever it spells.
             [b'-', b'D', ..] => None,
@@ -111,19 +111,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn words_are_unquoted() {
+    fn arguments_are_unquoted() {
         let mut text: &[u8] = b" \"cc\" \"-DA=\\\"\\$x\ny\\\\\" \"\" \"\xff\"\nrest";
-        let line = ToolCommand::take(&mut text).unwrap();
-        let args: Vec<&[u8]> = line.args.iter().map(|arg| arg.as_bytes()).collect();
+        let command = ToolCommand::take(&mut text).unwrap();
+        let args: Vec<&[u8]> = command.args.iter().map(|arg| arg.as_bytes()).collect();
         assert_eq!(args, [&b"-DA=\"$x\ny\\"[..], b"", b"\xff"]);
         assert_eq!(text, b"\nrest");
     }
 
     #[test]
     fn values_are_joined_or_separate() {
-        let line = ToolCommand::take(&mut &br#" "cc" "-o" "a" "-type=s" "-o" "b""#[..]).unwrap();
-        assert_eq!(line.output().unwrap(), "b");
-        assert_eq!(line.value("-type=").unwrap(), "s");
-        assert_eq!(line.value("-x"), None);
+        let command = ToolCommand::take(&mut &br#" "cc" "-o" "a" "-type=s" "-o" "b""#[..]).unwrap();
+        assert_eq!(command.output().unwrap(), "b");
+        assert_eq!(command.value("-type=").unwrap(), "s");
+        assert_eq!(command.value("-x"), None);
     }
 }

@@ -40,11 +40,11 @@ pub fn without_colours(text: &str) -> String {
     pieces.fold(first.into(), |plain, piece| plain + piece.split_once('m').map_or(piece, |it| it.1))
 }
 
-/// Clang's answer to one question.
+/// What clang printed for one query.
 #[derive(Debug, Default)]
 pub(crate) struct JobList {
-    pub(crate) lines: Vec<ToolCommand>,
-    /// Whether some of the lines stand for clang's linker wrapper, which bundles its images in
+    pub(crate) commands: Vec<ToolCommand>,
+    /// Whether some of the commands stand for clang's linker wrapper, which bundles its images in
     /// descending order.
     pub(crate) had_linker_wrapper: bool,
     messages: Vec<Message>,
@@ -52,34 +52,34 @@ pub(crate) struct JobList {
 }
 
 impl JobList {
-    pub(crate) fn of(lines: Vec<ToolCommand>) -> Self {
-        Self { lines, ..Self::default() }
+    pub(crate) fn of(commands: Vec<ToolCommand>) -> Self {
+        Self { commands, ..Self::default() }
     }
 
     pub(crate) fn parse(mut text: &[u8]) -> Self {
-        let mut answer = Self::default();
+        let mut list = Self::default();
         while !text.is_empty() {
             let command = ToolCommand::take(&mut text);
             let length =
                 text.iter().position(|&byte| byte == b'\n').map_or(text.len(), |it| it + 1);
             let rest = text.split_off(..length).unwrap_or_default();
             if let Some(command) = command {
-                answer.lines.push(command);
+                list.commands.push(command);
             } else if let Some(message) = Message::parse(rest.trim_ascii_end()) {
-                answer.messages.push(message);
+                list.messages.push(message);
             } else if rest != b" (in-process)\n" {
-                answer.banner.extend(rest);
+                list.banner.extend(rest);
             }
         }
-        answer
+        list
     }
 
-    pub(crate) fn new(question: &Query, output: &Output) -> Result<Self, Error> {
-        let answer = Self::parse(&output.stderr);
-        let mut errors = answer.messages.iter().filter(|message| message.is_error).peekable();
+    pub(crate) fn new(query: &Query, output: &Output) -> Result<Self, Error> {
+        let list = Self::parse(&output.stderr);
+        let mut errors = list.messages.iter().filter(|message| message.is_error).peekable();
         if errors.peek().is_none() && !output.status.success() {
-            let said = String::from_utf8_lossy(&answer.banner);
-            let program = question.words[0].display();
+            let said = String::from_utf8_lossy(&list.banner);
+            let program = query.args[0].display();
             return Err(Error::Clang(format!(
                 "'{program}' failed ({})\n{}",
                 output.status,
@@ -88,9 +88,9 @@ impl JobList {
         }
         // One cause often has several messages, of which the first is the one to act on.
         if let Some(error) = errors.find(|error| !error.is_about_an_unused_flag()) {
-            return Err(explain(&error.text, &question.targets));
+            return Err(explain(&error.text, &query.targets));
         }
-        Ok(answer)
+        Ok(list)
     }
 
     /// The host's triple, which a wrapper or clang's own name may have set.
@@ -105,41 +105,43 @@ impl JobList {
 
     /// The cc1 commands that `selects`, each with the tools after it, such as an assembler.
     /// `is_host` adds the tools before the first.
-    pub(crate) fn lines_for(
+    pub(crate) fn commands_for(
         &self,
         selects: impl Fn(&ToolCommand) -> bool,
         is_host: bool,
     ) -> Vec<ToolCommand> {
         let mut is_wanted = is_host;
-        let wanted = self.lines.iter().filter(|line| {
+        let wanted = self.commands.iter().filter(|command| {
             // DPC++ prepares the source for another host compiler with `append-file`.
-            if (line.has("-cc1") && line.has("-main-file-name")) || line.runs("append-file") {
-                is_wanted = selects(line);
+            if (command.has("-cc1") && command.has("-main-file-name"))
+                || command.runs("append-file")
+            {
+                is_wanted = selects(command);
             }
-            is_wanted && !line.packs()
+            is_wanted && !command.packs()
         });
         wanted.cloned().collect()
     }
 
     /// The command with which clang would pack the device code.
     pub(crate) fn packer(&self) -> Option<&ToolCommand> {
-        self.lines.iter().rfind(|line| line.packs())
+        self.commands.iter().rfind(|it| it.packs())
     }
 
     /// The first value that any command gives `flag`.
     pub(crate) fn value(&self, flag: &str) -> Option<&OsStr> {
-        self.lines.iter().find_map(|line| line.value(flag))
+        self.commands.iter().find_map(|it| it.value(flag))
     }
 
     /// Whether one of the commands writes `path`.
     pub(crate) fn writes(&self, path: &OsStr) -> bool {
-        self.lines
-            .iter()
-            .any(|line| line.output() == Some(path) || line.value("-dependency-file") == Some(path))
+        self.commands.iter().any(|command| {
+            command.output() == Some(path) || command.value("-dependency-file") == Some(path)
+        })
     }
 }
 
-/// A processor that neither we nor clang know is misspelt, which clang's words do not say.
+/// A processor that neither we nor clang know is misspelt, which clang's message does not say.
 fn explain(message: &str, targets: &[Target]) -> Error {
     let mut processors = targets.iter().filter_map(Target::processor);
     match processors.find(|processor| processor.is_unlisted() && message.contains(processor.name()))
@@ -149,22 +151,22 @@ fn explain(message: &str, targets: &[Target]) -> Error {
     }
 }
 
-/// The answers to a batch of questions.
+/// The job lists for a batch of queries.
 #[derive(Debug)]
 pub(crate) struct JobLists(pub(crate) Vec<JobList>);
 
 impl JobLists {
     /// What clang says about itself.
     pub(crate) fn banner(&self) -> &[u8] {
-        self.0.first().map_or(&[], |answer| &answer.banner)
+        self.0.first().map_or(&[], |list| &list.banner)
     }
 
     /// The warnings that clang would have given for the whole command, each once. A flag is unused
-    /// only if no question used it; only then is it an error under `-Werror`.
+    /// only if no query used it; only then is it an error under `-Werror`.
     pub(crate) fn warnings(&self, reports_unused: bool) -> Result<Vec<String>, Error> {
         let mut warnings = Vec::new();
-        for message in self.0.iter().flat_map(|answer| &answer.messages) {
-            let is_unanimous = || self.0.iter().all(|answer| answer.messages.contains(message));
+        for message in self.0.iter().flat_map(|list| &list.messages) {
+            let is_unanimous = || self.0.iter().all(|list| list.messages.contains(message));
             if message.is_about_an_unused_flag() && !(reports_unused && is_unanimous()) {
                 continue;
             }
@@ -182,8 +184,8 @@ impl JobLists {
 impl Index<QueryId> for JobLists {
     type Output = JobList;
 
-    fn index(&self, question: QueryId) -> &JobList {
-        &self.0[question.0]
+    fn index(&self, query: QueryId) -> &JobList {
+        &self.0[query.0]
     }
 }
 
@@ -191,7 +193,7 @@ impl Index<QueryId> for JobLists {
 mod tests {
     use super::*;
 
-    fn answers(texts: &[&str]) -> JobLists {
+    fn lists(texts: &[&str]) -> JobLists {
         JobLists(texts.iter().map(|text| JobList::parse(text.as_bytes())).collect())
     }
 
@@ -200,17 +202,15 @@ mod tests {
 
     #[test]
     fn a_flag_that_any_target_uses_is_not_unused() {
-        assert!(answers(&[UNUSED, ""]).warnings(true).unwrap().is_empty());
-        assert!(
-            answers(&[UNUSED, UNUSED]).warnings(true).unwrap_err().to_string().contains("'-x'")
-        );
+        assert!(lists(&[UNUSED, ""]).warnings(true).unwrap().is_empty());
+        assert!(lists(&[UNUSED, UNUSED]).warnings(true).unwrap_err().to_string().contains("'-x'"));
     }
 
     #[test]
     fn other_warnings_come_once_and_without_colours() {
         let coloured = "clang: \x1b[0;1;35mwarning: \x1b[0m\x1b[1mold CUDA\x1b[0m\n";
         let warnings =
-            answers(&["Target: x\n", coloured, "clang: warning: old CUDA\n"]).warnings(true);
+            lists(&["Target: x\n", coloured, "clang: warning: old CUDA\n"]).warnings(true);
         assert_eq!(warnings.unwrap(), ["old CUDA"]);
     }
 }

@@ -62,15 +62,15 @@ pub(crate) fn image(description: &OsStr, model: Model, file: FileId) -> Option<P
     Some(PackedImage { file, kind, producer, strings })
 }
 
-/// The ID under which a bundler command stores `subject`: one target, or else the host.
+/// The ID under which a bundler command stores the code for `device`, or else for the host.
 pub(crate) fn entry_id(
     bundler: &ToolCommand,
-    subject: Option<&Target>,
+    device: Option<&Target>,
     is_dpcpp: bool,
 ) -> Option<String> {
-    let processor = subject.map_or("", Target::label);
+    let processor = device.map_or("", Target::label);
     let id = bundler.value("-targets=")?.to_str()?.split(',').find(|id| {
-        Id::parse(id).is_some_and(|id| match subject {
+        Id::parse(id).is_some_and(|id| match device {
             Some(target) => id.triple == target.triple().as_str() && id.processor == processor,
             None => id.kind == "host",
         })
@@ -81,7 +81,7 @@ pub(crate) fn entry_id(
     // Upstream's bundler fills the kind and the triple out to five fields. AMD's has no environment.
     let mut fields: Vec<&str> =
         id.strip_suffix(processor)?.trim_end_matches('-').split('-').collect();
-    fields.truncate(if subject.is_some() { 4 } else { 5 });
+    fields.truncate(if device.is_some() { 4 } else { 5 });
     fields.resize(5, "");
     fields.push(processor);
     Some(fields.join("-"))
@@ -142,12 +142,12 @@ mod tests {
                 "hip-amdgcn-amd-amdhsa--",
             ),
         ] {
-            let line = ToolCommand {
+            let command = ToolCommand {
                 program: "bundler".into(),
                 args: vec![format!("-targets={given}gfx9-4-generic:xnack-").into()],
             };
             assert_eq!(
-                entry_id(&line, None, false).zip(entry_id(&line, Some(&target), false)),
+                entry_id(&command, None, false).zip(entry_id(&command, Some(&target), false)),
                 Some((host.into(), format!("{device}gfx9-4-generic:xnack-")))
             );
         }

@@ -1,4 +1,4 @@
-//! The commands that take one source through one side, wired to our own files.
+//! The commands of one host or device compilation of a source, wired to our own files.
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
@@ -50,12 +50,12 @@ impl Names {
         to
     }
 
-    /// Our file for the one that clang would have called `name`.
+    /// Our file for the one that clang would have called `name`. `tag` goes into temporary names.
     pub(super) fn file(
         &self,
         jobs: &mut Plan,
         name: &OsStr,
-        side: &str,
+        tag: &str,
         destination: Destination,
     ) -> FileId {
         let mut name = PathBuf::from(name);
@@ -67,7 +67,7 @@ impl Names {
             Destination::Intermediate if self.are_kept => jobs.file(File::Kept(name)),
             Destination::Intermediate => {
                 let extension = name.extension().unwrap_or("out".as_ref());
-                self.temporary(jobs, format!("-{side}.{}", extension.display()))
+                self.temporary(jobs, format!("-{tag}.{}", extension.display()))
             }
         }
     }
@@ -75,7 +75,7 @@ impl Names {
 
 pub(super) struct Compilation {
     purpose: Purpose,
-    side: String,
+    tag: String,
     pending: VecDeque<ToolCommand>,
     /// Clang's names for files, and our files in their place.
     files: Vec<(OsString, FileId)>,
@@ -90,11 +90,11 @@ pub(super) struct Compilation {
 }
 
 impl Compilation {
-    pub(super) fn new(purpose: Purpose, side: &str, lines: Vec<ToolCommand>) -> Self {
+    pub(super) fn new(purpose: Purpose, tag: &str, commands: Vec<ToolCommand>) -> Self {
         Self {
             purpose,
-            side: side.into(),
-            pending: lines.into(),
+            tag: tag.into(),
+            pending: commands.into(),
             files: Vec::new(),
             side_outputs: Vec::new(),
             diverted: Vec::new(),
@@ -121,7 +121,7 @@ impl Compilation {
 
     /// The first value of `flag` in the commands to come.
     pub(super) fn value(&self, flag: &str) -> Option<OsString> {
-        self.pending.iter().find_map(|line| line.value(flag)).map(Into::into)
+        self.pending.iter().find_map(|it| it.value(flag)).map(Into::into)
     }
 
     /// The file that the commands so far have written in place of clang's with this extension.
@@ -131,38 +131,38 @@ impl Compilation {
     }
 
     /// Makes `file` the value of `flag`. Returns whether any command has that flag.
-    pub(super) fn tie(&mut self, flag: &str, file: FileId) -> bool {
+    pub(super) fn bind(&mut self, flag: &str, file: FileId) -> bool {
         self.value(flag).map(|name| self.substitute(&name, file)).is_some()
     }
 
     /// Like [`Self::tie`], for a file that the compilation writes.
-    pub(super) fn tie_output(&mut self, flag: &str, file: FileId) {
-        if self.tie(flag, file) {
+    pub(super) fn bind_output(&mut self, flag: &str, file: FileId) {
+        if self.bind(flag, file) {
             self.side_outputs.push(file);
         }
     }
 
-    /// Has `flag` write `file`. Its value stays in any other flag, which may put it into the object.
+    /// Makes `flag` write `file`. Other flags keep the old name, since it may go into the object.
     pub(super) fn divert(&mut self, flag: &str, file: FileId) {
         let name = OsString::from(format!("diverted{flag}"));
-        self.pending.iter_mut().for_each(|line| line.set(flag, &name));
+        self.pending.iter_mut().for_each(|it| it.set(flag, &name));
         self.substitute(&name, file);
         self.diverted.push(file);
     }
 
     /// Takes the next command out, if it runs `tool`.
     pub(super) fn skip(&mut self, tool: &str) -> Option<ToolCommand> {
-        self.pending.pop_front_if(|line| line.runs(tool))
+        self.pending.pop_front_if(|it| it.runs(tool))
     }
 
     /// Changes the arguments of the commands to come.
     pub(super) fn edit(&mut self, mut edit: impl FnMut(&mut Vec<OsString>)) {
-        self.pending.iter_mut().for_each(|line| edit(&mut line.args));
+        self.pending.iter_mut().for_each(|it| edit(&mut it.args));
     }
 
     /// Adds the jobs up to the one that writes the front end's IR, and returns that.
     pub(super) fn emit_front_end(&mut self, jobs: &mut Plan, names: &Names) -> Option<FileId> {
-        let last = self.pending.iter().position(|line| line.has("-emit-llvm-bc"))?;
+        let last = self.pending.iter().position(|it| it.has("-emit-llvm-bc"))?;
         for _ in 0..=last {
             self.emit_next(jobs, names, Destination::Intermediate);
         }
@@ -176,26 +176,23 @@ impl Compilation {
         names: &Names,
         destination: Destination,
     ) -> Option<FileId> {
-        let last = self.pending.iter().rposition(|line| line.output().is_some());
+        let last = self.pending.iter().rposition(|it| it.output().is_some());
         for index in 0..self.pending.len() {
-            self.emit_next(
-                jobs,
-                names,
-                if Some(index) == last { destination } else { Destination::Intermediate },
-            );
+            let to = if Some(index) == last { destination } else { Destination::Intermediate };
+            self.emit_next(jobs, names, to);
         }
         self.output
     }
 
     fn emit_next(&mut self, jobs: &mut Plan, names: &Names, destination: Destination) {
-        let Some(line) = self.pending.pop_front() else { return };
-        let output = line.output().map(|name| names.file(jobs, name, &self.side, destination));
+        let Some(planned) = self.pending.pop_front() else { return };
+        let output = planned.output().map(|name| names.file(jobs, name, &self.tag, destination));
         // Clang leaves the file out for some devices, which then lose their headers.
-        let depfile = line.has("-MT").then(|| names.temporary(jobs, format!("-{}.d", self.side)));
+        let depfile = planned.has("-MT").then(|| names.temporary(jobs, format!("-{}.d", self.tag)));
 
         let mut previous: &OsStr = "".as_ref();
-        let mut command = exec::Command::new(&line.program);
-        for word in &line.args {
+        let mut command = exec::Command::new(&planned.program);
+        for arg in &planned.args {
             let written = match previous.to_str() {
                 Some("-o" | "--output-file") => output,
                 Some(DEPFILE) => depfile,
@@ -205,12 +202,12 @@ impl Compilation {
             let is_text = previous == "-MT" || previous == "-main-file-name";
             command.args.push(match written {
                 Some(file) => file.into(),
-                None if is_text => word.into(),
-                None => self.rewire(word),
+                None if is_text => arg.into(),
+                None => self.rewire(arg),
             });
-            previous = word;
+            previous = arg;
         }
-        if let Some(file) = depfile.filter(|_| !line.has(DEPFILE)) {
+        if let Some(file) = depfile.filter(|_| !planned.has(DEPFILE)) {
             command = command.arg(DEPFILE).arg(file);
         }
 
@@ -219,20 +216,17 @@ impl Compilation {
         outputs.extend(command.files().filter(|file| self.diverted.contains(file)));
         jobs.command(&self.purpose, command, &outputs);
         if let Some(job) = jobs.last_mut() {
-            job.may_fail = self.only_preprocesses && line.has("-fsyntax-only");
+            job.may_fail = self.only_preprocesses && planned.has("-fsyntax-only");
         }
-        self.files
-            .extend(line.output().map(OsString::from).zip(output).filter(|(name, _)| name != "-"));
+        let written = planned.output().map(OsString::from).zip(output);
+        self.files.extend(written.filter(|(name, _)| name != "-"));
         self.depfiles.extend(depfile);
         self.output = output.or(self.output);
     }
 
-    fn rewire(&self, word: &OsStr) -> Arg {
-        let replaced = self
-            .files
-            .iter()
-            .rev()
-            .find_map(|(name, file)| ToolCommand::with_file(word, name, *file));
-        replaced.unwrap_or_else(|| word.into())
+    fn rewire(&self, arg: &OsStr) -> Arg {
+        let mut files = self.files.iter().rev();
+        let replaced = files.find_map(|(name, file)| ToolCommand::with_file(arg, name, *file));
+        replaced.unwrap_or_else(|| arg.into())
     }
 }

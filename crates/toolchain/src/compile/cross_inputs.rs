@@ -1,4 +1,4 @@
-//! What one side's commands read from another side's.
+//! The files that one host or device compilation reads from another.
 
 use std::ffi::OsString;
 
@@ -17,7 +17,7 @@ const EMBED_FLAG: &str = "-fembed-offload-object=";
 const GPU_BINARY_FLAG: &str = "-fcuda-include-gpubinary";
 
 impl<'a> Lowering<'a> {
-    /// Gives the commands of `side` what they read from another side.
+    /// Gives the compilation for `side` the output of `from`, which belongs to another.
     pub(super) fn feed(&mut self, from: ActionId, side: &'a Side) -> Result<(), Error> {
         let graph = self.build.graph;
         let (flag, file) = match (&graph[from].side, &graph[from].kind) {
@@ -29,18 +29,15 @@ impl<'a> Lowering<'a> {
             (Side::Devices(_), Kind::Package) => (EMBED_FLAG, self.produce_part(from)?),
             (Side::Devices(_), _) => (GPU_BINARY_FLAG, self.produce_part(from)?),
         };
-        let tied = self
-            .compilations
-            .get_mut(&side.target())
-            .is_some_and(|compilation| compilation.tie(flag, file));
-        tied.then_some(())
-            .ok_or_else(|| self.unexpected("its host and device compiles do not meet"))
+        let compilation = self.compilations.get_mut(&side.target());
+        let bound = compilation.and_then(|it| it.bind(flag, file).then_some(()));
+        bound.ok_or_else(|| self.unexpected("its host and device compiles do not meet"))
     }
 
     /// Gives SYCL's host the header and footer that the compile for `target` writes.
     fn integrate(&mut self, target: &Target) -> Result<(), Error> {
-        let answer = self.answer(None);
-        let names = [SYCL_HEADER_FLAG, SYCL_FOOTER_FLAG].map(|flag| answer.value(flag));
+        let list = self.job_list(None);
+        let names = [SYCL_HEADER_FLAG, SYCL_FOOTER_FLAG].map(|flag| list.value(flag));
         let ([Some(header_name), Some(footer_name)], Some(mut host)) =
             (names, self.compilations.remove(&None))
         else {
@@ -51,7 +48,7 @@ impl<'a> Lowering<'a> {
         host.substitute(footer_name, footer);
         // Another host compiler gets a copy of the source with the footer in it.
         if let Some(name) =
-            host.skip("append-file").and_then(|line| line.value("--output=").map(OsString::from))
+            host.skip("append-file").and_then(|it| it.value("--output=").map(OsString::from))
         {
             let to = self.names.temporary(self.jobs, "-host.cpp");
             let step = Task::AppendFooter {
@@ -76,26 +73,24 @@ impl<'a> Lowering<'a> {
         ir.ok_or_else(|| self.unexpected("it writes no host IR"))
     }
 
-    /// Frees the host's commands from the device code that the graph does not feed them.
+    /// Replaces or removes the host's references to device code that the graph does not feed it.
     pub(super) fn stand_in_for_device_code(&mut self) {
-        let answer = self.answer(None);
+        let list = self.job_list(None);
         let Some(mut host) = self.compilations.remove(&None) else { return };
-        if host
-            .value(GPU_BINARY_FLAG)
-            .is_some_and(|name| answer.writes(&name) && !host.knows(&name))
+        if host.value(GPU_BINARY_FLAG).is_some_and(|name| list.writes(&name) && !host.knows(&name))
         {
             let (purpose, bytes) = (
                 self.purpose(Role::Prepare, "preparing", None),
                 bundler::HIP_FATBIN_PLACEHOLDER.into(),
             );
-            host.tie(
+            host.bind(
                 GPU_BINARY_FLAG,
                 self.names.written(self.jobs, &purpose, "-placeholder.hipfb", bytes),
             );
         }
-        let embedded = answer.lines.iter().flat_map(|line| line.values(EMBED_FLAG));
+        let embedded = list.commands.iter().flat_map(|it| it.values(EMBED_FLAG));
         let unfed: Vec<OsString> = embedded
-            .filter(|name| answer.writes(name) && !host.knows(name))
+            .filter(|name| list.writes(name) && !host.knows(name))
             .map(|name| joined(EMBED_FLAG, name))
             .collect();
         host.edit(|args| args.retain(|arg| !unfed.contains(arg)));

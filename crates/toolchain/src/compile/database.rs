@@ -26,7 +26,7 @@ pub(super) fn write(
         });
         let language = source.stated_language.iter().flat_map(|name| ["-x", name]).map(OsStr::new);
         let arguments =
-            (command.iter().chain(&build.request.recorded_words).map(|word| word.as_os_str()))
+            (command.iter().chain(&build.request.recorded_words).map(|arg| arg.as_os_str()))
                 .chain(language)
                 .chain([source.path.as_os_str()])
                 .chain(output.iter().flat_map(|path| ["-o".as_ref(), path.as_os_str()]));

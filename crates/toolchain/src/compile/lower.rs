@@ -29,7 +29,7 @@ pub(super) const SYCL_FOOTER_FLAG: &str = "-fsycl-int-footer=";
 pub(crate) fn lower<'a>(
     build: &Build<'_>,
     units: &Units<'a>,
-    answers: &JobLists,
+    lists: &JobLists,
     jobs: &mut Plan,
 ) -> Result<Vec<(&'a Source, FileId)>, Error> {
     let graph = build.graph;
@@ -41,7 +41,7 @@ pub(crate) fn lower<'a>(
     let mut entries = Vec::new();
     for unit in &units.0 {
         let mut output = None;
-        let mut lowering = Lowering::new(build, units, unit, answers, jobs)?;
+        let mut lowering = Lowering::new(build, units, unit, lists, jobs)?;
         for &result in results.iter().filter(|&&result| graph[result].unit == Some(unit.index)) {
             let file = lowering.produce(result, destination)?;
             output = output.or(file);
@@ -82,7 +82,7 @@ pub(super) struct Lowering<'a> {
     pub(super) build: &'a Build<'a>,
     pub(super) unit: &'a Unit<'a>,
     pub(super) units: &'a Units<'a>,
-    pub(super) answers: &'a JobLists,
+    pub(super) lists: &'a JobLists,
     pub(super) jobs: &'a mut Plan,
     pub(super) names: Names,
     /// The source itself, or a copy of standard input, which several jobs must read.
@@ -98,7 +98,7 @@ impl<'a> Lowering<'a> {
         build: &'a Build<'a>,
         units: &'a Units<'a>,
         unit: &'a Unit<'a>,
-        answers: &'a JobLists,
+        lists: &'a JobLists,
         jobs: &'a mut Plan,
     ) -> Result<Self, Error> {
         let request = build.request;
@@ -117,7 +117,7 @@ impl<'a> Lowering<'a> {
             build,
             units,
             unit,
-            answers,
+            lists,
             jobs,
             names,
             source,
@@ -125,62 +125,62 @@ impl<'a> Lowering<'a> {
             integration,
             produced,
         };
-        for &(subject, _) in &unit.questions {
-            let compilation = lowering.compilation(subject)?;
-            lowering.compilations.insert(subject, compilation);
+        for &(device, _) in &unit.queries {
+            let compilation = lowering.compilation(device)?;
+            lowering.compilations.insert(device, compilation);
         }
         Ok(lowering)
     }
 
-    fn compilation(&mut self, subject: Option<&'a Target>) -> Result<Compilation, Error> {
-        let answer = self.answer(subject);
-        let lines = commands_for(answer, subject);
-        if subject.is_some() && lines.is_empty() {
+    fn compilation(&mut self, device: Option<&'a Target>) -> Result<Compilation, Error> {
+        let list = self.job_list(device);
+        let commands = commands_for(list, device);
+        if device.is_some() && commands.is_empty() {
             return Err(self.unexpected("it does not compile for one of the targets"));
         }
-        if lines.iter().any(|line| line.runs("linker-wrapper")) {
+        if commands.iter().any(|it| it.runs("linker-wrapper")) {
             return Err(self.unexpected("it runs a linker wrapper that we do not know"));
         }
         let model = self.unit.source.model;
         let is_relocatable = self.build.request.switch(Opt::Rdc) == Some(true);
-        let has_rdc = lines.iter().any(|line| line.has("-fgpu-rdc"));
+        let has_rdc = commands.iter().any(|it| it.has("-fgpu-rdc"));
         if model.is_some_and(Model::is_language) && has_rdc && !is_relocatable {
             return Err(self.unexpected("it makes the device code relocatable"));
         }
         let stated =
-            model.map_or(&[][..], |model| stated_targets(self.build.request, model, subject));
-        let mut devices = answer.lines.iter().filter(|line| line.is_for_a_device());
-        if devices.any(|line| !stated.iter().any(|target| vendor::compiles_for(line, target))) {
+            model.map_or(&[][..], |model| stated_targets(self.build.request, model, device));
+        let mut devices = list.commands.iter().filter(|it| it.is_for_a_device());
+        if devices.any(|it| !stated.iter().any(|target| vendor::compiles_for(it, target))) {
             return Err(self.unexpected("it adds a target that the command line does not name"));
         }
 
-        let side = subject.map_or("host", Target::short_name);
-        let purpose = self.purpose(Role::Compile, "compiling", subject);
-        let mut compilation = Compilation::new(purpose, side, lines);
+        let tag = device.map_or("host", Target::short_name);
+        let purpose = self.purpose(Role::Compile, "compiling", device);
+        let mut compilation = Compilation::new(purpose, tag, commands);
         compilation.substitute(self.unit.source.path.as_os_str(), self.source);
         if model == Some(Model::Sycl) {
             compilation.edit(|args| args.iter_mut().for_each(|arg| self.fix_unique_prefix(arg)));
         }
-        self.separate_reports(&mut compilation, subject);
-        if let (Some(Model::Sycl), Some(target)) = (model, subject) {
+        self.separate_reports(&mut compilation, device);
+        if let (Some(Model::Sycl), Some(target)) = (model, device) {
             let files = ["header", "footer"]
-                .map(|part| self.names.temporary(self.jobs, format!("-{side}-{part}.h")));
+                .map(|part| self.names.temporary(self.jobs, format!("-{tag}-{part}.h")));
             if self.build.request.goal <= Goal::Preprocess {
                 compilation.only_preprocesses = true;
                 let empty = files.map(|file| (Bytes::new(), file)).into();
                 self.jobs.task(
-                    &self.purpose(Role::Prepare, "preparing", subject),
+                    &self.purpose(Role::Prepare, "preparing", device),
                     Task::Write { files: empty },
                 );
             }
-            compilation.tie_output(SYCL_HEADER_FLAG, files[0]);
-            compilation.tie_output(SYCL_FOOTER_FLAG, files[1]);
+            compilation.bind_output(SYCL_HEADER_FLAG, files[0]);
+            compilation.bind_output(SYCL_FOOTER_FLAG, files[1]);
             self.integration.insert(target, files);
         }
         Ok(compilation)
     }
 
-    /// DPC++ draws a new prefix for each command, and all sides must have the same.
+    /// DPC++ picks a random prefix for each query, but host and devices must have the same.
     fn fix_unique_prefix(&self, arg: &mut OsString) {
         const PREFIX: &str = "-fsycl-unique-prefix=";
         if arg.as_bytes().starts_with(PREFIX.as_bytes()) {
@@ -262,17 +262,16 @@ impl<'a> Lowering<'a> {
             .and_then(|compilation| compilation.emit_rest(self.jobs, &self.names, destination)))
     }
 
-    pub(super) fn answer(&self, subject: Option<&Target>) -> &'a JobList {
-        &self.answers[self.unit.asked_about(subject)]
+    pub(super) fn job_list(&self, device: Option<&Target>) -> &'a JobList {
+        &self.lists[self.unit.asked_about(device)]
     }
 
-    pub(super) fn purpose(&self, role: Role, verb: &str, subject: Option<&Target>) -> Purpose {
-        let device =
-            subject.map_or(String::new(), |target| format!(" for {}", target.short_name()));
+    pub(super) fn purpose(&self, role: Role, verb: &str, device: Option<&Target>) -> Purpose {
+        let suffix = device.map_or(String::new(), |target| format!(" for {}", target.short_name()));
         Purpose {
             role,
-            label: format!("{verb} '{}'{device}", self.unit.source.path.display()),
-            target: subject.map(|target| (target.clone(), vendor::of(target.triple()).programs())),
+            label: format!("{verb} '{}'{suffix}", self.unit.source.path.display()),
+            target: device.map(|target| (target.clone(), vendor::of(target.triple()).programs())),
             unit: Some(self.unit.index),
         }
     }

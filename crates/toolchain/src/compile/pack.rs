@@ -70,7 +70,7 @@ impl<'a> Lowering<'a> {
             });
         }
         let (packer, is_wrappers) =
-            (Some(self.packer(None)?), self.answer(None).had_linker_wrapper);
+            (Some(self.packer(None)?), self.job_list(None).had_linker_wrapper);
         let to = self.packed_file(None, destination)?;
         let language = self.unit.source.model.and_then(vendor::of_language);
         let packing = Packing { images, packer, is_wrappers, to };
@@ -100,9 +100,9 @@ impl<'a> Lowering<'a> {
         }
         let mut entries = Vec::new();
         for input in graph.inputs(id) {
-            let subject = graph[input].side.target();
+            let device = graph[input].side.target();
             let file = self.produce_part(input)?;
-            let name = entry_id(self.packer(subject)?, subject, is_dpcpp);
+            let name = entry_id(self.packer(device)?, device, is_dpcpp);
             entries
                 .push((name.ok_or_else(|| self.unexpected("it leaves a target out"))?, Some(file)));
         }
@@ -136,7 +136,8 @@ impl<'a> Lowering<'a> {
             FileType::CudaFatbin => Container::CudaFatbin,
             _ => Container::OffloadBinaries,
         };
-        let compile = self.answer(None).lines.last().filter(|it| takes_embedding(it, container));
+        let compile =
+            self.job_list(None).commands.last().filter(|it| takes_embedding(it, container));
         let compile = compile.ok_or_else(|| self.unexpected("it makes another kind of object"))?;
         let name = compile.output();
         let name = name.ok_or_else(|| self.unexpected("it writes no object"))?;
@@ -160,19 +161,19 @@ impl<'a> Lowering<'a> {
         Ok(devices)
     }
 
-    fn packer(&self, subject: Option<&Target>) -> Result<&'a ToolCommand, Error> {
-        self.answer(subject)
+    fn packer(&self, device: Option<&Target>) -> Result<&'a ToolCommand, Error> {
+        self.job_list(device)
             .packer()
             .ok_or_else(|| self.unexpected("it does not pack the device code"))
     }
 
     fn packed_file(
         &mut self,
-        subject: Option<&Target>,
+        device: Option<&Target>,
         destination: Destination,
     ) -> Result<FileId, Error> {
         let name = self
-            .packer(subject)?
+            .packer(device)?
             .output()
             .ok_or_else(|| self.unexpected("it packs into no file"))?;
         Ok(self.names.file(self.jobs, name, "packed", destination))

@@ -1,4 +1,4 @@
-//! The files that a compile writes beside its output, when several sides write them at once.
+//! The files that a compile writes beside its output, when several compilations run at once.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -31,46 +31,49 @@ const SHARED: [&str; 7] = [
 const TIME_TRACE: &str = "-ftime-trace=";
 
 impl Lowering<'_> {
-    /// Keeps a side from writing a file that a later one writes too.
+    /// Keeps a compilation from writing a file that a later one writes too.
     pub(super) fn separate_reports(
         &mut self,
         compilation: &mut Compilation,
-        subject: Option<&Target>,
+        device: Option<&Target>,
     ) {
         for flag in SHARED {
             let Some(name) = compilation.value(flag) else { continue };
-            if self.lines_after(subject).any(|line| line.value(flag) == Some(&name)) {
+            if self.commands_after(device).any(|it| it.value(flag) == Some(&name)) {
                 compilation.divert(flag, self.names.temporary(self.jobs, ".report"));
             }
         }
-        let host = self.answer(None).lines.iter().filter(|line| !line.is_for_a_device());
-        let trace = host.rev().find_map(|line| line.value(TIME_TRACE));
+        let host = self.job_list(None).commands.iter().filter(|it| !it.is_for_a_device());
+        let trace = host.rev().find_map(|it| it.value(TIME_TRACE));
         if let Some(trace) =
-            trace.filter(|_| subject.is_none() || self.build.request.sides == OffloadMode::Both)
+            trace.filter(|_| device.is_none() || self.build.request.sides == OffloadMode::Both)
         {
-            name_traces(compilation, trace, subject.map_or("", Target::short_name));
+            name_traces(compilation, trace, device.map_or("", Target::short_name));
         }
     }
 
-    /// The commands that clang would run after those for `subject`. A source's host comes last.
-    fn lines_after(&self, subject: Option<&Target>) -> impl Iterator<Item = ToolCommand> {
+    /// The commands that clang would run after those for `device`. A source's host comes last.
+    fn commands_after(&self, device: Option<&Target>) -> impl Iterator<Item = ToolCommand> {
         let units = self.units.0[self.unit.index..].iter();
-        let sides = units.flat_map(|unit| unit.questions[1..].iter().chain(&unit.questions[..1]));
-        let later = sides.skip_while(move |(side, _)| *side != subject).skip(1);
-        later.flat_map(|&(side, question)| commands_for(&self.answers[question], side))
+        let all = units.flat_map(|unit| unit.queries[1..].iter().chain(&unit.queries[..1]));
+        let later = all.skip_while(move |(other, _)| *other != device).skip(1);
+        later.flat_map(|&(other, query)| commands_for(&self.lists[query], other))
     }
 
-    /// One dependency file lists the headers of every side.
+    /// One dependency file lists the headers of the host and of every device.
     pub(super) fn merge_depfiles(&mut self) {
         let request = self.build.request;
-        let subjects = || self.unit.questions.iter().map(|(subject, _)| *subject);
+        let devices = || self.unit.queries.iter().map(|(device, _)| *device);
         let from: Vec<FileId> =
-            subjects().flat_map(|subject| self.compilations[&subject].depfiles.clone()).collect();
+            devices().flat_map(|device| self.compilations[&device].depfiles.clone()).collect();
         let stated = match request.goal {
             Goal::Dependencies => Some(request.value(Opt::Output).unwrap_or("-".as_ref())),
-            _ => {
-                self.answer(None).lines.iter().rev().find_map(|line| line.value("-dependency-file"))
-            }
+            _ => self
+                .job_list(None)
+                .commands
+                .iter()
+                .rev()
+                .find_map(|it| it.value("-dependency-file")),
         };
         // Clang names no file when the host is not compiled.
         let source = Path::new(self.unit.source.path.file_name().unwrap_or_default());
@@ -86,7 +89,7 @@ impl Lowering<'_> {
 
 /// Gives each compile of a compilation its own trace, named after the host's: `a-gfx90a.json` for `a.json`,
 /// and `a-gfx90a-1.json` for a step before that.
-fn name_traces(compilation: &mut Compilation, host: &OsStr, side: &str) {
+fn name_traces(compilation: &mut Compilation, host: &OsStr, tag: &str) {
     let is_compile = |args: &[OsString]| args.first().is_some_and(|first| first == "-cc1");
     let mut count = 0;
     compilation.edit(|args| count += usize::from(is_compile(args)));
@@ -94,7 +97,7 @@ fn name_traces(compilation: &mut Compilation, host: &OsStr, side: &str) {
     compilation.edit(|args| {
         let Some(step) = is_compile(args).then(|| steps.next()).flatten() else { return };
         let mut name = Path::new(host).with_extension("").into_os_string();
-        let parts = [side.to_owned(), if step < count { step.to_string() } else { String::new() }];
+        let parts = [tag.to_owned(), if step < count { step.to_string() } else { String::new() }];
         parts.iter().filter(|part| !part.is_empty()).for_each(|part| name.push(format!("-{part}")));
         name.push(Path::new(host).extension().map(|it| joined(".", it)).unwrap_or_default());
         args.retain(|arg| !arg.as_bytes().starts_with(TIME_TRACE.as_bytes()));

@@ -12,36 +12,36 @@ use crate::clang::{JobList, Queries, Query, QueryId, ToolCommand};
 use crate::vendor::{self, Sdks};
 use crate::{Build, Error};
 
-/// The questions about each source.
+/// The queries about each source.
 pub(crate) struct Units<'a>(pub(super) Vec<Unit<'a>>);
 
 pub(super) struct Unit<'a> {
     pub(super) index: usize,
     pub(super) source: &'a Source,
     pub(super) id: String,
-    /// The question about the host, and about each target that the graph compiles for.
-    pub(super) questions: Vec<(Option<&'a Target>, QueryId)>,
+    /// The query about the host, and about each target that the graph compiles for.
+    pub(super) queries: Vec<(Option<&'a Target>, QueryId)>,
 }
 
 impl<'a> Units<'a> {
     pub(crate) fn new(
         build: &Build<'a>,
         sdks: &Sdks,
-        questions: &mut Queries,
+        queries: &mut Queries,
     ) -> Result<Self, Error> {
         let mut units = Vec::new();
         for (index, source) in build.request.sources().enumerate() {
             let mut unit =
-                Unit { index, source, id: unit_id::of(build, source)?, questions: Vec::new() };
-            unit.questions.push((None, questions.add(unit.question(build, sdks, None))));
+                Unit { index, source, id: unit_id::of(build, source)?, queries: Vec::new() };
+            unit.queries.push((None, queries.add(unit.query(build, sdks, None))));
             units.push(unit);
         }
         for (_, action) in build.graph.actions() {
             if let (graph::Kind::Input(_), Side::Device(_, target), Some(index)) =
                 (&action.kind, &action.side, action.unit)
             {
-                let question = questions.add(units[index].question(build, sdks, Some(target)));
-                units[index].questions.push((Some(target), question));
+                let query = queries.add(units[index].query(build, sdks, Some(target)));
+                units[index].queries.push((Some(target), query));
             }
         }
         Ok(Self(units))
@@ -49,31 +49,31 @@ impl<'a> Units<'a> {
 }
 
 impl Unit<'_> {
-    /// The user's command, cut down to this source and to `subject`: one target, or else the host.
-    fn question(&self, build: &Build<'_>, sdks: &Sdks, subject: Option<&Target>) -> Query {
+    /// The user's command, cut down to this source and to `device`, or else to the host.
+    fn query(&self, build: &Build<'_>, sdks: &Sdks, device: Option<&Target>) -> Query {
         let request = build.request;
-        let mut question = Query::new(build);
+        let mut query = Query::new(build);
         if let Some(model) = self.source.model {
-            let targets = stated_targets(request, model, subject);
-            vendor::add_targets(&mut question, build, sdks, model, targets);
-            question.add_quietly(self.model_flags(request, model));
+            let targets = stated_targets(request, model, device);
+            vendor::add_targets(&mut query, build, sdks, model, targets);
+            query.add_quietly(self.model_flags(request, model));
         }
         for item in &request.items {
             match item {
                 Item::Flag(flag) if request.goal == Goal::Link && flag.is_linker_input() => {}
                 Item::Flag(flag)
-                    if let Some((model, target)) = self.source.model.zip(subject)
+                    if let Some((model, target)) = self.source.model.zip(device)
                         && vendor::stays_with_host(build, flag, model, target) => {}
                 // From release 23, a flag for all devices reaches their links, and one for a
                 // processor does not.
                 Item::Flag(flag @ Flag { opt: Opt::ForArch, scope: Scope::Arch(_), .. })
-                    if let Some(target) = subject.filter(|_| request.links_hip_bitcode())
+                    if let Some(target) = device.filter(|_| request.links_hip_bitcode())
                         && self.source.model == Some(Model::Hip)
                         && flag.scope.covers(target) =>
                 {
-                    question.add([joined("-Xarch_", target.label()), flag.value.clone()])
+                    query.add([joined("-Xarch_", target.label()), flag.value.clone()])
                 }
-                Item::Flag(flag) => question.add_flag(flag, subject),
+                Item::Flag(flag) => query.add_flag(flag, device),
                 Item::Source(_) | Item::LinkerFile(_) => {}
             }
         }
@@ -81,20 +81,20 @@ impl Unit<'_> {
         if request.goal == Goal::Link {
             // Side files such as coverage notes are named after the program, as in clang.
             let program = request.value(Opt::Output);
-            question.add(["-c"]);
+            query.add(["-c"]);
             if !request.has(Opt::DumpDir) {
                 let prefix = [program.unwrap_or("a".as_ref()), "-".as_ref()].join("".as_ref());
-                question.add_quietly(["-dumpdir".into(), prefix]);
+                query.add_quietly(["-dumpdir".into(), prefix]);
             }
         }
-        question.add(request.value(Opt::Output).into_iter().flat_map(|path| ["-o".as_ref(), path]));
+        query.add(request.value(Opt::Output).into_iter().flat_map(|path| ["-o".as_ref(), path]));
         if self.source.is_stdin() {
-            // We compile a copy, which is not in the current folder.
-            question.add_quietly(["-iquote".into(), ".".into()]);
+            // We compile a copy, which is not in the current directory.
+            query.add_quietly(["-iquote".into(), ".".into()]);
         }
-        question.add(self.source.stated_language.iter().flat_map(|language| ["-x", language]));
-        question.add([&self.source.path]);
-        question
+        query.add(self.source.stated_language.iter().flat_map(|language| ["-x", language]));
+        query.add([&self.source.path]);
+        query
     }
 
     fn model_flags(&self, request: &Request, model: Model) -> Vec<OsString> {
@@ -123,14 +123,14 @@ impl Unit<'_> {
         flags
     }
 
-    pub(super) fn asked_about(&self, subject: Option<&Target>) -> QueryId {
-        let own = self.questions.iter().find(|(target, _)| *target == subject);
-        own.unwrap_or(&self.questions[0]).1
+    pub(super) fn asked_about(&self, device: Option<&Target>) -> QueryId {
+        let own = self.queries.iter().find(|(target, _)| *target == device);
+        own.unwrap_or(&self.queries[0]).1
     }
 }
 
-/// The user's choice between clang's two offload drivers. Otherwise clang's own default holds, but
-/// where it would fail or lose device code.
+/// The user's choice between clang's two offload drivers. Otherwise clang's own default holds,
+/// except where it would fail or lose device code.
 fn choice_of_driver(request: &Request, model: Model) -> Option<&'static str> {
     let is_cuda = model == Model::Cuda;
     let is_short_of_objects = request.goal == Goal::Assembly || request.has(Opt::EmitLlvm);
@@ -145,14 +145,14 @@ fn choice_of_driver(request: &Request, model: Model) -> Option<&'static str> {
     Some(if is_new { "--offload-new-driver" } else { "--no-offload-new-driver" })
 }
 
-/// The targets to name in a question, so that `subject` gets the same commands as in the whole set.
+/// The targets to name in a query, so that `device` gets the same commands as among all targets.
 pub(super) fn stated_targets<'a>(
     request: &'a Request,
     model: Model,
-    subject: Option<&'a Target>,
+    device: Option<&'a Target>,
 ) -> &'a [Target] {
-    match (vendor::of_language(model), subject) {
-        (Some(language), _) => language.query_targets(request, subject),
+    match (vendor::of_language(model), device) {
+        (Some(language), _) => language.query_targets(request, device),
         (None, Some(target)) if model == Model::OpenMp => std::slice::from_ref(target),
         // DPC++ defines macros for what all the devices have, and an OpenMP host lists its triples.
         (None, _) => request.targets(model),
@@ -162,7 +162,7 @@ pub(super) fn stated_targets<'a>(
 /// The commands of `list` that compile for `device`, or else for the host.
 pub(super) fn commands_for(list: &JobList, device: Option<&Target>) -> Vec<ToolCommand> {
     match device {
-        Some(target) => list.lines_for(|command| vendor::compiles_for(command, target), false),
-        None => list.lines_for(|command| !command.is_for_a_device(), true),
+        Some(target) => list.commands_for(|it| vendor::compiles_for(it, target), false),
+        None => list.commands_for(|it| !it.is_for_a_device(), true),
     }
 }

@@ -24,23 +24,23 @@ pub(super) fn of(build: &Build<'_>, source: &Source) -> Result<String, Error> {
     let mut add = |field: &[u8]| {
         hasher.update(&field.len().to_le_bytes()).update(field);
     };
-    let folder = build.environment.current_folder().map_err(Error::io("locate", &source.path))?;
-    let path = folder.join(&source.path).components().collect::<PathBuf>();
+    let dir = build.environment.current_dir().map_err(Error::io("locate", &source.path))?;
+    let path = dir.join(&source.path).components().collect::<PathBuf>();
     let base = build.environment.base_folder();
     let mapped = |path: &[u8]| mapped(request, base.as_deref(), path);
     match mapped(path.as_os_str().as_bytes()) {
         _ if source.is_stdin() => add(&[path.as_os_str().as_bytes(), build.stdin].concat()),
-        // Other folders may be mapped to the same prefix, so the path alone tells nothing apart.
+        // Other directories may be mapped to the same prefix, so the path alone is not unique.
         Some(path) => {
             add(&path);
             add(&std::fs::read(&source.path).map_err(Error::io("read", &source.path))?);
         }
         None => add(path.as_os_str().as_bytes()),
     }
-    for word in request.flags().filter(|flag| changes_meaning(flag)).flat_map(|flag| &flag.words) {
+    for arg in request.flags().filter(|flag| changes_meaning(flag)).flat_map(|flag| &flag.words) {
         // A path may follow an option's name, as in `-I/checkout/include`.
-        let word = word.as_bytes();
-        let (name, path) = word.split_at(word.iter().position(|&byte| byte == b'/').unwrap_or(0));
+        let arg = arg.as_bytes();
+        let (name, path) = arg.split_at(arg.iter().position(|&byte| byte == b'/').unwrap_or(0));
         add(&[name, &mapped(path).unwrap_or(path.into())].concat());
     }
     Ok(hasher.finalize().to_hex()[..16].into())

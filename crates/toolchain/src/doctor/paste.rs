@@ -4,7 +4,7 @@ use std::path::Path;
 
 use options::{Opt, Request};
 
-use crate::{Compiler, Environment};
+use crate::{Compiler, Environment, arguments::is_shell_safe};
 
 /// `hip` and `cuda` are the prefixes of those two, if this machine can build with them.
 pub(super) fn lines(
@@ -45,8 +45,7 @@ fn setting(name: &str, path: &Path) -> String {
     format!("{name}={}", quoted(&path.to_string_lossy()))
 }
 
-/// A word that a shell reads back as `text`.
+/// An argument that a shell reads back as `text`.
 fn quoted(text: &str) -> String {
-    let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || "+,-./_".contains(it));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    if is_shell_safe(text) { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -18,7 +18,7 @@ const LATEST_TESTED: u32 = 23;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Compiler {
     pub(crate) program: PathBuf,
-    /// The folder that its `bin` and `lib` are in.
+    /// The directory that its `bin` and `lib` are in.
     pub(crate) prefix: PathBuf,
     pub(crate) major: u32,
 }
@@ -101,13 +101,13 @@ impl Compiler {
     }
 
     /// A tool of the same release. If there is none beside the compiler, one on PATH may do for
-    /// upstream clang, unless it lies in another release's folder; for DPC++ none will.
+    /// upstream clang, unless it lies in another release's directory; for DPC++ none will.
     #[doc(hidden)]
     pub fn tool(&self, name: &str) -> PathBuf {
         let is_of_another_release = |tool: PathBuf| {
             let real = tool.canonicalize().unwrap_or(tool);
-            let mut folders = real.iter().filter_map(|it| it.to_str()?.strip_prefix("llvm-"));
-            folders.any(|release| release.parse().is_ok_and(|major: u32| major != self.major))
+            let mut dirs = real.iter().filter_map(|it| it.to_str()?.strip_prefix("llvm-"));
+            dirs.any(|release| release.parse().is_ok_and(|major: u32| major != self.major))
         };
         self.own_tool(name).unwrap_or_else(|| match self.is_dpcpp() {
             true => self.prefix.join("bin/compiler").join(name),
@@ -123,36 +123,36 @@ impl Compiler {
         beside.find(|path| path.exists())
     }
 
-    /// The folder of clang's own headers and libraries.
+    /// The directory of clang's own headers and libraries.
     pub(crate) fn resources(&self) -> PathBuf {
         self.prefix.join(format!("lib/clang/{}", self.major))
     }
 }
 
-/// Among releases the oldest comes first, because the vendors' sdks lag behind clang.
+/// Among releases the oldest comes first, because the vendors' SDKs lag behind clang.
 fn clang_candidates(environment: &Environment) -> impl Iterator<Item = PathBuf> {
-    let rocm = (environment.folder("ROCM_PATH").into_iter())
+    let rocm = (environment.dir_from("ROCM_PATH").into_iter())
         .chain(environment.prefixes_of("hipcc"))
         .chain([environment.system("opt/rocm")]);
     let debian = |major| format!("usr/lib/llvm-{major}/bin/clang");
     let releases = RELEASES.flat_map(move |major| {
-        let kit = environment.kit(format!("llvm-{major}/{}", debian(major)));
-        environment.program(format!("clang-{major}")).chain(kit)
+        let sdk_path = environment.sdk_path(format!("llvm-{major}/{}", debian(major)));
+        environment.program(format!("clang-{major}")).chain(sdk_path)
     });
     (environment.program("clang"))
         .chain(releases)
         .chain(RELEASES.map(move |major| environment.system(debian(major))))
         .chain(environment.program("amdclang"))
-        .chain(environment.folder("HIP_CLANG_PATH").map(|bin| bin.join("clang")))
+        .chain(environment.dir_from("HIP_CLANG_PATH").map(|bin| bin.join("clang")))
         .chain(rocm.flat_map(|root| ["llvm", "lib/llvm"].map(|it| root.join(it).join("bin/clang"))))
 }
 
 /// We stand in for clang, so of DPC++'s two drivers we take the one with clang's defaults.
 fn dpcpp_candidates(environment: &Environment) -> impl Iterator<Item = PathBuf> {
     let prefixes = (environment.prefixes_of("icpx"))
-        .chain(environment.folder("CMPLR_ROOT"))
+        .chain(environment.dir_from("CMPLR_ROOT"))
         .chain([environment.system("opt/intel/oneapi/compiler/latest")])
-        .chain(environment.kit("dpcpp"));
+        .chain(environment.sdk_path("dpcpp"));
     let open_source = environment.program("sycl-post-link").map(|it| it.with_file_name("clang++"));
     open_source.chain(prefixes.map(|prefix| prefix.join("bin/compiler/clang++")))
 }

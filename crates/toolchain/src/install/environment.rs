@@ -1,4 +1,4 @@
-//! Facts about the machine, as a value, so that finding things can be tested on a made-up one.
+//! The state of the machine as a value, so that discovery can be tested on a made-up one.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -9,13 +9,13 @@ use options::{Opt, Request};
 
 use super::identity::Identity;
 
-/// The variables and folders that tell where tools are.
+/// The variables and directories that tell where tools are.
 #[derive(Debug, Clone, Default)]
 pub struct Environment {
     pub(super) variables: HashMap<OsString, OsString>,
-    /// The folder that `/usr` and `/opt` are in.
+    /// The directory that `/usr` and `/opt` are in.
     pub(super) root: PathBuf,
-    /// Where `cargo xtask sdk` puts its sdks.
+    /// Where `cargo xtask sdk` puts its SDKs.
     pub(super) sdk: Option<PathBuf>,
     /// Our own program, which may be on PATH under a compiler's name.
     pub(crate) ourselves: Option<PathBuf>,
@@ -30,7 +30,7 @@ impl Environment {
         let ourselves = std::env::current_exe().ok();
         let mut environment = Self { variables, root: "/".into(), ourselves, ..Self::default() };
         let default = || Some(dirs::data_dir()?.join("offload-cc/sdk"));
-        environment.sdk = environment.folder("OFFLOAD_SDK_DIR").or_else(default);
+        environment.sdk = environment.dir_from("OFFLOAD_SDK_DIR").or_else(default);
         environment
     }
 
@@ -39,22 +39,22 @@ impl Environment {
         self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|it| !it.is_empty())
     }
 
-    /// The current folder as the user knows it, which prefix maps are written for.
-    pub(crate) fn current_folder(&self) -> std::io::Result<PathBuf> {
+    /// The current directory as the user knows it, which prefix maps are written for.
+    pub(crate) fn current_dir(&self) -> std::io::Result<PathBuf> {
         let real = std::env::current_dir()?;
         let is_current = |named: &PathBuf| {
             named.is_absolute() && named.canonicalize().is_ok_and(|it| it == real)
         };
-        Ok(self.folder("PWD").filter(is_current).unwrap_or(real.clone()))
+        Ok(self.dir_from("PWD").filter(is_current).unwrap_or(real.clone()))
     }
 
-    /// The folder whose own path is to make no difference to the cache or to a unit's ID.
+    /// The directory whose own path is to make no difference to the cache or to a unit's ID.
     pub fn base_folder(&self) -> Option<PathBuf> {
-        let stated = self.folder("OFFLOAD_CACHE_BASE")?;
-        Some(self.current_folder().ok()?.join(stated).components().collect())
+        let stated = self.dir_from("OFFLOAD_CACHE_BASE")?;
+        Some(self.current_dir().ok()?.join(stated).components().collect())
     }
 
-    pub(crate) fn folder(&self, variable: &str) -> Option<PathBuf> {
+    pub(crate) fn dir_from(&self, variable: &str) -> Option<PathBuf> {
         self.variable(variable).map(PathBuf::from)
     }
 
@@ -73,25 +73,25 @@ impl Environment {
         self.root.join(path)
     }
 
-    pub(crate) fn kit(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+    pub(crate) fn sdk_path(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         Some(self.sdk.as_ref()?.join(path))
     }
 
-    /// The folders that the user has named for libraries.
-    pub(crate) fn library_folders(&self, request: &Request) -> Vec<PathBuf> {
+    /// The directories that the user has named for libraries.
+    pub(crate) fn library_dirs(&self, request: &Request) -> Vec<PathBuf> {
         let listed = self.variable("LIBRARY_PATH").into_iter().flat_map(std::env::split_paths);
         request.values(Opt::LibraryPath).map(PathBuf::from).chain(listed).collect()
     }
 
-    /// The folders that the linker searches without being told.
-    pub(crate) fn system_library_folders(&self, request: &Request) -> Vec<PathBuf> {
+    /// The directories that the linker searches without being told.
+    pub(crate) fn system_library_dirs(&self, request: &Request) -> Vec<PathBuf> {
         let prefixes = ["usr/local", "usr"].map(|prefix| self.system(prefix));
-        prefixes.iter().flat_map(|prefix| library_folders_of(prefix, request)).collect()
+        prefixes.iter().flat_map(|prefix| library_dirs_of(prefix, request)).collect()
     }
 
-    /// The folders that a program searches without a run path.
-    pub(crate) fn loader_folders(&self, request: &Request) -> Vec<PathBuf> {
-        library_folders_of(&self.system("usr"), request).into()
+    /// The directories that a program searches without a run path.
+    pub(crate) fn loader_dirs(&self, request: &Request) -> Vec<PathBuf> {
+        library_dirs_of(&self.system("usr"), request).into()
     }
 }
 
@@ -108,7 +108,7 @@ impl Environment {
 }
 
 /// Where the distributions keep a prefix's libraries.
-pub(crate) fn library_folders_of(prefix: &Path, request: &Request) -> [PathBuf; 3] {
+pub(crate) fn library_dirs_of(prefix: &Path, request: &Request) -> [PathBuf; 3] {
     let multiarch = format!("lib/{}-linux-gnu", request.host.arch());
-    [&multiarch, "lib64", "lib"].map(|folder| prefix.join(folder))
+    [&multiarch, "lib64", "lib"].map(|dir| prefix.join(dir))
 }

@@ -71,9 +71,9 @@ impl Environment {
 }
 
 fn ask(program: &Path) -> Identity {
-    let mut question = Command::new(program);
-    question.arg("-print-resource-dir").env(ASKING_VARIABLE, "1").stdin(Stdio::null());
-    let Some(output) = question.output().ok().filter(|output| output.status.success()) else {
+    let mut query = Command::new(program);
+    query.arg("-print-resource-dir").env(ASKING_VARIABLE, "1").stdin(Stdio::null());
+    let Some(output) = query.output().ok().filter(|output| output.status.success()) else {
         return Identity::Other;
     };
     // A wrapper may have printed something of its own first.
@@ -91,9 +91,9 @@ fn resources_beside(real: &Path) -> Option<PathBuf> {
     if !["clang", "icx", "icpx"].iter().any(|known| name.starts_with(known)) {
         return None;
     }
-    let prefix = real.ancestors().find(|folder| folder.ends_with("bin"))?.parent()?;
+    let prefix = real.ancestors().find(|dir| dir.ends_with("bin"))?.parent()?;
     let mut releases = prefix.join("lib/clang").read_dir().ok()?.flatten();
     let only = releases.next()?.path();
-    // Debian's `/usr/lib/clang` only links to the real folders.
+    // Debian's `/usr/lib/clang` only links to the real directories.
     (releases.next().is_none() && !only.join("include").is_symlink()).then_some(only)
 }

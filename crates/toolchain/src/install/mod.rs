@@ -11,6 +11,6 @@ mod probe;
 
 pub use compiler::Compiler;
 pub use environment::Environment;
-pub(crate) use environment::library_folders_of;
+pub(crate) use environment::library_dirs_of;
 pub(crate) use openmp::OpenMp;
 pub use probe::ConfigProbe;

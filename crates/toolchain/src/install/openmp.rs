@@ -11,9 +11,9 @@ use crate::{Compiler, Environment};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct OpenMp {
-    /// The folders to look in. Only a runtime of the compiler's own release will do.
-    folders: Vec<PathBuf>,
-    /// The folder of `omp.h`, if the compiler's own installation lacks it.
+    /// The directories to look in. Only a runtime of the compiler's own release will do.
+    dirs: Vec<PathBuf>,
+    /// The directory of `omp.h`, if the compiler's own installation lacks it.
     headers: Option<PathBuf>,
 }
 
@@ -24,28 +24,26 @@ impl OpenMp {
         let per_target = ["unknown", "pc"]
             .map(|vendor| own.join(format!("{}-{vendor}-linux-gnu", request.host.arch())));
         // Debian's runtimes of different releases conflict, so an installed clang may lack its own.
-        let spare = environment.kit(format!("llvm-{major}/usr/lib/llvm-{major}/lib"));
+        let spare = environment.sdk_path(format!("llvm-{major}/usr/lib/llvm-{major}/lib"));
         let headers = (spare.as_ref().map(|lib| lib.join(format!("clang/{major}/include"))))
-            .filter(|folder| {
-                folder.exists() && !compiler.resources().join("include/omp.h").exists()
-            });
+            .filter(|dir| dir.exists() && !compiler.resources().join("include/omp.h").exists());
 
-        let folders = (request.values(Opt::LibraryPath).map(PathBuf::from))
+        let dirs = (request.values(Opt::LibraryPath).map(PathBuf::from))
             .chain(per_target)
             .chain([own, compiler.prefix.join("lib64")])
-            .chain(environment.library_folders(request))
+            .chain(environment.library_dirs(request))
             .chain(spare);
-        let is_other_release = |folder: &PathBuf| release_in(folder).is_some_and(|it| it != major);
-        Self { folders: folders.filter(|it| !is_other_release(it)).collect(), headers }
+        let is_other_release = |dir: &PathBuf| release_in(dir).is_some_and(|it| it != major);
+        Self { dirs: dirs.filter(|it| !is_other_release(it)).collect(), headers }
     }
 
-    pub(crate) fn only_in(folder: &Path) -> Self {
-        Self { folders: vec![folder.into()], headers: None }
+    pub(crate) fn only_in(dir: &Path) -> Self {
+        Self { dirs: vec![dir.into()], headers: None }
     }
 
     /// One of the runtimes' files.
     pub(crate) fn file(&self, name: &str) -> Option<PathBuf> {
-        self.folders.iter().map(|folder| folder.join(name)).find(|path| path.exists())
+        self.dirs.iter().map(|dir| dir.join(name)).find(|path| path.exists())
     }
 
     /// The runtime for a GPU, as bitcode. From LLVM 20 on, one file serves all of a vendor's.
@@ -62,9 +60,9 @@ impl OpenMp {
     }
 }
 
-/// The release of a folder's runtime, from a name such as `libomptarget.so.19.1`.
-fn release_in(folder: &Path) -> Option<u32> {
-    let real = folder.join("libomptarget.so").canonicalize().ok()?;
+/// The release of a directory's runtime, from a name such as `libomptarget.so.19.1`.
+fn release_in(dir: &Path) -> Option<u32> {
+    let real = dir.join("libomptarget.so").canonicalize().ok()?;
     let version = real.file_name()?.to_str()?.strip_prefix("libomptarget.so.")?;
     version.split('.').next()?.parse().ok()
 }

@@ -29,19 +29,19 @@ impl Compiler {
     }
 
     /// How to ask which configuration files clang would read for `request`. There is no need unless
-    /// one is named, or lies in a folder where builds of clang look by default.
+    /// one is named, or lies in a directory where builds of clang look by default.
     pub fn config_probe(
         &self,
         request: &Request,
         environment: &Environment,
     ) -> Option<ConfigProbe> {
         let system = ["etc/clang".into(), format!("etc/clang/{}", self.major)];
-        let folders: Vec<PathBuf> = [self.prefix.join("bin")]
+        let dirs: Vec<PathBuf> = [self.prefix.join("bin")]
             .into_iter()
-            .chain(system.map(|folder| environment.system(folder)))
-            .chain(environment.folder("HOME").map(|home| home.join(".config/clang")))
+            .chain(system.map(|dir| environment.system(dir)))
+            .chain(environment.dir_from("HOME").map(|home| home.join(".config/clang")))
             .collect();
-        let mut entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+        let mut entries = dirs.iter().flat_map(|dir| dir.read_dir()).flatten().flatten();
         let is_named = request.has(Opt::ConfigFile) || request.has(Opt::ConfigSearch);
         if !is_named && !entries.any(|entry| entry.file_name().as_bytes().ends_with(b".cfg")) {
             return None;
@@ -50,8 +50,8 @@ impl Compiler {
         let flags = [Opt::ConfigFile, Opt::ConfigSearch, Opt::HostTriple, Opt::Host32Bit]
             .map(|opt| request.occurrences(opt));
         let flags = flags.into_iter().flatten().flat_map(|flag| flag.words.clone());
-        let words = self.command(request).into_iter().chain(flags).chain(["--version".into()]);
-        Some(ConfigProbe { words: words.collect(), folders: (!is_named).then_some(folders) })
+        let args = self.command(request).into_iter().chain(flags).chain(["--version".into()]);
+        Some(ConfigProbe { words: args.collect(), folders: (!is_named).then_some(dirs) })
     }
 }
 
@@ -60,7 +60,7 @@ impl Compiler {
 pub struct ConfigProbe {
     /// The program and its arguments.
     pub words: Vec<OsString>,
-    /// The folders whose entries decide the answer, if they alone do.
+    /// The directories whose entries decide what it prints, if they alone do.
     pub folders: Option<Vec<PathBuf>>,
 }
 

@@ -23,11 +23,11 @@ pub(crate) struct HostQuery<'a> {
 }
 
 impl<'a> HostQuery<'a> {
-    pub(crate) fn new(build: &'a Build<'a>, questions: &mut Queries) -> Self {
+    pub(crate) fn new(build: &'a Build<'a>, queries: &mut Queries) -> Self {
         let request = build.request;
-        let mut question = Query::new(build);
+        let mut query = Query::new(build);
         if request.models().any(|model| model == Model::Sycl) {
-            question.add(["-fsycl"]);
+            query.add(["-fsycl"]);
         }
         // Clang may put another C++ library in place of `-lstdc++`, so it has to see that one.
         let is_input = |item: &Item| match item {
@@ -39,36 +39,37 @@ impl<'a> HostQuery<'a> {
         let mut runs = Vec::new();
         for run in request.items.chunk_by(|a, b| is_input(a) && is_input(b)) {
             match run {
-                [item @ Item::Flag(flag)] if !is_input(item) => question.add_flag(flag, None),
+                [item @ Item::Flag(flag)] if !is_input(item) => query.add_flag(flag, None),
                 _ => {
-                    question.add(["-Xlinker", INPUTS_MARKER]);
+                    query.add(["-Xlinker", INPUTS_MARKER]);
                     runs.push(run);
                 }
             }
         }
-        question.add(request.value(Opt::Output).into_iter().flat_map(|path| ["-o".as_ref(), path]));
-        Self { build, id: questions.add(question), runs }
+        query.add(request.value(Opt::Output).into_iter().flat_map(|path| ["-o".as_ref(), path]));
+        Self { build, id: queries.add(query), runs }
     }
 
     /// Puts the inputs, with each source's object, in place of the markers.
-    pub(crate) fn answered(
+    pub(crate) fn with_inputs(
         self,
-        answers: &JobLists,
+        lists: &JobLists,
         objects: &[(&Source, FileId)],
         jobs: &mut Plan,
     ) -> Result<HostLink, Error> {
         let unexpected = |problem| Error::Answer { what: "the link".into(), problem };
-        let line = answers[self.id].lines.last().ok_or_else(|| unexpected("it links nothing"))?;
+        let command =
+            lists[self.id].commands.last().ok_or_else(|| unexpected("it links nothing"))?;
         let host = &self.build.request.host;
-        if answers[self.id].target().is_some_and(|target| target.arch() != host.arch()) {
+        if lists[self.id].target().is_some_and(|target| target.arch() != host.arch()) {
             return Err(unexpected("it is for another host than the command line names"));
         }
         let is_archive = self.build.request.has(Opt::StaticLibrary);
         let (before_output, output, rest) =
-            split_at_output(line, is_archive).ok_or_else(|| unexpected("it has no output"))?;
+            split_at_output(command, is_archive).ok_or_else(|| unexpected("it has no output"))?;
 
         let mut runs = self.runs.iter().map(|run| {
-            let words = run.iter().flat_map(|item| match item {
+            let inputs = run.iter().flat_map(|item| match item {
                 Item::Source(source) => {
                     let own = objects.iter().filter(|(of, _)| std::ptr::eq(*of, source));
                     own.map(|&(_, object)| Arg::File(object)).collect()
@@ -77,29 +78,29 @@ impl<'a> HostQuery<'a> {
                 Item::Flag(_) if is_archive => Vec::new(),
                 Item::Flag(flag) => flag.linker_arguments().into_iter().map(Arg::Text).collect(),
             });
-            words.collect::<Vec<Arg>>()
+            inputs.collect::<Vec<Arg>>()
         });
         let mut args = Vec::new();
         let mut inputs = None;
-        // Clang gives the archiver no linker words, and so no marker.
+        // Clang gives the archiver no linker arguments, and so no marker.
         let markers = std::iter::repeat_n(
             OsString::from(INPUTS_MARKER),
             if is_archive { self.runs.len() } else { 0 },
         );
-        for word in rest.into_iter().chain(markers) {
+        for arg in rest.into_iter().chain(markers) {
             let start = args.len();
-            if word == INPUTS_MARKER {
+            if arg == INPUTS_MARKER {
                 args.extend(runs.next().unwrap_or_default());
                 inputs.get_or_insert(start..start).end = args.len();
             } else {
-                args.push(word.into());
+                args.push(arg.into());
             }
         }
         let inputs = inputs
             .filter(|_| runs.next().is_none())
             .ok_or_else(|| unexpected("it drops inputs"))?;
         Ok(HostLink {
-            program: (&line.program).into(),
+            program: (&command.program).into(),
             before_output,
             output: output.into(),
             args,
@@ -109,14 +110,14 @@ impl<'a> HostQuery<'a> {
     }
 }
 
-/// The word that precedes the output (`-o`, or the archiver's mode), the output, and the rest.
+/// The argument that precedes the output (`-o`, or the archiver's mode), the output, and the rest.
 fn split_at_output(
-    line: &ToolCommand,
+    command: &ToolCommand,
     is_archive: bool,
 ) -> Option<(OsString, OsString, Vec<OsString>)> {
-    let at = if is_archive { 0 } else { line.args.iter().position(|word| word == "-o")? };
-    let [before, output] = line.args.get(at..)?.first_chunk()?.clone();
-    Some((before, output, [&line.args[..at], &line.args[at + 2..]].concat()))
+    let at = if is_archive { 0 } else { command.args.iter().position(|arg| arg == "-o")? };
+    let [before, output] = command.args.get(at..)?.first_chunk()?.clone();
+    Some((before, output, [&command.args[..at], &command.args[at + 2..]].concat()))
 }
 
 pub(crate) struct HostLink {
@@ -140,26 +141,26 @@ impl HostLink {
     }
 
     /// The arguments, without the output.
-    pub(super) fn words(&self, jobs: &Plan, driver: &dyn Driver) -> Vec<OsString> {
-        let word = |arg: &Arg| match arg {
+    pub(super) fn arguments(&self, jobs: &Plan, driver: &dyn Driver) -> Vec<OsString> {
+        let resolve = |arg: &Arg| match arg {
             Arg::Text(text) => text.clone(),
             Arg::File(file) => driver.path(jobs, *file).into(),
             Arg::Joined(flag, file) => {
                 [flag, driver.path(jobs, *file).as_os_str()].join(OsStr::new(""))
             }
         };
-        self.args.iter().map(word).collect()
+        self.args.iter().map(resolve).collect()
     }
 
-    pub(super) fn has(&self, word: &str) -> bool {
-        self.args.contains(&word.into())
+    pub(super) fn has(&self, arg: &str) -> bool {
+        self.args.contains(&arg.into())
     }
 
-    /// Adds words after the user's inputs.
-    pub(super) fn append(&mut self, words: impl IntoIterator<Item = impl Into<Arg>>) {
+    /// Adds arguments after the user's inputs.
+    pub(super) fn append(&mut self, args: impl IntoIterator<Item = impl Into<Arg>>) {
         let before = self.args.len();
         let end = self.inputs.end;
-        self.args.splice(end..end, words.into_iter().map(Into::into));
+        self.args.splice(end..end, args.into_iter().map(Into::into));
         self.inputs.end += self.args.len() - before;
     }
 
@@ -174,17 +175,17 @@ impl HostLink {
     /// Puts the contents of each response file in its place.
     pub(super) fn expand_response_files(&mut self) -> Result<(), Error> {
         for at in (0..self.args.len()).rev() {
-            if let Arg::Text(word) = &self.args[at] {
-                let words = options::expand_response_files([word.clone()])?;
-                self.splice(at..at + 1, words.into_iter().map(Arg::Text));
+            if let Arg::Text(arg) = &self.args[at] {
+                let args = options::expand_response_files([arg.clone()])?;
+                self.splice(at..at + 1, args.into_iter().map(Arg::Text));
             }
         }
         Ok(())
     }
 
-    pub(super) fn splice(&mut self, range: Range<usize>, words: impl IntoIterator<Item = Arg>) {
+    pub(super) fn splice(&mut self, range: Range<usize>, args: impl IntoIterator<Item = Arg>) {
         let before = self.args.len();
-        self.args.splice(range.clone(), words);
+        self.args.splice(range.clone(), args);
         for bound in [&mut self.inputs.start, &mut self.inputs.end]
             .into_iter()
             .filter(|it| **it > range.start)
@@ -193,8 +194,8 @@ impl HostLink {
         }
     }
 
-    /// Makes the linker write its `--dependency-file` as a draft, since it will name our temporaries
-    /// in it. Returns the draft, and the name that the user gave.
+    /// Makes the linker write its `--dependency-file` to a temporary, since it will name our
+    /// temporaries in it. Returns that file, and the name that the user gave.
     pub(super) fn divert_depfile(&mut self, jobs: &mut Plan) -> Option<(FileId, PathBuf)> {
         const FLAG: &str = "--dependency-file=";
         let (index, name) = self.args.iter().enumerate().find_map(|(index, arg)| {
@@ -202,18 +203,18 @@ impl HostLink {
                 (Arg::Text(flag), Some(Arg::Text(name))) if flag == "--dependency-file" => {
                     Some((index + 1, name.into()))
                 }
-                (Arg::Text(word), _) => Some((
+                (Arg::Text(flag), _) => Some((
                     index,
-                    OsStr::from_bytes(word.as_bytes().strip_prefix(FLAG.as_bytes())?).into(),
+                    OsStr::from_bytes(flag.as_bytes().strip_prefix(FLAG.as_bytes())?).into(),
                 )),
                 _ => None,
             }
         })?;
-        let draft = jobs.temporary("link.d");
+        let temporary = jobs.temporary("link.d");
         let is_joined = self.args[index] != Arg::from(&name);
-        self.args[index] = Arg::Joined(if is_joined { FLAG } else { "" }.into(), draft);
-        self.depfile = Some(draft);
-        Some((draft, name))
+        self.args[index] = Arg::Joined(if is_joined { FLAG } else { "" }.into(), temporary);
+        self.depfile = Some(temporary);
+        Some((temporary, name))
     }
 
     /// Adds the job that links, with our `registrations` before the user's inputs.

@@ -22,37 +22,36 @@ pub fn survey_request(
     environment: &Environment,
     scanner: &mut Scanner,
 ) -> Result<Survey, Error> {
-    let mut words = Vec::new();
+    let mut args = Vec::new();
     for item in &request.items {
         match item {
-            Item::LinkerFile(path) => words.push(path.into()),
+            Item::LinkerFile(path) => args.push(path.into()),
             Item::Flag(flag) if flag.opt == Opt::LibraryPath => {
-                words.push(joined("-L", &flag.value))
+                args.push(joined("-L", &flag.value))
             }
-            Item::Flag(flag) if flag.opt == Opt::Script => words.push(joined("-T", &flag.value)),
+            Item::Flag(flag) if flag.opt == Opt::Script => args.push(joined("-T", &flag.value)),
             Item::Flag(flag) if matches!(flag.opt, Opt::Static | Opt::Relocatable) => {
-                words.insert(0, "-static".into())
+                args.insert(0, "-static".into())
             }
-            Item::Flag(flag) => words.extend(flag.linker_arguments()),
+            Item::Flag(flag) => args.extend(flag.linker_arguments()),
             Item::Source(_) => {}
         }
     }
-    survey(request, environment, scanner, words, &HashSet::new())
+    survey(request, environment, scanner, args, &HashSet::new())
 }
 
-/// Surveys a linker's `words`, of which `objects` are known to be inputs.
+/// Surveys a linker's `args`, of which `objects` are known to be inputs.
 pub(crate) fn survey(
     request: &Request,
     environment: &Environment,
     scanner: &mut Scanner,
-    words: Vec<OsString>,
+    args: Vec<OsString>,
     objects: &HashSet<&Path>,
 ) -> Result<Survey, Error> {
-    let words = options::expand_response_files(words)?;
-    let folders =
-        [environment.library_folders(request), environment.system_library_folders(request)]
-            .concat();
-    let mut survey = Survey::new(scanner, &words, objects, &folders)?;
+    let args = options::expand_response_files(args)?;
+    let dirs =
+        [environment.library_dirs(request), environment.system_library_dirs(request)].concat();
+    let mut survey = Survey::new(scanner, &args, objects, &dirs)?;
     if !request.has(Opt::Relocatable) && !request.has(Opt::StaticLibrary) {
         survey.require_device_links()?;
     }
@@ -63,12 +62,12 @@ impl Stage<'_> {
     /// Surveys the real link command.
     pub(super) fn survey(&self, scanner: &mut Scanner) -> Result<Survey, Error> {
         let files = self.files();
-        let words = self.host.words(self.jobs, self.driver);
+        let args = self.host.arguments(self.jobs, self.driver);
         survey(
             self.build.request,
             self.build.environment,
             scanner,
-            words,
+            args,
             &files.keys().map(AsRef::as_ref).collect(),
         )
     }
@@ -96,11 +95,11 @@ impl Stage<'_> {
     }
 
     fn ask_linker(&mut self, survey: &Survey) -> Result<Taken, Error> {
-        let [folder, output] = ["stubs", "trial"].map(|name| self.driver.scratch().join(name));
-        let words = options::expand_response_files(self.host.words(self.jobs, self.driver))?;
-        let stubs = Stubs::new(survey, self.machine()?, words, &folder)
-            .map_err(Error::io("write in", &folder))?;
-        // The last `-o` wins, and the user's words may have one.
+        let [dir, output] = ["stubs", "trial"].map(|name| self.driver.scratch().join(name));
+        let args = options::expand_response_files(self.host.arguments(self.jobs, self.driver))?;
+        let stubs =
+            Stubs::new(survey, self.machine()?, args, &dir).map_err(Error::io("write in", &dir))?;
+        // The last `-o` wins, and the user's arguments may have one.
         let (program, last) =
             ([self.host.program.clone().into()], ["-o".into(), output.clone().into()]);
         let end =
@@ -124,10 +123,10 @@ impl Stage<'_> {
         let bare: Vec<&Object> = survey.objects().filter(|it| it.is_bare_bundle).collect();
         if bare.iter().any(|object| object.origin.member.is_some()) {
             self.host.expand_response_files()?;
-            let (words, folder) =
-                (self.host.words(self.jobs, self.driver), self.driver.scratch().join("unbundled"));
-            let substitution = survey.unbundle_members(&words, &folder);
-            for (place, new) in substitution.map_err(Error::io("write in", folder))?.edits {
+            let args = self.host.arguments(self.jobs, self.driver);
+            let dir = self.driver.scratch().join("unbundled");
+            let substitution = survey.unbundle_members(&args, &dir);
+            for (place, new) in substitution.map_err(Error::io("write in", dir))?.edits {
                 self.host.splice(place, new.into_iter().map(Into::into));
             }
         }

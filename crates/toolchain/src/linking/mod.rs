@@ -142,9 +142,9 @@ impl<'a> Linker<'a> {
             self.registrations.push(stage.registration(Model::Sycl, sycl, None)?);
         }
         stage.link_host(&self.registrations, &taken, check);
-        if let Some((draft, name)) = depfile {
+        if let Some((temporary, name)) = depfile {
             let (to, target) = (jobs.file(File::Output(name)), Some(self.host.output.clone()));
-            let task = Task::MergeDepfiles { from: vec![draft], target, to };
+            let task = Task::MergeDepfiles { from: vec![temporary], target, to };
             jobs.task(&self.host.purpose("listing the inputs of"), task);
         }
         Ok(())

@@ -25,7 +25,7 @@ impl Stage<'_> {
         {
             return Ok(());
         }
-        let mut searched = self.build.environment.loader_folders(request);
+        let mut searched = self.build.environment.loader_dirs(request);
         for &model in models {
             // Clang leaves it to CUDA's users to name a runtime, and many name the static one.
             let is_stated = model != Model::Cuda && request.models().any(|stated| stated == model);
@@ -40,27 +40,26 @@ impl Stage<'_> {
             };
 
             let need = if is_stated { "--no-as-needed" } else { "--as-needed" };
-            let mut words: Vec<Arg> = vec!["--push-state".into(), need.into()];
+            let mut args: Vec<Arg> = vec!["--push-state".into(), need.into()];
             for library in &libraries {
-                words.push(self.spelling(library));
-                let folder =
-                    folder(library).canonicalize().map_err(Error::io("locate", library))?;
-                if request.switch(Opt::RuntimeRpath) != Some(false) && !searched.contains(&folder) {
-                    words.extend(["-rpath".into(), (&folder).into()]);
-                    searched.push(folder);
+                args.push(self.spelling(library));
+                let dir = dir(library).canonicalize().map_err(Error::io("locate", library))?;
+                if request.switch(Opt::RuntimeRpath) != Some(false) && !searched.contains(&dir) {
+                    args.extend(["-rpath".into(), (&dir).into()]);
+                    searched.push(dir);
                 }
             }
-            words.push("--pop-state".into());
-            self.host.append(words);
+            args.push("--pop-state".into());
+            self.host.append(args);
         }
         Ok(())
     }
 
-    /// A library's path, or only its folder if clang's own command names it, perhaps statically.
+    /// A library's path, or only its directory if clang's own command names it, perhaps statically.
     fn spelling(&self, library: &Path) -> Arg {
         let stem = library.file_stem().unwrap_or_default().to_string_lossy();
         match self.host.has(&stem.replacen("lib", "-l", 1)) {
-            true => joined("-L", folder(library)).into(),
+            true => joined("-L", dir(library)).into(),
             false => library.into(),
         }
     }
@@ -126,6 +125,6 @@ impl Stage<'_> {
     }
 }
 
-fn folder(library: &Path) -> &Path {
+fn dir(library: &Path) -> &Path {
     library.parent().unwrap_or(library)
 }

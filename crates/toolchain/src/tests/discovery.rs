@@ -116,11 +116,11 @@ fn rocm_is_found_in_each_layout() {
 
 #[test]
 fn clang_is_told_only_of_what_it_does_not_find() {
-    let kit = ["sdk/hip/usr/include/hip/hip_runtime.h", "sdk/hip/usr/amdgcn/bitcode/ocml.bc"];
+    let sdk_path = ["sdk/hip/usr/include/hip/hip_runtime.h", "sdk/hip/usr/amdgcn/bitcode/ocml.bc"];
     let own = ["own/include/hip/hip_runtime.h", "own/lib/libamdhip64.so"];
-    let machine = Machine::with(&[CLANG_19, kit, own].concat());
+    let machine = Machine::with(&[CLANG_19, sdk_path, own].concat());
     let after = |libraries: Option<&str>| {
-        let device_libraries = libraries.map(|folder| machine.path(folder));
+        let device_libraries = libraries.map(|dir| machine.path(dir));
         machine.rocm_after("", Findings { hip: Some(machine.path("own")), device_libraries })
     };
     let all_found = after(Some("own/bitcode"));
@@ -172,7 +172,7 @@ fn another_releases_openmp_runtime_is_passed_over() {
 }
 
 #[test]
-fn a_clang_without_its_openmp_runtime_gets_the_kit_of_its_release() {
+fn a_clang_without_its_openmp_runtime_gets_the_sdk_of_its_release() {
     let runtime = "sdk/llvm-22/usr/lib/llvm-22/lib/libomptarget.so";
     let headers = "sdk/llvm-22/usr/lib/llvm-22/lib/clang/22/include";
     let machine = Machine::with(

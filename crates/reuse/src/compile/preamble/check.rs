@@ -1,4 +1,4 @@
-//! Holds a preamble against a compile that was done without it.
+//! Validates a preamble by comparing its IR with that of a compile without it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -6,7 +6,7 @@ use std::{fs, io};
 use borsh::{BorshDeserialize, BorshSerialize};
 use cache::{Cache, Dependency, Key};
 
-use super::precompiled::{Preamble, Proof};
+use super::precompiled::{Preamble, Validation};
 use crate::compile::front_end::{FrontEndRun, Workspace};
 use crate::compile::ir::{Ir, Order};
 use crate::compile::leading;
@@ -14,7 +14,7 @@ use job::Role;
 use toolchain::arguments::{bytes_of, path_of};
 use toolchain::cc1::Cc1;
 
-/// Shows what the pragmas that a header leaves open do to the definitions after it.
+/// Definitions that reveal the effect of any pragma that a header leaves active.
 const PROBE: &str = "#pragma clang diagnostic ignored \"-Weverything\"
 int offload_variable = 1;
 int offload_function() { return 1; }
@@ -22,10 +22,10 @@ __attribute__((device)) int offload_device_variable = 1;
 __attribute__((device)) int offload_device_function() { return 1; }
 ";
 
-/// A source as it was, and what its front end made of it.
-pub(super) struct Sample {
+/// A copy of an earlier source with its front end's output, to compare a preamble against.
+pub(super) struct Baseline {
     note: Note,
-    /// The source and the IR. A compile that was run whole leaves no IR.
+    /// The source and the IR. The IR is empty if the compile ran in one process.
     files: [PathBuf; 2],
 }
 
@@ -35,20 +35,20 @@ struct Note {
     unit_id: Option<String>,
     stderr: Vec<u8>,
     prerequisites: Vec<Vec<u8>>,
-    /// By a shorter preamble.
+    /// The globals that were reordered by the shorter preamble that this compile used, if any.
     displaced: Vec<Order>,
 }
 
 impl Note {
-    fn new(line: &Cc1) -> Self {
-        let unit_id = line.values(&["-cuid="]).last().map(|id| id.to_string_lossy().into());
-        Self { source: bytes_of(&line.source).into(), unit_id, ..Self::default() }
+    fn new(cc1: &Cc1) -> Self {
+        let unit_id = cc1.values(&["-cuid="]).last().map(|id| id.to_string_lossy().into());
+        Self { source: bytes_of(&cc1.source).into(), unit_id, ..Self::default() }
     }
 }
 
-impl Sample {
+impl Baseline {
     pub(super) fn new(
-        line: &Cc1,
+        cc1: &Cc1,
         text: &[u8],
         pass: &FrontEndRun,
         displaced: &[Order],
@@ -61,30 +61,25 @@ impl Sample {
             stderr: pass.output.stderr.clone(),
             prerequisites: pass.prerequisites.clone(),
             displaced: displaced.into(),
-            ..Note::new(line)
+            ..Note::new(cc1)
         };
         Some(Self { note, files: [source, ir.map_or(no_ir, PathBuf::from)] })
     }
 
-    /// A source that uses nothing of its includes, and so cannot make up for what a preamble loses.
-    pub(super) fn bare(line: &Cc1, includes: &[u8], workspace: &Workspace<'_>) -> Option<Self> {
+    /// Only the includes and `PROBE`. A real source could mask what a preamble loses by using it.
+    pub(super) fn bare(cc1: &Cc1, includes: &[u8], workspace: &Workspace<'_>) -> Option<Self> {
         let files = ["bare", "bare.ll"].map(|name| workspace.path(name));
         fs::write(&files[0], [includes, PROBE.as_bytes()].concat()).ok()?;
         fs::write(&files[1], "").ok()?;
-        Some(Self { note: Note::new(line), files })
+        Some(Self { note: Note::new(cc1), files })
     }
 
-    pub(super) fn record(
-        &self,
-        cache: &Cache,
-        key: &Key,
-        facts: Vec<Dependency>,
-    ) -> io::Result<()> {
-        cache.local().store(key, facts, &self.note, &self.files)
+    pub(super) fn record(&self, cache: &Cache, key: &Key, deps: Vec<Dependency>) -> io::Result<()> {
+        cache.local().store(key, deps, &self.note, &self.files)
     }
 
-    /// What the sample under `key` rests on, if that still holds.
-    pub(super) fn facts(cache: &Cache, key: &Key) -> Option<Vec<Dependency>> {
+    /// The dependencies of the baseline under `key`, if they are unchanged.
+    pub(super) fn dependencies(cache: &Cache, key: &Key) -> Option<Vec<Dependency>> {
         Some(cache.local().lookup::<Note>(key)?.facts)
     }
 
@@ -93,28 +88,28 @@ impl Sample {
         Some(Self { note: cache.local().lookup(key)?.restore(&files).ok()?, files })
     }
 
-    /// Compiles it with a preamble of its first `count` includes. The outer `None` is for a trial
-    /// that could not be made, the inner for one that failed.
+    /// Compiles the baseline with a preamble of its first `count` includes. Returns `None` if the
+    /// trial could not be run, and `Some(None)` if the preamble failed it.
     pub(super) fn try_out(
         &self,
         preamble: &Preamble,
         count: usize,
-        line: &Cc1,
+        cc1: &Cc1,
         workspace: &Workspace<'_>,
-    ) -> Option<Option<Proof>> {
+    ) -> Option<Option<Validation>> {
         let Self { note, files: [text, plain] } = self;
         let source = path_of(&note.source);
         let unit_id = note.unit_id.as_ref().map(|id| format!("-cuid={id}"));
         let remapping = [source.as_os_str(), text.as_os_str()].join(";".as_ref());
-        let line = (line.without(&["-main-file-name", "-cuid=*"]))
+        let cc1 = (cc1.without(&["-main-file-name", "-cuid=*"]))
             .with(unit_id.as_deref().as_slice())
             .with_value("-main-file-name", source.file_name()?)
             .with_value("-remap-file", remapping)
-            .reading(line.language(), source);
+            .reading(cc1.language(), source);
 
         let mut said = (note.stderr.clone(), note.prerequisites.clone());
         if plain.metadata().ok()?.len() == 0 {
-            let pass = workspace.run(Role::PreambleCheck, &line.front_end(plain))?;
+            let pass = workspace.run(Role::PreambleCheck, &cc1.front_end(plain))?;
             said = (pass.output.stderr, pass.prerequisites);
         }
         let mut preamble = preamble.clone();
@@ -123,7 +118,7 @@ impl Sample {
             None => 0,
         };
         let trial =
-            preamble.front_end(Role::PreambleCheck, workspace, &line, &workspace.path("trial.ll"));
+            preamble.front_end(Role::PreambleCheck, workspace, &cc1, &workspace.path("trial.ll"));
         // A trial that was cut short says nothing about the preamble.
         if workspace.is_cancelled() {
             return None;
@@ -132,9 +127,9 @@ impl Sample {
             let plain = Ir::open(plain)?;
             let displaced = [plain.displaced_in(&own)?, note.displaced.clone()].concat();
             let is_alike = (pass.output.stderr, pass.prerequisites) == said;
-            let is_ordered = displaced.iter().all(|order| own.keeps(order, line.drops_unused()));
+            let is_ordered = displaced.iter().all(|order| own.keeps(order, cc1.drops_unused()));
             let (own_digest, plain_digest) = (own.digest(), plain.digest());
-            (is_alike && is_ordered).then_some(Proof { displaced, own_digest, plain_digest })
+            (is_alike && is_ordered).then_some(Validation { displaced, own_digest, plain_digest })
         }))
     }
 }

@@ -1,8 +1,8 @@
-//! Precompiles the includes that sources begin with, when a second one begins alike.
+//! Precompiles a source's leading includes into a *preamble*, once a second compile shares them.
 //!
 //! Clang's precompiled headers are not exact: they lose which device variables host code uses, and
-//! they reorder definitions. So the first compile leaves a *sample*, and a preamble is used only
-//! once it has compiled that sample to the same IR.
+//! they reorder definitions. So the first compile saves its source and IR as a *baseline*, and a
+//! preamble is used only after it has compiled that source to equivalent IR.
 
 mod check;
 mod choice;

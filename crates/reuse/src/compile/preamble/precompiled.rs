@@ -10,7 +10,7 @@ use cache::{Dependency, DependencyTracker, Digest};
 use crate::cached_job::CachedJob;
 use crate::compile::compilation::Compile;
 use crate::compile::front_end::{FrontEndRun, Workspace};
-use crate::compile::headers::{self, Seen, is_same, plain};
+use crate::compile::headers::{self, Scanned, is_same, plain};
 use crate::compile::ir::{Ir, Order};
 use crate::compile::leading::Include;
 use job::Role;
@@ -21,20 +21,20 @@ use toolchain::cc1::flags;
 const HEADER_NAME: &str = ".offload-preamble.h";
 
 /// The file of includes that is precompiled. Quoted names are looked for beside it, so an overlay
-/// shows it to clang in the source's folder.
+/// shows it to clang in the source's directory.
 #[derive(Clone)]
 pub(super) struct Header {
     name: PathBuf,
     pub(super) text: Vec<u8>,
     overlay: PathBuf,
-    /// How much of the source it stands for.
+    /// How many bytes at the start of the source it replaces.
     pub(super) skipped: usize,
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(super) enum State {
     Made(Box<Made>),
-    /// It is not tried again until one of its headers changes.
+    /// It failed to build or to validate, and is not tried again until one of its headers changes.
     Refused,
 }
 
@@ -45,18 +45,18 @@ pub(super) struct Made {
     files: Vec<Vec<u8>>,
     probes: Vec<String>,
     names_files: bool,
-    /// Clang makes the names of precompiled headers absolute. Where one of these shows in a
-    /// message or a string, a plain compile would have had another.
-    telltales: Vec<Vec<u8>>,
-    pub(super) proof: Option<Proof>,
+    /// Clang makes the paths of precompiled headers absolute. If one of these appears in a message
+    /// or in the IR, the result differs from a plain compile's and is discarded.
+    leaked_paths: Vec<Vec<u8>>,
+    pub(super) validation: Option<Validation>,
 }
 
-/// How a preamble's IR differs from a plain compile's.
+/// The result of a successful check: how the IR with a preamble differs from the plain IR.
 #[derive(Clone, BorshSerialize, BorshDeserialize)]
-pub(super) struct Proof {
-    /// A source's IR will do if the globals that it uses are in these orders.
+pub(super) struct Validation {
+    /// A source's IR is acceptable only if the globals that it uses are in these orders.
     pub(super) displaced: Vec<Order>,
-    /// Those of the sample's IR, with and without the preamble.
+    /// The digests of the baseline's IR, with and without the preamble.
     pub(super) own_digest: Digest,
     pub(super) plain_digest: Digest,
 }
@@ -66,7 +66,7 @@ pub(in crate::compile) struct Preamble {
     pub(super) path: PathBuf,
     pub(super) header: Header,
     pub(super) made: Made,
-    pub(in crate::compile) facts: Vec<Dependency>,
+    pub(in crate::compile) deps: Vec<Dependency>,
 }
 
 impl Header {
@@ -99,20 +99,20 @@ impl Header {
         })
     }
 
-    /// `None` if the outcome may be different next time.
+    /// Builds the preamble at `path`. `None` if the outcome may differ next time, so is not cached.
     pub(super) fn precompile(
         &self,
         compile: &Compile,
         job: &CachedJob<'_>,
         workspace: &Workspace<'_>,
         path: &Path,
-        watch: &mut DependencyTracker,
+        tracker: &mut DependencyTracker,
     ) -> Option<State> {
-        let line = &compile.line;
-        let precompiling = (line.without(&flags::OF_THE_UNIT))
+        let cc1 = &compile.cc1;
+        let precompiling = (cc1.without(&flags::OF_THE_UNIT))
             .doing(&["-emit-pch", "-fno-pch-timestamp"], path)
             .with_value("-ivfsoverlay", &self.overlay)
-            .reading(line.language(), &self.name);
+            .reading(cc1.language(), &self.name);
         let FrontEndRun { output, mut prerequisites, mut files, reads_clock } =
             workspace.run(Role::Preamble, &precompiling)?;
         if !output.status.success() || reads_clock {
@@ -121,9 +121,10 @@ impl Header {
         prerequisites.retain(|name| !name.ends_with(HEADER_NAME.as_bytes()));
         files.retain(|file| !file.ends_with(HEADER_NAME));
 
-        let seen = headers::observe_preamble(job, &precompiling, &self.text, &files, watch).ok()?;
-        let telltales = telltales(&files, line, &job.shared.folder);
-        let (Some(telltales), [], false) = (telltales, &output.stderr[..], seen.has_lost_pragma)
+        let summary =
+            headers::observe_preamble(job, &precompiling, &self.text, &files, tracker).ok()?;
+        let leaks = leaked_paths(&files, cc1, &job.shared.dir);
+        let (Some(leaked_paths), [], false) = (leaks, &output.stderr[..], summary.has_lost_pragma)
         else {
             return Some(State::Refused);
         };
@@ -133,26 +134,26 @@ impl Header {
             blob,
             prerequisites,
             files,
-            probes: seen.probes,
-            names_files: seen.names_files,
-            telltales,
-            proof: None,
+            probes: summary.probes,
+            names_files: summary.names_files,
+            leaked_paths,
+            validation: None,
         };
         Some(State::Made(made.into()))
     }
 }
 
-/// `None` if IR would spell one of them with escapes.
-fn telltales(files: &[PathBuf], line: &Cc1, folder: &Path) -> Option<Vec<Vec<u8>>> {
-    // Clang prefers the shell's name for the current folder.
-    let folders = [Some(folder.to_owned()), env::var_os("PWD").map(PathBuf::from)];
+/// The paths whose presence in the output would reveal a preamble. `None` if IR escapes one.
+fn leaked_paths(files: &[PathBuf], cc1: &Cc1, dir: &Path) -> Option<Vec<Vec<u8>>> {
+    // Clang prefers the shell's name for the current directory.
+    let dirs = [Some(dir.to_owned()), env::var_os("PWD").map(PathBuf::from)];
     let mut names = HashSet::from([PathBuf::from(HEADER_NAME)]);
     for file in
         files.iter().filter(|it| it.is_relative() || plain(it).as_os_str() != it.as_os_str())
     {
-        match line.has(&["-fmacro-prefix-map=*"]) {
+        match cc1.has(&["-fmacro-prefix-map=*"]) {
             true => names.extend(file.file_name().map(PathBuf::from)),
-            false => names.extend(folders.iter().flatten().map(|folder| plain(&folder.join(file)))),
+            false => names.extend(dirs.iter().flatten().map(|dir| plain(&dir.join(file)))),
         }
     }
     let is_literal = |byte: &u8| (b' '..=b'~').contains(byte) && !b"\"\\".contains(byte);
@@ -163,59 +164,59 @@ fn telltales(files: &[PathBuf], line: &Cc1, folder: &Path) -> Option<Vec<Vec<u8>
 }
 
 impl Preamble {
-    pub(super) fn is_proven(&self) -> bool {
-        self.made.proof.is_some()
+    pub(super) fn is_validated(&self) -> bool {
+        self.made.validation.is_some()
     }
 
     pub(super) fn displaced(&self) -> &[Order] {
-        self.made.proof.as_ref().map_or(&[], |proof| &proof.displaced)
+        self.made.validation.as_ref().map_or(&[], |validation| &validation.displaced)
     }
 
-    pub(in crate::compile) fn seen(&self) -> Seen {
+    pub(in crate::compile) fn summary(&self) -> Scanned {
         let files = self.made.files.iter().map(|file| path_of(file).into()).collect();
-        Seen {
+        Scanned {
             files,
             probes: self.made.probes.clone(),
             names_files: self.made.names_files,
-            ..Seen::default()
+            ..Scanned::default()
         }
     }
 
-    /// The digest of a plain compile's IR, where we know it, so that its back end is found.
+    /// The digest of the equivalent plain IR, if known, so that its cached back end is found.
     pub(in crate::compile) fn plain_digest(&self, own: Digest) -> Digest {
-        let same = self.made.proof.as_ref().filter(|proof| proof.own_digest == own);
-        same.map_or(own, |proof| proof.plain_digest)
+        let same = self.made.validation.as_ref().filter(|validation| validation.own_digest == own);
+        same.map_or(own, |validation| validation.plain_digest)
     }
 
-    pub(in crate::compile) fn used_by(&self, line: &Cc1) -> Cc1 {
-        (line.without(&["-include"]))
+    pub(in crate::compile) fn used_by(&self, cc1: &Cc1) -> Cc1 {
+        (cc1.without(&["-include"]))
             .with_value("-ivfsoverlay", &self.header.overlay)
             .with_value("-include-pch", &self.path)
             .with(&[&format!("-preamble-bytes={},1", self.header.skipped)])
     }
 
-    /// Runs the front end, and lists its files as a plain one would. `None` if it fails, or if
-    /// anything shows that it had a preamble.
+    /// Runs the front end with this preamble, and lists its files as a plain run would. `None` if
+    /// it fails, or if the preamble has visibly changed its output.
     pub(in crate::compile) fn front_end(
         &self,
         role: Role,
         workspace: &Workspace<'_>,
-        line: &Cc1,
+        cc1: &Cc1,
         path: &Path,
     ) -> Option<(FrontEndRun, Ir<files::Bytes>)> {
-        let mut pass = workspace.run(role, &self.used_by(line).front_end(path))?;
+        let mut pass = workspace.run(role, &self.used_by(cc1).front_end(path))?;
         let ir = Ir::open(path).filter(|_| pass.output.status.success())?;
-        let tells = |text| self.made.telltales.iter().any(|name| contains(text, name));
-        if tells(ir.text())
-            || tells(&pass.output.stderr)
-            || !self.displaced().iter().all(|order| ir.keeps(order, line.drops_unused()))
+        let leaks = |text| self.made.leaked_paths.iter().any(|name| contains(text, name));
+        if leaks(ir.text())
+            || leaks(&pass.output.stderr)
+            || !self.displaced().iter().all(|order| ir.keeps(order, cc1.drops_unused()))
         {
             return None;
         }
 
         // Clang lists the preamble's files before the source, and in another order.
-        let start = pass.prerequisites.iter().position(|name| headers::is_source(name, line))?;
-        let count = pass.files.iter().position(|file| is_same(file, &line.source))?;
+        let start = pass.prerequisites.iter().position(|name| headers::is_source(name, cc1))?;
+        let count = pass.files.iter().position(|file| is_same(file, &cc1.source))?;
         let earlier = HashSet::<PathBuf>::from_iter(pass.files.drain(..count));
         pass.files.retain(|file| !earlier.contains(file) && !file.ends_with(HEADER_NAME));
         let (source, later) = pass.prerequisites[start..].split_first()?;

@@ -1,4 +1,4 @@
-//! What this process's name and its first words say about the compiler that is meant.
+//! What this process's name and its first arguments say about the compiler that is meant.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -29,7 +29,7 @@ const ARCHITECTURES: [&str; 16] = [
 ];
 
 /// The command line, as the compiler would get it.
-pub(crate) struct Words {
+pub(crate) struct Argv {
     /// The name of the compiler that is meant: the launched one's, or else our own.
     name: String,
     /// Other launchers between us and the compiler. They get only commands without offloading.
@@ -39,22 +39,19 @@ pub(crate) struct Words {
     pub(crate) arguments: Vec<OsString>,
 }
 
-impl Words {
+impl Argv {
     /// Reads a program's name and its arguments.
-    pub(crate) fn new(
-        words: impl IntoIterator<Item = OsString>,
-        environment: &Environment,
-    ) -> Self {
-        let mut words = words.into_iter().peekable();
-        let own_name = file_name(&words.next().unwrap_or_default());
-        let launches = |word: &OsString| is_launcher(word) && environment.has_program(word);
-        let launchers = std::iter::from_fn(|| words.next_if(launches)).collect();
-        let launched = words.next_if(|word| is_compiler(word, environment));
-        let name = launched.as_ref().map_or(own_name, |word| file_name(word));
+    pub(crate) fn new(args: impl IntoIterator<Item = OsString>, environment: &Environment) -> Self {
+        let mut args = args.into_iter().peekable();
+        let own_name = file_name(&args.next().unwrap_or_default());
+        let launches = |arg: &OsString| is_launcher(arg) && environment.has_program(arg);
+        let launchers = std::iter::from_fn(|| args.next_if(launches)).collect();
+        let launched = args.next_if(|arg| is_compiler(arg, environment));
+        let name = launched.as_ref().map_or(own_name, |arg| file_name(arg));
         // A link to us that is named like a compiler means no compiler in particular.
-        let launched = (launched.filter(|word| environment.has_other_program(word)))
+        let launched = (launched.filter(|arg| environment.has_other_program(arg)))
             .or_else(|| masked(&name, environment));
-        Self { name, launchers, launched, arguments: words.collect() }
+        Self { name, launchers, launched, arguments: args.collect() }
     }
 
     pub(crate) fn personality(&self) -> Personality {
@@ -128,19 +125,19 @@ fn split_name(name: &str) -> Option<(&str, Option<&'static str>)> {
 }
 
 /// Tells `clang++-19` and `/usr/bin/cc` from `main.cc` and `libclang.so`.
-fn is_compiler_name(word: &OsStr) -> bool {
-    split_name(&file_name(word)).is_some_and(|(prefix, _)| !prefix.contains('.'))
+fn is_compiler_name(arg: &OsStr) -> bool {
+    split_name(&file_name(arg)).is_some_and(|(prefix, _)| !prefix.contains('.'))
 }
 
-/// A site's wrapper may have any name, so a first word that can be no input counts too.
-fn is_compiler(word: &OsStr, environment: &Environment) -> bool {
-    let path = Path::new(word);
-    let may_be_wrapper = !word.as_encoded_bytes().starts_with(b"-")
+/// A site's wrapper may have any name, so a first argument that can be no input counts too.
+fn is_compiler(arg: &OsStr, environment: &Environment) -> bool {
+    let path = Path::new(arg);
+    let may_be_wrapper = !arg.as_encoded_bytes().starts_with(b"-")
         && path
             .extension()
             .is_none_or(|it| ["bash", "bin", "pl", "py", "sh"].map(OsStr::new).contains(&it))
         && (!path.is_file() || is_runnable(path));
-    (is_compiler_name(word) || may_be_wrapper) && environment.has_program(word)
+    (is_compiler_name(arg) || may_be_wrapper) && environment.has_program(arg)
 }
 
 /// On some file systems every file is executable, so this goes by the content.
@@ -185,7 +182,7 @@ mod tests {
             ("our-site-clang", ""),
         ] {
             let machine = Environment::default();
-            let options = Words::new([name.into()], &machine).implied_options(&machine);
+            let options = Argv::new([name.into()], &machine).implied_options(&machine);
             assert_eq!(options.join(" ".as_ref()), implied, "for {name}");
         }
     }
