@@ -36,7 +36,7 @@ pub struct Stubs<'a> {
     prefix: Vec<u8>,
     substitution: Substitution,
     /// The linker's arguments.
-    pub words: Vec<OsString>,
+    pub arguments: Vec<OsString>,
 }
 
 impl<'a> Stubs<'a> {
@@ -74,7 +74,7 @@ impl<'a> Stubs<'a> {
         let is_partial = arguments.iter().any(|it| it == "-r" || it == "--relocatable");
         arguments.extend((!is_partial).then(|| "--strip-debug".into()));
         arguments.extend(FLAGS.map(OsString::from));
-        Ok(Self { suspects, prefix, substitution, words: arguments })
+        Ok(Self { suspects, prefix, substitution, arguments })
     }
 
     /// Replaces the stubs' names in the linker's message with those of the user's files.

@@ -81,7 +81,7 @@ fn folders_that_cannot_be_written(t: &Scratch) {
         .refused(&["'absent/k': No such file or directory (os error 2)\n"]);
     let failing = compile().args("-include absent.h --offload-trace=absent/k").fails().stderr;
     assert_has(&failing, &["compiling 'kernel.hip' for gfx906 failed"]);
-    compile().env("TMPDIR", "absent").refused(&["temporary folder in 'absent'", "TMPDIR"]);
+    compile().env("TMPDIR", "absent").refused(&["temporary directory in 'absent'", "TMPDIR"]);
 }
 
 fn no_output_overwrites_an_input(t: &Scratch) {

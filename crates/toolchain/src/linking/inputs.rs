@@ -103,7 +103,7 @@ impl Stage<'_> {
         let (program, last) =
             ([self.host.program.clone().into()], ["-o".into(), output.clone().into()]);
         let end =
-            self.driver.ask(Role::TrialLink, &[&program[..], &stubs.words, &last].concat())?;
+            self.driver.ask(Role::TrialLink, &[&program[..], &stubs.arguments, &last].concat())?;
         if !end.status.success() {
             let said = stubs.explain(String::from_utf8_lossy(&end.stderr).trim_end());
             let said = if said.is_empty() {
