@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use wait4::Wait4;
 use xtask::process::{read, run as run_command};
 use xtask::sdk::{CUDA, Kit, LLVM_19, LLVM_22, Sdk};
-use xtask::workspace::{cargo, copy_sources, release_dir, root};
+use xtask::workspace::{cargo, copy_sources, root, target_dir};
 
 pub(crate) const KITS: &[&Kit] = &[&LLVM_19, &LLVM_22, &CUDA];
 
@@ -63,7 +63,7 @@ pub(crate) fn names() -> [&'static str; 6] {
 
 /// Gives each target, or the one that is `chosen`, that much of a processor's time.
 pub(crate) fn run(sdk: &Sdk, chosen: Option<&str>, time: Duration) -> Result<()> {
-    let folder = release_dir()?.with_file_name("fuzz");
+    let folder = target_dir()?.join("fuzz");
     // This does nothing if that version is there.
     let install = format!("install cargo-fuzz --locked --version {CARGO_FUZZ_VERSION} --root");
     run_command(cargo(&install).arg(&folder))?;

@@ -7,6 +7,12 @@ pub mod sdk;
 pub mod servers;
 pub mod workspace;
 
+/// This variable names the folder of the binaries that the end-to-end cases test.
+pub const BINARIES: &str = "E2E_BINARIES";
+
+/// This variable names a file in which the end-to-end cases' times are listed.
+pub const TIMES: &str = "E2E_TIMES";
+
 /// When this variable is set, an end-to-end case fails where it would be skipped.
 pub const DENY_SKIPS: &str = "E2E_DENY_SKIPS";
 

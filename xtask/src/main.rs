@@ -1,6 +1,7 @@
 //! `cargo xtask`: set-up, demo, checks and benchmarks.
 
 mod bench;
+mod compat;
 mod demo;
 mod dist;
 mod fuzz;
@@ -15,10 +16,13 @@ use anyhow::Result;
 use clap::Parser;
 use xtask::process::run;
 use xtask::sdk::{SHELLS, Sdk, libraries};
-use xtask::workspace::{build_release, cargo, root};
+use xtask::workspace::{build, build_release, cargo, root, target_dir};
 
 /// The start of the names of the cases that need the large libraries.
 const LARGE_CASES: &str = "dump::large::";
+
+/// The profile that is quick to build again after an edit.
+const QUICK_PROFILE: &str = "e2e";
 
 const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "tests/gpu/run"];
 
@@ -38,6 +42,8 @@ enum Task {
     Demo,
     /// Set up, then check the format, the lints, the tests, and the end-to-end cases with no skip
     Ci,
+    /// Check that the crates' Rust interfaces still hold all that the first release's did
+    Compat,
     /// Run the end-to-end cases against the kits that are installed
     E2e {
         /// Run only the cases whose names contain this
@@ -107,10 +113,11 @@ fn main() -> Result<()> {
             run(Command::new(shellcheck).args(SHELL_SCRIPTS).current_dir(root()))?;
             run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
             run(&mut cargo("test --workspace"))?;
-            run(e2e()?.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
+            run(e2e("release")?.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
         }
-        Task::E2e { filter } => run(e2e()?.args(filter)),
-        Task::Matrix => run(e2e()?.arg("matrix::").env(xtask::WHOLE_MATRIX, "1")),
+        Task::Compat => compat::run(&sdk),
+        Task::E2e { filter } => run(e2e(QUICK_PROFILE)?.args(filter)),
+        Task::Matrix => run(e2e(QUICK_PROFILE)?.arg("matrix::").env(xtask::WHOLE_MATRIX, "1")),
         Task::Real(choice) => {
             sdk.set_up_only(xtask::real::KITS)?;
             real_report::run(&sdk, &build_release()?, &choice)
@@ -133,7 +140,9 @@ fn main() -> Result<()> {
 }
 
 /// Builds what the cases test, and returns the command that runs them.
-fn e2e() -> Result<Command> {
-    build_release()?;
-    Ok(cargo("run --quiet --package e2e --"))
+fn e2e(profile: &str) -> Result<Command> {
+    let mut cases = cargo("run --quiet --package e2e --");
+    cases.env(xtask::BINARIES, build(profile)?);
+    cases.env(xtask::TIMES, target_dir()?.join("e2e-times.tsv"));
+    Ok(cases)
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::process::run;
+use crate::process::{read, run};
 use crate::sdk::joined;
 
 /// The folder of the top-level `Cargo.toml`.
@@ -17,29 +17,59 @@ pub fn root() -> PathBuf {
 pub fn cargo(args: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.args(args.split(' ')).current_dir(root());
+    // `cargo run` sets these for us. ring's build script watches them, so passing them on would
+    // rebuild it, and most of our crates, whenever cargo was last started in another way.
+    for (name, _) in std::env::vars_os() {
+        let is_in = |group: &&str| name.as_encoded_bytes().starts_with(group.as_bytes());
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(is_in) {
+            command.env_remove(name);
+        }
+    }
     command
 }
 
 /// The commit of the first release.
-const FIRST_RELEASE: &str = "396a1b6";
+pub const RELEASED_COMMIT: &str = "396a1b6";
 
 /// Installs these packages of the first release into `prefix`, from this checkout's history.
 pub fn install_first_release(packages: &str, prefix: &Path) -> Command {
-    let mut install = cargo(&format!("install --locked --rev {FIRST_RELEASE} {packages}"));
+    let mut install = cargo(&format!("install --locked --rev {RELEASED_COMMIT} {packages}"));
     install.arg(joined("--git=file://", &root())).arg(joined("--root=", prefix));
     install
 }
 
-/// The folder of the release binaries, in the target folder that holds the running program.
-pub fn release_dir() -> Result<PathBuf> {
+/// Writes the files of a commit of this checkout into `destination`, with the commit's time.
+pub fn unpack_commit(commit: &str, destination: &Path) -> Result<()> {
+    std::fs::create_dir_all(destination)?;
+    let archive = tempfile::NamedTempFile::new()?;
+    let mut git = Command::new("git");
+    read(git.args(["archive", commit, "--output"]).arg(archive.path()).current_dir(root()))
+        .context("cannot read the history; if the clone is shallow, run `git fetch --unshallow`")?;
+    let mut tar = Command::new("tar");
+    read(tar.args(["--extract", "--file"]).arg(archive.path()).current_dir(destination))?;
+    Ok(())
+}
+
+/// Cargo's target folder, which holds the running program.
+pub fn target_dir() -> Result<PathBuf> {
     let program = std::env::current_exe()?;
-    Ok(program.ancestors().nth(2).context("not run from a target folder")?.join("release"))
+    Ok(program.ancestors().nth(2).context("not run from a target folder")?.to_owned())
+}
+
+/// The folder of the release binaries.
+pub fn release_dir() -> Result<PathBuf> {
+    Ok(target_dir()?.join("release"))
+}
+
+/// Builds the binaries with one of cargo's profiles other than `dev`, and returns their folder.
+pub fn build(profile: &str) -> Result<PathBuf> {
+    run(cargo("build --profile").arg(profile))?;
+    Ok(target_dir()?.join(profile))
 }
 
 /// Builds the release binaries and returns their folder.
 pub fn build_release() -> Result<PathBuf> {
-    run(&mut cargo("build --release"))?;
-    release_dir()
+    build("release")
 }
 
 /// Copies the files of a folder under `tests/` into `destination`.
