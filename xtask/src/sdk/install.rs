@@ -8,7 +8,9 @@ use anyhow::{Context, Result};
 
 use super::apt::Apt;
 use super::kits::Source;
-use super::{CUDA, KOKKOS, Kit, SID, Sdk, conda, crates, kokkos, relocate, remove_tree, sid};
+use super::{
+    CUDA, KOKKOS, Kit, SID, Sdk, conda, crates, history, kokkos, relocate, remove_tree, sid,
+};
 
 /// Starts each apt when it is first needed, since fetching its lists takes a while.
 pub(super) struct Apts {
@@ -94,6 +96,10 @@ impl Sdk {
                 for package in kit.packages {
                     crates::unpack(package, paths, &prefix)?;
                 }
+            }
+            Source::History { commit } => {
+                start("from this checkout's history")?;
+                history::build(commit, kit.packages, &prefix)?;
             }
         }
         match *kit {

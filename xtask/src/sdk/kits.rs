@@ -1,5 +1,7 @@
 //! The table of kits.
 
+use crate::workspace::RELEASED_COMMIT;
+
 /// A set of real tools, installed into a prefix of its own.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Kit {
@@ -33,6 +35,8 @@ pub(super) enum Source {
     SidPackages,
     /// Files and folders of a crate.
     Crate { licence: &'static str, paths: &'static [&'static str] },
+    /// This project's programs, built from a commit of the checkout's history.
+    History { commit: &'static str },
 }
 
 impl Kit {
@@ -245,7 +249,20 @@ pub const GGML: Kit = Kit {
 pub const KOKKOS: Kit =
     Kit { name: "kokkos", source: Source::SidPackages, packages: &["libkokkos-dev"] };
 
-pub(super) const KITS: [&Kit; 18] = [
+/// The programs of our first release, whose files, flags and JSON must go on working.
+pub const FIRST_RELEASE: Kit = Kit {
+    name: "first-release",
+    source: Source::History { commit: RELEASED_COMMIT },
+    packages: &[
+        "offload-cc",
+        "offload-dump",
+        "offload-cache",
+        "offload-bundler",
+        "offload-packager",
+    ],
+};
+
+pub(super) const KITS: [&Kit; 19] = [
     &LLVM_19,
     &LLVM_22,
     &HIP,
@@ -264,4 +281,5 @@ pub(super) const KITS: [&Kit; 18] = [
     &FLANG,
     &GGML,
     &KOKKOS,
+    &FIRST_RELEASE,
 ];

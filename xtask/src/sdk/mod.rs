@@ -5,6 +5,7 @@ mod conda;
 mod corpus;
 mod crates;
 mod deb;
+mod history;
 mod install;
 mod kits;
 mod kokkos;
@@ -21,8 +22,8 @@ use anyhow::{Context, Result};
 
 use install::Apts;
 pub use kits::{
-    AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DPCPP, FLANG, GGML, HIP, KOKKOS, Kit, LLVM_19, LLVM_21,
-    LLVM_22, LLVM_23, OCLOC, ROCM_DEVICE_LIBS, SERVERS, SHELLS, SID, TOOLS,
+    AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DPCPP, FIRST_RELEASE, FLANG, GGML, HIP, KOKKOS, Kit,
+    LLVM_19, LLVM_21, LLVM_22, LLVM_23, OCLOC, ROCM_DEVICE_LIBS, SERVERS, SHELLS, SID, TOOLS,
 };
 use kits::{KITS, Source};
 
