@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use xtask::workspace::{release_dir, root};
+use xtask::workspace::root;
 
-use crate::harness::{Scratch, assert_has, cases};
+use crate::harness::{Scratch, assert_has, binaries_dir, cases};
 
 cases! {
     the_readmes_examples_run: [LLVM_19, HIP, CUDA];
@@ -38,7 +38,7 @@ fn run_examples(t: &Scratch, page: &Path) -> usize {
 
 /// Runs `[NAME=VALUE]... PROGRAM [ARG]...`, with our programs on `PATH`.
 fn run_line(t: &Scratch, line: &str) -> String {
-    let path = std::env::join_paths([release_dir().unwrap(), "/usr/bin".into()]).unwrap();
+    let path = std::env::join_paths([binaries_dir(), "/usr/bin".into()]).unwrap();
     let output = t.run("/usr/bin/env").args(line).env("PATH", path).ok();
     output.stdout + &output.stderr
 }

@@ -23,9 +23,11 @@ mod phases;
 mod pool;
 mod processors;
 mod real;
+mod released;
 mod remote;
 mod signals;
 mod sizes;
+mod supervision;
 mod sycl;
 mod tools;
 
@@ -47,6 +49,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         parallel::CASES,
         pool::CASES,
         signals::CASES,
+        supervision::CASES,
         faults::CASES,
         sizes::CASES,
         odd_files::CASES,
@@ -63,6 +66,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         .chain(remote::TOPICS)
         .chain(single_files)
         .chain(linking::TOPICS)
+        .chain(released::TOPICS)
         .chain(limits::TOPICS)
         .chain(dump::TOPICS)
         .flatten()

@@ -3,9 +3,8 @@
 use anyhow::Result;
 use xtask::process::read;
 use xtask::real::{self, Build, Pair, Site, Verdict, Way};
-use xtask::workspace::release_dir;
 
-use crate::harness::{Scratch, assert_has, cases, images};
+use crate::harness::{Scratch, assert_has, binaries_dir, cases, images};
 
 cases! {
     ggml_takes_us_as_its_compiler: [LLVM_21, GGML];
@@ -26,7 +25,7 @@ fn kokkos_gets_clangs_images(t: &Scratch) {
 }
 
 fn at_a_site(t: &Scratch, body: impl FnOnce(&Site) -> Result<()>) {
-    let site = Site::new(&t.sdk, &release_dir().unwrap(), &t.path("site")).unwrap();
+    let site = Site::new(&t.sdk, &binaries_dir(), &t.path("site")).unwrap();
     body(&site).unwrap_or_else(|error| panic!("{error:#}"));
     // Had clang done the work alone, the images would be equal too.
     assert!(!t.files_below("site/cache").is_empty(), "our driver cached nothing");

@@ -3,10 +3,8 @@
 
 use std::os::unix::fs::symlink;
 
-use xtask::workspace::release_dir;
-
 use super::{BARE_TWO, OMP_CPU, run_on_device};
-use crate::harness::{Cmd, Scratch, assert_has, cases, images};
+use crate::harness::{Cmd, Scratch, assert_has, binaries_dir, cases, images};
 
 cases! {
     bundles_of_every_type_are_identical: [LLVM_19] [LLVM_22];
@@ -284,7 +282,7 @@ fn clang_builds_with_our_tools(t: &Scratch) {
         ("clang-offload-packager", "offload-packager"),
         ("llvm-offload-binary", "offload-packager"),
     ] {
-        symlink(release_dir().unwrap().join(ours), t.path("bin").join(name)).unwrap();
+        symlink(binaries_dir().join(ours), t.path("bin").join(name)).unwrap();
     }
     let with_our_tools = |args: &str| {
         assert_has(&t.clang(args).args("-B./bin -v").ok().stderr, &["./bin/"]);

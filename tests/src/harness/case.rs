@@ -1,12 +1,17 @@
 //! Declaring cases, and running or skipping them.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
 
+use anyhow::Result;
 use libtest_mimic::{Completion, Failed, Trial};
 use xtask::sdk::libraries::{LARGE, Library};
 use xtask::sdk::{Kit, Sdk};
 
 use super::Scratch;
+use super::supervisor::{Outcome, Supervisor, run_assigned};
 
 pub(crate) struct Case {
     pub(crate) path: &'static str,
@@ -32,13 +37,23 @@ macro_rules! cases {
 pub(crate) use cases;
 
 impl Case {
-    pub(crate) fn trial(&'static self, sdk: Sdk) -> Trial {
+    pub(crate) fn name(&self) -> String {
         let path = self.path.trim_start_matches("e2e::cases::");
         let compiler = self.kits.first().map(|kit| kit.name);
         let library = self.libraries.first().map(|library| library.name);
-        let name =
-            [Some(path), compiler, library].into_iter().flatten().collect::<Vec<_>>().join("::");
-        Trial::ignorable_test(name, move || self.run(sdk))
+        [Some(path), compiler, library].into_iter().flatten().collect::<Vec<_>>().join("::")
+    }
+
+    pub(crate) fn trial(&'static self, sdk: Sdk, supervisor: Arc<Supervisor>) -> Trial {
+        Trial::ignorable_test(self.name(), move || {
+            if let Some(reason) = self.reason_to_skip(&sdk) {
+                return skipped(&reason);
+            }
+            match supervisor.run(&self.name())? {
+                Outcome::Passed => Ok(Completion::Completed),
+                Outcome::Skipped(reason) => skipped(&reason),
+            }
+        })
     }
 
     fn reason_to_skip(&self, sdk: &Sdk) -> Option<String> {
@@ -50,23 +65,19 @@ impl Case {
         Some(format!("{} is missing; `cargo xtask corpus{flag}` fetches it", library.name))
     }
 
-    fn run(&self, sdk: Sdk) -> Result<Completion, Failed> {
-        if let Some(reason) = self.reason_to_skip(&sdk) {
-            return skipped(&reason);
-        }
-
-        let scratch = Scratch::new(sdk, self.kits, self.libraries)?;
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-            (self.body)(&scratch);
-            scratch.assert_no_temporaries();
-        }));
-        outcome.map(|()| Completion::Completed).or_else(|payload| {
-            if let Some(Skip(reason)) = payload.downcast_ref() {
-                return skipped(reason);
+    /// Runs it in the process and the directory that the supervisor has made for it.
+    pub(crate) fn run_here(&self, sdk: Sdk, directory: PathBuf) -> Result<ExitCode> {
+        let scratch = Scratch::new(sdk, self.kits, self.libraries, directory)?;
+        run_assigned(|| {
+            let ending = panic::catch_unwind(AssertUnwindSafe(|| {
+                (self.body)(&scratch);
+                scratch.assert_no_temporaries();
+            }));
+            match ending {
+                Ok(()) => Some(Outcome::Passed),
+                // Any other panic has printed its message.
+                Err(panic) => panic.downcast_ref().map(|&Skip(it)| Outcome::Skipped(it.into())),
             }
-            let message = payload.downcast_ref::<String>().map(String::as_str);
-            let message = message.or(payload.downcast_ref::<&str>().copied()).unwrap_or("panicked");
-            Err(format!("{}\n{message}", scratch.transcript()).into())
         })
     }
 }

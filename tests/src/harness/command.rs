@@ -1,4 +1,4 @@
-//! Running one command and judging how it ended.
+//! Running one command and judging how it ended. What is printed here is the case's transcript.
 
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
@@ -107,7 +107,7 @@ impl<'a> Cmd<'a> {
 
     /// Starts it as a shell starts a job, for a case that is to stop it.
     pub(crate) fn spawn(self) -> Child {
-        self.scratch.record(&format!("$ {} &\n", show(&self.command)));
+        eprintln!("$ {} &", show(&self.command));
         self.startable().process_group(0).spawn().unwrap()
     }
 
@@ -176,17 +176,16 @@ impl<'a> Cmd<'a> {
     }
 
     fn finish(self) -> (ExitStatus, Output) {
-        let scratch = self.scratch;
-        scratch.record(&format!("$ {}\n", show(&self.command)));
+        eprintln!("$ {}", show(&self.command));
         let output =
             self.startable().output().unwrap_or_else(|error| panic!("cannot start: {error}"));
         let [stdout, stderr] = [&output.stdout, &output.stderr]
             .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         for text in [&stdout].into_iter().filter(|text| !text.contains('\0')).chain([&stderr]) {
             let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_CHARS));
-            scratch.record(shown);
+            eprint!("{shown}");
             if !rest.is_empty() {
-                scratch.record(&format!("[{} more bytes]\n", rest.len()));
+                eprintln!("[{} more bytes]", rest.len());
             }
         }
         (output.status, Output { stdout, stderr, bytes: output.stdout })

@@ -1,6 +1,5 @@
 //! A case's own folder and environment, and the programs that it can run there.
 
-use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -8,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use tempfile::TempDir;
 use walkdir::WalkDir;
 use xtask::sdk::libraries::Library;
-use xtask::sdk::{CACHES, CMAKE, CUDA, DPCPP, FLANG, HIP, Kit, SID, Sdk, TOOLS, joined};
+use xtask::sdk::{
+    CACHES, CMAKE, CUDA, DPCPP, FIRST_RELEASE, FLANG, HIP, Kit, SID, Sdk, TOOLS, joined,
+};
 use xtask::workspace::{copy_sources, release_dir};
 
 use super::Cmd;
@@ -24,8 +24,7 @@ pub(crate) struct Scratch {
     pub(crate) sdk: Sdk,
     kits: &'static [&'static Kit],
     libraries: &'static [&'static Library],
-    root: TempDir,
-    transcript: RefCell<String>,
+    root: PathBuf,
 }
 
 impl Scratch {
@@ -33,18 +32,18 @@ impl Scratch {
         sdk: Sdk,
         kits: &'static [&'static Kit],
         libraries: &'static [&'static Library],
+        root: PathBuf,
     ) -> Result<Self> {
-        let root = tempfile::tempdir()?;
         for folder in ["work", "tmp", "home"] {
-            fs::create_dir(root.path().join(folder))?;
+            fs::create_dir(root.join(folder))?;
         }
         for folder in ["samples", "sources"] {
-            copy_sources(folder, &root.path().join("work"))?;
+            copy_sources(folder, &root.join("work"))?;
         }
         for library in libraries {
-            symlink(sdk.library(library), root.path().join("work").join(library.name))?;
+            symlink(sdk.library(library), root.join("work").join(library.name))?;
         }
-        Ok(Self { sdk, kits, libraries, root, transcript: RefCell::default() })
+        Ok(Self { sdk, kits, libraries, root })
     }
 
     /// `offload-cc`, driving the case's compiler. It finds the other kits by itself.
@@ -55,6 +54,11 @@ impl Scratch {
     /// The same for `offload-c++`.
     pub(crate) fn cxx(&self, args: impl AsRef<str>) -> Cmd<'_> {
         self.driver("offload-c++", "clang++").args(args)
+    }
+
+    /// The first release's `offload-cc`, driving the case's compiler.
+    pub(crate) fn released_cc(&self, args: impl AsRef<str>) -> Cmd<'_> {
+        self.tool(&FIRST_RELEASE, "offload-cc").arg(self.compiler_flag("clang")).args(args)
     }
 
     /// The oracle: the case's own `clang`, told where the case's kits are.
@@ -69,7 +73,7 @@ impl Scratch {
 
     /// One of our binaries, told nothing.
     pub(crate) fn ours(&self, line: impl AsRef<str>) -> Cmd<'_> {
-        self.command_in(&release_dir().unwrap(), line.as_ref())
+        self.command_in(&binaries_dir(), line.as_ref())
     }
 
     /// A tool that comes with the case's compiler.
@@ -127,7 +131,7 @@ impl Scratch {
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.root.path().join("work").join(name)
+        self.root.join("work").join(name)
     }
 
     /// Writes a file, and makes its folder.
@@ -176,19 +180,10 @@ impl Scratch {
 
     #[track_caller]
     pub(crate) fn assert_no_temporaries(&self) {
-        let mut left = names_in(&self.root.path().join("tmp"));
+        let mut left = names_in(&self.root.join("tmp"));
         // A program that runs on the CPU device leaves these, with the runtime of LLVM 23.
         left.retain(|name| !name.starts_with("tmpfile-"));
         assert!(left.is_empty(), "temporaries were left behind: {left:?}");
-    }
-
-    pub(super) fn record(&self, text: &str) {
-        self.transcript.borrow_mut().push_str(text);
-    }
-
-    /// The commands that were run, with their output.
-    pub(super) fn transcript(&self) -> String {
-        self.transcript.take()
     }
 
     /// The command that runs its arguments in the case's tree, if it has one.
@@ -202,12 +197,16 @@ impl Scratch {
     }
 
     fn driver(&self, name: &str, clang: &str) -> Cmd<'_> {
-        self.ours(name).arg(joined("--offload-clang=", &self.compiler_dir().join(clang)))
+        self.ours(name).arg(self.compiler_flag(clang))
+    }
+
+    fn compiler_flag(&self, clang: &str) -> OsString {
+        joined("--offload-clang=", &self.compiler_dir().join(clang))
     }
 
     fn oracle(&self, name: &str) -> Cmd<'_> {
         // Clang leaves temporaries of its own behind, which are not ours to answer for.
-        let mut clang = self.llvm(name).env("TMPDIR", self.root.path().join("home"));
+        let mut clang = self.llvm(name).env("TMPDIR", self.root.join("home"));
         if *self.kits[0] != DPCPP {
             // Debian's clang finds its OpenMP device runtimes in no other way.
             clang = clang.env("LIBRARY_PATH", self.sdk.lib_dir(self.kits[0]));
@@ -225,12 +224,12 @@ impl Scratch {
         command
             .current_dir(self.path(""))
             .env_clear()
-            .env("HOME", self.root.path().join("home"))
-            .env("TMPDIR", self.root.path().join("tmp"))
+            .env("HOME", self.root.join("home"))
+            .env("TMPDIR", self.root.join("tmp"))
             .env("OFFLOAD_STRICT", "1");
         if self.is_in_sid() {
             // The driver must do without the kits for Debian 12, as it does on a user's machine.
-            command.env("PATH", "/usr/bin").env("OFFLOAD_SDK_DIR", self.root.path().join("no-sdk"));
+            command.env("PATH", "/usr/bin").env("OFFLOAD_SDK_DIR", self.root.join("no-sdk"));
             if self.kits.contains(&&CUDA) {
                 command.env("CUDA_PATH", self.sdk.cuda_toolkit());
             }
@@ -241,6 +240,11 @@ impl Scratch {
         }
         Cmd::new(self, command).args(args)
     }
+}
+
+/// The folder of the binaries under test.
+pub(crate) fn binaries_dir() -> PathBuf {
+    std::env::var_os(xtask::BINARIES).map_or_else(|| release_dir().unwrap(), PathBuf::from)
 }
 
 fn names_in(folder: &Path) -> Vec<String> {

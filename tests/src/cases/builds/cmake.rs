@@ -2,9 +2,8 @@
 //! compiler, and make has it as a launcher.
 
 use xtask::sdk::{CMAKE, HIP, joined};
-use xtask::workspace::release_dir;
 
-use crate::harness::{Cmd, Scratch, assert_has, assert_lacks, cases};
+use crate::harness::{Cmd, Scratch, assert_has, assert_lacks, binaries_dir, cases};
 
 cases! {
     sycl_with_ninja: [DPCPP, CMAKE, TOOLS];
@@ -176,7 +175,7 @@ impl Model {
 
     fn configure<'a>(&self, t: &'a Scratch, generator: Generator) -> Cmd<'a> {
         let variable = |name| format!("-DCMAKE_{}_{name}=", self.language);
-        let ours = release_dir().unwrap();
+        let ours = binaries_dir();
         let configure = cmake(t, "-S project -B build");
         let configure = match generator {
             Generator::Ninja => configure

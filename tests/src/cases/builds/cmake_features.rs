@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use xtask::sdk::joined;
-use xtask::workspace::release_dir;
 
-use crate::harness::{Scratch, assert_has, assert_lacks, cases};
+use crate::harness::{Scratch, assert_has, assert_lacks, binaries_dir, cases};
 
 cases! {
     as_the_compiler: [LLVM_21, HIP, CUDA];
@@ -95,14 +94,14 @@ fn setting(language: &str, name: &str, program: &Path) -> std::ffi::OsString {
 fn as_the_compiler(t: &Scratch) {
     build_and_check(t, |language| {
         let name = if language == "C" { "offload-cc" } else { "offload-c++" };
-        vec![setting(language, "COMPILER", &release_dir().unwrap().join(name))]
+        vec![setting(language, "COMPILER", &binaries_dir().join(name))]
     });
 }
 
 fn as_a_launcher(t: &Scratch) {
     build_and_check(t, |language| {
         let clang = t.compiler_dir().join(if language == "C" { "clang" } else { "clang++" });
-        let ours = release_dir().unwrap().join("offload-cc");
+        let ours = binaries_dir().join("offload-cc");
         vec![setting(language, "COMPILER", &clang), setting(language, "COMPILER_LAUNCHER", &ours)]
     });
 }

@@ -2,10 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
-use xtask::workspace::release_dir;
-
 use crate::cases::assert_saxpy_starts;
-use crate::harness::{Scratch, assert_has, cases, images};
+use crate::harness::{Scratch, assert_has, binaries_dir, cases, images};
 
 cases! {
     any_file_name_is_cached_and_equals_hipccs: [LLVM_21, HIP];
@@ -42,7 +40,7 @@ fn a_makefile_builds_a_program(t: &Scratch) {
     let rules =
         "a.out: main.o\n\t$(HIPCC) $(FLAGS) $^\nmain.o: main.cpp\n\t$(HIPCC) $(FLAGS) -c $<\n";
     t.write("Makefile", rules);
-    let hipcc = format!("HIPCC={} hipcc", release_dir().unwrap().join("offload-cc").display());
+    let hipcc = format!("HIPCC={} hipcc", binaries_dir().join("offload-cc").display());
     for flags in ["--offload-arch=gfx90a", "--offload-arch=gfx90a -fgpu-rdc"] {
         t.run("make --always-make").arg(&hipcc).arg(format!("FLAGS={flags}")).ok();
         assert_has(&t.ours("offload-dump --kernels a.out").ok().stdout, &["gfx90a", "saxpy"]);
@@ -68,7 +66,7 @@ fn other_links_and_odd_folders_do_no_harm(t: &Scratch) {
         std::fs::create_dir(t.path(folder)).unwrap();
     }
     symlink("/usr/bin/ccache", t.path("ccache/hipcc")).unwrap();
-    symlink(release_dir().unwrap().join("offload-cc"), t.path("ours/clang++")).unwrap();
+    symlink(binaries_dir().join("offload-cc"), t.path("ours/clang++")).unwrap();
     let path = std::env::join_paths([t.path("ccache"), "/usr/bin".into()]).unwrap();
     for (name, value) in
         [("PATH", path.into()), ("HIP_CLANG_PATH", t.path("ours")), ("TMPDIR", t.path("two words"))]
@@ -80,7 +78,7 @@ fn other_links_and_odd_folders_do_no_harm(t: &Scratch) {
 }
 
 fn a_link_named_hipcc(t: &Scratch) {
-    symlink(release_dir().unwrap().join("offload-cc"), t.path("hipcc")).unwrap();
+    symlink(binaries_dir().join("offload-cc"), t.path("hipcc")).unwrap();
     t.write("k.cpp", &t.text("kernel.hip"));
     let path = std::env::join_paths([t.path(""), "/usr/bin".into()]).unwrap();
     let compile = t.run("./hipcc --offload-explain -c k.cpp").args(TWO).env("PATH", path);

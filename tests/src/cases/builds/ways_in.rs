@@ -2,10 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
-use xtask::workspace::release_dir;
-
 use crate::cases::{BARE_TWO, OMP_CPU};
-use crate::harness::{Scratch, assert_has, cases, images};
+use crate::harness::{Scratch, assert_has, binaries_dir, cases, images};
 
 cases! {
     a_launcher_builds_the_same_object: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
@@ -24,7 +22,7 @@ fn a_launcher_builds_the_same_object(t: &Scratch) {
 
 fn a_link_named_clang_never_calls_itself(t: &Scratch) {
     for name in ["clang", "clang++"] {
-        symlink(release_dir().unwrap().join("offload-cc"), t.path(name)).unwrap();
+        symlink(binaries_dir().join("offload-cc"), t.path(name)).unwrap();
     }
     let path = std::env::join_paths([t.path(""), t.compiler_dir()]).unwrap();
     // Clang itself would refuse the job limit.

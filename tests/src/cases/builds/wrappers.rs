@@ -5,10 +5,9 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use xtask::sdk::{CACHES, LLVM_19, LLVM_22, SID};
-use xtask::workspace::release_dir;
 
 use crate::cases::{BARE, BARE_TWO};
-use crate::harness::{Cmd, Scratch, assert_has, cases, images};
+use crate::harness::{Cmd, Scratch, assert_has, binaries_dir, cases, images};
 
 cases! {
     ccache_in_any_order_sees_a_devices_header: [LLVM_19, CACHES] [LLVM_21, CACHES];
@@ -25,7 +24,7 @@ cases! {
 }
 
 fn ours() -> PathBuf {
-    release_dir().unwrap().join("offload-cc")
+    binaries_dir().join("offload-cc")
 }
 
 fn ccache_dir(t: &Scratch) -> PathBuf {
@@ -35,7 +34,7 @@ fn ccache_dir(t: &Scratch) -> PathBuf {
 /// Runs `line` with these folders first on PATH. A loop would end at the time limit.
 fn with_path<'a>(t: &'a Scratch, folders: &[&str], line: &str) -> Cmd<'a> {
     let mut path = Vec::from_iter(folders.iter().map(|folder| t.path(folder)));
-    path.extend([release_dir().unwrap(), t.compiler_dir(), ccache_dir(t), "/usr/bin".into()]);
+    path.extend([binaries_dir(), t.compiler_dir(), ccache_dir(t), "/usr/bin".into()]);
     let command = t.run("/usr/bin/timeout --kill-after=1 30").args(line);
     // Otherwise ccache leaves files as new as ours alone.
     let command = command.env("CCACHE_SLOPPINESS", "include_file_ctime,include_file_mtime");

@@ -18,18 +18,18 @@ cases! {
 }
 
 #[derive(Deserialize)]
-struct Statistics {
+pub(super) struct Statistics {
     folder: PathBuf,
     format: u32,
-    entries: usize,
-    bytes: u64,
+    pub(super) entries: usize,
+    pub(super) bytes: u64,
     limit: u64,
     hits: usize,
-    misses: usize,
+    pub(super) misses: usize,
     seconds_saved: f64,
 }
 
-fn statistics(t: &Scratch) -> Statistics {
+pub(super) fn statistics(t: &Scratch) -> Statistics {
     let command = t.ours("offload-cache stats --json").env("OFFLOAD_CACHE_SIZE", "500M");
     serde_json::from_str(&command.ok().stdout).unwrap()
 }

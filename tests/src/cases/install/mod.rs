@@ -8,7 +8,7 @@ use std::process::Command;
 
 use xtask::process::read;
 use xtask::sdk::{HIP, LLVM_19, joined};
-use xtask::workspace::{cargo, release_dir, root};
+use xtask::workspace::{cargo, root, target_dir};
 
 use super::OMP_CPU;
 use super::cache::compare::Build;
@@ -30,7 +30,7 @@ const ARCHIVE_BIN: &str = "prefix/bin";
 
 fn cargo_installs_from_git(t: &Scratch) {
     let debian = bare_debian(t, "../home/.cargo/bin");
-    let target = release_dir().unwrap().with_file_name("");
+    let target = target_dir().unwrap();
     // Under the same URL each time, cargo's new files replace those of the last run.
     let repository = target.join("install.git");
     let _ = fs::remove_dir_all(&repository);
@@ -76,7 +76,7 @@ fn the_archive_does_the_main_job(t: &Scratch) {
 fn bare_debian<'a>(t: &'a Scratch, bin: &str) -> Debian<'a> {
     let debian = Debian::with(t, &[&LLVM_19, &HIP], bin);
     // The target folder may be inside the checkout.
-    for folder in [t.sdk.root(), &release_dir().unwrap().with_file_name(""), &root()] {
+    for folder in [t.sdk.root(), &target_dir().unwrap(), &root()] {
         debian.hide(folder);
     }
     debian

@@ -11,12 +11,13 @@ mod openmp;
 mod outputs;
 mod promise;
 mod random;
+mod released;
 mod targets;
 
 use super::{BARE, OMP_CPU, run_on_device};
 use crate::harness::{Case, Cmd, Scratch, images, symbols};
 
-pub(super) const TOPICS: [&[Case]; 12] = [
+pub(super) const TOPICS: [&[Case]; 13] = [
     linkers::CASES,
     device_options::CASES,
     random::CASES,
@@ -27,6 +28,7 @@ pub(super) const TOPICS: [&[Case]; 12] = [
     hip::CASES,
     targets::CASES,
     promise::CASES,
+    released::CASES,
     bad_input::CASES,
     aarch64::CASES,
 ];

@@ -6,6 +6,7 @@ mod intel_gpus;
 mod libraries;
 mod options;
 mod phases;
+mod released;
 mod runtimes;
 mod upstream;
 mod vendors;
@@ -14,13 +15,14 @@ use super::packing::assert_packs_by_itself;
 use super::{AMD, NVIDIA};
 use crate::harness::{Case, Scratch, images};
 
-pub(super) const TOPICS: [&[Case]; 9] = [
+pub(super) const TOPICS: [&[Case]; 10] = [
     runtimes::CASES,
     cpu::CASES,
     vendors::CASES,
     libraries::CASES,
     options::CASES,
     intel_gpus::CASES,
+    released::CASES,
     upstream::CASES,
     phases::CASES,
     bad_input::CASES,
