@@ -24,5 +24,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let times = std::env::var_os(xtask::TIMES).map(PathBuf::from);
     let supervisor = Arc::new(Supervisor::new(times.as_deref())?);
     let trials = cases::all().map(|case| case.trial(sdk.clone(), supervisor.clone())).collect();
-    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+    let mut arguments = Arguments::from_args();
+    // One case more than there are cores keeps them busy while a case waits for a time-out.
+    arguments.test_threads.get_or_insert(std::thread::available_parallelism()?.get() + 1);
+    Ok(libtest_mimic::run(&arguments, trials).exit_code())
 }

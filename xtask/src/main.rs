@@ -1,30 +1,23 @@
 //! `cargo xtask`: set-up, demo, checks and benchmarks.
 
 mod bench;
+mod ci;
 mod compat;
 mod demo;
 mod dist;
+mod e2e;
 mod fuzz;
 mod gpu_kit;
 mod real_report;
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
 use xtask::process::run;
-use xtask::sdk::{SHELLS, Sdk, libraries};
-use xtask::workspace::{build, build_release, cargo, root, target_dir};
-
-/// The start of the names of the cases that need the large libraries.
-const LARGE_CASES: &str = "dump::large::";
-
-/// The profile that is quick to build again after an edit.
-const QUICK_PROFILE: &str = "e2e";
-
-const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "tests/gpu/run"];
+use xtask::sdk::{Sdk, libraries};
+use xtask::workspace::build_release;
 
 /// Set-up, demo, checks and benchmarks for offload-cc.
 #[derive(Parser)]
@@ -105,19 +98,10 @@ fn main() -> Result<()> {
             sdk.set_up_only(demo::KITS)?;
             demo::run(&sdk, &build_release()?)
         }
-        Task::Ci => {
-            sdk.set_up()?;
-            sdk.fetch(libraries::SMALL)?;
-            run(&mut cargo("fmt --all --check"))?;
-            let shellcheck = sdk.bin_dir(&SHELLS).join("shellcheck");
-            run(Command::new(shellcheck).args(SHELL_SCRIPTS).current_dir(root()))?;
-            run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
-            run(&mut cargo("test --workspace"))?;
-            run(e2e("release")?.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
-        }
+        Task::Ci => ci::run(&sdk),
         Task::Compat => compat::run(&sdk),
-        Task::E2e { filter } => run(e2e(QUICK_PROFILE)?.args(filter)),
-        Task::Matrix => run(e2e(QUICK_PROFILE)?.arg("matrix::").env(xtask::WHOLE_MATRIX, "1")),
+        Task::E2e { filter } => run(e2e::command()?.args(filter)),
+        Task::Matrix => run(e2e::command()?.arg("matrix::").env(xtask::WHOLE_MATRIX, "1")),
         Task::Real(choice) => {
             sdk.set_up_only(xtask::real::KITS)?;
             real_report::run(&sdk, &build_release()?, &choice)
@@ -137,12 +121,4 @@ fn main() -> Result<()> {
             gpu_kit::run(&sdk, &build_release()?, folder)
         }
     }
-}
-
-/// Builds what the cases test, and returns the command that runs them.
-fn e2e(profile: &str) -> Result<Command> {
-    let mut cases = cargo("run --quiet --package e2e --");
-    cases.env(xtask::BINARIES, build(profile)?);
-    cases.env(xtask::TIMES, target_dir()?.join("e2e-times.tsv"));
-    Ok(cases)
 }

@@ -1,0 +1,38 @@
+//! `cargo xtask ci`: every check that a change must pass.
+
+use std::process::Command;
+use std::thread;
+
+use anyhow::Result;
+use xtask::process::{read, run as run_command};
+use xtask::sdk::{SHELLS, Sdk, libraries};
+use xtask::workspace::{cargo, release_dir, root, target_dir};
+
+use crate::e2e;
+
+/// The start of the names of the cases that need the large libraries.
+const LARGE_CASES: &str = "dump::large::";
+
+const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "tests/gpu/run"];
+
+pub(crate) fn run(sdk: &Sdk) -> Result<()> {
+    sdk.set_up()?;
+    sdk.fetch(libraries::SMALL)?;
+    run_command(&mut cargo("fmt --all --check"))?;
+    let shellcheck = sdk.bin_dir(&SHELLS).join("shellcheck");
+    run_command(Command::new(shellcheck).args(SHELL_SCRIPTS).current_dir(root()))?;
+    run_command(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
+
+    // Alone, each of these two would leave a core idle for much of its time.
+    thread::scope(|scope| {
+        let release = scope.spawn(|| read(&mut cargo("build --release")));
+        // Built with the unit tests, the cases get the same features and so share their libraries.
+        run_command(&mut cargo("build --workspace --tests --bin e2e"))?;
+        run_command(&mut cargo("test --workspace"))?;
+        release.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })?;
+
+    let mut cases = Command::new(target_dir()?.join("debug/e2e"));
+    e2e::configure(&mut cases, &release_dir()?)?;
+    run_command(cases.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
+}
