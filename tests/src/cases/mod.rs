@@ -78,6 +78,14 @@ const NVIDIA: &str = "nvptx64-nvidia-cuda";
 /// OpenMP for the device that every machine has.
 const OMP_CPU: &str = "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu";
 
+/// The same for a link by the default linker. Without the last flag, GNU ld spends most of the link
+/// on libomptarget's own dependencies.
+const OMP_CPU_LINK: &str =
+    "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -Wl,--allow-shlib-undefined";
+
+/// CUDA without its headers, which take most of a small compile's time.
+const BARE_CUDA: &str = "-nocudainc -include bare_cuda.h";
+
 /// HIP without ROCm, for sources that include nothing.
 const BARE: &str = "-nogpuinc -nogpulib";
 

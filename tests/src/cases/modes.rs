@@ -1,6 +1,6 @@
 //! Clang's ordinary modes and flags, on offloading sources.
 
-use super::{BARE, BARE_TWO, OMP_CPU, run_on_device};
+use super::{BARE, BARE_TWO, OMP_CPU, OMP_CPU_LINK, run_on_device};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
@@ -77,7 +77,7 @@ fn openmp_assembly_and_bitcode_keep_device_code(t: &Scratch) {
     t.cc(OMP_CPU).args("-S main.c").ok();
     t.cc(OMP_CPU).args("-c -emit-llvm squares.c").ok();
     t.clang("-c main.s squares.bc").ok();
-    t.cc(OMP_CPU).args("main.o squares.o").ok();
+    t.cc(OMP_CPU_LINK).args("main.o squares.o").ok();
     assert_eq!(run_on_device(t), "device 385\n");
 }
 
@@ -141,7 +141,7 @@ fn save_temps_keeps_files_for_each_processor(t: &Scratch) {
     assert_has(&files.join(" "), &["gfx906", "gfx90a"]);
     assert_eq!(images::hip(&t.read("kernel.o")).len(), 2);
 
-    t.cc(OMP_CPU).args("-save-temps main.c squares.c").ok();
+    t.cc(OMP_CPU_LINK).args("-save-temps main.c squares.c").ok();
     assert_eq!(run_on_device(t), "device 385\n");
 }
 
@@ -177,7 +177,7 @@ fn the_depfile_has_the_headers_of_every_side(t: &Scratch) {
 
 fn standard_input_reaches_every_job(t: &Scratch) {
     t.cc(OMP_CPU).args("-x c -c - -o squares.o").input("squares.c").ok();
-    t.cc(OMP_CPU).args("main.c squares.o").ok();
+    t.cc(OMP_CPU_LINK).args("main.c squares.o").ok();
     assert_eq!(run_on_device(t), "device 385\n");
 }
 
@@ -205,7 +205,7 @@ fn device_linker_flags_reach_a_hip_compile(t: &Scratch) {
 fn any_file_name_works(t: &Scratch) {
     let name = "u,v $é=#'.c";
     t.write(name, &t.text("squares.c"));
-    t.cc(OMP_CPU).arg(name).arg("main.c").ok();
+    t.cc(OMP_CPU_LINK).arg(name).arg("main.c").ok();
     assert_eq!(run_on_device(t), "device 385\n");
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use xtask::sdk::{CUDA, joined};
 
+use crate::cases::BARE_CUDA;
 use crate::harness::images::{self, Images};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
@@ -45,16 +46,17 @@ fn cubins_and_ptx_equal_clangs(t: &Scratch) {
 }
 
 fn ptx_is_included_as_asked(t: &Scratch) {
+    t.write("idle.cu", "__global__ void idle() {}");
     for flags in [
         "",
         "--cuda-include-ptx=sm_90a",
         "--no-cuda-include-ptx=all",
         "--no-cuda-include-ptx=all --cuda-include-ptx=sm_80",
     ] {
-        let args = format!("{TWO} {flags} -c scale.cu");
+        let args = format!("{TWO} {BARE_CUDA} {flags} -c idle.cu");
         let [clangs, ours] = [t.clangxx(&args), t.cxx(&args)].map(|compile| {
             compile.ok();
-            extracted(t, "scale.o")
+            extracted(t, "idle.o")
         });
         assert_eq!(images::names(&ours), images::names(&clangs));
     }

@@ -1,6 +1,6 @@
 //! The host's instrumentation stays out of device code, unless clang supports it there.
 
-use crate::cases::{BARE, OMP_CPU, run_on_device};
+use crate::cases::{BARE, OMP_CPU, OMP_CPU_LINK, run_on_device};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
@@ -33,7 +33,7 @@ fn assert_only_the_host_has(t: &Scratch, name: &str) {
 
 fn the_cpu_device_runs_under_each_runtime(t: &Scratch) {
     for (flags, name) in RUNTIMES {
-        t.cc(OMP_CPU).args(flags).args("main.c squares.c").ok();
+        t.cc(OMP_CPU_LINK).args(flags).args("main.c squares.c").ok();
         assert_only_the_host_has(t, name);
         let run = t.run("./a.out").env("OMP_TARGET_OFFLOAD", "MANDATORY");
         let output = run.env("ASAN_OPTIONS", "detect_leaks=0").ok();
@@ -55,7 +55,7 @@ fn gcov_counts_the_host(t: &Scratch) {
 
 fn what_clang_supports_stays_clangs(t: &Scratch) {
     for flags in ["-fprofile-generate", "-fsanitize=undefined -fsanitize-trap=undefined", "-pg"] {
-        let [clangs, ours] = [t.clang(OMP_CPU), t.cc(OMP_CPU)].map(|build| {
+        let [clangs, ours] = [t.clang(OMP_CPU_LINK), t.cc(OMP_CPU_LINK)].map(|build| {
             build.args(flags).args("main.c squares.c").ok();
             images::openmp(&t.read("a.out"))
         });
@@ -66,7 +66,10 @@ fn what_clang_supports_stays_clangs(t: &Scratch) {
 fn gpu_code_calls_no_hook_of_the_host(t: &Scratch) {
     let hooks = [("-finstrument-functions", "__cyg_profile"), ("-fmemory-profile", "__memprof")];
     for (flags, name) in RUNTIMES.into_iter().chain(hooks) {
-        t.cc("-fopenmp --offload-arch=gfx90a -w main.c squares.c").args(flags).ok();
+        t.cc("-fopenmp --offload-arch=gfx90a -w main.c squares.c")
+            .arg("-Wl,--allow-shlib-undefined")
+            .args(flags)
+            .ok();
         assert_only_the_host_has(t, name);
         t.cc(BARE).args("-w -c kernel.hip").args(flags).ok();
         assert_lacks(
@@ -82,7 +85,7 @@ fn flags_that_depend_on_each_other(t: &Scratch) {
         "-fsanitize=address -fsanitize=pointer-compare -fsanitize-trap=undefined",
         "--coverage -fprofile-exclude-files=none -fprofile-filter-files=.",
     ] {
-        t.cc(OMP_CPU).args(flags).args("main.c squares.c").ok();
+        t.cc(OMP_CPU_LINK).args(flags).args("main.c squares.c").ok();
         let run = t.run("./a.out").env("OMP_TARGET_OFFLOAD", "MANDATORY");
         assert_eq!(run.env("ASAN_OPTIONS", "detect_leaks=0").ok().stdout, "device 385\n");
     }

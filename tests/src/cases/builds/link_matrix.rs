@@ -2,7 +2,7 @@
 
 use super::cuda;
 use super::matrix::{Axis, combinations};
-use crate::cases::{BARE, OMP_CPU};
+use crate::cases::{BARE, BARE_CUDA, OMP_CPU};
 use crate::harness::images::{self, Images};
 use crate::harness::{Scratch, cases};
 
@@ -35,12 +35,13 @@ fn openmp_for_nvidia(t: &Scratch) {
 }
 
 fn openmp_for_the_cpu(t: &Scratch) {
-    compare(t, OMP_CPU, &[], ["", "-lm"], openmp);
+    compare(t, OMP_CPU, &[], ["", "-lm -Wl,--allow-shlib-undefined"], openmp);
 }
 
 fn cuda(t: &Scratch) {
     let start = "--offload-new-driver -fgpu-rdc -fPIC --offload-arch=sm_80";
-    compare(t, start, &[], ["-x cuda", "--offload-link -shared"], |t| cuda::extracted(t, "out"));
+    let compile = format!("{BARE_CUDA} -x cuda");
+    compare(t, start, &[], [&compile, "--offload-link -shared"], |t| cuda::extracted(t, "out"));
 }
 
 fn compare_openmp(t: &Scratch, targets: Axis) {

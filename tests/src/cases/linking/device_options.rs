@@ -2,7 +2,7 @@
 
 use super::{LINKERS, assert_answers};
 use crate::cases::builds::assert_reserves_a_stack;
-use crate::cases::{AMD, BARE, OMP_CPU};
+use crate::cases::{AMD, BARE, BARE_CUDA, OMP_CPU};
 use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
@@ -88,7 +88,7 @@ fn save_temps_keeps_the_links_files(t: &Scratch) {
 
     let cuda =
         "-x cuda --offload-new-driver -fgpu-rdc -foffload-lto --offload-arch=sm_80 -fPIC -O2";
-    t.cc(cuda).args("-c heavy_caller.c heavy.c").ok();
+    t.cc(cuda).args(BARE_CUDA).args("-c heavy_caller.c heavy.c").ok();
     t.cc("-shared -save-temps heavy_caller.o heavy.o -o program").ok();
     assert_has(&t.text("program.nvptx64.sm_80.img.s"), &[".entry _Z4callPdi"]);
 }

@@ -6,6 +6,7 @@ use super::{
     BARE, HIP_KINDS, LLD, OMP_CPU, assert_answers, build_answer, link_openmp, write_region,
 };
 use super::{build_stand_in, compile_hip, compile_kernel, link_hip};
+use crate::cases::BARE_CUDA;
 use crate::harness::{Cmd, Scratch, assert_has, cases};
 
 cases! {
@@ -177,7 +178,7 @@ fn a_static_cuda_kernel_in_a_stripped_or_finished_object(t: &Scratch) {
     t.clang("-c idle.c").ok();
     write_static_ghost(t, "", "__CUDA_ARCH__");
     let ways = ["-O0", "-O2 -Xcuda-fatbinary --compress-all", "-O2 -fgpu-rdc --offload-new-driver"];
-    let compile = || t.cc("-w -fPIC --offload-arch=sm_80");
+    let compile = || t.cc(BARE_CUDA).args("-w -fPIC --offload-arch=sm_80");
     let link =
         || t.cc(LLD).args("idle.o -lcudart").arg(joined("-L", &t.sdk.cuda_toolkit().join("lib64")));
     assert_ghost_is_found(t, &ways, compile, link);
