@@ -6,10 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int statx(int folder, const char *path, int flags, unsigned mask, struct statx *found) {
+int statx(int directory, const char *path, int flags, unsigned mask, struct statx *found) {
   char cached[PATH_MAX];
   snprintf(cached, sizeof cached, "%s.cached", path);
-  if (syscall(SYS_statx, folder, cached, flags, mask, found) == 0)
+  if (syscall(SYS_statx, directory, cached, flags, mask, found) == 0)
     return 0;
-  return syscall(SYS_statx, folder, path, flags, mask, found);
+  return syscall(SYS_statx, directory, path, flags, mask, found);
 }

@@ -11,19 +11,19 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use libtest_mimic::Arguments;
-use xtask::sdk::Sdk;
+use xtask::sdk::SdkDir;
 
 use harness::{Supervisor, assigned_case};
 
 fn main() -> anyhow::Result<ExitCode> {
-    let sdk = Sdk::locate()?;
+    let sdk_dir = SdkDir::locate()?;
     if let Some((name, directory)) = assigned_case() {
         let case = cases::all().find(|case| case.name() == name).context("no such case")?;
-        return case.run_here(sdk, directory);
+        return case.run_here(sdk_dir, directory);
     }
     let times = std::env::var_os(xtask::TIMES).map(PathBuf::from);
     let supervisor = Arc::new(Supervisor::new(times.as_deref())?);
-    let trials = cases::all().map(|case| case.trial(sdk.clone(), supervisor.clone())).collect();
+    let trials = cases::all().map(|case| case.trial(sdk_dir.clone(), supervisor.clone())).collect();
     let mut arguments = Arguments::from_args();
     // One case more than there are cores keeps them busy while a case waits for a time-out.
     arguments.test_threads.get_or_insert(std::thread::available_parallelism()?.get() + 1);

@@ -5,7 +5,7 @@ use std::thread;
 
 use anyhow::Result;
 use xtask::process::{read, run as run_command};
-use xtask::sdk::{SHELLS, Sdk, libraries};
+use xtask::sdk::{SHELLS, SdkDir, libraries};
 use xtask::workspace::{cargo, release_dir, root, target_dir};
 
 use crate::e2e;
@@ -15,11 +15,11 @@ const LARGE_CASES: &str = "dump::large::";
 
 const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "tests/gpu/run"];
 
-pub(crate) fn run(sdk: &Sdk) -> Result<()> {
-    sdk.set_up()?;
-    sdk.fetch(libraries::SMALL)?;
+pub(crate) fn run(sdk_dir: &SdkDir) -> Result<()> {
+    sdk_dir.set_up()?;
+    sdk_dir.fetch(libraries::SMALL)?;
     run_command(&mut cargo("fmt --all --check"))?;
-    let shellcheck = sdk.bin_dir(&SHELLS).join("shellcheck");
+    let shellcheck = sdk_dir.bin_dir(&SHELLS).join("shellcheck");
     run_command(Command::new(shellcheck).args(SHELL_SCRIPTS).current_dir(root()))?;
     run_command(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
 

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use xtask::process::{read, run as run_command};
-use xtask::sdk::Sdk;
+use xtask::sdk::SdkDir;
 use xtask::workspace::{RELEASED_COMMIT, cargo, root, target_dir, unpack_commit};
 
 const CHECKER: &str = "cargo-semver-checks";
@@ -21,8 +21,8 @@ const CHECKER_VERSION: &str = "0.51.0";
 const RUSTDOC_FLAGS: &str = "-Zunstable-options --output-format=json --document-private-items \
     --document-hidden-items --cap-lints=allow";
 
-pub(crate) fn run(sdk: &Sdk) -> Result<()> {
-    let checker = install_checker(sdk)?;
+pub(crate) fn run(sdk_dir: &SdkDir) -> Result<()> {
+    let checker = install_checker(sdk_dir)?;
     let work = target_dir()?.join("compat");
     let release = work.join(RELEASED_COMMIT);
     unpack_commit(RELEASED_COMMIT, &release)?;
@@ -50,9 +50,9 @@ pub(crate) fn run(sdk: &Sdk) -> Result<()> {
     Ok(())
 }
 
-/// It goes beside the kits, where every checkout finds it. Nothing is done if it is there.
-fn install_checker(sdk: &Sdk) -> Result<PathBuf> {
-    let prefix = sdk.root().join(CHECKER);
+/// It goes beside the SDKs, where every checkout finds it. Nothing is done if it is there.
+fn install_checker(sdk_dir: &SdkDir) -> Result<PathBuf> {
+    let prefix = sdk_dir.root().join(CHECKER);
     let mut install = cargo(&format!("install {CHECKER} --locked --version {CHECKER_VERSION}"));
     // Optimizing takes far longer than all the checks, and its `dev` profile asks for that too.
     install.args(["--debug", "--config", r#"profile.dev.package."*".opt-level=0"#]);
@@ -66,7 +66,7 @@ fn packages_of(workspace: &Path) -> Result<Vec<String>> {
     Ok(list.lines().filter_map(|line| Some(line.split_once(' ')?.0.to_owned())).collect())
 }
 
-/// Returns a folder with a file for each library. No feature is asked for, so `fuzzing` is off.
+/// Returns a directory with a file for each library. No feature is asked for, so `fuzzing` is off.
 fn document(workspace: &Path, packages: &[String], target: &Path) -> Result<PathBuf> {
     let documents = target.join("doc");
     // The file of a library that is gone must not pass for today's.

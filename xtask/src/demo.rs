@@ -5,15 +5,15 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use xtask::process::{JOBSERVER_VARIABLES, read};
-use xtask::sdk::{CUDA, DPCPP, HIP, Kit, LLVM_19, Sdk};
+use xtask::sdk::{CUDA, DPCPP, HIP, LLVM_19, Sdk, SdkDir};
 use xtask::workspace::copy_sources;
 
-pub(crate) const KITS: &[&Kit] = &[&LLVM_19, &HIP, &CUDA, &DPCPP];
+pub(crate) const SDKS: &[&Sdk] = &[&LLVM_19, &HIP, &CUDA, &DPCPP];
 
 struct Scene {
     title: &'static str,
-    /// The conda kit that it needs. Debian's kits are always there after the set-up.
-    needs: Option<&'static Kit>,
+    /// The conda SDK that it needs. Debian's SDKs are always there after the set-up.
+    needs: Option<&'static Sdk>,
     /// Each command as a user would type it, and what its output must contain.
     steps: &'static [(&'static str, &'static [&'static str])],
 }
@@ -57,14 +57,14 @@ const SCENES: &[Scene] = &[
     },
 ];
 
-pub(crate) fn run(sdk: &Sdk, binaries: &Path) -> Result<()> {
+pub(crate) fn run(sdk_dir: &SdkDir, binaries: &Path) -> Result<()> {
     let dir = tempfile::tempdir()?;
     copy_sources("samples", dir.path())?;
 
     for scene in SCENES {
         println!("\n== {}", scene.title);
-        if let Some(kit) = scene.needs.filter(|kit| !sdk.has(kit)) {
-            println!("Left out: the {} kit needs micromamba, mamba or conda on PATH.", kit.name);
+        if let Some(sdk) = scene.needs.filter(|sdk| !sdk_dir.has(sdk)) {
+            println!("Left out: the {} SDK needs micromamba, mamba or conda on PATH.", sdk.name);
             continue;
         }
         for (line, expected) in scene.steps {
@@ -84,12 +84,13 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path) -> Result<()> {
 
 /// Reads `[NAME=VALUE]... PROGRAM [ARG]...`, where the program is ours or starts with `./`.
 fn command(line: &str, binaries: &Path, dir: &Path) -> Command {
-    let words: Vec<_> = line.split(' ').collect();
-    let variables: Vec<_> = words.iter().map_while(|word| word.split_once('=')).collect();
-    let (program, args) = (words[variables.len()], &words[variables.len() + 1..]);
-    let folder = if program.starts_with("./") { dir } else { binaries };
+    let arguments: Vec<_> = line.split(' ').collect();
+    let variables: Vec<_> =
+        arguments.iter().map_while(|argument| argument.split_once('=')).collect();
+    let (program, args) = (arguments[variables.len()], &arguments[variables.len() + 1..]);
+    let directory = if program.starts_with("./") { dir } else { binaries };
 
-    let mut command = Command::new(folder.join(program));
+    let mut command = Command::new(directory.join(program));
     command.args(args).envs(variables).current_dir(dir);
     command.env("OFFLOAD_CACHE_DIR", dir.join("cache"));
     for variable in JOBSERVER_VARIABLES {

@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use wait4::Wait4;
 use xtask::process::{read, run as run_command};
-use xtask::sdk::{CUDA, Kit, LLVM_19, LLVM_22, Sdk};
+use xtask::sdk::{CUDA, LLVM_19, LLVM_22, Sdk, SdkDir};
 use xtask::workspace::{cargo, copy_sources, root, target_dir};
 
-pub(crate) const KITS: &[&Kit] = &[&LLVM_19, &LLVM_22, &CUDA];
+pub(crate) const SDKS: &[&Sdk] = &[&LLVM_19, &LLVM_22, &CUDA];
 
 const CARGO_FUZZ_VERSION: &str = "0.13.2";
 
@@ -23,7 +23,7 @@ const BUILD_FLAGS: &str =
 const RUN_FLAGS: [&str; 3] = ["-max_len=16384", "-timeout=10", "-print_final_stats=1"];
 
 /// A name, and the commands that make more seeds than the target's own. Each writes to `OUT`.
-type Target = (&'static str, &'static [(&'static Kit, &'static str)]);
+type Target = (&'static str, &'static [(&'static Sdk, &'static str)]);
 
 #[rustfmt::skip]
 const TARGETS: [Target; 6] = [
@@ -62,20 +62,20 @@ pub(crate) fn names() -> [&'static str; 6] {
 }
 
 /// Gives each target, or the one that is `chosen`, that much of a processor's time.
-pub(crate) fn run(sdk: &Sdk, chosen: Option<&str>, time: Duration) -> Result<()> {
-    let folder = target_dir()?.join("fuzz");
+pub(crate) fn run(sdk_dir: &SdkDir, chosen: Option<&str>, time: Duration) -> Result<()> {
+    let directory = target_dir()?.join("fuzz");
     // This does nothing if that version is there.
     let install = format!("install cargo-fuzz --locked --version {CARGO_FUZZ_VERSION} --root");
-    run_command(cargo(&install).arg(&folder))?;
+    run_command(cargo(&install).arg(&directory))?;
 
     for target in TARGETS.into_iter().filter(|(name, _)| chosen.is_none_or(|it| it == *name)) {
-        let (name, corpus) = (target.0, folder.join("corpus").join(target.0));
-        write_seeds(sdk, target, &corpus)?;
-        run_command(&mut cargo_fuzz(&folder, "build", name))?;
+        let (name, corpus) = (target.0, directory.join("corpus").join(target.0));
+        write_seeds(sdk_dir, target, &corpus)?;
+        run_command(&mut cargo_fuzz(&directory, "build", name))?;
         // libFuzzer goes by the clock, so on a busy machine it takes several rounds.
         let mut spent = Duration::ZERO;
         while spent < time {
-            let mut round = cargo_fuzz(&folder, "run", name);
+            let mut round = cargo_fuzz(&directory, "run", name);
             round.arg(&corpus).arg("--").args(RUN_FLAGS);
             round.arg(format!("-max_total_time={}", (time - spent).as_secs() + 1));
             let end = round.spawn()?.wait4()?;
@@ -87,30 +87,30 @@ pub(crate) fn run(sdk: &Sdk, chosen: Option<&str>, time: Duration) -> Result<()>
     Ok(())
 }
 
-fn cargo_fuzz(folder: &Path, verb: &str, target: &str) -> Command {
-    let mut command = Command::new(folder.join("bin/cargo-fuzz"));
-    command.args([verb, target]).args(BUILD_FLAGS.split(' ')).arg("--target-dir").arg(folder);
+fn cargo_fuzz(directory: &Path, verb: &str, target: &str) -> Command {
+    let mut command = Command::new(directory.join("bin/cargo-fuzz"));
+    command.args([verb, target]).args(BUILD_FLAGS.split(' ')).arg("--target-dir").arg(directory);
     // The release profile's link-time optimization would be repeated for each target.
     command.env("CARGO_PROFILE_RELEASE_LTO", "false").current_dir(root());
     command
 }
 
 /// What earlier runs have added to `corpus` stays.
-fn write_seeds(sdk: &Sdk, (name, commands): Target, corpus: &Path) -> Result<()> {
+fn write_seeds(sdk_dir: &SdkDir, (name, commands): Target, corpus: &Path) -> Result<()> {
     fs::create_dir_all(corpus)?;
     run_command(cargo("run --quiet --package fuzz --bin").args([name, "--"]).arg(corpus))?;
 
     let scratch = tempfile::tempdir()?;
     copy_sources("samples", scratch.path())?;
     copy_sources("sources", scratch.path())?;
-    for (number, (kit, line)) in commands.iter().enumerate() {
+    for (number, (sdk, line)) in commands.iter().enumerate() {
         let line = line
             .replace("HIP", "-O1 -nogpuinc -nogpulib --offload-arch=gfx90a")
             .replace("OPENMP", "-O1 -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu");
-        let words = Vec::from_iter(line.split(' '));
-        let mut command = Command::new(sdk.bin_dir(kit).join(words[0]));
-        read(command.args(&words[1..]).current_dir(&scratch))?;
-        if words.contains(&"OUT") {
+        let arguments = Vec::from_iter(line.split(' '));
+        let mut command = Command::new(sdk_dir.bin_dir(sdk).join(arguments[0]));
+        read(command.args(&arguments[1..]).current_dir(&scratch))?;
+        if arguments.contains(&"OUT") {
             fs::copy(scratch.path().join("OUT"), corpus.join(format!("compiled-{number}")))?;
             fs::remove_file(scratch.path().join("OUT"))?;
         }

@@ -1,4 +1,4 @@
-//! What the tasks and the end-to-end cases share: where the kits and the workspace's files are.
+//! What the tasks and the end-to-end cases share: where the SDKs and the workspace's files are.
 
 mod parallel;
 pub mod process;
@@ -7,7 +7,7 @@ pub mod sdk;
 pub mod servers;
 pub mod workspace;
 
-/// This variable names the folder of the binaries that the end-to-end cases test.
+/// This variable names the directory of the binaries that the end-to-end cases test.
 pub const BINARIES: &str = "E2E_BINARIES";
 
 /// This variable names a file in which the end-to-end cases' times are listed.

@@ -16,14 +16,14 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 use xtask::process::run;
-use xtask::sdk::{Sdk, libraries};
+use xtask::sdk::{SdkDir, libraries};
 use xtask::workspace::build_release;
 
 /// Set-up, demo, checks and benchmarks for offload-cc.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Fetch the compilers and runtimes that are missing, into $OFFLOAD_SDK_DIR or your data folder
+    /// Fetch the SDKs that are missing, into $OFFLOAD_SDK_DIR or your data directory
     Sdk,
     /// Fetch the vendors' libraries on which offload-dump is tested
     Corpus {
@@ -37,7 +37,7 @@ enum Task {
     Ci,
     /// Check that the crates' Rust interfaces still hold all that the first release's did
     Compat,
-    /// Run the end-to-end cases against the kits that are installed
+    /// Run the end-to-end cases against the SDKs that are installed
     E2e {
         /// Run only the cases whose names contain this
         filter: Option<String>,
@@ -62,63 +62,63 @@ enum Task {
     },
     /// Build the programs, and install them with their manual and their completions
     Install {
-        /// The folder above `bin` and `share` [default: cargo's home]
+        /// The directory above `bin` and `share` [default: cargo's home]
         prefix: Option<PathBuf>,
     },
     /// Pack the programs, their manual and their completions into an archive, and print its path
     Dist {
         /// Where to put it [default: target/dist]
-        folder: Option<PathBuf>,
+        directory: Option<PathBuf>,
     },
     /// Set up, then build self-checking programs to copy to a machine with an sm_90 GPU
     GpuKit {
-        /// A new or empty folder for them [default: target/gpu-kit]
-        folder: Option<PathBuf>,
+        /// A new or empty directory for them [default: target/gpu-kit]
+        directory: Option<PathBuf>,
     },
 }
 
 fn main() -> Result<()> {
     let task = Task::parse();
-    let sdk = Sdk::locate()?;
+    let sdk_dir = SdkDir::locate()?;
     match task {
         Task::Sdk => {
-            sdk.set_up()?;
-            println!("The SDK is in {}", sdk.root().display());
+            sdk_dir.set_up()?;
+            println!("The SDKs are in {}", sdk_dir.root().display());
             Ok(())
         }
         Task::Corpus { large } => {
-            sdk.fetch(libraries::SMALL)?;
+            sdk_dir.fetch(libraries::SMALL)?;
             if large {
-                sdk.fetch(libraries::LARGE)?;
+                sdk_dir.fetch(libraries::LARGE)?;
             }
-            println!("The corpus is in {}", sdk.corpus().display());
+            println!("The corpus is in {}", sdk_dir.corpus().display());
             Ok(())
         }
         Task::Demo => {
-            sdk.set_up_only(demo::KITS)?;
-            demo::run(&sdk, &build_release()?)
+            sdk_dir.set_up_only(demo::SDKS)?;
+            demo::run(&sdk_dir, &build_release()?)
         }
-        Task::Ci => ci::run(&sdk),
-        Task::Compat => compat::run(&sdk),
+        Task::Ci => ci::run(&sdk_dir),
+        Task::Compat => compat::run(&sdk_dir),
         Task::E2e { filter } => run(e2e::command()?.args(filter)),
         Task::Matrix => run(e2e::command()?.arg("matrix::").env(xtask::WHOLE_MATRIX, "1")),
         Task::Real(choice) => {
-            sdk.set_up_only(xtask::real::KITS)?;
-            real_report::run(&sdk, &build_release()?, &choice)
+            sdk_dir.set_up_only(xtask::real::SDKS)?;
+            real_report::run(&sdk_dir, &build_release()?, &choice)
         }
         Task::Fuzz { target, seconds } => {
-            sdk.set_up_only(fuzz::KITS)?;
-            fuzz::run(&sdk, target.as_deref(), Duration::from_secs(seconds))
+            sdk_dir.set_up_only(fuzz::SDKS)?;
+            fuzz::run(&sdk_dir, target.as_deref(), Duration::from_secs(seconds))
         }
         Task::Bench { filter } => {
-            sdk.set_up()?;
-            bench::run(&sdk, &build_release()?, &filter.unwrap_or_default())
+            sdk_dir.set_up()?;
+            bench::run(&sdk_dir, &build_release()?, &filter.unwrap_or_default())
         }
         Task::Install { prefix } => dist::install::run(prefix),
-        Task::Dist { folder } => dist::run(&build_release()?, folder),
-        Task::GpuKit { folder } => {
-            sdk.set_up_only(gpu_kit::KITS)?;
-            gpu_kit::run(&sdk, &build_release()?, folder)
+        Task::Dist { directory } => dist::run(&build_release()?, directory),
+        Task::GpuKit { directory } => {
+            sdk_dir.set_up_only(gpu_kit::SDKS)?;
+            gpu_kit::run(&sdk_dir, &build_release()?, directory)
         }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use xtask::process::Cost;
 use xtask::real::{self, Build, Comparison, Library, PROCESSOR, Pair, Site, Verdict, Way};
-use xtask::sdk::Sdk;
+use xtask::sdk::SdkDir;
 
 const SEED: u64 = 1;
 const DEFAULT_SAMPLE: usize = 25;
@@ -35,8 +35,8 @@ pub(crate) struct Choice {
     library: bool,
 }
 
-pub(crate) fn run(sdk: &Sdk, binaries: &Path, choice: &Choice) -> Result<()> {
-    let site = |name| Site::new(sdk, binaries, &binaries.with_file_name("real").join(name));
+pub(crate) fn run(sdk_dir: &SdkDir, binaries: &Path, choice: &Choice) -> Result<()> {
+    let site = |name| Site::new(sdk_dir, binaries, &binaries.with_file_name("real").join(name));
     let named = if choice.all { Some(usize::MAX) } else { choice.sample };
     if let Some(size) = named.or((!choice.library).then_some(DEFAULT_SAMPLE)) {
         compare_sample(&site("sample")?, size)?;

@@ -1,4 +1,4 @@
-//! The workspace's folders, and building it.
+//! The workspace's directories, and building it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::process::{read, run};
 use crate::sdk::joined;
 
-/// The folder of the top-level `Cargo.toml`.
+/// The directory of the top-level `Cargo.toml`.
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
 }
@@ -50,31 +50,31 @@ pub fn unpack_commit(commit: &str, destination: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Cargo's target folder, which holds the running program.
+/// Cargo's target directory, which holds the running program.
 pub fn target_dir() -> Result<PathBuf> {
     let program = std::env::current_exe()?;
-    Ok(program.ancestors().nth(2).context("not run from a target folder")?.to_owned())
+    Ok(program.ancestors().nth(2).context("not run from a target directory")?.to_owned())
 }
 
-/// The folder of the release binaries.
+/// The directory of the release binaries.
 pub fn release_dir() -> Result<PathBuf> {
     Ok(target_dir()?.join("release"))
 }
 
-/// Builds the binaries with one of cargo's profiles other than `dev`, and returns their folder.
+/// Builds the binaries with one of cargo's profiles other than `dev`, and returns their directory.
 pub fn build(profile: &str) -> Result<PathBuf> {
     run(cargo("build --profile").arg(profile))?;
     Ok(target_dir()?.join(profile))
 }
 
-/// Builds the release binaries and returns their folder.
+/// Builds the release binaries and returns their directory.
 pub fn build_release() -> Result<PathBuf> {
     build("release")
 }
 
-/// Copies the files of a folder under `tests/` into `destination`.
-pub fn copy_sources(folder: &str, destination: &Path) -> Result<()> {
-    for file in std::fs::read_dir(root().join("tests").join(folder))? {
+/// Copies the files of a directory under `tests/` into `destination`.
+pub fn copy_sources(directory: &str, destination: &Path) -> Result<()> {
+    for file in std::fs::read_dir(root().join("tests").join(directory))? {
         let file = file?;
         std::fs::copy(file.path(), destination.join(file.file_name()))?;
     }

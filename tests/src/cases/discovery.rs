@@ -15,7 +15,7 @@ cases! {
     the_variable_names_clang: [LLVM_22];
     cuda_is_found_in_either_layout: [LLVM_19, CUDA];
     rocm_is_found_in_debians_layout: [LLVM_19, HIP];
-    kits_load_nothing_from_the_system: [LLVM_19, HIP] [LLVM_22, HIP];
+    sdks_load_nothing_from_the_system: [LLVM_19, HIP] [LLVM_22, HIP];
 }
 
 fn openmp_needs_no_setting(t: &Scratch) {
@@ -48,12 +48,12 @@ fn the_variable_names_clang(t: &Scratch) {
 }
 
 fn cuda_is_found_in_either_layout(t: &Scratch) {
-    let conda = t.sdk.prefix(&CUDA);
+    let conda = t.sdk_dir.prefix(&CUDA);
     let compile = || {
         t.cc("-c -fopenmp --offload-arch=sm_89 squares.c").env("OFFLOAD_SDK_DIR", t.path("no-sdk"))
     };
     for compile in [
-        compile().extend(t.sdk.clang_flags(&CUDA)),
+        compile().extend(t.sdk_dir.clang_flags(&CUDA)),
         compile().arg(joined("--cuda-path=", &conda)),
         compile().env("CUDA_PATH", &conda),
     ] {
@@ -66,20 +66,20 @@ fn cuda_is_found_in_either_layout(t: &Scratch) {
 }
 
 fn rocm_is_found_in_debians_layout(t: &Scratch) {
-    let rocm = t.sdk.prefix(&HIP).join("usr");
-    let ocml = t.sdk.lib_dir(&HIP).join("amdgcn/bitcode/ocml.bc");
+    let rocm = t.sdk_dir.prefix(&HIP).join("usr");
+    let ocml = t.sdk_dir.lib_dir(&HIP).join("amdgcn/bitcode/ocml.bc");
     let plan = || t.cxx("-### -c saxpy.hip").env("OFFLOAD_SDK_DIR", t.path("no-sdk"));
     for plan in [plan().arg(joined("--rocm-path=", &rocm)), plan().env("ROCM_PATH", &rocm)] {
         assert_has(&plan.ok().stderr, &[ocml.to_str().unwrap()]);
     }
 }
 
-fn kits_load_nothing_from_the_system(t: &Scratch) {
+fn sdks_load_nothing_from_the_system(t: &Scratch) {
     for file in [
         t.compiler_dir().join("clang"),
         t.compiler_dir().join("ld.lld"),
         t.compiler_dir().join("../lib/libomptarget.so"),
-        t.sdk.lib_dir(&HIP).join("libamdhip64.so"),
+        t.sdk_dir.lib_dir(&HIP).join("libamdhip64.so"),
     ] {
         let libraries = t.run("ldd").arg(file).ok().stdout;
         let stems = ["libLLVM", "libclang", "libomp", "libamd", "libhsa", "libz3", "not found"];
@@ -87,7 +87,7 @@ fn kits_load_nothing_from_the_system(t: &Scratch) {
         let lines: Vec<_> = libraries.lines().filter(wanted).collect();
         assert!(!lines.is_empty());
         for line in lines {
-            assert_has(line, &[t.sdk.root().to_str().unwrap()]);
+            assert_has(line, &[t.sdk_dir.root().to_str().unwrap()]);
         }
     }
 }

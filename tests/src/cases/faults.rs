@@ -9,7 +9,7 @@ cases! {
     a_compiler_that_prints_100_mb: [LLVM_19];
     a_full_device: [LLVM_19];
     a_disk_that_fills_at_any_point: [LLVM_19];
-    folders_that_cannot_be_written: [LLVM_19];
+    directories_that_cannot_be_written: [LLVM_19];
     a_closed_pipe: [LLVM_19];
     no_output_overwrites_an_input: [LLVM_19];
 }
@@ -72,7 +72,7 @@ fn a_disk_that_fills_at_any_point(t: &Scratch) {
     }
 }
 
-fn folders_that_cannot_be_written(t: &Scratch) {
+fn directories_that_cannot_be_written(t: &Scratch) {
     let compile = || t.cc(BARE).args("-c kernel.hip");
     compile().args("-o idle.c/k.o").refused(&["'idle.c/k.o'", "not a directory"]);
     compile().args("-MD -MF absent/k.d").refused(&["'absent/k.d'", "no such file"]);

@@ -52,7 +52,7 @@ fn lenient(command: Cmd) -> Cmd {
     command.env("OFFLOAD_STRICT", "0")
 }
 
-/// Runs a command in a folder of its own. If it succeeds, returns the files that it writes, each
+/// Runs a command in a directory of its own. If it succeeds, returns the files that it writes, each
 /// with whether it names the device.
 fn results(t: &Scratch, command: Cmd, input: &str, text: &str) -> Option<BTreeMap<String, bool>> {
     let _ = fs::remove_dir_all(t.path("run"));
@@ -195,7 +195,7 @@ fn a_mistake_keeps_our_message(t: &Scratch) {
     compile(generic).refused(&["-mcode-object-version=6"]);
 }
 
-/// Stands in for a release that does not exist yet: a clang whose folder has that number.
+/// Stands in for a release that does not exist yet: a clang whose directory has that number.
 fn a_later_clang_gets_every_command(t: &Scratch) {
     fs::create_dir_all(t.path("resources/24")).unwrap();
     let real = t.compiler_dir().join("clang");
@@ -227,7 +227,7 @@ fn a_link_needs_no_tool_that_clang_does_without(t: &Scratch) {
     let link = || {
         let link = t.ours("offload-cc -O1 -fopenmp --offload-arch=sm_80 -foffload-lto dot.c");
         let link = link.arg(joined("--offload-clang=", &t.path("llvm/bin/clang")));
-        link.extend(t.kit_flags()).env("LIBRARY_PATH", t.path("llvm/lib"))
+        link.extend(t.sdk_flags()).env("LIBRARY_PATH", t.path("llvm/lib"))
     };
     link().refused(&["llvm-link"]);
     assert_has(&lenient(link()).ok().stderr, &["warning:", HANDED_OVER, "llvm-link"]);

@@ -1,4 +1,4 @@
-//! ROCm as its several distributors lay it out, made from the kits' files. No kit is in sight.
+//! ROCm as its several distributors lay it out, made from the SDKs' files. No SDK is in sight.
 
 use std::ffi::OsString;
 use std::fs;
@@ -19,7 +19,7 @@ cases! {
     a_later_clang_takes_debians_device_libraries: [LLVM_23];
 }
 
-/// Where the parts are, below the case's folder.
+/// Where the parts are, below the case's directory.
 struct Layout {
     /// The prefix of clang.
     llvm: &'static str,
@@ -27,7 +27,7 @@ struct Layout {
     hip: &'static str,
     runtime: &'static str,
     device_libraries: &'static str,
-    /// The folders that a user of it has on PATH.
+    /// The directories that a user of it has on PATH.
     path: &'static [&'static str],
 }
 
@@ -48,11 +48,11 @@ impl Layout {
         let headers = "lib/clang/19/include";
         link(t, t.compiler_dir().join("..").join(headers), &format!("{llvm}/{headers}"));
 
-        link(t, t.sdk.prefix(&HIP).join("usr/include/hip"), &format!("{hip}/include/hip"));
+        link(t, t.sdk_dir.prefix(&HIP).join("usr/include/hip"), &format!("{hip}/include/hip"));
         let version = "HIP_VERSION_MAJOR=5\nHIP_VERSION_MINOR=2\nHIP_VERSION_PATCH=0\n";
         t.write(&format!("{hip}/share/hip/version"), version);
         t.write_script(&format!("{hip}/bin/hipcc"), "exit 1");
-        let libraries = t.sdk.lib_dir(&HIP);
+        let libraries = t.sdk_dir.lib_dir(&HIP);
         for name in
             [runtime, "libamdhip64.so.5"].into_iter().collect::<std::collections::BTreeSet<_>>()
         {
@@ -62,7 +62,7 @@ impl Layout {
     }
 
     fn driver<'a>(&self, t: &'a Scratch, args: &str) -> Cmd<'a> {
-        let path = self.path.iter().map(|folder| t.path(folder)).chain(["/usr/bin".into()]);
+        let path = self.path.iter().map(|directory| t.path(directory)).chain(["/usr/bin".into()]);
         let path: OsString = std::env::join_paths(path).unwrap();
         let driver = t.ours("offload-c++").args(args).env("PATH", path);
         driver.env("OFFLOAD_SDK_DIR", t.path("no-sdk"))
@@ -141,7 +141,7 @@ fn spack(t: &Scratch) {
     layout.assert_builds(t);
 }
 
-/// The device libraries are in clang's own folder, where a path of ours could only hide them.
+/// The device libraries are in clang's own directory, where a path of ours could only hide them.
 fn debian_sid(t: &Scratch) {
     let build = t.ours("offload-c++ -O2 --offload-arch=gfx90a,gfx1100 saxpy.hip");
     let log = build.env("OFFLOAD_LOG", "debug").ok().stderr;

@@ -210,10 +210,10 @@ fn any_file_name_works(t: &Scratch) {
 }
 
 fn units_of_one_name_link_together(t: &Scratch) {
-    for folder in ["a", "b"] {
-        std::fs::create_dir(t.path(folder)).unwrap();
-        t.write(&format!("{folder}/k.hip"), "static __attribute__((device)) int x = 1;\n");
-        t.cc(BARE).args(format!("-fPIC -c {folder}/k.hip -o {folder}/k.o")).ok();
+    for directory in ["a", "b"] {
+        std::fs::create_dir(t.path(directory)).unwrap();
+        t.write(&format!("{directory}/k.hip"), "static __attribute__((device)) int x = 1;\n");
+        t.cc(BARE).args(format!("-fPIC -c {directory}/k.hip -o {directory}/k.o")).ok();
     }
     t.cc("-shared a/k.o b/k.o").ok();
 }

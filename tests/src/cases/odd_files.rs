@@ -12,8 +12,8 @@ use crate::harness::{Scratch, assert_has, cases};
 cases! {
     names_are_quoted_for_each_reader: [LLVM_19, TOOLS];
     a_name_that_is_not_utf_8: [LLVM_19];
-    openmp_hip_and_cuda_link_in_odd_folders: [LLVM_19, HIP, CUDA];
-    sycl_links_in_odd_folders: [DPCPP];
+    openmp_hip_and_cuda_link_in_odd_directories: [LLVM_19, HIP, CUDA];
+    sycl_links_in_odd_directories: [DPCPP];
     line_ends_and_a_byte_order_mark_change_nothing: [LLVM_19];
 }
 
@@ -56,30 +56,30 @@ fn a_name_that_is_not_utf_8(t: &Scratch) {
     }
 }
 
-/// Jenkins names a branch's folder like this.
-const FOLDER: &str = "feature%2Fx y,z=$#é";
+/// Jenkins names a branch's directory like this.
+const DIRECTORY: &str = "feature%2Fx y,z=$#é";
 
-/// Links a copy of `source` under an odd name, in an odd folder and with an odd `TMPDIR`.
+/// Links a copy of `source` under an odd name, in an odd directory and with an odd `TMPDIR`.
 #[track_caller]
 fn assert_links_oddly(t: &Scratch, flags: &str, source: &str, targets: &[&str]) {
     let extension = source.rsplit('.').next().unwrap();
     let name = format!("./-a b,c=d$e#é\"\\.{extension}");
-    t.write(&format!("{FOLDER}/{name}"), &t.read(source));
+    t.write(&format!("{DIRECTORY}/{name}"), &t.read(source));
     let link = || t.cc(flags).args("-shared -fPIC -I.. -o ./-out,$#=é.so").arg(&name);
-    let outputs = [FOLDER, "t m=$#é"].map(|temporaries| {
+    let outputs = [DIRECTORY, "t m=$#é"].map(|temporaries| {
         fs::create_dir_all(t.path(temporaries)).unwrap();
         link()
             .env("TMPDIR", t.path(temporaries))
-            .inside(FOLDER)
+            .inside(DIRECTORY)
             .args("--offload-explain")
             .ok()
             .stderr
     });
     assert_has(&outputs[1], &["(clang): hit"]);
-    assert_has(&t.ours("offload-dump ./-out,$#=é.so").inside(FOLDER).ok().stdout, targets);
+    assert_has(&t.ours("offload-dump ./-out,$#=é.so").inside(DIRECTORY).ok().stdout, targets);
 }
 
-fn openmp_hip_and_cuda_link_in_odd_folders(t: &Scratch) {
+fn openmp_hip_and_cuda_link_in_odd_directories(t: &Scratch) {
     let flags = |model| format!("-fuse-ld=lld -O1 {model}");
     assert_links_oddly(t, &flags(OMP_CPU), "answer.c", &["x86_64-pc-linux-gnu"]);
     let gpus = flags("-fopenmp --offload-arch=gfx90a,sm_80");
@@ -88,7 +88,7 @@ fn openmp_hip_and_cuda_link_in_odd_folders(t: &Scratch) {
     assert_links_oddly(t, &flags("-fgpu-rdc --offload-arch=sm_80"), "scale.cu", &["sm_80"]);
 }
 
-fn sycl_links_in_odd_folders(t: &Scratch) {
+fn sycl_links_in_odd_directories(t: &Scratch) {
     let flags = "-fsycl -fsycl-targets=spir64,spir64_x86_64";
     assert_links_oddly(t, flags, "sycl_bare.cpp", &["spir64\n", "spir64_x86_64"]);
 }

@@ -51,7 +51,7 @@ fn with_three_stuck_jobs(t: &Scratch) -> Child {
 }
 
 fn compilers(driver: &Child) -> usize {
-    children(driver).iter().filter(|(_, words)| words.contains("-cc1")).count()
+    children(driver).iter().filter(|(_, arguments)| arguments.contains("-cc1")).count()
 }
 
 fn end(mut driver: Child) {

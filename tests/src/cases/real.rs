@@ -25,7 +25,7 @@ fn kokkos_gets_clangs_images(t: &Scratch) {
 }
 
 fn at_a_site(t: &Scratch, body: impl FnOnce(&Site) -> Result<()>) {
-    let site = Site::new(&t.sdk, &binaries_dir(), &t.path("site")).unwrap();
+    let site = Site::new(&t.sdk_dir, &binaries_dir(), &t.path("site")).unwrap();
     body(&site).unwrap_or_else(|error| panic!("{error:#}"));
     // Had clang done the work alone, the images would be equal too.
     assert!(!t.files_below("site/cache").is_empty(), "our driver cached nothing");

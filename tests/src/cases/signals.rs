@@ -22,7 +22,7 @@ cases! {
 
 const EXACT: &str = "--no-offload-incremental";
 
-/// Each kind of build, with a word of each program that it starts.
+/// Each kind of build, with an argument of each program that it starts.
 const STAGES: [(&str, &str); 7] = [
     (EXACT, "-###"),
     (EXACT, "-emit-obj"),
@@ -39,7 +39,7 @@ fn compile<'a>(t: &'a Scratch, kind: &str, version: usize) -> Cmd<'a> {
     t.cc(BARE_TWO).args(format!("{kind} -O2 -DVERSION={version} -cuid={version} -c kernel.hip"))
 }
 
-/// The driver's children, each with its words.
+/// The driver's children, each with its arguments.
 pub(super) fn children(driver: &Child) -> Vec<(String, String)> {
     let parent = format!("\nPPid:\t{}\n", driver.id());
     let child = |process: fs::DirEntry| {
@@ -50,12 +50,12 @@ pub(super) fn children(driver: &Child) -> Vec<(String, String)> {
     fs::read_dir("/proc").unwrap().flatten().filter_map(child).collect()
 }
 
-/// Sends `signal` while a child has `word`. Returns the children, unless the build ended first.
-fn stop_at(driver: &mut Child, word: &str, signal: Signal) -> Option<Vec<String>> {
+/// Sends `signal` while a child has `argument`. Returns the children, unless the build ended first.
+fn stop_at(driver: &mut Child, argument: &str, signal: Signal) -> Option<Vec<String>> {
     while driver.try_wait().unwrap().is_none() {
         let children = children(driver);
-        let is_there = |(_, words): &(String, String)| {
-            !words.contains("--offload-clang") && words.contains(word)
+        let is_there = |(_, arguments): &(String, String)| {
+            !arguments.contains("--offload-clang") && arguments.contains(argument)
         };
         if children.iter().any(is_there) {
             kill_process(Pid::from_child(driver), signal).unwrap();
@@ -70,10 +70,10 @@ fn stop_at(driver: &mut Child, word: &str, signal: Signal) -> Option<Vec<String>
 
 fn a_signal_stops_every_stage(t: &Scratch) {
     let (mut versions, jobserver) = (0..100, Jobserver::new(t, 2));
-    for ((kind, word), signal) in STAGES.into_iter().zip(SIGNALS.into_iter().cycle()) {
+    for ((kind, argument), signal) in STAGES.into_iter().zip(SIGNALS.into_iter().cycle()) {
         let spawn = |version| compile(t, kind, version).env("MAKEFLAGS", &jobserver.flags).spawn();
         let (version, children) = (versions.by_ref())
-            .find_map(|it| Some((it, stop_at(&mut spawn(it), word, signal)?)))
+            .find_map(|it| Some((it, stop_at(&mut spawn(it), argument, signal)?)))
             .expect("every build ended before its signal");
         assert!(children.iter().all(|id| state(id).is_none()));
         assert_nothing_is_left(t, &jobserver);
@@ -118,9 +118,10 @@ fn the_build_after_a_kill_is_right(t: &Scratch) {
     let mut versions = 0..100;
     // Nothing can remove a killed driver's temporaries.
     t.write("killed/.keep", "");
-    for (kind, word) in STAGES {
+    for (kind, argument) in STAGES {
         let spawn = |version| compile(t, kind, version).env("TMPDIR", t.path("killed")).spawn();
-        let version = versions.find(|&it| stop_at(&mut spawn(it), word, Signal::KILL).is_some());
+        let version =
+            versions.find(|&it| stop_at(&mut spawn(it), argument, Signal::KILL).is_some());
         assert_is_right(t, kind, version.expect("every build ended before its signal"));
     }
 }
@@ -131,7 +132,7 @@ fn children_stop_go_on_and_die_with_the_driver(t: &Scratch) {
     t.write("killed/.keep", "");
     let compile = t.cc(BARE).args("-c kernel.hip -include never.h --no-offload-cache");
     let mut driver = compile.env("TMPDIR", t.path("killed")).spawn();
-    let is_compile = |(_, words): &(String, String)| words.contains("-cc1");
+    let is_compile = |(_, arguments): &(String, String)| arguments.contains("-cc1");
     let (compiler, _) = wait_for(|| children(&driver).into_iter().find(is_compile));
 
     let steps: [(Signal, &[_]); 3] = [

@@ -8,27 +8,27 @@ use std::sync::Arc;
 use anyhow::Result;
 use libtest_mimic::{Completion, Failed, Trial};
 use xtask::sdk::libraries::{LARGE, Library};
-use xtask::sdk::{Kit, Sdk};
+use xtask::sdk::{Sdk, SdkDir};
 
 use super::Scratch;
 use super::supervisor::{Outcome, Supervisor, run_assigned};
 
 pub(crate) struct Case {
     pub(crate) path: &'static str,
-    /// The kits that it needs. The first is the compiler.
-    pub(crate) kits: &'static [&'static Kit],
+    /// The SDKs that it needs. The first is the compiler.
+    pub(crate) sdks: &'static [&'static Sdk],
     /// The files of the corpus that it needs.
     pub(crate) libraries: &'static [&'static Library],
     pub(crate) body: fn(&Scratch),
 }
 
-/// Defines a file's `CASES` from rows of `function: [KIT, ...] [KIT, ...];`, one case a list.
-/// A list may end in files of the corpus: `[KIT, ...; LIBRARY, ...]`.
+/// Defines a file's `CASES` from rows of `function: [SDK, ...] [SDK, ...];`, one case a list.
+/// A list may end in files of the corpus: `[SDK, ...; LIBRARY, ...]`.
 macro_rules! cases {
-    ($($body:ident: $([$($kit:ident),* $(; $($library:ident),+)?])+;)*) => {
+    ($($body:ident: $([$($sdk:ident),* $(; $($library:ident),+)?])+;)*) => {
         pub(super) const CASES: &[$crate::harness::Case] = &[$($($crate::harness::Case {
             path: concat!(module_path!(), "::", stringify!($body)),
-            kits: &[$(&xtask::sdk::$kit),*],
+            sdks: &[$(&xtask::sdk::$sdk),*],
             libraries: &[$($(&xtask::sdk::libraries::$library),+)?],
             body: $body,
         },)+)*];
@@ -39,14 +39,14 @@ pub(crate) use cases;
 impl Case {
     pub(crate) fn name(&self) -> String {
         let path = self.path.trim_start_matches("e2e::cases::");
-        let compiler = self.kits.first().map(|kit| kit.name);
+        let compiler = self.sdks.first().map(|sdk| sdk.name);
         let library = self.libraries.first().map(|library| library.name);
         [Some(path), compiler, library].into_iter().flatten().collect::<Vec<_>>().join("::")
     }
 
-    pub(crate) fn trial(&'static self, sdk: Sdk, supervisor: Arc<Supervisor>) -> Trial {
+    pub(crate) fn trial(&'static self, sdk_dir: SdkDir, supervisor: Arc<Supervisor>) -> Trial {
         Trial::ignorable_test(self.name(), move || {
-            if let Some(reason) = self.reason_to_skip(&sdk) {
+            if let Some(reason) = self.reason_to_skip(&sdk_dir) {
                 return skipped(&reason);
             }
             match supervisor.run(&self.name())? {
@@ -56,18 +56,18 @@ impl Case {
         })
     }
 
-    fn reason_to_skip(&self, sdk: &Sdk) -> Option<String> {
-        if let Some(kit) = self.kits.iter().find(|kit| !sdk.has(kit)) {
-            return Some(format!("the {} kit is missing; `cargo xtask sdk` sets it up", kit.name));
+    fn reason_to_skip(&self, sdk_dir: &SdkDir) -> Option<String> {
+        if let Some(sdk) = self.sdks.iter().find(|sdk| !sdk_dir.has(sdk)) {
+            return Some(format!("the {} SDK is missing; `cargo xtask sdk` sets it up", sdk.name));
         }
-        let library = self.libraries.iter().find(|library| !sdk.library(library).exists())?;
+        let library = self.libraries.iter().find(|library| !sdk_dir.library(library).exists())?;
         let flag = if LARGE.contains(library) { " --large" } else { "" };
         Some(format!("{} is missing; `cargo xtask corpus{flag}` fetches it", library.name))
     }
 
     /// Runs it in the process and the directory that the supervisor has made for it.
-    pub(crate) fn run_here(&self, sdk: Sdk, directory: PathBuf) -> Result<ExitCode> {
-        let scratch = Scratch::new(sdk, self.kits, self.libraries, directory)?;
+    pub(crate) fn run_here(&self, sdk_dir: SdkDir, directory: PathBuf) -> Result<ExitCode> {
+        let scratch = Scratch::new(sdk_dir, self.sdks, self.libraries, directory)?;
         run_assigned(|| {
             let ending = panic::catch_unwind(AssertUnwindSafe(|| {
                 (self.body)(&scratch);

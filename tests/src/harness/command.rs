@@ -80,9 +80,9 @@ impl<'a> Cmd<'a> {
         self
     }
 
-    /// Runs it in a folder below the case's own.
-    pub(crate) fn inside(mut self, folder: &str) -> Self {
-        self.command.current_dir(self.scratch.path(folder));
+    /// Runs it in a directory below the case's own.
+    pub(crate) fn inside(mut self, directory: &str) -> Self {
+        self.command.current_dir(self.scratch.path(directory));
         self
     }
 
@@ -101,8 +101,8 @@ impl<'a> Cmd<'a> {
 
     /// The program and its arguments as a recipe for make.
     pub(crate) fn quoted(&self) -> String {
-        let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
-        words.map(|word| format!("'{}'", word.display())).collect::<Vec<_>>().join(" ")
+        let arguments = std::iter::once(self.command.get_program()).chain(self.command.get_args());
+        arguments.map(|argument| format!("'{}'", argument.display())).collect::<Vec<_>>().join(" ")
     }
 
     /// Starts it as a shell starts a job, for a case that is to stop it.

@@ -29,15 +29,17 @@ impl<'a> Namespace<'a> {
         namespace
     }
 
-    /// An `env` inside, in the case's folder, which takes its options and a command from `line`.
+    /// An `env` inside, in the case's directory, which takes its options and a command from `line`.
     pub(crate) fn run(&self, line: impl AsRef<str>) -> Cmd<'a> {
         let enter = format!("nsenter --target {} --user --mount", self.keeper.id());
         self.t.run(enter).args("--preserve-credentials env --chdir").arg(self.t.path("")).args(line)
     }
 
-    /// Puts an empty disk in a folder's place.
-    pub(crate) fn mount_disk(&self, folder: &Path, kibibytes: usize) {
-        self.run(format!("mount --types tmpfs --options size={kibibytes}k disk")).arg(folder).ok();
+    /// Puts an empty disk in a directory's place.
+    pub(crate) fn mount_disk(&self, directory: &Path, kibibytes: usize) {
+        self.run(format!("mount --types tmpfs --options size={kibibytes}k disk"))
+            .arg(directory)
+            .ok();
     }
 }
 

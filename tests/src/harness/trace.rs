@@ -12,7 +12,7 @@ pub(crate) struct Trace {
 }
 
 impl Cmd<'_> {
-    /// Runs it under strace, which is in the tools kit; it must succeed.
+    /// Runs it under strace, which is in the tools SDK; it must succeed.
     #[track_caller]
     pub(crate) fn traced(self) -> Trace {
         let scratch = self.scratch;

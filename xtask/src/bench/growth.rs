@@ -20,7 +20,7 @@ const GOAL: f64 = 12.0;
 pub(super) struct Row {
     pub(super) name: &'static str,
     usual: usize,
-    /// Makes the inputs of a size in a folder, and returns the command to measure.
+    /// Makes the inputs of a size in a directory, and returns the command to measure.
     prepare: fn(&Bench, &Path, usize) -> Result<Command>,
     /// Fails unless that command has done its job.
     check: fn(&Bench, &Path, usize) -> Result<()>,
@@ -80,7 +80,7 @@ impl Row {
 
 fn processors(bench: &Bench, dir: &Path, count: usize) -> Result<Command> {
     copy_sources("sources", dir)?;
-    let mut llc = command(&bench.sdk.bin_dir(&LLVM_22).join("llc"), dir);
+    let mut llc = command(&bench.sdk_dir.bin_dir(&LLVM_22).join("llc"), dir);
     let help = llc.args(["-mtriple=amdgcn", "-mcpu=help"]).output()?.stderr;
     let help = String::from_utf8_lossy(&help);
     let described = help.lines().filter(|line| line.contains("- Select the gfx"));
@@ -149,7 +149,7 @@ fn bundling(bench: &Bench, dir: &Path, megabytes: usize) -> Result<Command> {
 }
 
 fn clang_unbundles(bench: &Bench, dir: &Path, _: usize) -> Result<()> {
-    let mut oracle = bundler(&bench.sdk.bin_dir(&LLVM_22).join("clang-offload-bundler"), dir);
+    let mut oracle = bundler(&bench.sdk_dir.bin_dir(&LLVM_22).join("clang-offload-bundler"), dir);
     oracle.args(["-unbundle", "-input=bundle", "-output=-"]).arg(format!("-targets={LAST_TARGET}"));
     ensure!(read(&mut oracle)? == LAST_ENTRY, "clang finds another last entry");
     Ok(())

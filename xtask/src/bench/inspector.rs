@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use anyhow::Result;
 use xtask::sdk::libraries::{CUBLAS_LT, Library, ROCSPARSE};
-use xtask::sdk::{CUDA_13, Kit, LLVM_22};
+use xtask::sdk::{CUDA_13, LLVM_22, Sdk};
 
 use super::measure::{median, peak_anonymous, wall_and_resident};
 use super::{Bench, FEW_RUNS, RUNS, command, verdict};
@@ -12,8 +12,8 @@ use super::{Bench, FEW_RUNS, RUNS, command, verdict};
 pub(super) struct Row {
     pub(super) name: &'static str,
     library: &'static Library,
-    /// The peer's kit, program and flag.
-    peer: (&'static Kit, &'static str, &'static str),
+    /// The peer's SDK, program and flag.
+    peer: (&'static Sdk, &'static str, &'static str),
     flag: &'static str,
     /// How many times faster than the peer we aim to be.
     goal: f64,
@@ -59,20 +59,20 @@ pub(super) const ROWS: &[Row] = &[
 ];
 
 pub(super) fn run(bench: &Bench, rows: &[&Row]) -> Result<()> {
-    bench.sdk.fetch(&rows.iter().map(|row| row.library).collect::<Vec<_>>())?;
+    bench.sdk_dir.fetch(&rows.iter().map(|row| row.library).collect::<Vec<_>>())?;
     println!("\n{:<32}{:>10}{:>12}{:>8}{:>7}", "Inspecting", "peer", "ours", "ratio", "goal");
     rows.iter().try_for_each(|row| row.print(bench))
 }
 
 impl Row {
     fn print(&self, bench: &Bench) -> Result<()> {
-        let Self { name, goal, peer: (kit, peer, peer_flag), .. } = self;
+        let Self { name, goal, peer: (sdk, peer, peer_flag), .. } = self;
         let mut sides = [
-            (bench.sdk.bin_dir(kit).join(peer), peer_flag),
+            (bench.sdk_dir.bin_dir(sdk).join(peer), peer_flag),
             (bench.binaries.join("offload-dump"), &self.flag),
         ]
         .map(|(program, flag)| {
-            let mut side = command(&program, &bench.sdk.corpus());
+            let mut side = command(&program, &bench.sdk_dir.corpus());
             side.args([flag, self.library.name]).stdout(Stdio::null()).stderr(Stdio::null());
             side
         });

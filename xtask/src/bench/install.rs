@@ -14,8 +14,8 @@ pub(super) const NAME: &str = "install: a fresh clone";
 const GOAL: f64 = 1.0 / 3.0;
 
 pub(super) fn run() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let [clone, prefix] = ["clone", "prefix"].map(|name| folder.path().join(name));
+    let directory = tempfile::tempdir()?;
+    let [clone, prefix] = ["clone", "prefix"].map(|name| directory.path().join(name));
     read(Command::new("git").arg("clone").args([&root(), &clone]))?;
 
     let mut ours = cargo("xtask install");

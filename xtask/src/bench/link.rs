@@ -119,7 +119,7 @@ fn archive<'a>(
 ) -> Result<Vec<String>> {
     let archive = |(number, members)| {
         let name = format!("lib{number}.a");
-        let mut ar = Command::new(bench.sdk.bin_dir(&LLVM_19).join("llvm-ar"));
+        let mut ar = Command::new(bench.sdk_dir.bin_dir(&LLVM_19).join("llvm-ar"));
         read(ar.current_dir(dir).arg("qcs").arg(&name).args(members)).map(|_| name)
     };
     groups.enumerate().map(archive).collect()

@@ -15,7 +15,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use xtask::process::JOBSERVER_VARIABLES;
-use xtask::sdk::{Kit, Sdk, joined};
+use xtask::sdk::{Sdk, SdkDir, joined};
 
 const RUNS: usize = 5;
 
@@ -25,7 +25,7 @@ const FEW_RUNS: usize = 3;
 /// The user's own values of these would change what a row measures.
 const DRIVER_MODES: [&str; 3] = ["OFFLOAD_EXPLAIN", "OFFLOAD_INCREMENTAL", "OFFLOAD_STRICT"];
 
-pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
+pub(crate) fn run(sdk_dir: &SdkDir, binaries: &Path, filter: &str) -> Result<()> {
     let rows: Vec<_> = versus::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let dumps: Vec<_> = inspector::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
     let growths: Vec<_> = growth::ROWS.iter().filter(|row| row.name.contains(filter)).collect();
@@ -46,7 +46,7 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
 
     let cores = std::thread::available_parallelism()?;
     println!("On {cores} cores: the median of {RUNS} runs ({FEW_RUNS} if slow), after a warm-up.");
-    let bench = Bench { sdk, binaries };
+    let bench = Bench { sdk_dir, binaries };
     if !rows.is_empty() {
         versus::run(&bench, &rows)?;
     }
@@ -76,28 +76,28 @@ pub(crate) fn run(sdk: &Sdk, binaries: &Path, filter: &str) -> Result<()> {
 
 /// Where the compilers are.
 struct Bench<'a> {
-    sdk: &'a Sdk,
+    sdk_dir: &'a SdkDir,
     binaries: &'a Path,
 }
 
 impl Bench<'_> {
-    /// A kit's `clang++`, run in `dir`.
-    fn clang(&self, compiler: &Kit, dir: &Path) -> Command {
-        let mut clang = command(&self.sdk.bin_dir(compiler).join("clang++"), dir);
+    /// An SDK's `clang++`, run in `dir`.
+    fn clang(&self, compiler: &Sdk, dir: &Path) -> Command {
+        let mut clang = command(&self.sdk_dir.bin_dir(compiler).join("clang++"), dir);
         // Debian's clang finds its OpenMP device runtimes in no other way.
-        clang.env("LIBRARY_PATH", self.sdk.lib_dir(compiler));
+        clang.env("LIBRARY_PATH", self.sdk_dir.lib_dir(compiler));
         clang
     }
 
     /// `offload-c++`, driving that compiler, with no cache.
-    fn ours(&self, compiler: &Kit, dir: &Path) -> Command {
+    fn ours(&self, compiler: &Sdk, dir: &Path) -> Command {
         let mut ours = self.driver(compiler, dir);
         ours.env("OFFLOAD_CACHE", "0");
         ours
     }
 
-    /// The same with a cache in the folder `cache`, whatever the user's settings are.
-    fn cached(&self, compiler: &Kit, dir: &Path, cache: &Path) -> Command {
+    /// The same with a cache in the directory `cache`, whatever the user's settings are.
+    fn cached(&self, compiler: &Sdk, dir: &Path, cache: &Path) -> Command {
         let mut ours = self.driver(compiler, dir);
         ours.env("OFFLOAD_CACHE_DIR", cache);
         ours.env_remove("OFFLOAD_CACHE").env_remove("OFFLOAD_CACHE_SIZE");
@@ -105,9 +105,9 @@ impl Bench<'_> {
         ours
     }
 
-    fn driver(&self, compiler: &Kit, dir: &Path) -> Command {
+    fn driver(&self, compiler: &Sdk, dir: &Path) -> Command {
         let mut ours = command(&self.binaries.join("offload-c++"), dir);
-        ours.arg(joined("--offload-clang=", &self.sdk.bin_dir(compiler).join("clang++")));
+        ours.arg(joined("--offload-clang=", &self.sdk_dir.bin_dir(compiler).join("clang++")));
         ours
     }
 }

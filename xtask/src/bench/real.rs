@@ -102,8 +102,8 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let site = Site::new(bench.sdk, bench.binaries, &folder.path().join("site"))?;
+    let directory = tempfile::tempdir()?;
+    let site = Site::new(bench.sdk_dir, bench.binaries, &directory.path().join("site"))?;
     let ggml = Build::configure(&site, Way::Clang)?;
 
     let columns = format!("{:>10}{:>12}{:>8}", "clang", "offload-cc", "share");

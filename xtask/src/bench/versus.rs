@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use xtask::process::read;
-use xtask::sdk::{CUDA, DPCPP, HIP, Kit, LLVM_19, ROCM_DEVICE_LIBS};
+use xtask::sdk::{CUDA, DPCPP, HIP, LLVM_19, ROCM_DEVICE_LIBS, Sdk};
 use xtask::workspace::copy_sources;
 
 use super::measure::race;
@@ -10,8 +10,8 @@ use super::{Bench, FEW_RUNS, RUNS, verdict};
 
 pub(super) struct Row {
     pub(super) name: &'static str,
-    compiler: &'static Kit,
-    libraries: &'static [&'static Kit],
+    compiler: &'static Sdk,
+    libraries: &'static [&'static Sdk],
     /// A command line with which clang makes the inputs, outside the timing.
     set_up: Option<&'static str>,
     /// The command line, run among the samples.
@@ -96,15 +96,15 @@ impl Row {
         let dir = dir.path();
         copy_sources("samples", dir)?;
 
-        let kits: Vec<_> =
-            self.libraries.iter().flat_map(|kit| bench.sdk.clang_flags(kit)).collect();
+        let sdks: Vec<_> =
+            self.libraries.iter().flat_map(|sdk| bench.sdk_dir.clang_flags(sdk)).collect();
         if let Some(args) = self.set_up {
-            read(bench.clang(self.compiler, dir).args(&kits).args(args.split(' ')))?;
+            read(bench.clang(self.compiler, dir).args(&sdks).args(args.split(' ')))?;
         }
 
         let sides = [bench.clang(self.compiler, dir), bench.ours(self.compiler, dir)];
         let sides = sides.map(|mut command| {
-            command.args(&kits).args(self.args.split(' '));
+            command.args(&sdks).args(self.args.split(' '));
             command
         });
         race(sides, self.runs)

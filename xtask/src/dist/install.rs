@@ -12,7 +12,7 @@ use xtask::workspace::{cargo, release_dir};
 use super::Prefix;
 
 pub(crate) fn run(prefix: Option<PathBuf>) -> Result<()> {
-    let prefix = prefix.or_else(cargo_home).context("there is no home folder; name a prefix")?;
+    let prefix = prefix.or_else(cargo_home).context("there is no home directory; name a prefix")?;
     let bin = std::path::absolute(prefix.join("bin"))?;
     // A prefix that cannot be written should not cost a build first.
     fs::create_dir_all(&bin)
@@ -34,22 +34,22 @@ pub(crate) fn run(prefix: Option<PathBuf>) -> Result<()> {
 
     println!("The programs are in {}", bin.display());
     let path = std::env::var_os("PATH").unwrap_or_default();
-    if !std::env::split_paths(&path).any(|folder| folder == bin) {
-        println!("That folder is not on your PATH.");
+    if !std::env::split_paths(&path).any(|directory| directory == bin) {
+        println!("That directory is not on your PATH.");
     }
     Ok(())
 }
 
 fn cargo_home() -> Option<PathBuf> {
-    let named = std::env::var_os("CARGO_HOME").filter(|folder| !folder.is_empty());
+    let named = std::env::var_os("CARGO_HOME").filter(|directory| !directory.is_empty());
     named.map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".cargo")))
 }
 
 /// Writes beside `place` and renames, so that a program that is running keeps its old file.
 fn replace(original: &Path, place: &Path) -> Result<()> {
-    let folder = place.with_file_name("");
-    fs::create_dir_all(&folder)?;
-    let beside = tempfile::tempdir_in(folder)?;
+    let directory = place.with_file_name("");
+    fs::create_dir_all(&directory)?;
+    let beside = tempfile::tempdir_in(directory)?;
     let new = beside.path().join("new");
     if original.is_symlink() {
         symlink(fs::read_link(original)?, &new)?;

@@ -1,4 +1,4 @@
-//! `cargo xtask dist`: an archive whose one folder is laid out as `/usr/local` is.
+//! `cargo xtask dist`: an archive whose one directory is laid out as `/usr/local` is.
 
 mod driver;
 mod help;
@@ -30,14 +30,15 @@ const MANUAL: &str = "share/man/man1";
 const DOCUMENTS: &str = "share/doc/offload-cc";
 const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
 
-pub(crate) fn run(binaries: &Path, folder: Option<PathBuf>) -> Result<()> {
+pub(crate) fn run(binaries: &Path, directory: Option<PathBuf>) -> Result<()> {
     let name = format!("{DRIVER}-{VERSION}-{ARCH}-{OS}");
     let stage = tempfile::tempdir()?;
     Prefix(stage.path().join(&name)).fill(binaries)?;
 
-    let folder = folder.unwrap_or_else(|| binaries.with_file_name("dist"));
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let archive = folder.join(format!("{name}.tar.gz"));
+    let directory = directory.unwrap_or_else(|| binaries.with_file_name("dist"));
+    fs::create_dir_all(&directory)
+        .with_context(|| format!("cannot create {}", directory.display()))?;
+    let archive = directory.join(format!("{name}.tar.gz"));
     read(
         Command::new("tar")
             .args(["--create", "--gzip", "--force-local", "--sort=name"])
@@ -53,7 +54,7 @@ pub(crate) fn run(binaries: &Path, folder: Option<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-/// The archive's folder.
+/// The archive's directory.
 struct Prefix(PathBuf);
 
 impl Prefix {
@@ -118,7 +119,7 @@ impl Prefix {
         Ok(fs::write(self.place(path)?, contents)?)
     }
 
-    /// Makes a file's folder, and returns the file's whole path.
+    /// Makes a file's directory, and returns the file's whole path.
     fn place(&self, path: &Path) -> Result<PathBuf> {
         let path = self.0.join(path);
         fs::create_dir_all(path.with_file_name(""))?;

@@ -9,36 +9,40 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use walkdir::WalkDir;
-use xtask::sdk::{CUDA, Kit, LLVM_19, LLVM_22, SHELLS, Sdk};
+use xtask::sdk::{CUDA, LLVM_19, LLVM_22, SHELLS, Sdk, SdkDir};
 use xtask::workspace::root;
 
-pub(crate) const KITS: &[&Kit] = &[&LLVM_19, &LLVM_22, &CUDA, &SHELLS];
+pub(crate) const SDKS: &[&Sdk] = &[&LLVM_19, &LLVM_22, &CUDA, &SHELLS];
 
 const LIMIT: ByteSize = ByteSize::mb(60);
 
-pub(crate) fn run(sdk: &Sdk, binaries: &Path, folder: Option<PathBuf>) -> Result<()> {
-    ensure!(sdk.has(&CUDA), "the {} kit needs micromamba, mamba or conda on PATH", CUDA.name);
-    let folder = empty_folder(folder, binaries.with_file_name("gpu-kit"))?;
-    let log = programs::build(sdk, binaries, &folder.join("programs"))?;
-    fs::write(folder.join("build.log"), log)?;
-    runtime::pack(sdk, &folder.join("programs"), &folder.join("runtime"))?;
-    fs::copy(root().join("tests/gpu/run"), folder.join("run"))?;
+pub(crate) fn run(sdk_dir: &SdkDir, binaries: &Path, directory: Option<PathBuf>) -> Result<()> {
+    ensure!(sdk_dir.has(&CUDA), "the {} SDK needs micromamba, mamba or conda on PATH", CUDA.name);
+    let directory = empty_directory(directory, binaries.with_file_name("gpu-kit"))?;
+    let log = programs::build(sdk_dir, binaries, &directory.join("programs"))?;
+    fs::write(directory.join("build.log"), log)?;
+    runtime::pack(sdk_dir, &directory.join("programs"), &directory.join("runtime"))?;
+    fs::copy(root().join("tests/gpu/run"), directory.join("run"))?;
 
-    let lengths = WalkDir::new(&folder).into_iter().map(|entry| Ok(entry?.metadata()?.len()));
+    let lengths = WalkDir::new(&directory).into_iter().map(|entry| Ok(entry?.metadata()?.len()));
     let bytes = ByteSize(lengths.sum::<Result<_>>()?);
     let [size, limit] = [bytes, LIMIT].map(|bytes| bytes.display().si());
-    ensure!(bytes < LIMIT, "{} takes {size}, and must stay under {limit}", folder.display());
-    println!("{} takes {size}. On a machine with an sm_90 GPU, start its `run`.", folder.display());
+    ensure!(bytes < LIMIT, "{} takes {size}, and must stay under {limit}", directory.display());
+    println!(
+        "{} takes {size}. On a machine with an sm_90 GPU, start its `run`.",
+        directory.display()
+    );
     Ok(())
 }
 
-/// Our own folder is emptied. One that the user names is never.
-fn empty_folder(named: Option<PathBuf>, own: PathBuf) -> Result<PathBuf> {
+/// Our own directory is emptied. One that the user names is never.
+fn empty_directory(named: Option<PathBuf>, own: PathBuf) -> Result<PathBuf> {
     if named.is_none() && own.exists() {
         fs::remove_dir_all(&own)?;
     }
-    let folder = std::path::absolute(named.unwrap_or(own))?;
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    ensure!(folder.read_dir()?.next().is_none(), "{} is not empty", folder.display());
-    Ok(folder)
+    let directory = std::path::absolute(named.unwrap_or(own))?;
+    fs::create_dir_all(&directory)
+        .with_context(|| format!("cannot create {}", directory.display()))?;
+    ensure!(directory.read_dir()?.next().is_none(), "{} is not empty", directory.display());
+    Ok(directory)
 }

@@ -6,14 +6,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use xtask::process::read;
-use xtask::sdk::{Kit, LLVM_19, LLVM_22, Sdk};
+use xtask::sdk::{LLVM_19, LLVM_22, Sdk, SdkDir};
 use xtask::workspace::copy_sources;
 
 /// What `shift` adds, as its source has it and after the edit.
 const AMOUNT: &str = "1234567";
 const EDITED_AMOUNT: &str = "7654321";
 
-/// A run path would lead into this machine's SDK.
+/// A run path would lead into this machine's SDK directory.
 const LINK_FLAGS: &str = "-fuse-ld=lld -fno-rtlib-add-rpath";
 
 struct Model {
@@ -45,15 +45,15 @@ const OPENMP: Model = Model {
     libraries: "",
 };
 
-/// Builds every program into `folder`. Returns the commands, with what the cache did for each.
-pub(super) fn build(sdk: &Sdk, binaries: &Path, folder: &Path) -> Result<String> {
-    fs::create_dir(folder)?;
+/// Builds every program into `directory`. Returns the commands, with what the cache did for each.
+pub(super) fn build(sdk_dir: &SdkDir, binaries: &Path, directory: &Path) -> Result<String> {
+    fs::create_dir(directory)?;
     let mut log = String::new();
     // Debian's LLVM 22 has no OpenMP runtime for GPUs.
     for (model, compiler) in [(&CUDA, &LLVM_19), (&CUDA, &LLVM_22), (&OPENMP, &LLVM_19)] {
         let work = tempfile::tempdir()?;
         copy_sources("gpu/sources", work.path())?;
-        Project { sdk, binaries, model, compiler, work: work.path(), folder, log: &mut log }
+        Project { sdk_dir, binaries, model, compiler, work: work.path(), directory, log: &mut log }
             .build()
             .with_context(|| format!("cannot build for {} with {}", model.name, compiler.name))?;
     }
@@ -62,12 +62,12 @@ pub(super) fn build(sdk: &Sdk, binaries: &Path, folder: &Path) -> Result<String>
 
 /// One model's sources under one compiler, with a cache of their own.
 struct Project<'a> {
-    sdk: &'a Sdk,
+    sdk_dir: &'a SdkDir,
     binaries: &'a Path,
     model: &'a Model,
-    compiler: &'a Kit,
+    compiler: &'a Sdk,
     work: &'a Path,
-    folder: &'a Path,
+    directory: &'a Path,
     log: &'a mut String,
 }
 
@@ -118,7 +118,7 @@ impl Project<'_> {
         let name = format!("{}-{}-{way}", self.model.name, self.compiler.name);
         let Model { flags, libraries, .. } = self.model;
         self.driver(&format!("-o {name} {flags} {LINK_FLAGS} main.o {inputs} {libraries}"))?;
-        fs::copy(self.work.join(&name), self.folder.join(&name))?;
+        fs::copy(self.work.join(&name), self.directory.join(&name))?;
         Ok(())
     }
 
@@ -129,9 +129,9 @@ impl Project<'_> {
             .current_dir(self.work)
             .env_clear()
             .env("PATH", "/usr/bin:/bin")
-            .env("OFFLOAD_CLANG", self.sdk.bin_dir(self.compiler).join("clang"))
-            .env("CUDA_PATH", self.sdk.cuda_toolkit())
-            .env("LIBRARY_PATH", self.sdk.cuda_toolkit().join("lib64"))
+            .env("OFFLOAD_CLANG", self.sdk_dir.bin_dir(self.compiler).join("clang"))
+            .env("CUDA_PATH", self.sdk_dir.cuda_toolkit())
+            .env("LIBRARY_PATH", self.sdk_dir.cuda_toolkit().join("lib64"))
             .env("OFFLOAD_CACHE_DIR", self.work.join("cache"))
             .output()?;
         let messages = String::from_utf8_lossy(&output.stderr).into_owned();

@@ -14,14 +14,14 @@ use crate::workspace::root;
 const KOKKOS_SAMPLE: &str = "kokkos_sum.cpp";
 const KOKKOS_FLAGS: &str = "-x hip -std=c++20 -O2 --offload-arch=gfx90a -c";
 
-/// One source's compile. Its words name the object relative to `folder`.
+/// One source's compile. Its arguments name the object relative to `directory`.
 #[derive(Clone)]
 pub struct Compile {
     /// The site's copy of the source, which may be edited.
     pub source: PathBuf,
     pub(super) program: OsString,
     pub(super) args: Vec<OsString>,
-    pub(super) folder: PathBuf,
+    pub(super) directory: PathBuf,
     pub(super) object: PathBuf,
 }
 
@@ -31,33 +31,40 @@ impl Compile {
         let source = site.path(KOKKOS_SAMPLE);
         fs::copy(root().join("tests/samples").join(KOKKOS_SAMPLE), &source)?;
         let object = PathBuf::from("kokkos_sum.o");
-        let mut args = site.sdk.clang_flags(&KOKKOS);
+        let mut args = site.sdk_dir.clang_flags(&KOKKOS);
         args.extend(KOKKOS_FLAGS.split(' ').map(OsString::from));
         args.extend([source.clone().into(), "-o".into(), object.clone().into()]);
-        Ok(Self { source, program: site.clang().into(), args, folder: site.path("clang"), object })
+        Ok(Self {
+            source,
+            program: site.clang().into(),
+            args,
+            directory: site.path("clang"),
+            object,
+        })
     }
 
-    /// The same arguments for `offload-c++`, which drives this compile's clang in another folder.
+    /// The same arguments for `offload-c++`, which drives this compile's clang in another
+    /// directory.
     pub fn through_us(&self, site: &Site) -> Self {
         let clang = joined("--offload-clang=", self.program.as_ref());
         Self {
             program: site.ours("offload-c++").into(),
             args: [&[clang], &self.args[..]].concat(),
-            folder: site.path("ours"),
+            directory: site.path("ours"),
             ..self.clone()
         }
     }
 
-    /// Makes the object's folder, as ninja would, and returns the command.
+    /// Makes the object's directory, as ninja would, and returns the command.
     pub fn command(&self, site: &Site) -> Result<Command> {
         fs::create_dir_all(self.object_path().with_file_name(""))?;
         let mut command = site.command(&self.program);
-        command.args(&self.args).current_dir(&self.folder);
+        command.args(&self.args).current_dir(&self.directory);
         Ok(command)
     }
 
     /// Where the object is once it is built.
     pub fn object_path(&self) -> PathBuf {
-        self.folder.join(&self.object)
+        self.directory.join(&self.object)
     }
 }

@@ -35,10 +35,10 @@ pub enum Way {
     Launcher,
 }
 
-/// A configured build folder.
+/// A configured build directory.
 pub struct Build<'a> {
     pub(super) site: &'a Site,
-    pub(super) folder: PathBuf,
+    pub(super) directory: PathBuf,
     /// By the source's file name.
     pub(super) compiles: BTreeMap<String, Compile>,
 }
@@ -50,7 +50,7 @@ impl<'a> Build<'a> {
         if !project.exists() {
             fs::create_dir(&project)?;
             fs::write(project.join("CMakeLists.txt"), PROJECT)?;
-            let sources = site.sdk.prefix(&GGML).join("ggml");
+            let sources = site.sdk_dir.prefix(&GGML).join("ggml");
             read(site.command("cp").arg("--recursive").args([&sources, &project]))?;
         }
 
@@ -59,10 +59,10 @@ impl<'a> Build<'a> {
             Way::Compiler => ("compiler", site.ours("offload-c++"), None),
             Way::Launcher => ("launcher", site.clang(), Some(site.ours("offload-cc"))),
         };
-        let mut build = Self { site, folder: site.path(name), compiles: BTreeMap::new() };
+        let mut build = Self { site, directory: site.path(name), compiles: BTreeMap::new() };
         read(
             site.command("cmake")
-                .args([joined("-S", &project), joined("-B", &build.folder)])
+                .args([joined("-S", &project), joined("-B", &build.directory)])
                 .args(["-GNinja", "-DCMAKE_BUILD_TYPE=Release", "-DGGML_CCACHE=OFF"])
                 .args(["-DGGML_HIP=ON", &format!("-DGPU_TARGETS={PROCESSOR}")])
                 .arg(joined("-DCMAKE_HIP_COMPILER=", &compiler))
@@ -70,7 +70,7 @@ impl<'a> Build<'a> {
         )?;
 
         for line in read(build.ninja().args(["-t", "commands", TARGET]))?.lines() {
-            if let Some(compile) = gpu_compile(line, &build.folder) {
+            if let Some(compile) = gpu_compile(line, &build.directory) {
                 let name = compile.source.file_name().unwrap_or_default().display().to_string();
                 ensure!(!build.compiles.contains_key(&name), "ggml compiles {name} twice");
                 build.compiles.insert(name, compile);
@@ -90,23 +90,23 @@ impl<'a> Build<'a> {
         self.compiles.get(name).cloned().with_context(|| format!("ggml has no GPU source {name}"))
     }
 
-    /// Ninja, in the build folder.
+    /// Ninja, in the build directory.
     pub fn ninja(&self) -> Command {
         let mut ninja = self.site.command("ninja");
-        ninja.current_dir(&self.folder);
+        ninja.current_dir(&self.directory);
         ninja
     }
 }
 
-fn gpu_compile(line: &str, folder: &Path) -> Option<Compile> {
-    let words = shlex::split(line)?;
-    let value_of = |flag| words.iter().skip_while(|word| *word != flag).nth(1);
+fn gpu_compile(line: &str, directory: &Path) -> Option<Compile> {
+    let arguments = shlex::split(line)?;
+    let value_of = |flag| arguments.iter().skip_while(|argument| *argument != flag).nth(1);
     value_of("-x").filter(|language| *language == "hip")?;
     Some(Compile {
         source: value_of("-c")?.into(),
-        program: words[0].clone().into(),
-        args: words[1..].iter().map(OsString::from).collect(),
-        folder: folder.to_owned(),
+        program: arguments[0].clone().into(),
+        args: arguments[1..].iter().map(OsString::from).collect(),
+        directory: directory.to_owned(),
         object: value_of("-o")?.into(),
     })
 }

@@ -32,7 +32,7 @@ impl Library {
     /// Builds it with ninja's progress on the terminal. A check that fails is an error.
     pub fn build(build: &Build) -> Result<Self> {
         let cost = cost_on_terminal(build.ninja().arg(TARGET))?;
-        let (site, path) = (build.site, build.folder.join(LIBRARY));
+        let (site, path) = (build.site, build.directory.join(LIBRARY));
         check_loads(site, &path)?;
         read(site.command(site.ours("offload-dump")).args(["--runs-on", PROCESSOR]).arg(&path))?;
 

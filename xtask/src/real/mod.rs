@@ -13,7 +13,7 @@ pub use ggml::{Build, PROCESSOR, Way};
 pub use library::Library;
 pub use site::Site;
 
-use crate::sdk::{GGML, KOKKOS, Kit, LLVM_21};
+use crate::sdk::{GGML, KOKKOS, LLVM_21, Sdk};
 
-/// The kits that a [`Site`] needs.
-pub const KITS: &[&Kit] = &[&LLVM_21, &GGML, &KOKKOS];
+/// The SDKs that a [`Site`] needs.
+pub const SDKS: &[&Sdk] = &[&LLVM_21, &GGML, &KOKKOS];

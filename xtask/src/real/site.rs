@@ -1,4 +1,4 @@
-//! A folder to build in, and an environment that owes nothing to the user's.
+//! A directory to build in, and an environment that owes nothing to the user's.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -7,37 +7,41 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::sdk::{LLVM_21, SID, Sdk, remove_tree};
+use crate::sdk::{LLVM_21, SID, SdkDir, remove_tree};
 
-/// Holds copies of the sources, the build folders, and our cache.
+/// Holds copies of the sources, the build directories, and our cache.
 pub struct Site {
-    pub(super) sdk: Sdk,
+    pub(super) sdk_dir: SdkDir,
     binaries: PathBuf,
-    folder: PathBuf,
+    directory: PathBuf,
 }
 
 impl Site {
-    /// Empties `folder`, so that nothing of an earlier run can pass for a result of this one.
-    pub fn new(sdk: &Sdk, binaries: &Path, folder: &Path) -> Result<Self> {
-        remove_tree(folder)?;
+    /// Empties `directory`, so that nothing of an earlier run can pass for a result of this one.
+    pub fn new(sdk_dir: &SdkDir, binaries: &Path, directory: &Path) -> Result<Self> {
+        remove_tree(directory)?;
         for name in ["home", "tmp"] {
-            fs::create_dir_all(folder.join(name))
-                .with_context(|| format!("cannot create {}", folder.display()))?;
+            fs::create_dir_all(directory.join(name))
+                .with_context(|| format!("cannot create {}", directory.display()))?;
         }
-        Ok(Self { sdk: sdk.clone(), binaries: binaries.to_owned(), folder: folder.to_owned() })
+        Ok(Self {
+            sdk_dir: sdk_dir.clone(),
+            binaries: binaries.to_owned(),
+            directory: directory.to_owned(),
+        })
     }
 
-    /// A file or folder of the site.
+    /// A file or directory of the site.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.join(name)
+        self.directory.join(name)
     }
 
-    /// A program inside sid. Our driver finds no kit there, and may hand nothing over to clang.
+    /// A program inside sid. Our driver finds no SDK there, and may hand nothing over to clang.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = self.sdk.enter(&SID);
+        let mut command = self.sdk_dir.enter(&SID);
         command
             .arg(program)
-            .current_dir(&self.folder)
+            .current_dir(&self.directory)
             .env_clear()
             .env("PATH", "/usr/bin")
             .env("HOME", self.path("home"))
@@ -49,7 +53,7 @@ impl Site {
     }
 
     pub(super) fn clang(&self) -> PathBuf {
-        self.sdk.bin_dir(&LLVM_21).join("clang++")
+        self.sdk_dir.bin_dir(&LLVM_21).join("clang++")
     }
 
     pub(super) fn ours(&self, program: &str) -> PathBuf {

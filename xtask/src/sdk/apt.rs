@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use super::{deb, joined, remove_tree};
 use crate::process::read;
 
-/// What the system provides. Kits leave out these and all that they depend on.
+/// What the system provides. SDKs leave out these and all that they depend on.
 const BASE: &[&str] = &["binutils", "dpkg", "g++", "libc6-dev"];
 
 /// Only scripts that we never run need the packages whose names start with these.

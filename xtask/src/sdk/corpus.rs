@@ -1,4 +1,4 @@
-//! Fetching the corpus into the SDK.
+//! Fetching the corpus into the SDK directory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,10 +8,10 @@ use walkdir::WalkDir;
 
 use super::install::Apts;
 use super::libraries::{Library, Origin};
-use super::{Sdk, conda, pip};
+use super::{SdkDir, conda, pip};
 
-impl Sdk {
-    /// The folder of the vendors' libraries.
+impl SdkDir {
+    /// The directory of the vendors' libraries.
     pub fn corpus(&self) -> PathBuf {
         self.root.join("corpus")
     }
@@ -38,12 +38,12 @@ impl Sdk {
         let announce =
             |source| eprintln!("{name}: fetching {package} from {source}, under {licence}");
         let download = tempfile::tempdir_in(&self.root)?;
-        let folder = download.path().join("package");
+        let directory = download.path().join("package");
         match library.origin {
             Origin::Debian => {
                 let apt = apts.stable()?;
                 announce("Debian");
-                apt.unpack_alone([package], &[], &folder)?;
+                apt.unpack_alone([package], &[], &directory)?;
             }
             Origin::Conda => {
                 let Some(client) = conda::find_client() else {
@@ -51,7 +51,7 @@ impl Sdk {
                     return Ok(());
                 };
                 announce("conda-forge");
-                conda::create(&client, &[package], false, &folder)?;
+                conda::create(&client, &[package], false, &directory)?;
             }
             Origin::Wheel(platforms) => {
                 if !pip::is_installed() {
@@ -59,17 +59,17 @@ impl Sdk {
                     return Ok(());
                 }
                 announce("PyPI");
-                pip::download(package, platforms, &folder)?;
-                pip::unpack(&find(&folder, ".whl")?, &folder)?;
+                pip::download(package, platforms, &directory)?;
+                pip::unpack(&find(&directory, ".whl")?, &directory)?;
             }
         }
-        Ok(fs::rename(find(&folder, &format!("/{name}"))?, self.library(library))?)
+        Ok(fs::rename(find(&directory, &format!("/{name}"))?, self.library(library))?)
     }
 }
 
-/// The file below `folder` whose path has this ending.
-fn find(folder: &Path, ending: &str) -> Result<PathBuf> {
-    let entries = WalkDir::new(folder).into_iter().collect::<Result<Vec<_>, _>>()?;
+/// The file below `directory` whose path has this ending.
+fn find(directory: &Path, ending: &str) -> Result<PathBuf> {
+    let entries = WalkDir::new(directory).into_iter().collect::<Result<Vec<_>, _>>()?;
     let files = entries.into_iter().filter(|entry| entry.file_type().is_file());
     let mut paths = files.map(walkdir::DirEntry::into_path);
     paths

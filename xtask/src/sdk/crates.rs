@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::process::read;
 use crate::workspace::cargo;
 
-/// Moves these files and folders of the crate `NAME=VERSION` into `prefix`. Nothing is built.
+/// Moves these files and directories of the crate `NAME=VERSION` into `prefix`. Nothing is built.
 pub(super) fn unpack(package: &str, paths: &[&str], prefix: &Path) -> Result<()> {
     let (name, version) = package.split_once('=').context("the crate has no version")?;
     fs::create_dir_all(prefix)?;

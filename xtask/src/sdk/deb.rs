@@ -10,11 +10,11 @@ use anyhow::{Context, Result, ensure};
 use crate::parallel;
 use crate::process::read;
 
-/// Unpacks every archive in `folder`, apart from the paths that match a pattern of `left_out`.
-pub(super) fn extract_all(folder: &Path, left_out: &[&str], prefix: &Path) -> Result<()> {
+/// Unpacks every archive in `directory`, apart from the paths that match a pattern of `left_out`.
+pub(super) fn extract_all(directory: &Path, left_out: &[&str], prefix: &Path) -> Result<()> {
     fs::create_dir_all(prefix)?;
     let mut archives = Vec::new();
-    for entry in fs::read_dir(folder)? {
+    for entry in fs::read_dir(directory)? {
         let entry = entry?;
         archives.push((Reverse(entry.metadata()?.len()), entry.path()));
     }

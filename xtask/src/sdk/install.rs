@@ -1,4 +1,4 @@
-//! Setting up one kit, from wherever it comes.
+//! Setting up one SDK, from wherever it comes.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::apt::Apt;
-use super::kits::Source;
+use super::table::Source;
 use super::{
-    CUDA, KOKKOS, Kit, SID, Sdk, conda, crates, history, kokkos, relocate, remove_tree, sid,
+    CUDA, KOKKOS, SID, Sdk, SdkDir, conda, crates, history, kokkos, relocate, remove_tree, sid,
 };
 
 /// Starts each apt when it is first needed, since fetching its lists takes a while.
@@ -36,44 +36,44 @@ impl Apts {
     }
 }
 
-impl Sdk {
-    /// Sets up a kit and its foundations, unless they are there.
-    pub(super) fn install(&self, kit: &Kit, apts: &mut Apts) -> Result<()> {
-        for foundation in kit.foundations() {
+impl SdkDir {
+    /// Sets up an SDK and its foundations, unless they are there.
+    pub(super) fn install(&self, sdk: &Sdk, apts: &mut Apts) -> Result<()> {
+        for foundation in sdk.foundations() {
             self.install(foundation, apts)?;
         }
-        if self.has(kit) {
+        if self.has(sdk) {
             return Ok(());
         }
-        self.replace(kit, apts).with_context(|| format!("cannot set up {}", kit.name))
+        self.replace(sdk, apts).with_context(|| format!("cannot set up {}", sdk.name))
     }
 
-    fn replace(&self, kit: &Kit, apts: &mut Apts) -> Result<()> {
-        let prefix = self.prefix(kit);
+    fn replace(&self, sdk: &Sdk, apts: &mut Apts) -> Result<()> {
+        let prefix = self.prefix(sdk);
         let start = |origin: &str| {
-            eprintln!("{}: fetching {} {origin}", kit.name, kit.packages.join(" "));
+            eprintln!("{}: fetching {} {origin}", sdk.name, sdk.packages.join(" "));
             remove_tree(&prefix)
         };
-        match kit.source {
+        match sdk.source {
             Source::Debian { library_dirs } => {
                 let apt = apts.stable()?;
                 start("from Debian")?;
-                apt.unpack(kit.packages, &prefix)?;
+                apt.unpack(sdk.packages, &prefix)?;
                 relocate::relocate(&prefix, library_dirs, &apt.patchelf())?;
             }
             Source::Conda { licence, dependencies } => {
                 let Some(client) = conda::find_client() else {
-                    eprintln!("{}: left out. {}", kit.name, conda::HOW_TO_GET_A_CLIENT);
+                    eprintln!("{}: left out. {}", sdk.name, conda::HOW_TO_GET_A_CLIENT);
                     return Ok(());
                 };
-                eprintln!("{}: this kit is under {licence}", kit.name);
+                eprintln!("{}: this SDK is under {licence}", sdk.name);
                 start("from conda-forge")?;
-                conda::create(&client, kit.packages, dependencies, &prefix)?;
+                conda::create(&client, sdk.packages, dependencies, &prefix)?;
             }
             Source::SidTree { left_out, conflicting } => {
                 let apt = apts.sid()?;
                 start("from Debian sid")?;
-                apt.unpack_alone(apt.closure(kit.packages)?, left_out, &prefix)?;
+                apt.unpack_alone(apt.closure(sdk.packages)?, left_out, &prefix)?;
                 apt.unpack_alone(conflicting, left_out, &prefix)?;
                 sid::link_alternatives(&prefix)?;
             }
@@ -81,33 +81,33 @@ impl Sdk {
                 let apt = apts.sid()?;
                 start("from Debian sid")?;
                 sid::duplicate(&self.prefix(&SID), &prefix)?;
-                let all = apt.closure(&[SID.packages, kit.packages].concat())?;
+                let all = apt.closure(&[SID.packages, sdk.packages].concat())?;
                 apt.unpack_alone(all.difference(&apt.closure(SID.packages)?), left_out, &prefix)?;
             }
             Source::PartOfSid { .. } => return Ok(()),
             Source::SidPackages => {
                 let apt = apts.sid()?;
                 start("from Debian sid")?;
-                apt.unpack_alone(kit.packages, &[], &prefix)?;
+                apt.unpack_alone(sdk.packages, &[], &prefix)?;
             }
             Source::Crate { licence, paths } => {
-                eprintln!("{}: this kit is under {licence}", kit.name);
+                eprintln!("{}: this SDK is under {licence}", sdk.name);
                 start("with cargo")?;
-                for package in kit.packages {
+                for package in sdk.packages {
                     crates::unpack(package, paths, &prefix)?;
                 }
             }
             Source::History { commit } => {
                 start("from this checkout's history")?;
-                history::build(commit, kit.packages, &prefix)?;
+                history::build(commit, sdk.packages, &prefix)?;
             }
         }
-        match *kit {
+        match *sdk {
             CUDA => self.link_cuda_toolkit()?,
             KOKKOS => kokkos::configure_for_hip(&prefix)?,
             _ => {}
         }
-        Ok(fs::write(self.stamp(kit), self.definition(kit))?)
+        Ok(fs::write(self.stamp(sdk), self.definition(sdk))?)
     }
 
     /// Clang does not take a conda prefix for a CUDA toolkit, so this gives it NVIDIA's layout.
@@ -118,7 +118,7 @@ impl Sdk {
         for (name, original) in [
             ("bin", "../cuda/bin"),
             ("nvvm", "../cuda/nvvm"),
-            // CMake asks nvcc for the toolkit, and nvcc names this folder.
+            // CMake asks nvcc for the toolkit, and nvcc names this directory.
             ("targets/x86_64-linux", ".."),
             ("include", "../cuda/targets/x86_64-linux/include"),
             ("lib64", "../cuda/targets/x86_64-linux/lib"),

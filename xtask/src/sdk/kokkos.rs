@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-/// The folder of the headers, below the prefix.
+/// The directory of the headers, below the prefix.
 pub(super) const HEADERS: &str = "usr/include/kokkos";
 
 /// A header that Kokkos's CMake generates, a text in it, and what takes that text's place.

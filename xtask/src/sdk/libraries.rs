@@ -118,7 +118,7 @@ pub const CUBLAS_LT: Library = Library {
     licence: NVIDIA,
 };
 
-/// The next release of SYCL's runtime after the DPC++ kit's, which reads images of another version.
+/// The next release of SYCL's runtime after the DPC++ SDK's, which reads images of another version.
 pub const SYCL_9: Library = Library {
     name: "libsycl.so.9",
     origin: LINUX_WHEEL,

@@ -1,4 +1,4 @@
-//! The SDK: real compilers and runtimes in a private folder, set up without root.
+//! The SDKs: real compilers and runtimes in a private directory, set up without root.
 
 mod apt;
 mod conda;
@@ -7,12 +7,12 @@ mod crates;
 mod deb;
 mod history;
 mod install;
-mod kits;
 mod kokkos;
 pub mod libraries;
 mod pip;
 mod relocate;
 mod sid;
+mod table;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -21,47 +21,47 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use install::Apts;
-pub use kits::{
-    AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DPCPP, FIRST_RELEASE, FLANG, GGML, HIP, KOKKOS, Kit,
-    LLVM_19, LLVM_21, LLVM_22, LLVM_23, OCLOC, ROCM_DEVICE_LIBS, SERVERS, SHELLS, SID, TOOLS,
+pub use table::{
+    AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DPCPP, FIRST_RELEASE, FLANG, GGML, HIP, KOKKOS, LLVM_19,
+    LLVM_21, LLVM_22, LLVM_23, OCLOC, ROCM_DEVICE_LIBS, SERVERS, SHELLS, SID, Sdk, TOOLS,
 };
-use kits::{KITS, Source};
+use table::{SDKS, Source};
 
-/// The folder that holds the kits. The driver searches the same layout.
+/// The directory that holds the SDKs. The driver searches the same layout.
 #[derive(Clone, Debug)]
-pub struct Sdk {
+pub struct SdkDir {
     root: PathBuf,
 }
 
-impl Sdk {
-    /// The SDK at `$OFFLOAD_SDK_DIR`, or else in the user's data folder.
+impl SdkDir {
+    /// The SDK directory at `$OFFLOAD_SDK_DIR`, or else in the user's data directory.
     pub fn locate() -> Result<Self> {
         let root = std::env::var_os("OFFLOAD_SDK_DIR")
             .map(PathBuf::from)
             .or_else(|| Some(dirs::data_dir()?.join("offload-cc/sdk")))
-            .context("there is no home folder; set OFFLOAD_SDK_DIR")?;
+            .context("there is no home directory; set OFFLOAD_SDK_DIR")?;
         Ok(Self { root: std::path::absolute(root)? })
     }
 
-    /// The folder itself.
+    /// The directory itself.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// The prefix of a kit.
-    pub fn prefix(&self, kit: &Kit) -> PathBuf {
-        match kit.source {
+    /// The prefix of an SDK.
+    pub fn prefix(&self, sdk: &Sdk) -> PathBuf {
+        match sdk.source {
             Source::PartOfSid { .. } => self.prefix(&SID),
-            _ => self.root.join(kit.name),
+            _ => self.root.join(sdk.name),
         }
     }
 
-    /// The folder of a kit's programs. For a kit in sid, this is its name inside the tree.
-    pub fn bin_dir(&self, kit: &Kit) -> PathBuf {
-        if let Some(folder) = folder_in_sid(kit) {
-            return folder.join("bin");
+    /// The directory of an SDK's programs. For an SDK in sid, this is its name inside the tree.
+    pub fn bin_dir(&self, sdk: &Sdk) -> PathBuf {
+        if let Some(directory) = directory_in_sid(sdk) {
+            return directory.join("bin");
         }
-        self.prefix(kit).join(match *kit {
+        self.prefix(sdk).join(match *sdk {
             LLVM_19 => "usr/lib/llvm-19/bin",
             LLVM_22 => "usr/lib/llvm-22/bin",
             HIP | OCLOC | TOOLS | SHELLS | SERVERS | AARCH64 => "usr/bin",
@@ -70,12 +70,13 @@ impl Sdk {
         })
     }
 
-    /// The folder of a kit's offload runtime. For a kit in sid, this is its name inside the tree.
-    pub fn lib_dir(&self, kit: &Kit) -> PathBuf {
-        if let Some(folder) = folder_in_sid(kit) {
-            return folder.join("lib");
+    /// The directory of an SDK's offload runtime. For an SDK in sid, this is its name inside the
+    /// tree.
+    pub fn lib_dir(&self, sdk: &Sdk) -> PathBuf {
+        if let Some(directory) = directory_in_sid(sdk) {
+            return directory.join("lib");
         }
-        self.prefix(kit).join(match *kit {
+        self.prefix(sdk).join(match *sdk {
             LLVM_19 => "usr/lib/llvm-19/lib",
             LLVM_22 => "usr/lib/llvm-22/lib",
             HIP | TOOLS => "usr/lib/x86_64-linux-gnu",
@@ -83,48 +84,49 @@ impl Sdk {
         })
     }
 
-    /// The flags with which clang itself finds a kit. The driver needs those of AArch64 and Kokkos.
-    pub fn clang_flags(&self, kit: &Kit) -> Vec<OsString> {
-        match *kit {
+    /// The flags with which clang itself finds an SDK. The driver needs those of AArch64 and
+    /// Kokkos.
+    pub fn clang_flags(&self, sdk: &Sdk) -> Vec<OsString> {
+        match *sdk {
             HIP => vec![
-                joined("--rocm-path=", &self.prefix(kit).join("usr")),
-                joined("--rocm-device-lib-path=", &self.lib_dir(kit).join("amdgcn/bitcode")),
+                joined("--rocm-path=", &self.prefix(sdk).join("usr")),
+                joined("--rocm-device-lib-path=", &self.lib_dir(sdk).join("amdgcn/bitcode")),
             ],
             ROCM_DEVICE_LIBS => {
-                vec![joined("--rocm-device-lib-path=", &self.lib_dir(kit).join("amdgcn/bitcode"))]
+                vec![joined("--rocm-device-lib-path=", &self.lib_dir(sdk).join("amdgcn/bitcode"))]
             }
             AARCH64 => {
-                vec!["--target=aarch64-linux-gnu".into(), joined("--sysroot=", &self.prefix(kit))]
+                vec!["--target=aarch64-linux-gnu".into(), joined("--sysroot=", &self.prefix(sdk))]
             }
             CUDA => vec![joined("--cuda-path=", &self.cuda_toolkit())],
-            KOKKOS => vec![joined("-I", &self.prefix(kit).join(kokkos::HEADERS))],
+            KOKKOS => vec![joined("-I", &self.prefix(sdk).join(kokkos::HEADERS))],
             _ => Vec::new(),
         }
     }
 
-    /// Whether a kit was set up to the end, here, and as it is defined now.
-    pub fn has(&self, kit: &Kit) -> bool {
-        let is_stamped = matches!(kit.source, Source::PartOfSid { .. })
-            || fs::read_to_string(self.stamp(kit)).is_ok_and(|stamp| stamp == self.definition(kit));
-        is_stamped && kit.foundations().iter().all(|foundation| self.has(foundation))
+    /// Whether an SDK was set up to the end, here, and as it is defined now.
+    pub fn has(&self, sdk: &Sdk) -> bool {
+        let is_stamped = matches!(sdk.source, Source::PartOfSid { .. })
+            || fs::read_to_string(self.stamp(sdk)).is_ok_and(|stamp| stamp == self.definition(sdk));
+        is_stamped && sdk.foundations().iter().all(|foundation| self.has(foundation))
     }
 
-    /// Sets up the kits that are missing. Without a conda client, says so and does the rest.
+    /// Sets up the SDKs that are missing. Without a conda client, says so and does the rest.
     pub fn set_up(&self) -> Result<()> {
-        self.set_up_only(&KITS)
+        self.set_up_only(&SDKS)
     }
 
-    /// The same for these kits alone.
-    pub fn set_up_only(&self, kits: &[&Kit]) -> Result<()> {
+    /// The same for these SDKs alone.
+    pub fn set_up_only(&self, sdks: &[&Sdk]) -> Result<()> {
         which::which("g++").context(
             "clang needs g++ and its headers; install them with `sudo apt-get install g++`",
         )?;
         let _lock = self.lock()?;
         let mut apts = Apts::new(&self.root);
-        kits.iter().try_for_each(|kit| self.install(kit, &mut apts))
+        sdks.iter().try_for_each(|sdk| self.install(sdk, &mut apts))
     }
 
-    /// Makes the folder, and keeps other set-ups out of it until the file is dropped.
+    /// Makes the directory, and keeps other set-ups out of it until the file is dropped.
     fn lock(&self) -> Result<File> {
         fs::create_dir_all(&self.root)
             .with_context(|| format!("cannot create {}", self.root.display()))?;
@@ -133,35 +135,37 @@ impl Sdk {
         Ok(lock)
     }
 
-    /// The CUDA kit, laid out as a toolkit.
+    /// The CUDA SDK, laid out as a toolkit.
     pub fn cuda_toolkit(&self) -> PathBuf {
         self.root.join("cuda-toolkit")
     }
 
-    fn stamp(&self, kit: &Kit) -> PathBuf {
-        self.prefix(kit).join(".stamp")
+    fn stamp(&self, sdk: &Sdk) -> PathBuf {
+        self.prefix(sdk).join(".stamp")
     }
 
-    /// Holds the prefix too: a kit's files name it, so one that was moved must be set up again.
-    fn definition(&self, kit: &Kit) -> String {
-        format!("{}\n{kit:#?}\n", self.prefix(kit).display())
+    /// Holds the prefix too: an SDK's files name it, so one that was moved must be set up again.
+    fn definition(&self, sdk: &Sdk) -> String {
+        // The stamps on disk say `Kit`, and any other text would fetch everything again.
+        let row = format!("{sdk:#?}").replacen("Sdk", "Kit", 1);
+        format!("{}\n{row}\n", self.prefix(sdk).display())
     }
 }
 
-fn folder_in_sid(kit: &Kit) -> Option<&'static Path> {
-    match kit.source {
-        Source::PartOfSid { folder } => Some(Path::new(folder)),
+fn directory_in_sid(sdk: &Sdk) -> Option<&'static Path> {
+    match sdk.source {
+        Source::PartOfSid { directory } => Some(Path::new(directory)),
         Source::SidTree { .. } => Some(Path::new("/usr")),
-        Source::SidTreeWithMore { .. } => folder_in_sid(&LLVM_21),
+        Source::SidTreeWithMore { .. } => directory_in_sid(&LLVM_21),
         _ => None,
     }
 }
 
 /// A flag with a path joined to it, such as `--cuda-path=DIR`.
 pub fn joined(flag: &str, path: &Path) -> OsString {
-    let mut word = OsString::from(flag);
-    word.push(path);
-    word
+    let mut argument = OsString::from(flag);
+    argument.push(path);
+    argument
 }
 
 pub(crate) fn remove_tree(path: &Path) -> Result<()> {

@@ -14,20 +14,20 @@ pub(super) fn is_installed() -> bool {
     read(module("pip").arg("--version")).is_ok()
 }
 
-/// Puts one wheel into `folder`, the same one whatever this machine and its Python are.
-pub(super) fn download(requirement: &str, platforms: &[&str], folder: &Path) -> Result<()> {
+/// Puts one wheel into `directory`, the same one whatever this machine and its Python are.
+pub(super) fn download(requirement: &str, platforms: &[&str], directory: &Path) -> Result<()> {
     read(
         module("pip")
             .args(["download", "--no-deps", "--only-binary=:all:", "--python-version=3.12"])
             .args(platforms.iter().map(|platform| format!("--platform={platform}")))
             .args(["--no-cache-dir", requirement, "--dest"])
-            .arg(folder),
+            .arg(directory),
     )?;
     Ok(())
 }
 
-pub(super) fn unpack(wheel: &Path, folder: &Path) -> Result<()> {
-    read(module("zipfile").arg("--extract").arg(wheel).arg(folder))?;
+pub(super) fn unpack(wheel: &Path, directory: &Path) -> Result<()> {
+    read(module("zipfile").arg("--extract").arg(wheel).arg(directory))?;
     Ok(())
 }
 

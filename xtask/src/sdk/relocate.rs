@@ -16,13 +16,13 @@ const MULTIARCH_DIRS: &[&str] = &["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-
 
 /// Points the absolute links and the run paths under `prefix` into it.
 ///
-/// Run paths are absolute. `$ORIGIN` is the folder of the link through which a library was found,
-/// and Debian links one library into folders of several depths.
+/// Run paths are absolute. `$ORIGIN` is the directory of the link through which a library was
+/// found, and Debian links one library into directories of several depths.
 pub(super) fn relocate(prefix: &Path, library_dirs: &[&str], patchelf: &Path) -> Result<()> {
     let dirs = library_dirs.iter().chain(MULTIARCH_DIRS).map(|dir| prefix.join(dir));
     let run_path = std::env::join_paths(dirs.filter(|dir| dir.is_dir()))?;
 
-    // Listed first, since patchelf and the new links change the folders.
+    // Listed first, since patchelf and the new links change the directories.
     let entries = WalkDir::new(prefix).into_iter().collect::<Result<Vec<_>, _>>()?;
     for entry in entries {
         let path = entry.path();
@@ -38,7 +38,7 @@ pub(super) fn relocate(prefix: &Path, library_dirs: &[&str], patchelf: &Path) ->
     Ok(())
 }
 
-/// Where an absolute link should lead, if the kit has that file. The others lead into the base.
+/// Where an absolute link should lead, if the SDK has that file. The others lead into the base.
 fn rerooted(original: &Path, prefix: &Path) -> Option<PathBuf> {
     let inside = prefix.join(original.strip_prefix("/").ok()?);
     inside.symlink_metadata().is_ok().then_some(inside)

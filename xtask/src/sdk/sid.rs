@@ -8,11 +8,11 @@ use std::process::Command;
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::{Kit, Sdk, TOOLS};
+use super::{Sdk, SdkDir, TOOLS};
 use crate::workspace;
 
-/// The folders that the tree puts in place of the system's.
-const FOLDERS: [&str; 2] = ["usr", "etc"];
+/// The directories that the tree puts in place of the system's.
+const DIRECTORIES: [&str; 2] = ["usr", "etc"];
 
 /// Clang looks for a ROCm here, and would prefer it to sid's.
 const HIDDEN: &str = "/opt";
@@ -21,15 +21,18 @@ const HIDDEN: &str = "/opt";
 const ALTERNATIVES: [(&str, &str); 4] =
     [("cc", "gcc"), ("c++", "g++"), ("awk", "mawk"), ("which", "which.debianutils")];
 
-impl Sdk {
+impl SdkDir {
     /// A command that runs its arguments inside `tree`, which is `SID` or `FLANG`.
     ///
-    /// Other folders than the system's are the same inside. Variables pass through, `PATH` too.
-    pub fn enter(&self, tree: &Kit) -> Command {
+    /// Other directories than the system's are the same inside. Variables pass through, `PATH` too.
+    pub fn enter(&self, tree: &Sdk) -> Command {
         let mut bwrap = Command::new(self.bin_dir(&TOOLS).join("bwrap"));
         bwrap.args(["--dev-bind", "/", "/"]);
-        for folder in FOLDERS {
-            bwrap.arg("--ro-bind").arg(self.prefix(tree).join(folder)).arg(format!("/{folder}"));
+        for directory in DIRECTORIES {
+            bwrap
+                .arg("--ro-bind")
+                .arg(self.prefix(tree).join(directory))
+                .arg(format!("/{directory}"));
         }
         if Path::new(HIDDEN).is_dir() {
             bwrap.args(["--tmpfs", HIDDEN]);
@@ -53,7 +56,7 @@ pub(super) fn link_alternatives(tree: &Path) -> Result<()> {
 
 /// Makes a second tree out of hard links, which takes no room.
 pub(super) fn duplicate(tree: &Path, copy: &Path) -> Result<()> {
-    for entry in FOLDERS.into_iter().flat_map(|folder| WalkDir::new(tree.join(folder))) {
+    for entry in DIRECTORIES.into_iter().flat_map(|directory| WalkDir::new(tree.join(directory))) {
         let entry = entry?;
         let place = copy.join(entry.path().strip_prefix(tree)?);
         if entry.file_type().is_dir() {

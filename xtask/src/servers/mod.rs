@@ -16,10 +16,10 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 use crate::process::{read, show};
-use crate::sdk::{SERVERS, Sdk};
+use crate::sdk::{SERVERS, SdkDir};
 pub use proxy::{Message, Proxy};
 
-// The files in a server's folder.
+// The files in a server's directory.
 const CERTIFICATE: &str = "certificate.pem";
 const KEY: &str = "key.pem";
 const LOG: &str = "log";
@@ -57,35 +57,35 @@ pub struct Options {
     pub password: Option<&'static str>,
 }
 
-/// A running server, with its files in a temporary folder.
+/// A running server, with its files in a temporary directory.
 pub struct Server {
     kind: Kind,
     has_tls: bool,
     address: SocketAddr,
     process: Process,
     programs: PathBuf,
-    folder: TempDir,
+    directory: TempDir,
 }
 
 impl Server {
     /// Returns once it listens.
-    pub fn start(sdk: &Sdk, kind: Kind, options: Options) -> Result<Self> {
-        let (programs, folder) = (sdk.bin_dir(&SERVERS), tempfile::tempdir()?);
+    pub fn start(sdk_dir: &SdkDir, kind: Kind, options: Options) -> Result<Self> {
+        let (programs, directory) = (sdk_dir.bin_dir(&SERVERS), tempfile::tempdir()?);
         if options.has_tls {
-            make_certificate(&programs, folder.path())?;
+            make_certificate(&programs, directory.path())?;
         }
         for _ in 0..ATTEMPTS {
             let address = listen()?.local_addr()?;
             let command = match kind {
                 Kind::Redis => redis::command(&programs, address, options),
-                Kind::Nginx => nginx::command(&programs, folder.path(), address, options)?,
+                Kind::Nginx => nginx::command(&programs, directory.path(), address, options)?,
             };
-            if let Some(process) = Process::start(command, folder.path())? {
+            if let Some(process) = Process::start(command, directory.path())? {
                 let has_tls = options.has_tls;
-                return Ok(Self { kind, has_tls, address, process, programs, folder });
+                return Ok(Self { kind, has_tls, address, process, programs, directory });
             }
         }
-        bail!("{kind:?} does not start:\n{}", fs::read_to_string(folder.path().join(LOG))?)
+        bail!("{kind:?} does not start:\n{}", fs::read_to_string(directory.path().join(LOG))?)
     }
 
     /// A value for `OFFLOAD_CACHE_REMOTE`, without credentials.
@@ -103,7 +103,7 @@ impl Server {
 
     /// What a client must trust, if it speaks TLS.
     pub fn certificate(&self) -> PathBuf {
-        self.folder.path().join(CERTIFICATE)
+        self.directory.path().join(CERTIFICATE)
     }
 
     /// Ends it with no notice to its clients.
@@ -115,7 +115,7 @@ impl Server {
     pub fn items(&self) -> Result<Vec<(String, Vec<u8>)>> {
         let mut items = match self.kind {
             Kind::Redis => redis::items(self)?,
-            Kind::Nginx => nginx::items(self.folder.path())?,
+            Kind::Nginx => nginx::items(self.directory.path())?,
         };
         items.sort();
         Ok(items)
@@ -126,7 +126,7 @@ impl Server {
         match self.kind {
             Kind::Redis => redis::put(self, name, contents),
             Kind::Nginx => {
-                Ok(fs::write(self.folder.path().join(nginx::ITEMS).join(name), contents)?)
+                Ok(fs::write(self.directory.path().join(nginx::ITEMS).join(name), contents)?)
             }
         }
     }
@@ -137,13 +137,13 @@ struct Process(Mutex<Child>);
 
 impl Process {
     /// `None` if it ends before it listens.
-    fn start(mut command: Command, folder: &Path) -> Result<Option<Self>> {
-        let log = File::create(folder.join(LOG))?;
-        command.current_dir(folder).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+    fn start(mut command: Command, directory: &Path) -> Result<Option<Self>> {
+        let log = File::create(directory.join(LOG))?;
+        command.current_dir(directory).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         let child =
             command.spawn().with_context(|| format!("cannot start `{}`", show(&command)))?;
         let (mut process, start) = (Self(Mutex::new(child)), Instant::now());
-        while !folder.join(PID).exists() {
+        while !directory.join(PID).exists() {
             if process.0.get_mut().unwrap_or_else(PoisonError::into_inner).try_wait()?.is_some() {
                 return Ok(None);
             }
@@ -172,11 +172,11 @@ fn listen() -> Result<TcpListener> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?)
 }
 
-fn make_certificate(programs: &Path, folder: &Path) -> Result<()> {
+fn make_certificate(programs: &Path, directory: &Path) -> Result<()> {
     let request = format!(
         "req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc \
          -subj /CN=cache -addext subjectAltName=IP:127.0.0.1 -keyout {KEY} -out {CERTIFICATE}"
     );
-    read(Command::new(programs.join("openssl")).args(request.split(' ')).current_dir(folder))?;
+    read(Command::new(programs.join("openssl")).args(request.split(' ')).current_dir(directory))?;
     Ok(())
 }

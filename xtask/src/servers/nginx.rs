@@ -9,13 +9,13 @@ use anyhow::Result;
 
 use super::{CERTIFICATE, KEY, Options, PID};
 
-/// The folder of the items, in the server's own and in its URL.
+/// The directory of the items, in the server's own and in its URL.
 pub(super) const ITEMS: &str = "items";
 
-/// Writes the settings into `folder`, and returns the command that reads them.
+/// Writes the settings into `directory`, and returns the command that reads them.
 pub(super) fn command(
     programs: &Path,
-    folder: &Path,
+    directory: &Path,
     address: SocketAddr,
     options: Options,
 ) -> Result<Command> {
@@ -31,7 +31,7 @@ pub(super) fn command(
             format!("if ($http_authorization != 'Bearer {token}') {{ return 401; }}")
         }
         (Some(user), Some(password)) => {
-            fs::write(folder.join("users"), format!("{user}:{{PLAIN}}{password}\n"))?;
+            fs::write(directory.join("users"), format!("{user}:{{PLAIN}}{password}\n"))?;
             "auth_basic cache; auth_basic_user_file users;".into()
         }
     };
@@ -53,16 +53,16 @@ http {{
 }}
 "
     );
-    fs::write(folder.join("nginx.conf"), settings)?;
-    fs::create_dir_all(folder.join(ITEMS))?;
+    fs::write(directory.join("nginx.conf"), settings)?;
+    fs::create_dir_all(directory.join(ITEMS))?;
     let mut command = Command::new(programs.join("../sbin/nginx"));
-    command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder);
+    command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(directory);
     Ok(command)
 }
 
-pub(super) fn items(folder: &Path) -> Result<Vec<(String, Vec<u8>)>> {
+pub(super) fn items(directory: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     let item = |file: fs::DirEntry| {
         Ok((file.file_name().to_string_lossy().into_owned(), fs::read(file.path())?))
     };
-    fs::read_dir(folder.join(ITEMS))?.map(|file| item(file?)).collect()
+    fs::read_dir(directory.join(ITEMS))?.map(|file| item(file?)).collect()
 }

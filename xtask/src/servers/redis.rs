@@ -40,7 +40,7 @@ pub(super) fn items(server: &Server) -> Result<Vec<(String, Vec<u8>)>> {
 }
 
 pub(super) fn put(server: &Server, name: &str, contents: &[u8]) -> Result<()> {
-    let file = server.folder.path().join("item");
+    let file = server.directory.path().join("item");
     fs::write(&file, contents)?;
     read(client(server).args(["-x", "set", name]).stdin(File::open(file)?)).map(drop)
 }

@@ -189,12 +189,12 @@ impl Model {
                         .map(|name| joined(&variable(name), &ours.join("offload-cc"))),
                 ),
         };
-        // CMake tries the compiler without its launcher, so clang must be told where the kits are.
-        let flags = t.kit_flags().join(" ".as_ref());
+        // CMake tries the compiler without its launcher, so clang must be told where the SDKs are.
+        let flags = t.sdk_flags().join(" ".as_ref());
         let configure = configure.arg(joined(&variable("FLAGS"), flags.as_ref()));
         match self.language {
             "HIP" => {
-                let root = t.sdk.prefix(&HIP).join("usr");
+                let root = t.sdk_dir.prefix(&HIP).join("usr");
                 // HIP 5.2 looks for this beside the compiler, unless it is told.
                 let builtins = t.run("gcc -print-libgcc-file-name").ok().stdout;
                 configure
@@ -204,9 +204,9 @@ impl Model {
                     )
                     .arg(joined("-DCMAKE_HIP_COMPILER_ROCM_ROOT=", &root))
                     .arg(joined("-DCMAKE_PREFIX_PATH=", &root))
-                    .env("LIBRARY_PATH", t.sdk.lib_dir(&HIP))
+                    .env("LIBRARY_PATH", t.sdk_dir.lib_dir(&HIP))
             }
-            "CUDA" => configure.arg(joined("-DCUDAToolkit_ROOT=", &t.sdk.cuda_toolkit())),
+            "CUDA" => configure.arg(joined("-DCUDAToolkit_ROOT=", &t.sdk_dir.cuda_toolkit())),
             _ => configure,
         }
     }

@@ -64,7 +64,7 @@ fn ptx_is_included_as_asked(t: &Scratch) {
 
 fn preprocessed_text_equals_clangs(t: &Scratch) {
     t.clangxx(TWO).args("-E scale.cu -o clangs.i").ok();
-    t.cxx(TWO).extend(t.kit_flags()).args("-E scale.cu -o ours.i").ok();
+    t.cxx(TWO).extend(t.sdk_flags()).args("-E scale.cu -o ours.i").ok();
     assert!(t.read("ours.i") == t.read("clangs.i"), "the texts differ");
 }
 
@@ -116,7 +116,7 @@ fn the_old_drivers_objects_need_their_device_link(t: &Scratch) {
     let awaited = symbols.split_whitespace().find(|name| name.contains("LinkedBinary")).unwrap();
     t.write("linked.c", &format!("void {awaited}(void) {{}}"));
     t.cc("-c linked.c").ok();
-    let runtime = joined("-L", &t.sdk.cuda_toolkit().join("lib64"));
+    let runtime = joined("-L", &t.sdk_dir.cuda_toolkit().join("lib64"));
     t.cxx("start.cpp scale.o linked.o -lcudart").arg(runtime).ok();
 }
 

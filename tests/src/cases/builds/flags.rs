@@ -43,8 +43,8 @@ fn the_table_knows_every_separate_value(t: &Scratch) {
         .filter(|name| !ends_the_command(name))
         .collect();
     let file = |name: &str| format!("missing{name}.c");
-    let words = names.iter().flat_map(|name| [name.to_string(), file(name)]);
-    let said = t.llvm("clang -###").extend(words).fails().stderr;
+    let arguments = names.iter().flat_map(|name| [name.to_string(), file(name)]);
+    let said = t.llvm("clang -###").extend(arguments).fails().stderr;
     let is_missed = |name: &str| said.contains(&format!("directory: '{}'", file(name)));
 
     let with_value: Vec<_> = names.into_iter().filter(|name| !is_missed(name)).collect();

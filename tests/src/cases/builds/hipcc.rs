@@ -11,7 +11,7 @@ cases! {
     a_makefile_builds_a_program: [LLVM_21, HIP, TOOLS];
     its_own_options_and_failures_pass_through: [LLVM_21, HIP];
     a_link_named_hipcc: [LLVM_21, HIP];
-    other_links_and_odd_folders_do_no_harm: [LLVM_21, HIP];
+    other_links_and_odd_directories_do_no_harm: [LLVM_21, HIP];
 }
 
 const TWO: &str = "-nogpuinc --offload-arch=gfx90a --offload-arch=gfx1100";
@@ -61,9 +61,9 @@ fn its_own_options_and_failures_pass_through(t: &Scratch) {
     assert_eq!(failed.matches("error: no\n").count(), 1);
 }
 
-fn other_links_and_odd_folders_do_no_harm(t: &Scratch) {
-    for folder in ["ccache", "ours", "two words"] {
-        std::fs::create_dir(t.path(folder)).unwrap();
+fn other_links_and_odd_directories_do_no_harm(t: &Scratch) {
+    for directory in ["ccache", "ours", "two words"] {
+        std::fs::create_dir(t.path(directory)).unwrap();
     }
     symlink("/usr/bin/ccache", t.path("ccache/hipcc")).unwrap();
     symlink(binaries_dir().join("offload-cc"), t.path("ours/clang++")).unwrap();

@@ -90,12 +90,13 @@ fn compare(
     [compile, link]: [&str; 2],
     read: fn(&Scratch) -> Images,
 ) {
-    let path = std::env::join_paths([t.sdk.cuda_toolkit().join("bin"), "/usr/bin".into()]).unwrap();
+    let path =
+        std::env::join_paths([t.sdk_dir.cuda_toolkit().join("bin"), "/usr/bin".into()]).unwrap();
     for flags in combinations(start, &[axes, &[OPTIMIZE, DEBUG, LTO]].concat()) {
         t.clang(format!("-w {flags} {compile} -c heavy_caller.c heavy.c")).ok();
         let line = format!("-w {flags} {link} heavy_caller.o heavy.o -o out");
         let clangs = t.clang(&line).env("PATH", &path).succeeds().then(|| read(t));
-        let ours = t.cc(&line).extend(t.kit_flags());
+        let ours = t.cc(&line).extend(t.sdk_flags());
         if cannot_link(t, &flags) {
             assert!(clangs.is_none() && !ours.succeeds());
             continue;

@@ -73,7 +73,7 @@ pub(super) fn combinations(start: &str, axes: &[Axis]) -> Vec<String> {
 fn compare(t: &Scratch, source: &str, targets: Axis, read: fn(&Scratch) -> Images) {
     let start = format!("{source} -cuid=unit -c -o out.o");
     for line in combinations(&start, &[targets, OPTIMIZE, DEBUG, HOST]) {
-        let [clangs, ours] = [t.clang(&line), t.cc(&line).extend(t.kit_flags())].map(|compile| {
+        let [clangs, ours] = [t.clang(&line), t.cc(&line).extend(t.sdk_flags())].map(|compile| {
             compile.ok();
             let images = read(t);
             t.remove("out.o");

@@ -114,8 +114,8 @@ fn openmp_uses_a_precompiled_header(t: &Scratch) {
     assert_eq!(run_on_device(t), "device 385\n");
 }
 
-fn unit_id(t: &Scratch, folder: &str, args: &str) -> String {
-    let plan = t.cc(BARE).args(args).args("-c -###").inside(folder).ok().stderr;
+fn unit_id(t: &Scratch, directory: &str, args: &str) -> String {
+    let plan = t.cc(BARE).args(args).args("-c -###").inside(directory).ok().stderr;
     plan.split_once("\"-cuid=").unwrap().1.split('"').next().unwrap().to_owned()
 }
 
@@ -127,28 +127,28 @@ fn the_unit_id_outlasts_what_does_not_matter(t: &Scratch) {
     assert_ne!(unit_id(t, ".", "callee.hip"), first);
 }
 
-fn without_folder(t: &Scratch, folder: &str) -> String {
-    format!("-ffile-prefix-map={}=.", t.path(folder).display())
+fn without_directory(t: &Scratch, directory: &str) -> String {
+    format!("-ffile-prefix-map={}=.", t.path(directory).display())
 }
 
 fn two_checkouts_give_one_object(t: &Scratch) {
-    let [first, second] = ["first", "second"].map(|folder| {
-        t.write(&format!("{folder}/kernel.hip"), &t.read("kernel.hip"));
+    let [first, second] = ["first", "second"].map(|directory| {
+        t.write(&format!("{directory}/kernel.hip"), &t.read("kernel.hip"));
         t.cc(BARE_TWO)
-            .arg(without_folder(t, folder))
+            .arg(without_directory(t, directory))
             .args("-g -c kernel.hip --no-offload-cache")
-            .inside(folder)
+            .inside(directory)
             .ok();
-        t.read(&format!("{folder}/kernel.o"))
+        t.read(&format!("{directory}/kernel.o"))
     });
     assert!(first == second, "the objects differ");
     assert_lacks(&String::from_utf8_lossy(&first), &["/first"]);
 }
 
 fn a_prefix_map_does_not_merge_units(t: &Scratch) {
-    let [first, second] = ["first", "second"].map(|folder| {
-        t.write(&format!("{folder}/k.hip"), &format!("int {folder};\n"));
-        unit_id(t, folder, &format!("k.hip {}", without_folder(t, folder)))
+    let [first, second] = ["first", "second"].map(|directory| {
+        t.write(&format!("{directory}/k.hip"), &format!("int {directory};\n"));
+        unit_id(t, directory, &format!("k.hip {}", without_directory(t, directory)))
     });
     assert_ne!(first, second);
 }

@@ -28,12 +28,12 @@ fn ours() -> PathBuf {
 }
 
 fn ccache_dir(t: &Scratch) -> PathBuf {
-    t.sdk.bin_dir(if t.is_in_sid() { &SID } else { &CACHES })
+    t.sdk_dir.bin_dir(if t.is_in_sid() { &SID } else { &CACHES })
 }
 
-/// Runs `line` with these folders first on PATH. A loop would end at the time limit.
-fn with_path<'a>(t: &'a Scratch, folders: &[&str], line: &str) -> Cmd<'a> {
-    let mut path = Vec::from_iter(folders.iter().map(|folder| t.path(folder)));
+/// Runs `line` with these directories first on PATH. A loop would end at the time limit.
+fn with_path<'a>(t: &'a Scratch, directories: &[&str], line: &str) -> Cmd<'a> {
+    let mut path = Vec::from_iter(directories.iter().map(|directory| t.path(directory)));
     path.extend([binaries_dir(), t.compiler_dir(), ccache_dir(t), "/usr/bin".into()]);
     let command = t.run("/usr/bin/timeout --kill-after=1 30").args(line);
     // Otherwise ccache leaves files as new as ours alone.
@@ -42,9 +42,9 @@ fn with_path<'a>(t: &'a Scratch, folders: &[&str], line: &str) -> Cmd<'a> {
 }
 
 fn ccache_in_any_order_sees_a_devices_header(t: &Scratch) {
-    for (folder, program) in [("ours", ours()), ("ccache", ccache_dir(t).join("ccache"))] {
-        fs::create_dir(t.path(folder)).unwrap();
-        symlink(program, t.path(folder).join("clang")).unwrap();
+    for (directory, program) in [("ours", ours()), ("ccache", ccache_dir(t).join("ccache"))] {
+        fs::create_dir(t.path(directory)).unwrap();
+        symlink(program, t.path(directory).join("clang")).unwrap();
     }
     t.write(
         "unit.c",
@@ -64,12 +64,12 @@ fn ccache_in_any_order_sees_a_devices_header(t: &Scratch) {
         (&["ours", "ccache"], "clang"),
         (&["ccache", "ours"], "clang"),
     ];
-    for (way, (folders, compiler)) in ways.into_iter().enumerate() {
+    for (way, (directories, compiler)) in ways.into_iter().enumerate() {
         for version in 0..2 {
             let name = format!("version_{way}_{version}");
             t.write("device.h", &format!("#define NAME \"{name}\"\n"));
             let args = "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -Xopenmp-target -DDEVICE";
-            with_path(t, folders, compiler).args(args).args("-c unit.c").ok();
+            with_path(t, directories, compiler).args(args).args("-c unit.c").ok();
             assert_has(&t.text("unit.o"), &[&name]);
         }
     }
@@ -93,10 +93,10 @@ fn ccache_in_front_sees_another_clang(t: &Scratch) {
     let clangs = [(&LLVM_19, "version 19."), (&LLVM_19, "version 19."), (&LLVM_22, "version 22.")];
     for (way, ccache) in ccaches.into_iter().enumerate() {
         for source in ["answer.c".to_owned(), format!("{BARE} kernel.hip")] {
-            for (kit, version) in clangs {
+            for (sdk, version) in clangs {
                 let line = format!("{ccache} offload-cc -DWAY={way} -MD -c {source} -o {way}.o");
                 let compile = with_path(t, &[], &line);
-                compile.env("OFFLOAD_CLANG", t.sdk.bin_dir(kit).join("clang")).ok();
+                compile.env("OFFLOAD_CLANG", t.sdk_dir.bin_dir(sdk).join("clang")).ok();
                 assert_has(&t.text(&format!("{way}.o")), &[version]);
             }
         }

@@ -81,8 +81,8 @@ fn jobs_of(t: &Scratch, command: Cmd) -> Vec<Job> {
 /// Where this process finds a path that the tool has named, without links as far as it exists.
 fn located(t: &Scratch, path: &str) -> PathBuf {
     let in_tree = match path.split('/').nth(1).filter(|_| t.is_in_sid() && path.starts_with('/')) {
-        Some("usr" | "etc") => t.sdk.prefix(&SID).join(&path[1..]),
-        Some("lib" | "lib64" | "bin") => t.sdk.prefix(&SID).join("usr").join(&path[1..]),
+        Some("usr" | "etc") => t.sdk_dir.prefix(&SID).join(&path[1..]),
+        Some("lib" | "lib64" | "bin") => t.sdk_dir.prefix(&SID).join("usr").join(&path[1..]),
         _ => t.path(path),
     };
     let real =
@@ -120,7 +120,8 @@ impl Job {
         claims.iter().any(|claim| self.facts.contains(&(path.into(), (*claim).into())))
     }
 
-    /// The driver's temporaries are in the key, as are the current folder and the source's content.
+    /// The driver's temporaries are in the key, as are the current directory and the source's
+    /// content.
     fn is_its_own(&self, t: &Scratch, path: &Path) -> bool {
         let is_source = *path == located(t, self.command.last().unwrap());
         let temporaries = located(t, "../tmp");
@@ -133,8 +134,9 @@ impl Job {
             || self.facts.iter().any(|(output, claim)| claim == "outputs" && is_draft_of(path, output))
     }
 
-    /// A compile looks at its search folders only for the sake of the names that it seeks in them.
-    fn is_search_folder(&self, t: &Scratch, path: &Path) -> bool {
+    /// A compile looks at its search directories only for the sake of the names that it seeks in
+    /// them.
+    fn is_search_directory(&self, t: &Scratch, path: &Path) -> bool {
         let mut pairs = self.command.windows(2);
         let is_builtin = |pair: &[String]| {
             pair[0] == "-resource-dir" && located(t, &format!("{}/include", pair[1])) == path
@@ -151,7 +153,7 @@ impl Job {
 
     /// Whether no change to `path` that matters could go unseen.
     fn covers(&self, t: &Scratch, path: &Path, access: &Access) -> bool {
-        // A name cannot come or go without a change to the stamp of its folder.
+        // A name cannot come or go without a change to the stamp of its directory.
         let mut on_the_way = path.ancestors().take_while(|it| *it == path || !it.exists());
         let is_watched = |name: &Path| {
             self.claims(name, &["absence", "kind", "stamp"])
@@ -160,7 +162,7 @@ impl Job {
         self.is_its_own(t, path)
             || self.claims(path, &["content", "stamp"])
             || (*access == Access::Tried
-                && (on_the_way.any(is_watched) || self.is_search_folder(t, path)))
+                && (on_the_way.any(is_watched) || self.is_search_directory(t, path)))
     }
 }
 
@@ -191,7 +193,7 @@ fn write_headers(t: &Scratch) {
     {
         t.write(name, "#pragma once\n");
     }
-    t.write("user/b.h/folder", "");
+    t.write("user/b.h/directory", "");
     t.write("user/next.h", "#include_next <next.h>\n");
     t.write("system/next.h", "#if __has_include(\"beside.h\")\n#endif\n");
     t.write("system/data.bin", "1234");
@@ -199,10 +201,10 @@ fn write_headers(t: &Scratch) {
     t.run("ln -s user linked").ok();
 }
 
-const FOLDERS: &str = "-w -Imissing -Ilinked -iquote quoted -isystem system -idirafter after";
+const DIRECTORIES: &str = "-w -Imissing -Ilinked -iquote quoted -isystem system -idirafter after";
 
 fn compile<'a>(t: &'a Scratch, args: &str) -> Cmd<'a> {
-    t.cc(format!("{BARE} --offload-host-only {FOLDERS} {args} -c unit.hip"))
+    t.cc(format!("{BARE} --offload-host-only {DIRECTORIES} {args} -c unit.hip"))
 }
 
 fn of_each_way_to_name_a_file(t: &Scratch) {

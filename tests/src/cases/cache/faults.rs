@@ -4,18 +4,18 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use super::compare::{Build, assert_miss};
-use super::{DEVICE, FOLDER, entries, hip, hip_command, write_unit};
+use super::{DEVICE, DIRECTORY, entries, hip, hip_command, write_unit};
 use crate::harness::{Cmd, Scratch, assert_has, cases};
 
 cases! {
     damaged_entries_are_replaced: [LLVM_19];
     entries_under_the_wrong_name_are_not_used: [LLVM_19];
-    a_read_only_folder: [LLVM_19];
-    a_full_folder: [LLVM_19, TOOLS];
-    a_folder_that_cannot_be_made: [LLVM_19];
+    a_read_only_directory: [LLVM_19];
+    a_full_directory: [LLVM_19, TOOLS];
+    a_directory_that_cannot_be_made: [LLVM_19];
     trimming_meanwhile: [LLVM_19, TOOLS];
     another_format_is_left_alone: [LLVM_19];
-    the_folder_is_private: [LLVM_19];
+    the_directory_is_private: [LLVM_19];
 }
 
 /// Runs a command that must give what `expected` gave, messages included.
@@ -72,35 +72,35 @@ fn bound_by_permissions<'a>(t: &'a Scratch, command: Cmd<'a>) -> Cmd<'a> {
     }
 }
 
-fn a_read_only_folder(t: &Scratch) {
+fn a_read_only_directory(t: &Scratch) {
     let old = hip(t, "kernel.hip");
     let new = Build::run(t, 0, hip_command(t, "--no-offload-cache callee.hip"));
     let stored = entries(t);
-    t.run("chmod -R a-w").arg(FOLDER).ok();
+    t.run("chmod -R a-w").arg(DIRECTORY).ok();
     assert_gives(t, &old, bound_by_permissions(t, hip_command(t, "kernel.hip"))).assert_all_hit();
     assert_gives(t, &new, bound_by_permissions(t, hip_command(t, "callee.hip")));
     assert_eq!(entries(t), stored);
-    t.run("chmod -R u+w").arg(FOLDER).ok();
+    t.run("chmod -R u+w").arg(DIRECTORY).ok();
 }
 
 /// strace makes each call that would put an entry in its place fail, as on a full disk.
-fn a_full_folder(t: &Scratch) {
+fn a_full_directory(t: &Scratch) {
     let expected = hip(t, "kernel.hip");
     let calls = "mkdir,mkdirat,link,linkat,rename,renameat,renameat2";
     let mut strace = t.run(format!("strace -f -o strace.log -e inject={calls}:error=ENOSPC"));
     for entry in entries(t).iter().map(|entry| entry.canonicalize().unwrap()) {
         strace = strace.arg("-P").arg(entry.parent().unwrap()).arg("-P").arg(&entry);
     }
-    fs::remove_dir_all(t.path(FOLDER)).unwrap();
+    fs::remove_dir_all(t.path(DIRECTORY)).unwrap();
     assert_gives(t, &expected, hip_command(t, "kernel.hip").under(strace));
     assert_has(&t.text("strace.log"), &["INJECTED"]);
     assert_gives(t, &expected, hip_command(t, "kernel.hip"));
 }
 
-fn a_folder_that_cannot_be_made(t: &Scratch) {
+fn a_directory_that_cannot_be_made(t: &Scratch) {
     let expected = hip(t, "kernel.hip");
-    for folder in ["idle.c", "idle.c/cache"] {
-        let command = hip_command(t, "kernel.hip").env("OFFLOAD_CACHE_DIR", t.path(folder));
+    for directory in ["idle.c", "idle.c/cache"] {
+        let command = hip_command(t, "kernel.hip").env("OFFLOAD_CACHE_DIR", t.path(directory));
         assert_gives(t, &expected, command);
     }
 }
@@ -129,7 +129,7 @@ fn trimming_meanwhile(t: &Scratch) {
 
 fn another_format_is_left_alone(t: &Scratch) {
     hip(t, "kernel.hip");
-    let foreign = format!("{FOLDER}/v999/00/{:062}", 0);
+    let foreign = format!("{DIRECTORY}/v999/00/{:062}", 0);
     t.write(&foreign, "from another version");
     hip(t, "kernel.hip").assert_all_hit();
     hip_command(t, "callee.hip").env("OFFLOAD_CACHE_SIZE", "1K").ok();
@@ -137,8 +137,8 @@ fn another_format_is_left_alone(t: &Scratch) {
     assert_eq!(t.text(&foreign), "from another version");
 }
 
-fn the_folder_is_private(t: &Scratch) {
+fn the_directory_is_private(t: &Scratch) {
     hip(t, "kernel.hip");
-    let mode = t.path(FOLDER).metadata().unwrap().permissions().mode();
+    let mode = t.path(DIRECTORY).metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o700);
 }

@@ -70,7 +70,7 @@ fn a_hip_link_sees_an_archives_member(t: &Scratch) {
     assert_miss(link().verdict("linking", DEVICE));
 }
 
-/// The driver sees this file only as a word for the device's linker.
+/// The driver sees this file only as an argument for the device's linker.
 fn a_device_link_sees_its_library(t: &Scratch) {
     relocatable(t, "caller.hip");
     let [first, second] = [2, 3].map(|factor| {

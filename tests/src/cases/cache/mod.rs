@@ -41,8 +41,8 @@ pub(super) const TOPICS: [&[Case]; 15] = [
     tool::CASES,
 ];
 
-/// The cache's folder when no variable names one, as seen from the case's own.
-const FOLDER: &str = "../home/.cache/offload-cc";
+/// The cache's directory when no variable names one, as seen from the case's own.
+const DIRECTORY: &str = "../home/.cache/offload-cc";
 
 pub(super) const INCREMENTAL: &str = "--offload-incremental";
 
@@ -99,6 +99,6 @@ fn write_large_header(t: &Scratch) {
 
 /// The files of the store's entries.
 fn entries(t: &Scratch) -> Vec<PathBuf> {
-    let files = t.files_below(FOLDER).into_iter().map(|file| t.path(&file));
+    let files = t.files_below(DIRECTORY).into_iter().map(|file| t.path(&file));
     files.filter(|file| file.file_name().unwrap().len() == 62).collect()
 }

@@ -10,18 +10,19 @@ use super::{DEVICE, hip_command, write_large_header};
 use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
-    any_folder_hits_and_sees_an_edit: [LLVM_19];
+    any_directory_hits_and_sees_an_edit: [LLVM_19];
 }
 
-fn any_folder_hits_and_sees_an_edit(t: &Scratch) {
-    const FOLDERS: [&[u8]; 4] = [b"a b,c=$#", "-é;{x}".as_bytes(), b"\xff'", b"q\"|<>"];
+fn any_directory_hits_and_sees_an_edit(t: &Scratch) {
+    const DIRECTORIES: [&[u8]; 4] = [b"a b,c=$#", "-é;{x}".as_bytes(), b"\xff'", b"q\"|<>"];
     write_large_header(t);
-    for (folder, depfile) in FOLDERS.into_iter().zip(["-MD", "-MMD"].into_iter().cycle()) {
-        let folder = Path::new(".").join(OsStr::from_bytes(folder));
-        let write = |name, text: String| fs::write(t.path("").join(&folder).join(name), text);
-        fs::create_dir(t.path("").join(&folder)).unwrap();
-        let build =
-            || compared(t, || hip_command(t, "-I. -MP").arg(depfile).arg(folder.join("unit.hip")));
+    for (directory, depfile) in DIRECTORIES.into_iter().zip(["-MD", "-MMD"].into_iter().cycle()) {
+        let directory = Path::new(".").join(OsStr::from_bytes(directory));
+        let write = |name, text: String| fs::write(t.path("").join(&directory).join(name), text);
+        fs::create_dir(t.path("").join(&directory)).unwrap();
+        let build = || {
+            compared(t, || hip_command(t, "-I. -MP").arg(depfile).arg(directory.join("unit.hip")))
+        };
 
         write("value.h", "#define VALUE 1\n".into()).unwrap();
         for number in 0..3 {

@@ -56,7 +56,7 @@ fn edits_share_one(t: &Scratch) {
 fn files_that_begin_alike_share_one(t: &Scratch) {
     assert_shared_by(t, ["a.hip", "b.hip", "c.hip"]);
 
-    // The same words name another header from here.
+    // The same arguments name another header from here.
     t.write(
         "sub/large.h",
         "#include \"../large.h\"\n#include <value.h>\n#undef VALUE\n#define VALUE 7\n",

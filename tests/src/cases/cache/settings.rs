@@ -1,21 +1,21 @@
 //! Where the cache is, how large it grows, and turning it off.
 
 use super::compare::Build;
-use super::{FOLDER, entries, hip, hip_command, write_unit};
+use super::{DIRECTORY, entries, hip, hip_command, write_unit};
 use crate::harness::{Scratch, cases};
 
 cases! {
-    variables_name_the_folder: [LLVM_19];
+    variables_name_the_directory: [LLVM_19];
     it_can_be_turned_off: [LLVM_19, TOOLS];
     its_size_is_bounded: [LLVM_19];
 }
 
-fn variables_name_the_folder(t: &Scratch) {
+fn variables_name_the_directory(t: &Scratch) {
     let command = || hip_command(t, "kernel.hip").env("XDG_CACHE_HOME", t.path("xdg"));
     Build::run(t, 0, command().env("OFFLOAD_CACHE_DIR", t.path("named")));
     assert!(t.path("named/v1").is_dir() && !t.path("xdg").exists());
     Build::run(t, 0, command());
-    assert!(t.path("xdg/offload-cc/v1").is_dir() && !t.path(FOLDER).exists());
+    assert!(t.path("xdg/offload-cc/v1").is_dir() && !t.path(DIRECTORY).exists());
 }
 
 fn it_can_be_turned_off(t: &Scratch) {
@@ -26,7 +26,7 @@ fn it_can_be_turned_off(t: &Scratch) {
     for command in commands() {
         Build::run(t, 0, command);
     }
-    assert!(!t.path(FOLDER).exists(), "a cache was made");
+    assert!(!t.path(DIRECTORY).exists(), "a cache was made");
     hip(t, "kernel.hip");
     for command in commands() {
         assert!(command.traced().peak_compiles > 0, "the cache was read");

@@ -17,7 +17,7 @@ cases! {
     a_header_that_only_an_openmp_device_reads: [LLVM_19] [LLVM_22];
     a_system_header_under_mmd: [LLVM_19];
     a_forced_system_header_under_mmd: [LLVM_19];
-    a_folder_that_becomes_a_header: [LLVM_19];
+    a_directory_that_becomes_a_header: [LLVM_19];
     a_link_that_becomes_a_copy: [LLVM_19];
     a_path_that_moves_during_the_build: [LLVM_19];
     attributes_that_lag_until_a_file_is_opened: [LLVM_19];
@@ -32,7 +32,7 @@ cases! {
     embedded_files: [LLVM_19] [LLVM_22];
     debug_information: [LLVM_19] [LLVM_22];
     variables_and_files_of_flags: [LLVM_19];
-    a_missing_include_folder: [LLVM_19];
+    a_missing_include_directory: [LLVM_19];
     a_checkouts_path_in_a_macro: [LLVM_19];
     a_replaced_compiler: [LLVM_19, LLVM_22];
     a_library_of_the_compiler_that_a_variable_replaces: [LLVM_19];
@@ -73,13 +73,13 @@ fn a_header_that_only_an_openmp_device_reads(t: &Scratch) {
 fn a_library_of_the_compiler_that_a_variable_replaces(t: &Scratch) {
     const LIBRARY: &str = "libclang-cpp.so.19.1";
     hip(t, "kernel.hip");
-    let original = fs::read(t.sdk.lib_dir(&LLVM_19).join(LIBRARY)).unwrap();
+    let original = fs::read(t.sdk_dir.lib_dir(&LLVM_19).join(LIBRARY)).unwrap();
     t.write(&format!("other/{LIBRARY}"), &[original, vec![0]].concat());
     let other = || hip_command(t, "kernel.hip").env("LD_LIBRARY_PATH", t.path("other"));
     assert_has(compared(t, other).compile(DEVICE), &["the program 'clang' changed"]);
 }
 
-fn a_missing_include_folder(t: &Scratch) {
+fn a_missing_include_directory(t: &Scratch) {
     let messages = || hip(t, "-Wmissing-include-dirs -Ilater kernel.hip").messages;
     assert_has(&messages(), &["later"]);
     t.write("later/a.h", "");
@@ -87,12 +87,12 @@ fn a_missing_include_folder(t: &Scratch) {
 }
 
 fn a_checkouts_path_in_a_macro(t: &Scratch) {
-    for folder in ["short", "much-longer"] {
-        t.write(&format!("{folder}/unit.hip"), "int length = sizeof(DATA);\n");
-        let root = t.path(folder).display().to_string();
+    for directory in ["short", "much-longer"] {
+        t.write(&format!("{directory}/unit.hip"), "int length = sizeof(DATA);\n");
+        let root = t.path(directory).display().to_string();
         let args =
             format!("-ffile-prefix-map={root}=. -DDATA=\"{root}/d\" -o ../out/unit.o unit.hip");
-        compared(t, || t.cc(BARE).args("-O2 -c").args(&args).inside(folder));
+        compared(t, || t.cc(BARE).args("-O2 -c").args(&args).inside(directory));
     }
 }
 
@@ -137,7 +137,7 @@ fn a_link_that_points_elsewhere(t: &Scratch) {
     write_unit(t, "#include <value.h>", "VALUE");
     define(t, "one/value.h", 1);
     define(t, "two/value.h", 2);
-    let point_at = |folder| drop(t.run(format!("ln -sfn {folder} current")).ok());
+    let point_at = |directory| drop(t.run(format!("ln -sfn {directory} current")).ok());
     point_at("one");
     assert_sees(&[&|| point_at("two")], || hip(t, "-Icurrent unit.hip"));
 }
@@ -213,13 +213,13 @@ fn debug_information(t: &Scratch) {
     let line = || edit(t, "kernel.hip", "struct", "\nstruct");
     assert_sees(&[&comment, &line], || hip(t, "-g kernel.hip"));
 
-    // Only the working folder differs.
-    let [first, second] = ["first", "second"].map(|folder| {
-        fs::create_dir(t.path(folder)).unwrap();
+    // Only the working directory differs.
+    let [first, second] = ["first", "second"].map(|directory| {
+        fs::create_dir(t.path(directory)).unwrap();
         let args = "-g -cuid=unit ../kernel.hip -o ../out/unit.o";
-        compared(t, || hip_command(t, args).inside(folder)).files
+        compared(t, || hip_command(t, args).inside(directory)).files
     });
-    assert!(first != second, "the folder does not show in the output");
+    assert!(first != second, "the directory does not show in the output");
 }
 
 fn variables_and_files_of_flags(t: &Scratch) {
@@ -227,8 +227,8 @@ fn variables_and_files_of_flags(t: &Scratch) {
     define(t, "one/value.h", 1);
     define(t, "two/value.h", 2);
     for variable in ["CPATH", "CPLUS_INCLUDE_PATH"] {
-        let [first, second] = ["one", "two"].map(|folder| {
-            compared(t, || hip_command(t, "-DEXTRA=0 unit.hip").env(variable, folder)).files
+        let [first, second] = ["one", "two"].map(|directory| {
+            compared(t, || hip_command(t, "-DEXTRA=0 unit.hip").env(variable, directory)).files
         });
         assert!(first != second, "{variable} does not show in the output");
     }
@@ -245,11 +245,11 @@ fn variables_and_files_of_flags(t: &Scratch) {
 
 fn a_replaced_compiler(t: &Scratch) {
     fs::create_dir_all(t.path("llvm/bin")).unwrap();
-    let install = |kit| {
-        let bin = t.sdk.bin_dir(kit);
+    let install = |sdk| {
+        let bin = t.sdk_dir.bin_dir(sdk);
         t.run("cp -t llvm/bin").arg(bin.join("clang")).ok();
         t.run("ln -sf -t llvm/bin").arg(bin.join("lld")).arg(bin.join("ld.lld")).ok();
-        t.run("ln -sfn").arg(t.sdk.lib_dir(kit)).arg("llvm/lib").ok();
+        t.run("ln -sfn").arg(t.sdk_dir.lib_dir(sdk)).arg("llvm/lib").ok();
     };
     let command = || {
         t.ours(format!("offload-cc {BARE} -c kernel.hip -o out/unit.o"))
@@ -289,7 +289,7 @@ fn a_forced_system_header_under_mmd(t: &Scratch) {
     assert_sees(&[&|| define(t, "system/value.h", 2)], build);
 }
 
-fn a_folder_that_becomes_a_header(t: &Scratch) {
+fn a_directory_that_becomes_a_header(t: &Scratch) {
     write_unit(t, "#include <value.h>", "VALUE");
     define(t, "root/last/value.h", 1);
     t.run("mkdir -p root/first/value.h").ok();
@@ -311,7 +311,7 @@ fn a_link_that_becomes_a_copy(t: &Scratch) {
     assert_sees(&changes, || hip(t, "unit.hip"));
 }
 
-/// A link or a folder on the way to a header is swapped, and the compiler may have read either.
+/// A link or a directory on the way to a header is swapped, and the compiler may have read either.
 fn a_path_that_moves_during_the_build(t: &Scratch) {
     let slow = t.text("slow.hip");
     for (way, swap) in
@@ -326,7 +326,7 @@ fn a_path_that_moves_during_the_build(t: &Scratch) {
         let args = format!("--offload-device-only -I{way}/now unit.hip");
         t.write_script("swap", &swap.replace("WAY", &way.to_string()));
         let mut driver = hip_command(t, &args).args("-o early.o").spawn();
-        let is_compile = |(_, words): &(String, String)| words.contains("-cc1");
+        let is_compile = |(_, arguments): &(String, String)| arguments.contains("-cc1");
         let (compiler, _) = wait_for(|| children(&driver).into_iter().find(is_compile));
         let compiler = Pid::from_raw(compiler.parse().unwrap()).unwrap();
         kill_process(compiler, Signal::STOP).unwrap();

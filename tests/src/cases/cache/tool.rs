@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::compare::assert_miss;
-use super::{DEVICE, FOLDER, entries, hip};
+use super::{DEVICE, DIRECTORY, entries, hip};
 use crate::cases::BARE;
 use crate::harness::{Cmd, Scratch, assert_has, cases};
 
@@ -19,7 +19,8 @@ cases! {
 
 #[derive(Deserialize)]
 pub(super) struct Statistics {
-    folder: PathBuf,
+    #[serde(rename = "folder")]
+    directory: PathBuf,
     format: u32,
     pub(super) entries: usize,
     pub(super) bytes: u64,
@@ -41,7 +42,7 @@ fn statistics_follow_the_builds(t: &Scratch) {
 
     hip(t, "kernel.hip");
     let cold = statistics(t);
-    assert_eq!(cold.folder.canonicalize().unwrap(), t.path(FOLDER).canonicalize().unwrap());
+    assert_eq!(cold.directory.canonicalize().unwrap(), t.path(DIRECTORY).canonicalize().unwrap());
     assert_eq!((cold.entries, cold.hits), (entries(t).len(), 0));
     assert!(cold.misses >= 2 && cold.bytes > 0 && cold.seconds_saved == 0.0);
 
@@ -69,7 +70,7 @@ fn trim_keeps_to_a_size(t: &Scratch) {
 
 fn clear_removes_every_entry_and_nothing_else(t: &Scratch) {
     hip(t, "kernel.hip");
-    let note = format!("{FOLDER}/note.txt");
+    let note = format!("{DIRECTORY}/note.txt");
     t.write(&note, "the user's own");
     t.ours("offload-cache clear").ok();
     assert_eq!((statistics(t).entries, entries(t).len()), (0, 0));

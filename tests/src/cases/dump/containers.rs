@@ -172,8 +172,8 @@ fn bare_code_objects(t: &Scratch) {
 fn bare_cubins(t: &Scratch) {
     for sm in ["80", "90a"] {
         t.write("in.ptx", &format!(".version 8.0\n.target sm_{sm}\n.entry idle() {{ ret; }}\n"));
-        for kit in [&CUDA, &CUDA_13] {
-            t.tool(kit, format!("ptxas -arch=sm_{sm} in.ptx -o image")).ok();
+        for sdk in [&CUDA, &CUDA_13] {
+            t.tool(sdk, format!("ptxas -arch=sm_{sm} in.ptx -o image")).ok();
             assert_eq!(arches(t, "image"), [format!("sm_{sm}")]);
             assert_eq!(listed(t, "image", "kind"), ["cubin"]);
         }

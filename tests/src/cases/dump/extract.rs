@@ -13,10 +13,10 @@ cases! {
     one_processor: [LLVM_19];
     images_of_one_name_do_not_overwrite_each_other: [LLVM_19];
     names_never_lead_outside: [LLVM_19];
-    a_folder_that_cannot_be_made: [LLVM_19];
+    a_directory_that_cannot_be_made: [LLVM_19];
 }
 
-/// The case's first kit has the cuobjdump that can read its library.
+/// The case's first SDK has the cuobjdump that can read its library.
 fn images_equal_cuobjdumps(t: &Scratch) {
     let file = t.library().name;
     for (kind, flag) in [("cubin", "-xelf"), ("ptx", "-xptx")] {
@@ -57,8 +57,8 @@ fn openmp_images(t: &Scratch) {
 
 fn one_processor(t: &Scratch) {
     hip_object(t);
-    dump(t, "--extract new/folder --arch gfx90a kernel.o").ok();
-    assert_has(&t.files_below("new").concat(), &["new/folder/", "gfx90a"]);
+    dump(t, "--extract new/directory --arch gfx90a kernel.o").ok();
+    assert_has(&t.files_below("new").concat(), &["new/directory/", "gfx90a"]);
     let expected = images::hip(&t.read("kernel.o")).remove("gfx90a");
     assert_same_images(&take_files(t, "new"), expected);
 }
@@ -72,7 +72,7 @@ fn images_of_one_name_do_not_overwrite_each_other(t: &Scratch) {
 
 fn names_never_lead_outside(t: &Scratch) {
     let image = code_object(t, "gfx906");
-    // Each name would land inside the case's own folder, where it is noticed.
+    // Each name would land inside the case's own directory, where it is noticed.
     let absolute = t.path("escaped").display().to_string();
     let names = ["../escaped", "x/../../../escaped", "..", &absolute];
     for (number, name) in names.iter().enumerate() {
@@ -86,7 +86,7 @@ fn names_never_lead_outside(t: &Scratch) {
     assert_eq!(t.files_below("."), before);
 }
 
-fn a_folder_that_cannot_be_made(t: &Scratch) {
+fn a_directory_that_cannot_be_made(t: &Scratch) {
     hip_object(t);
     assert_has(&dump(t, "--extract idle.c/out kernel.o").fails().stderr, &["idle.c/out"]);
 }

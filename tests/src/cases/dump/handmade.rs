@@ -1,4 +1,4 @@
-//! Files that no tool of the kits writes, made with none of the code under test.
+//! Files that no tool of the SDKs writes, made with none of the code under test.
 
 use std::io::{Cursor, Write};
 

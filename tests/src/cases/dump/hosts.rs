@@ -16,7 +16,7 @@ cases! {
     bitcode: [LLVM_19] [LLVM_22];
     standard_input: [LLVM_19];
     a_wheel_lists_what_its_files_do: [LLVM_19; JAX_WHEEL, JAX_SOLVER];
-    folders: [LLVM_19];
+    directories: [LLVM_19];
     scan_searches_outside_the_known_sections: [LLVM_19, CUDA_13];
     scan_lists_nothing_twice: [; ROCRAND] [; JAX_SOLVER] [; NVJPEG_12] [; ONEMKL];
 }
@@ -64,7 +64,7 @@ fn archives_thin_too(t: &Scratch) {
     hip_object(t);
     t.clang("-c idle.c").ok();
     t.clang("-fopenmp -nogpulib --offload-arch=gfx1030 -c answer.c").ok();
-    // A thin archive's members are found from its own folder, not from the current one.
+    // A thin archive's members are found from its own directory, not from the current one.
     t.write("lib/README", "");
     for (flags, archive) in [("rcs", "lib/whole.a"), ("rcsT", "lib/thin.a")] {
         t.llvm(format!("llvm-ar {flags} {archive} kernel.o idle.o answer.o")).ok();
@@ -110,7 +110,7 @@ fn a_wheel_lists_what_its_files_do(t: &Scratch) {
     assert_has(&dump(t, JAX_WHEEL.name).ok().stdout, &["jax_rocm7_plugin/_solver.so"]);
 }
 
-fn folders(t: &Scratch) {
+fn directories(t: &Scratch) {
     hip_object(t);
     hip_bundle(t, "bundle", "gfx1030");
     t.write("tree/kernel.o", &t.read("kernel.o"));

@@ -21,7 +21,7 @@ cases! {
     filtering: [; ROCRAND];
 }
 
-/// The case's first kit has the cuobjdump that can read its library.
+/// The case's first SDK has the cuobjdump that can read its library.
 pub(super) fn nvidia_figures_equal_cuobjdumps(t: &Scratch) {
     let file = t.library().name;
     let usage = t.llvm("cuobjdump -res-usage").arg(file).ok().stdout;

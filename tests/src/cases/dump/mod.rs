@@ -58,10 +58,10 @@ fn extracted(t: &Scratch, args: impl AsRef<str>) -> Vec<Vec<u8>> {
     take_files(t, "extracted")
 }
 
-/// The contents of the files below a folder, sorted. Removes the folder.
-fn take_files(t: &Scratch, folder: &str) -> Vec<Vec<u8>> {
-    let contents = sorted(t.files_below(folder).iter().map(|file| t.read(file)));
-    std::fs::remove_dir_all(t.path(folder)).unwrap();
+/// The contents of the files below a directory, sorted. Removes the directory.
+fn take_files(t: &Scratch, directory: &str) -> Vec<Vec<u8>> {
+    let contents = sorted(t.files_below(directory).iter().map(|file| t.read(file)));
+    std::fs::remove_dir_all(t.path(directory)).unwrap();
     contents
 }
 

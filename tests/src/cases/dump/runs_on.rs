@@ -14,7 +14,7 @@ cases! {
     vendors_libraries: [; ROCRAND, NVJPEG_11, NVJPEG_DLL, JAX_WHEEL];
     a_list_needs_every_gpu: [LLVM_19];
     each_bundle_is_judged: [LLVM_19];
-    wheels_and_folders_name_the_file_that_lacks_an_image: [LLVM_19];
+    wheels_and_directories_name_the_file_that_lacks_an_image: [LLVM_19];
     errors_are_neither_yes_nor_no: [LLVM_19];
 }
 
@@ -91,7 +91,7 @@ fn each_bundle_is_judged(t: &Scratch) {
     assert_has(&dump(t, "--runs-on gfx906 both.so").fails().stdout, &["gfx90a", "gfx1030"]);
 }
 
-fn wheels_and_folders_name_the_file_that_lacks_an_image(t: &Scratch) {
+fn wheels_and_directories_name_the_file_that_lacks_an_image(t: &Scratch) {
     t.write("tree/README", "no device code");
     hip_bundle(t, "tree/wide", "gfx906,gfx1100");
     hip_bundle(t, "tree/narrow", "gfx906,gfx908");

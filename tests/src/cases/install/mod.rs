@@ -75,9 +75,9 @@ fn the_archive_does_the_main_job(t: &Scratch) {
 
 fn bare_debian<'a>(t: &'a Scratch, bin: &str) -> Debian<'a> {
     let debian = Debian::with(t, &[&LLVM_19, &HIP], bin);
-    // The target folder may be inside the checkout.
-    for folder in [t.sdk.root(), &target_dir().unwrap(), &root()] {
-        debian.hide(folder);
+    // The target directory may be inside the checkout.
+    for directory in [t.sdk_dir.root(), &target_dir().unwrap(), &root()] {
+        debian.hide(directory);
     }
     debian
 }
@@ -114,12 +114,12 @@ fn do_the_main_job(t: &Scratch, debian: &Debian) {
     }
 }
 
-/// Makes the archive, and unpacks its one folder as `prefix`.
+/// Makes the archive, and unpacks its one directory as `prefix`.
 fn unpack_archive(t: &Scratch) {
     let archive = succeed(cargo("xtask dist").arg(t.path("dist")));
     let made = t.files_made_by(|| t.run("tar --extract --file").arg(archive.trim_end()).ok());
-    let [folder] = &made[..] else { panic!("the archive holds {made:?}") };
-    fs::rename(t.path(folder), t.path("prefix")).unwrap();
+    let [directory] = &made[..] else { panic!("the archive holds {made:?}") };
+    fs::rename(t.path(directory), t.path("prefix")).unwrap();
 }
 
 /// Runs cargo, which needs the user's variables.

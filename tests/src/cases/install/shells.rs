@@ -38,7 +38,7 @@ fn programs() -> impl Iterator<Item = &'static str> {
 }
 
 fn pages_have_every_flag(t: &Scratch, debian: &Debian) {
-    let settings = t.sdk.prefix(&SHELLS).join("etc/manpath.config");
+    let settings = t.sdk_dir.prefix(&SHELLS).join("etc/manpath.config");
     for program in programs() {
         let man = debian.run("man --warnings=w --no-hyphenation --config-file").arg(&settings);
         let page = man.arg(program).ok();
@@ -46,26 +46,27 @@ fn pages_have_every_flag(t: &Scratch, debian: &Debian) {
 
         let help = debian.run(program).arg("--help").ok().stdout;
         let starts = help.lines().filter_map(|line| line.trim().split([' ', ',']).next());
-        let flags: Vec<_> = starts.filter(|word| word.len() > 1 && word.starts_with('-')).collect();
+        let flags: Vec<_> =
+            starts.filter(|argument| argument.len() > 1 && argument.starts_with('-')).collect();
         assert!(!flags.is_empty());
         assert_has(&page.stdout, &flags);
     }
 }
 
 fn bash_completes(t: &Scratch, debian: &Debian) {
-    let folder = "prefix/share/bash-completion/completions";
-    debian.run(format!("shellcheck --shell=bash {folder}/offload-cc")).ok();
-    let start = format!("for file in {folder}/*; do . $file; done");
+    let directory = "prefix/share/bash-completion/completions";
+    debian.run(format!("shellcheck --shell=bash {directory}/offload-cc")).ok();
+    let start = format!("for file in {directory}/*; do . $file; done");
     type_into(t, debian, "bash --norc -i", &start);
 }
 
 fn zsh_completes(t: &Scratch, debian: &Debian) {
-    let zsh = t.sdk.prefix(&SHELLS).join("bin/zsh");
+    let zsh = t.sdk_dir.prefix(&SHELLS).join("bin/zsh");
     let start = "fpath+=$PWD/prefix/share/zsh/site-functions; autoload compinit; compinit -u";
     type_into(t, debian, &format!("'{}' -f -i", zsh.display()), start);
 }
 
-/// Types each line at a terminal, where the programs are functions that record their words.
+/// Types each line at a terminal, where the programs are functions that record their arguments.
 fn type_into(t: &Scratch, debian: &Debian, shell: &str, start: &str) {
     let functions: String =
         programs().map(|name| format!("{name}() {{ echo {name} \"$*\" >>words; }}\n")).collect();
@@ -85,7 +86,7 @@ fn fish_completes(debian: &Debian) {
         "set -p fish_complete_path prefix/share/fish/vendor_completions.d; complete -C $argv";
     for (typed, added) in COMPLETIONS.into_iter().chain([("offload-cc -fopenmp-t", "argets=")]) {
         let offers = debian.run("fish --command").arg(script).arg(typed).ok().stdout;
-        let word = typed.rsplit(' ').next().unwrap();
-        assert_eq!(offers.split(['\t', '\n']).next().unwrap(), format!("{word}{added}"));
+        let argument = typed.rsplit(' ').next().unwrap();
+        assert_eq!(offers.split(['\t', '\n']).next().unwrap(), format!("{argument}{added}"));
     }
 }

@@ -11,9 +11,9 @@ cases! {
     configuration_files: [LLVM_19];
 }
 
-/// Writes `1.rsp` with `words`, and each further file with `width` names of the one before.
-fn chain(t: &Scratch, words: &str, depth: usize, width: usize) {
-    t.write("1.rsp", words);
+/// Writes `1.rsp` with `arguments`, and each further file with `width` names of the one before.
+fn chain(t: &Scratch, arguments: &str, depth: usize, width: usize) {
+    t.write("1.rsp", arguments);
     for number in 2..=depth {
         t.write(&format!("{number}.rsp"), &format!("@{}.rsp\n", number - 1).repeat(width));
     }

@@ -16,7 +16,7 @@ const CHECKSUM_SIZE: usize = 32;
 
 /// Fills a server, has `spoil` replace its streams, and builds from it with an empty cache.
 fn warning_after(t: &Scratch, spoil: impl Fn(&[u8]) -> Vec<u8>) -> String {
-    let server = Server::start(&t.sdk, Kind::Redis, Options::default()).unwrap();
+    let server = Server::start(&t.sdk_dir, Kind::Redis, Options::default()).unwrap();
     let build = |cache| {
         let command = t.cc(BARE).args("-c kernel.hip").env("OFFLOAD_CACHE_DIR", t.path(cache));
         command.env("OFFLOAD_CACHE_REMOTE", server.url())

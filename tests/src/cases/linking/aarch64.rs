@@ -1,7 +1,7 @@
 //! Programs for an AArch64 host, run by an emulator against stand-ins for the runtimes.
 
 use goblin::elf::header::{EM_AARCH64, EM_AMDGPU};
-use xtask::sdk::{AARCH64, HIP, Kit};
+use xtask::sdk::{AARCH64, HIP, Sdk};
 
 use super::hip::assert_registers_as_clang;
 use super::{LLD, build_stand_in, link_hip};
@@ -15,7 +15,7 @@ cases! {
 
 /// What `a.out` prints.
 fn emulate(t: &Scratch) -> String {
-    let libraries = t.sdk.prefix(&AARCH64).join("usr/aarch64-linux-gnu");
+    let libraries = t.sdk_dir.prefix(&AARCH64).join("usr/aarch64-linux-gnu");
     let emulator = t.tool(&AARCH64, "qemu-aarch64 -E LD_LIBRARY_PATH=. -L").arg(libraries);
     let printed = emulator.arg("./a.out").ok().stdout;
     t.remove("a.out");
@@ -24,17 +24,17 @@ fn emulate(t: &Scratch) -> String {
 
 fn hip_registers_as_from_clang(t: &Scratch) {
     build_stand_in(t);
-    let link = |objects: &str| link_hip(t, objects).extend(t.sdk.clang_flags(&AARCH64));
+    let link = |objects: &str| link_hip(t, objects).extend(t.sdk_dir.clang_flags(&AARCH64));
     assert_registers_as_clang(|| t.clang(""), link, || emulate(t));
 }
 
-fn assert_openmp_registers(t: &Scratch, flags: &str, kits: &[&Kit], machine: u16) {
+fn assert_openmp_registers(t: &Scratch, flags: &str, sdks: &[&Sdk], machine: u16) {
     t.write("empty.c", "");
     t.clang(LLD).args("-shared -fPIC openmp_stand_in.c -o libomptarget.so").ok();
     t.clang(LLD).args("-shared empty.c -o libomp.so").ok();
     t.clang("-c ask.c").ok();
 
-    let cross = || t.cc(flags).extend(kits.iter().flat_map(|kit| t.sdk.clang_flags(kit)));
+    let cross = || t.cc(flags).extend(sdks.iter().flat_map(|sdk| t.sdk_dir.clang_flags(sdk)));
     cross().args("-c answer.c").ok();
     t.llvm("llvm-ar rcs libanswer.a answer.o").ok();
     for output in ["-pie", "-no-pie -Wl,--gc-sections"] {

@@ -97,8 +97,8 @@ fn a_response_file_too_long_for_a_command_line(t: &Scratch) {
     build_answer(t);
     t.write("empty.c", "");
     t.cc(OMP_CPU).args("-c empty.c").ok();
-    let folder = vec!["d".repeat(200); 15].join("/");
-    let objects: Vec<_> = (0..800).map(|number| format!("{folder}/{number}.o")).collect();
+    let directory = vec!["d".repeat(200); 15].join("/");
+    let objects: Vec<_> = (0..800).map(|number| format!("{directory}/{number}.o")).collect();
     for object in &objects {
         t.write(object, &t.read("empty.o"));
     }
@@ -109,10 +109,10 @@ fn a_response_file_too_long_for_a_command_line(t: &Scratch) {
 
 fn a_line_too_long_for_nvlink(t: &Scratch) {
     t.cc("-O2 -fopenmp --offload-arch=sm_80 -c ask.c answer.c").ok();
-    let folder = vec!["d".repeat(200); 15].join("/");
-    let words = (0..800).map(|number| format!("-Xoffload-linker -L{folder}/{number}\n"));
-    t.write("folders.rsp", &String::from_iter(words));
-    t.cc(LLD).args("-fopenmp ask.o answer.o @folders.rsp").ok();
+    let directory = vec!["d".repeat(200); 15].join("/");
+    let arguments = (0..800).map(|number| format!("-Xoffload-linker -L{directory}/{number}\n"));
+    t.write("directories.rsp", &String::from_iter(arguments));
+    t.cc(LLD).args("-fopenmp ask.o answer.o @directories.rsp").ok();
     assert_regions(t, &["answer"]);
 }
 

@@ -135,7 +135,7 @@ fn a_template_kernel_of_bitcode_and_of_an_unused_member(t: &Scratch) {
     t.cxx("-w --offload-arch=sm_80 -fgpu-rdc -c unused.cu").ok();
     t.cxx("-w --offload-arch=sm_80 -O2 -flto -c main.cu").ok();
     t.run("ar rcs libunused.a unused.o").ok();
-    let runtime = joined("-L", &t.sdk.cuda_toolkit().join("lib64"));
+    let runtime = joined("-L", &t.sdk_dir.cuda_toolkit().join("lib64"));
     t.cxx(LLD).args("-flto main.o libunused.a -lcudart").arg(runtime).ok();
     assert_has(&t.ours("offload-dump --kernels a.out").ok().stdout, &["clear<int>"]);
 }

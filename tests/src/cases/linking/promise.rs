@@ -179,8 +179,9 @@ fn a_static_cuda_kernel_in_a_stripped_or_finished_object(t: &Scratch) {
     write_static_ghost(t, "", "__CUDA_ARCH__");
     let ways = ["-O0", "-O2 -Xcuda-fatbinary --compress-all", "-O2 -fgpu-rdc --offload-new-driver"];
     let compile = || t.cc(BARE_CUDA).args("-w -fPIC --offload-arch=sm_80");
-    let link =
-        || t.cc(LLD).args("idle.o -lcudart").arg(joined("-L", &t.sdk.cuda_toolkit().join("lib64")));
+    let link = || {
+        t.cc(LLD).args("idle.o -lcudart").arg(joined("-L", &t.sdk_dir.cuda_toolkit().join("lib64")))
+    };
     assert_ghost_is_found(t, &ways, compile, link);
 }
 

@@ -16,7 +16,7 @@ const UNITS: usize = 10;
 const SERVICES: usize = 5;
 const LINES: usize = 20;
 
-/// The folders of the offloading build and the plain one.
+/// The directories of the offloading build and the plain one.
 const BUILDS: [&str; 2] = [".", "plain"];
 
 fn gnu_ld_agrees(t: &Scratch) {
@@ -56,12 +56,12 @@ fn assert_agrees(t: &Scratch, linker: &str, mut random: Random) {
 
 /// Units share file names, so that an archive may have two members of one name.
 fn object(unit: usize) -> String {
-    format!("folder{}/file{}.o", unit % 2, unit / 2)
+    format!("directory{}/file{}.o", unit % 2, unit / 2)
 }
 
 fn build_units(t: &Scratch, random: &mut Random) {
     t.write("start.c", "void service0(void); int main(void) { service0(); }");
-    t.run("mkdir -p folder0 folder1 plain/folder0 plain/folder1").ok();
+    t.run("mkdir -p directory0 directory1 plain/directory0 plain/directory1").ok();
     for build in BUILDS {
         t.clang(format!("-c start.c -o {build}/start.o")).ok();
     }

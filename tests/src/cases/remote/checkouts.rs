@@ -11,7 +11,7 @@ cases! {
     a_prefix_map_with_relative_paths: [LLVM_19, SERVERS];
     a_prefix_map_with_absolute_paths: [LLVM_19, SERVERS] [LLVM_22, SERVERS];
     a_prefix_map_with_debug_information: [LLVM_19, SERVERS] [LLVM_22, SERVERS];
-    a_base_folder: [LLVM_19, SERVERS] [LLVM_22, SERVERS];
+    a_base_directory: [LLVM_19, SERVERS] [LLVM_22, SERVERS];
     messages_name_this_checkout: [LLVM_19, SERVERS];
     a_toolchain_installed_elsewhere: [LLVM_19, SERVERS];
     another_header_misses: [LLVM_19, SERVERS];
@@ -89,7 +89,7 @@ fn a_prefix_map_with_debug_information(t: &Scratch) {
     }
 }
 
-fn a_base_folder(t: &Scratch) {
+fn a_base_directory(t: &Scratch) {
     write(t, "1");
     for paths in [RELATIVE, ABSOLUTE] {
         assert_all_shared(&based(t, paths));
@@ -106,16 +106,16 @@ fn messages_name_this_checkout(t: &Scratch) {
 
 fn a_toolchain_installed_elsewhere(t: &Scratch) {
     write(t, "sizeof(size_t)");
-    // Links would lead back to the kit, or change its files' times under the other cases.
+    // Links would lead back to the SDK, or change its files' times under the other cases.
     let files = "bin/clang bin/lld bin/ld.lld lib/clang/19/include";
     std::fs::create_dir(t.path("llvm")).unwrap();
-    let kit = t.compiler_dir().with_file_name("");
+    let sdk = t.compiler_dir().with_file_name("");
     let copy = t.run(format!("cp -r --parents {files}")).arg(t.path("llvm"));
-    copy.inside(kit.to_str().unwrap()).ok();
+    copy.inside(sdk.to_str().unwrap()).ok();
 
     for flags in ["", "-g -ffile-prefix-map=LLVM=/llvm"] {
         let build = second_of(t, |checkout| {
-            let llvm = if checkout == CHECKOUTS[0] { kit.clone() } else { t.path("llvm") };
+            let llvm = if checkout == CHECKOUTS[0] { sdk.clone() } else { t.path("llvm") };
             let flags = flags.replace("LLVM", llvm.to_str().unwrap().trim_end_matches('/'));
             let command = compile(t, checkout, &format!("{MAP} {ABSOLUTE} {flags}"));
             command.arg(joined("--offload-clang=", &llvm.join("bin/clang")))

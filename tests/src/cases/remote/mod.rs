@@ -21,7 +21,7 @@ pub(super) fn start(t: &Scratch, kind: Kind) -> Server {
 }
 
 fn start_with(t: &Scratch, kind: Kind, options: Options) -> Server {
-    Server::start(&t.sdk, kind, options).unwrap()
+    Server::start(&t.sdk_dir, kind, options).unwrap()
 }
 
 /// A proxy that only counts connections.
@@ -31,7 +31,7 @@ fn counter(server: &Server) -> Proxy {
 
 struct Machine<'a> {
     t: &'a Scratch,
-    /// The folder of its local cache.
+    /// The directory of its local cache.
     cache: String,
     url: String,
 }
@@ -39,8 +39,9 @@ struct Machine<'a> {
 impl<'a> Machine<'a> {
     /// One with an empty cache, which uses the server at `url`.
     fn new(t: &'a Scratch, url: impl Into<String>) -> Self {
-        let mut folders = (0..).map(|number| format!("cache-{number}"));
-        let cache = folders.find(|folder| std::fs::create_dir(t.path(folder)).is_ok()).unwrap();
+        let mut directories = (0..).map(|number| format!("cache-{number}"));
+        let cache =
+            directories.find(|directory| std::fs::create_dir(t.path(directory)).is_ok()).unwrap();
         Self { t, cache, url: url.into() }
     }
 

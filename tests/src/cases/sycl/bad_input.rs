@@ -84,8 +84,8 @@ fn an_unknown_target(t: &Scratch) {
 
 fn a_missing_tool(t: &Scratch) {
     let prefix = t.path("prefix");
-    for folder in ["bin/compiler", "bin", ""] {
-        link_entries(&t.sdk.prefix(&DPCPP).join(folder), &prefix.join(folder));
+    for directory in ["bin/compiler", "bin", ""] {
+        link_entries(&t.sdk_dir.prefix(&DPCPP).join(directory), &prefix.join(directory));
     }
     // A link to the compiler would lead back to the complete prefix.
     let compiler = prefix.join("bin/compiler/clang++");
@@ -101,17 +101,17 @@ fn a_missing_tool(t: &Scratch) {
         let (place, aside) = (prefix.join("bin").join(tool), t.path("aside"));
         fs::rename(&place, &aside).unwrap();
         // Another LLVM's tool of that name cannot stand in for DPC++'s.
-        let build = with_tripwire(t, driver()).env("PATH", t.sdk.bin_dir(&LLVM_19));
+        let build = with_tripwire(t, driver()).env("PATH", t.sdk_dir.bin_dir(&LLVM_19));
         build.refused(&[tool.trim_start_matches("compiler/")]);
         fs::rename(&aside, &place).unwrap();
     }
 }
 
-/// Fills `folder` with links to those entries of `original` that it does not have yet.
-fn link_entries(original: &Path, folder: &Path) {
-    fs::create_dir_all(folder).unwrap();
+/// Fills `directory` with links to those entries of `original` that it does not have yet.
+fn link_entries(original: &Path, directory: &Path) {
+    fs::create_dir_all(directory).unwrap();
     for entry in fs::read_dir(original).unwrap().map(Result::unwrap) {
-        let link = folder.join(entry.file_name());
+        let link = directory.join(entry.file_name());
         if !link.exists() {
             symlink(entry.path(), link).unwrap();
         }

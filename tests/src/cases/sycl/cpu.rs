@@ -94,7 +94,7 @@ fn sample_builds_with_no_compiler_named(t: &Scratch) {
 
 fn icpx_is_the_compiler(t: &Scratch) {
     build_ask(t);
-    let icpx = joined("--offload-clang=", &t.sdk.prefix(&DPCPP).join("bin/icpx"));
+    let icpx = joined("--offload-clang=", &t.sdk_dir.prefix(&DPCPP).join("bin/icpx"));
     let build = t.ours("offload-c++ -fsycl ask.o sycl_answer.cpp sycl_triple.cpp");
     assert_packs_by_itself(build.arg(icpx).arg(JIT_AND_AOT));
     assert_eq!(image_targets(t, "a.out"), ["spir64", "spir64_x86_64"]);

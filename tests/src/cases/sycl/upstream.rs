@@ -34,7 +34,7 @@ fn sycl_device_code(t: &Scratch) {
 fn hip_spirv_beside_native_processors(t: &Scratch) {
     let compile =
         format!("{BARE} --offload-arch=gfx90a,amdgcnspirv,gfx1030 -cuid=unit -c kernel.hip");
-    assert_packs_by_itself(t.cc(&compile).extend(t.kit_flags()));
+    assert_packs_by_itself(t.cc(&compile).extend(t.sdk_flags()));
     let ours = images::hip(&t.read("kernel.o"));
     assert_eq!(images::names(&ours), ["amdgcnspirv", "gfx1030", "gfx90a"]);
     assert_valid_spirv(t, &ours["amdgcnspirv"], "scale");

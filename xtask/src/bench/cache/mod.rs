@@ -10,17 +10,17 @@ use std::process::Command;
 
 use anyhow::Result;
 use xtask::process::{Cost, cost};
-use xtask::sdk::Kit;
+use xtask::sdk::Sdk;
 
 use super::measure::median_cost;
 use super::{Bench, verdict};
 use side::{Side, Tool};
 
-/// A sequence of builds. Each tool goes through it in a folder and with a cache of its own.
+/// A sequence of builds. Each tool goes through it in a directory and with a cache of its own.
 struct Row {
     name: &'static str,
-    compiler: &'static Kit,
-    libraries: &'static [&'static Kit],
+    compiler: &'static Sdk,
+    libraries: &'static [&'static Sdk],
     is_incremental: bool,
     /// Prepares the build with this number, outside the timing, and returns its command.
     step: fn(&Side, usize) -> Result<Command>,
@@ -88,7 +88,7 @@ impl Row {
         };
         match rival.zip(ours).map(|(rival, ours)| rival / ours) {
             Some(ratio) => println!("{ratio:>7.2}x{goal:>7.2}x  {}{note}", verdict(ratio >= *goal)),
-            None => println!("  not judged: the kit with ccache is missing"),
+            None => println!("  not judged: the SDK with ccache is missing"),
         }
         Ok(())
     }

@@ -74,10 +74,10 @@ void launch_{function}(int n, float *values) {{ apply_{function}<<<1, 1>>>(n, va
 
 /// A `make -j2` that compiles every file with the program, flags and variables of `compile`.
 pub(super) fn make(bench: &Bench, dir: &Path, compile: &Command) -> Command {
-    let words = std::iter::once(compile.get_program()).chain(compile.get_args());
-    let words: Vec<_> = words.map(|word| format!("'{}'", word.display())).collect();
-    let mut make = command(&bench.sdk.bin_dir(&TOOLS).join("make"), dir);
-    make.args(["-j2", "--always-make"]).arg(format!("COMPILE={}", words.join(" ")));
+    let arguments = std::iter::once(compile.get_program()).chain(compile.get_args());
+    let arguments: Vec<_> = arguments.map(|argument| format!("'{}'", argument.display())).collect();
+    let mut make = command(&bench.sdk_dir.bin_dir(&TOOLS).join("make"), dir);
+    make.args(["-j2", "--always-make"]).arg(format!("COMPILE={}", arguments.join(" ")));
     for (name, value) in compile.get_envs() {
         match value {
             Some(value) => make.env(name, value),

@@ -51,7 +51,7 @@ pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
         if rows.is_empty() {
             continue;
         }
-        let server = Server::start(bench.sdk, kind, Options::default())?;
+        let server = Server::start(bench.sdk_dir, kind, Options::default())?;
         let proxy = Proxy::start(&server, |message| {
             if let Message::Reply(_) = message {
                 thread::sleep(DELAY);

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 use xtask::process::read;
-use xtask::sdk::{CACHES, Kit};
+use xtask::sdk::{CACHES, Sdk};
 use xtask::workspace::{copy_sources, root};
 
 use crate::bench::{Bench, command};
@@ -28,7 +28,7 @@ impl Tool {
     }
 
     pub(super) fn is_installed(self, bench: &Bench) -> bool {
-        !self.is_peer() || bench.sdk.has(&CACHES)
+        !self.is_peer() || bench.sdk_dir.has(&CACHES)
     }
 }
 
@@ -37,8 +37,8 @@ pub(super) struct Side<'a> {
     pub(super) bench: &'a Bench<'a>,
     /// Whether our builds use preambles and the cut-off. They are exact unless this is set.
     pub(super) is_incremental: bool,
-    compiler: &'a Kit,
-    libraries: &'a [&'a Kit],
+    compiler: &'a Sdk,
+    libraries: &'a [&'a Sdk],
     root: TempDir,
 }
 
@@ -46,8 +46,8 @@ impl<'a> Side<'a> {
     pub(super) fn new(
         bench: &'a Bench,
         tool: Tool,
-        compiler: &'a Kit,
-        libraries: &'a [&'a Kit],
+        compiler: &'a Sdk,
+        libraries: &'a [&'a Sdk],
     ) -> Result<Self> {
         let root = tempfile::tempdir()?;
         let side = Self { tool, bench, is_incremental: false, compiler, libraries, root };
@@ -62,7 +62,7 @@ impl<'a> Side<'a> {
         Ok(side)
     }
 
-    /// The folder in which it builds.
+    /// The directory in which it builds.
     pub(super) fn dir(&self) -> PathBuf {
         self.root.path().join("work")
     }
@@ -114,14 +114,14 @@ impl<'a> Side<'a> {
     }
 
     fn with_arguments(&self, mut command: Command, args: &str) -> Command {
-        command.args(self.libraries.iter().flat_map(|kit| self.bench.sdk.clang_flags(kit)));
+        command.args(self.libraries.iter().flat_map(|sdk| self.bench.sdk_dir.clang_flags(sdk)));
         command.args(args.split(' '));
         command
     }
 
     /// ccache or sccache, with none of the user's settings, and so with no remote store.
     fn peer(&self, name: &str) -> Command {
-        let mut peer = command(&self.bench.sdk.bin_dir(&CACHES).join(name), &self.dir());
+        let mut peer = command(&self.bench.sdk_dir.bin_dir(&CACHES).join(name), &self.dir());
         peer.env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .env("HOME", self.root.path())

@@ -1,11 +1,11 @@
-//! The table of kits.
+//! The table of SDKs.
 
 use crate::workspace::RELEASED_COMMIT;
 
 /// A set of real tools, installed into a prefix of its own.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Kit {
-    /// The name of its folder in the SDK, unless it is a part of the sid tree.
+pub struct Sdk {
+    /// The name of its directory in the SDK directory, unless it is a part of the sid tree.
     pub name: &'static str,
     pub(super) source: Source,
     pub(super) packages: &'static [&'static str],
@@ -15,7 +15,7 @@ pub struct Kit {
 pub(super) enum Source {
     /// Debian packages and all that they depend on.
     Debian {
-        /// Where the kit keeps libraries, besides the multiarch folders.
+        /// Where the SDK keeps libraries, besides the multiarch directories.
         library_dirs: &'static [&'static str],
     },
     /// conda-forge packages.
@@ -29,17 +29,17 @@ pub(super) enum Source {
     },
     /// A second tree, with all of `SID` and these packages.
     SidTreeWithMore { left_out: &'static [&'static str] },
-    /// A folder of `SID`, as it is named inside.
-    PartOfSid { folder: &'static str },
+    /// A directory of `SID`, as it is named inside.
+    PartOfSid { directory: &'static str },
     /// Sid's packages, without what they depend on.
     SidPackages,
-    /// Files and folders of a crate.
+    /// Files and directories of a crate.
     Crate { licence: &'static str, paths: &'static [&'static str] },
     /// This project's programs, built from a commit of the checkout's history.
     History { commit: &'static str },
 }
 
-impl Kit {
+impl Sdk {
     /// Whether its programs run only inside the sid tree.
     pub fn is_in_sid(&self) -> bool {
         matches!(
@@ -48,8 +48,8 @@ impl Kit {
         )
     }
 
-    /// The kits without which it cannot be used.
-    pub(super) fn foundations(&self) -> &'static [&'static Kit] {
+    /// The SDKs without which it cannot be used.
+    pub(super) fn foundations(&self) -> &'static [&'static Sdk] {
         match self.source {
             Source::SidTree { .. } => &[&TOOLS],
             Source::SidTreeWithMore { .. } | Source::PartOfSid { .. } => &[&SID],
@@ -59,7 +59,7 @@ impl Kit {
 }
 
 /// LLVM 19, with the sanitizers' runtimes, and OpenMP's for the host and for AMD and NVIDIA GPUs.
-pub const LLVM_19: Kit = Kit {
+pub const LLVM_19: Sdk = Sdk {
     name: "llvm-19",
     source: Source::Debian { library_dirs: &["usr/lib/llvm-19/lib"] },
     packages: &[
@@ -73,7 +73,7 @@ pub const LLVM_19: Kit = Kit {
 };
 
 /// LLVM 22, with the OpenMP runtime for the host device.
-pub const LLVM_22: Kit = Kit {
+pub const LLVM_22: Sdk = Sdk {
     name: "llvm-22",
     source: Source::Debian { library_dirs: &["usr/lib/llvm-22/lib"] },
     packages: &[
@@ -88,49 +88,49 @@ pub const LLVM_22: Kit = Kit {
 };
 
 /// HIP's headers, runtime and device libraries, and rocPRIM.
-pub const HIP: Kit = Kit {
+pub const HIP: Sdk = Sdk {
     name: "hip",
     source: Source::Debian { library_dirs: &[] },
     packages: &["libamdhip64-dev", "rocm-device-libs", "librocprim-dev"],
 };
 
 /// AMD's device libraries for code object v6, which DPC++ needs and HIP 5.2's lack.
-pub const ROCM_DEVICE_LIBS: Kit = Kit {
+pub const ROCM_DEVICE_LIBS: Sdk = Sdk {
     name: "rocm-device-libs",
     source: Source::Conda { licence: "the NCSA open source licence", dependencies: false },
     packages: &["rocm-device-libs=6.4.3"],
 };
 
 /// Intel's compiler from SPIR-V to its GPUs' code.
-pub const OCLOC: Kit = Kit {
+pub const OCLOC: Sdk = Sdk {
     name: "ocloc",
     source: Source::Debian { library_dirs: &[] },
     packages: &["intel-opencl-icd"],
 };
 
 /// Programs that the end-to-end cases run and a fresh machine may lack.
-pub const TOOLS: Kit = Kit {
+pub const TOOLS: Sdk = Sdk {
     name: "tools",
     source: Source::Debian { library_dirs: &[] },
     packages: &["bubblewrap", "make", "mold", "ninja-build", "spirv-tools", "strace"],
 };
 
 /// The shells and the formatter that read our completions and manual, and what the GPU kit needs.
-pub const SHELLS: Kit = Kit {
+pub const SHELLS: Sdk = Sdk {
     name: "shells",
     source: Source::Debian { library_dirs: &["usr/lib/man-db"] },
     packages: &["fish", "man-db", "shellcheck", "xz-utils", "zsh"],
 };
 
 /// CMake. Debian's is too old to find Debian's HIP.
-pub const CMAKE: Kit = Kit {
+pub const CMAKE: Sdk = Sdk {
     name: "cmake",
     source: Source::Conda { licence: "the BSD 3-clause licence", dependencies: true },
     packages: &["cmake=4.1"],
 };
 
 /// The compiler caches that the benchmarks compare ours with.
-pub const CACHES: Kit = Kit {
+pub const CACHES: Sdk = Sdk {
     name: "caches",
     source: Source::Conda {
         licence: "the GPL, version 3 (ccache) and the Apache licence 2.0 (sccache)",
@@ -140,21 +140,21 @@ pub const CACHES: Kit = Kit {
 };
 
 /// The servers on which the shared cache is tested and measured.
-pub const SERVERS: Kit = Kit {
+pub const SERVERS: Sdk = Sdk {
     name: "servers",
     source: Source::Debian { library_dirs: &[] },
     packages: &["nginx", "openssl", "redis-server"],
 };
 
 /// What clang and lld need to build C for AArch64, and an emulator to run it.
-pub const AARCH64: Kit = Kit {
+pub const AARCH64: Sdk = Sdk {
     name: "aarch64",
     source: Source::Debian { library_dirs: &[] },
     packages: &["libc6-dev-arm64-cross", "libgcc-12-dev-arm64-cross", "qemu-user"],
 };
 
 /// The parts of the CUDA toolkit that clang uses.
-pub const CUDA: Kit = Kit {
+pub const CUDA: Sdk = Sdk {
     name: "cuda",
     source: Source::Conda {
         licence: "NVIDIA's CUDA Toolkit End User License Agreement",
@@ -175,7 +175,7 @@ pub const CUDA: Kit = Kit {
 };
 
 /// The tools that write and read the fat binaries of CUDA 13, which those of 12.4 cannot.
-pub const CUDA_13: Kit = Kit {
+pub const CUDA_13: Sdk = Sdk {
     name: "cuda-13",
     source: Source::Conda {
         licence: "NVIDIA's CUDA Toolkit End User License Agreement",
@@ -185,7 +185,7 @@ pub const CUDA_13: Kit = Kit {
 };
 
 /// Intel's SYCL compiler, and its OpenCL runtime for the CPU.
-pub const DPCPP: Kit = Kit {
+pub const DPCPP: Sdk = Sdk {
     name: "dpcpp",
     source: Source::Conda {
         licence: "Intel's End User License Agreement for Developer Tools",
@@ -196,7 +196,7 @@ pub const DPCPP: Kit = Kit {
 
 /// Debian sid: today's compilers, HIP and build tools, and the shell tools that builds expect.
 #[rustfmt::skip]
-pub const SID: Kit = Kit {
+pub const SID: Sdk = Sdk {
     name: "sid",
     source: Source::SidTree {
         // rocBLAS reads these kernels only on a GPU.
@@ -214,29 +214,29 @@ pub const SID: Kit = Kit {
 };
 
 /// Sid's LLVM 21, with the OpenMP runtimes for GPUs. Sid's HIP is built for it.
-pub const LLVM_21: Kit = Kit {
+pub const LLVM_21: Sdk = Sdk {
     name: "llvm-21",
-    source: Source::PartOfSid { folder: "/usr/lib/llvm-21" },
+    source: Source::PartOfSid { directory: "/usr/lib/llvm-21" },
     packages: &[],
 };
 
 /// Sid's LLVM 23, with the OpenMP runtime for the host device. It rejects the headers of sid's HIP.
-pub const LLVM_23: Kit = Kit {
+pub const LLVM_23: Sdk = Sdk {
     name: "llvm-23",
-    source: Source::PartOfSid { folder: "/usr/lib/llvm-23" },
+    source: Source::PartOfSid { directory: "/usr/lib/llvm-23" },
     packages: &[],
 };
 
 /// The sid tree with LLVM 21's flang, beside which CMake cannot enable HIP.
-pub const FLANG: Kit = Kit {
+pub const FLANG: Sdk = Sdk {
     name: "flang",
     // The compiler's own parts, as static libraries.
     source: Source::SidTreeWithMore { left_out: &["usr/lib/llvm-21/lib/*.a"] },
     packages: &["flang-21"],
 };
 
-/// The sources of ggml, in the folder `ggml`: a real project with its own CMake.
-pub const GGML: Kit = Kit {
+/// The sources of ggml, in the directory `ggml`: a real project with its own CMake.
+pub const GGML: Sdk = Sdk {
     name: "ggml",
     source: Source::Crate {
         licence: "the MIT licence",
@@ -246,11 +246,11 @@ pub const GGML: Kit = Kit {
 };
 
 /// The headers of Kokkos, configured for HIP on gfx90a.
-pub const KOKKOS: Kit =
-    Kit { name: "kokkos", source: Source::SidPackages, packages: &["libkokkos-dev"] };
+pub const KOKKOS: Sdk =
+    Sdk { name: "kokkos", source: Source::SidPackages, packages: &["libkokkos-dev"] };
 
 /// The programs of our first release, whose files, flags and JSON must go on working.
-pub const FIRST_RELEASE: Kit = Kit {
+pub const FIRST_RELEASE: Sdk = Sdk {
     name: "first-release",
     source: Source::History { commit: RELEASED_COMMIT },
     packages: &[
@@ -262,7 +262,7 @@ pub const FIRST_RELEASE: Kit = Kit {
     ],
 };
 
-pub(super) const KITS: [&Kit; 19] = [
+pub(super) const SDKS: [&Sdk; 19] = [
     &LLVM_19,
     &LLVM_22,
     &HIP,
