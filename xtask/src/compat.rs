@@ -37,12 +37,14 @@ pub(crate) fn run(sdk_dir: &SdkDir) -> Result<()> {
     ensure!(!files.is_empty(), "rustdoc wrote nothing into {}", old.display());
     let mut broken = Vec::new();
     for file in &files {
+        let name = Path::new(file).with_extension("").display().to_string();
+        eprintln!("\n{name}:");
         let mut check = Command::new(&checker);
         check.args(["semver-checks", "--release-type=minor"]);
         check.arg("--baseline-rustdoc").arg(old.join(file));
         check.arg("--current-rustdoc").arg(new.join(file));
         if !check.status().with_context(|| format!("cannot start {CHECKER}"))?.success() {
-            broken.push(Path::new(file).with_extension("").display().to_string());
+            broken.push(name);
         }
     }
     ensure!(broken.is_empty(), "these crates fail the check: {}", broken.join(", "));
@@ -62,7 +64,7 @@ fn install_checker(sdk_dir: &SdkDir) -> Result<PathBuf> {
 
 /// The workspace's default members, which are the packages under `crates`.
 fn packages_of(workspace: &Path) -> Result<Vec<String>> {
-    let list = read(cargo("tree --locked --depth=0").current_dir(workspace))?;
+    let list = read(cargo("tree --locked --depth=0 --edges=normal").current_dir(workspace))?;
     Ok(list.lines().filter_map(|line| Some(line.split_once(' ')?.0.to_owned())).collect())
 }
 
