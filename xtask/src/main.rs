@@ -1,32 +1,29 @@
 //! `cargo xtask`: set-up, demo, checks and benchmarks.
 
 mod bench;
+mod ci;
+mod compat;
 mod demo;
 mod dist;
+mod e2e;
 mod fuzz;
 mod gpu_kit;
 mod real_report;
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
 use xtask::process::run;
-use xtask::sdk::{SHELLS, Sdk, libraries};
-use xtask::workspace::{build_release, cargo, root};
-
-/// The start of the names of the cases that need the large libraries.
-const LARGE_CASES: &str = "dump::large::";
-
-const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "tests/gpu/run"];
+use xtask::sdk::{SdkDir, libraries};
+use xtask::workspace::build_release;
 
 /// Set-up, demo, checks and benchmarks for offload-cc.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Fetch the compilers and runtimes that are missing, into $OFFLOAD_SDK_DIR or your data folder
+    /// Fetch the SDKs that are missing, into $OFFLOAD_SDK_DIR or your data directory
     Sdk,
     /// Fetch the vendors' libraries on which offload-dump is tested
     Corpus {
@@ -38,7 +35,9 @@ enum Task {
     Demo,
     /// Set up, then check the format, the lints, the tests, and the end-to-end cases with no skip
     Ci,
-    /// Run the end-to-end cases against the kits that are installed
+    /// Check that the crates' Rust interfaces still hold all that the first release's did
+    Compat,
+    /// Run the end-to-end cases against the SDKs that are installed
     E2e {
         /// Run only the cases whose names contain this
         filter: Option<String>,
@@ -63,77 +62,63 @@ enum Task {
     },
     /// Build the programs, and install them with their manual and their completions
     Install {
-        /// The folder above `bin` and `share` [default: cargo's home]
+        /// The directory above `bin` and `share` [default: cargo's home]
         prefix: Option<PathBuf>,
     },
     /// Pack the programs, their manual and their completions into an archive, and print its path
     Dist {
         /// Where to put it [default: target/dist]
-        folder: Option<PathBuf>,
+        directory: Option<PathBuf>,
     },
     /// Set up, then build self-checking programs to copy to a machine with an sm_90 GPU
     GpuKit {
-        /// A new or empty folder for them [default: target/gpu-kit]
-        folder: Option<PathBuf>,
+        /// A new or empty directory for them [default: target/gpu-kit]
+        directory: Option<PathBuf>,
     },
 }
 
 fn main() -> Result<()> {
     let task = Task::parse();
-    let sdk = Sdk::locate()?;
+    let sdk_dir = SdkDir::locate()?;
     match task {
         Task::Sdk => {
-            sdk.set_up()?;
-            println!("The SDK is in {}", sdk.root().display());
+            sdk_dir.set_up()?;
+            println!("The SDKs are in {}", sdk_dir.root().display());
             Ok(())
         }
         Task::Corpus { large } => {
-            sdk.fetch(libraries::SMALL)?;
+            sdk_dir.fetch(libraries::SMALL)?;
             if large {
-                sdk.fetch(libraries::LARGE)?;
+                sdk_dir.fetch(libraries::LARGE)?;
             }
-            println!("The corpus is in {}", sdk.corpus().display());
+            println!("The corpus is in {}", sdk_dir.corpus().display());
             Ok(())
         }
         Task::Demo => {
-            sdk.set_up_only(demo::KITS)?;
-            demo::run(&sdk, &build_release()?)
+            sdk_dir.set_up_only(demo::SDKS)?;
+            demo::run(&sdk_dir, &build_release()?)
         }
-        Task::Ci => {
-            sdk.set_up()?;
-            sdk.fetch(libraries::SMALL)?;
-            run(&mut cargo("fmt --all --check"))?;
-            let shellcheck = sdk.bin_dir(&SHELLS).join("shellcheck");
-            run(Command::new(shellcheck).args(SHELL_SCRIPTS).current_dir(root()))?;
-            run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
-            run(&mut cargo("test --workspace"))?;
-            run(e2e()?.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
-        }
-        Task::E2e { filter } => run(e2e()?.args(filter)),
-        Task::Matrix => run(e2e()?.arg("matrix::").env(xtask::WHOLE_MATRIX, "1")),
+        Task::Ci => ci::run(&sdk_dir),
+        Task::Compat => compat::run(&sdk_dir),
+        Task::E2e { filter } => run(e2e::command()?.args(filter)),
+        Task::Matrix => run(e2e::command()?.arg("matrix::").env(xtask::WHOLE_MATRIX, "1")),
         Task::Real(choice) => {
-            sdk.set_up_only(xtask::real::KITS)?;
-            real_report::run(&sdk, &build_release()?, &choice)
+            sdk_dir.set_up_only(xtask::real::SDKS)?;
+            real_report::run(&sdk_dir, &build_release()?, &choice)
         }
         Task::Fuzz { target, seconds } => {
-            sdk.set_up_only(fuzz::KITS)?;
-            fuzz::run(&sdk, target.as_deref(), Duration::from_secs(seconds))
+            sdk_dir.set_up_only(fuzz::SDKS)?;
+            fuzz::run(&sdk_dir, target.as_deref(), Duration::from_secs(seconds))
         }
         Task::Bench { filter } => {
-            sdk.set_up()?;
-            bench::run(&sdk, &build_release()?, &filter.unwrap_or_default())
+            sdk_dir.set_up()?;
+            bench::run(&sdk_dir, &build_release()?, &filter.unwrap_or_default())
         }
         Task::Install { prefix } => dist::install::run(prefix),
-        Task::Dist { folder } => dist::run(&build_release()?, folder),
-        Task::GpuKit { folder } => {
-            sdk.set_up_only(gpu_kit::KITS)?;
-            gpu_kit::run(&sdk, &build_release()?, folder)
+        Task::Dist { directory } => dist::run(&build_release()?, directory),
+        Task::GpuKit { directory } => {
+            sdk_dir.set_up_only(gpu_kit::SDKS)?;
+            gpu_kit::run(&sdk_dir, &build_release()?, directory)
         }
     }
-}
-
-/// Builds what the cases test, and returns the command that runs them.
-fn e2e() -> Result<Command> {
-    build_release()?;
-    Ok(cargo("run --quiet --package e2e --"))
 }

@@ -23,9 +23,11 @@ mod phases;
 mod pool;
 mod processors;
 mod real;
+mod released;
 mod remote;
 mod signals;
 mod sizes;
+mod supervision;
 mod sycl;
 mod tools;
 
@@ -47,6 +49,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         parallel::CASES,
         pool::CASES,
         signals::CASES,
+        supervision::CASES,
         faults::CASES,
         sizes::CASES,
         odd_files::CASES,
@@ -63,6 +66,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         .chain(remote::TOPICS)
         .chain(single_files)
         .chain(linking::TOPICS)
+        .chain(released::TOPICS)
         .chain(limits::TOPICS)
         .chain(dump::TOPICS)
         .flatten()
@@ -73,6 +77,14 @@ const NVIDIA: &str = "nvptx64-nvidia-cuda";
 
 /// OpenMP for the device that every machine has.
 const OMP_CPU: &str = "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu";
+
+/// The same for a link by the default linker. Without the last flag, GNU ld spends most of the link
+/// on libomptarget's own dependencies.
+const OMP_CPU_LINK: &str =
+    "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -Wl,--allow-shlib-undefined";
+
+/// CUDA without its headers, which take most of a small compile's time.
+const BARE_CUDA: &str = "-nocudainc -include bare_cuda.h";
 
 /// HIP without ROCm, for sources that include nothing.
 const BARE: &str = "-nogpuinc -nogpulib";

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use xtask::sdk::{CUDA, joined};
 
+use crate::cases::BARE_CUDA;
 use crate::harness::images::{self, Images};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
@@ -45,16 +46,17 @@ fn cubins_and_ptx_equal_clangs(t: &Scratch) {
 }
 
 fn ptx_is_included_as_asked(t: &Scratch) {
+    t.write("idle.cu", "__global__ void idle() {}");
     for flags in [
         "",
         "--cuda-include-ptx=sm_90a",
         "--no-cuda-include-ptx=all",
         "--no-cuda-include-ptx=all --cuda-include-ptx=sm_80",
     ] {
-        let args = format!("{TWO} {flags} -c scale.cu");
+        let args = format!("{TWO} {BARE_CUDA} {flags} -c idle.cu");
         let [clangs, ours] = [t.clangxx(&args), t.cxx(&args)].map(|compile| {
             compile.ok();
-            extracted(t, "scale.o")
+            extracted(t, "idle.o")
         });
         assert_eq!(images::names(&ours), images::names(&clangs));
     }
@@ -62,7 +64,7 @@ fn ptx_is_included_as_asked(t: &Scratch) {
 
 fn preprocessed_text_equals_clangs(t: &Scratch) {
     t.clangxx(TWO).args("-E scale.cu -o clangs.i").ok();
-    t.cxx(TWO).extend(t.kit_flags()).args("-E scale.cu -o ours.i").ok();
+    t.cxx(TWO).extend(t.sdk_flags()).args("-E scale.cu -o ours.i").ok();
     assert!(t.read("ours.i") == t.read("clangs.i"), "the texts differ");
 }
 
@@ -114,7 +116,7 @@ fn the_old_drivers_objects_need_their_device_link(t: &Scratch) {
     let awaited = symbols.split_whitespace().find(|name| name.contains("LinkedBinary")).unwrap();
     t.write("linked.c", &format!("void {awaited}(void) {{}}"));
     t.cc("-c linked.c").ok();
-    let runtime = joined("-L", &t.sdk.cuda_toolkit().join("lib64"));
+    let runtime = joined("-L", &t.sdk_dir.cuda_toolkit().join("lib64"));
     t.cxx("start.cpp scale.o linked.o -lcudart").arg(runtime).ok();
 }
 

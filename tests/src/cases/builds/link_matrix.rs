@@ -2,7 +2,7 @@
 
 use super::cuda;
 use super::matrix::{Axis, combinations};
-use crate::cases::{BARE, OMP_CPU};
+use crate::cases::{BARE, BARE_CUDA, OMP_CPU};
 use crate::harness::images::{self, Images};
 use crate::harness::{Scratch, cases};
 
@@ -35,12 +35,13 @@ fn openmp_for_nvidia(t: &Scratch) {
 }
 
 fn openmp_for_the_cpu(t: &Scratch) {
-    compare(t, OMP_CPU, &[], ["", "-lm"], openmp);
+    compare(t, OMP_CPU, &[], ["", "-lm -Wl,--allow-shlib-undefined"], openmp);
 }
 
 fn cuda(t: &Scratch) {
     let start = "--offload-new-driver -fgpu-rdc -fPIC --offload-arch=sm_80";
-    compare(t, start, &[], ["-x cuda", "--offload-link -shared"], |t| cuda::extracted(t, "out"));
+    let compile = format!("{BARE_CUDA} -x cuda");
+    compare(t, start, &[], [&compile, "--offload-link -shared"], |t| cuda::extracted(t, "out"));
 }
 
 fn compare_openmp(t: &Scratch, targets: Axis) {
@@ -89,12 +90,13 @@ fn compare(
     [compile, link]: [&str; 2],
     read: fn(&Scratch) -> Images,
 ) {
-    let path = std::env::join_paths([t.sdk.cuda_toolkit().join("bin"), "/usr/bin".into()]).unwrap();
+    let path =
+        std::env::join_paths([t.sdk_dir.cuda_toolkit().join("bin"), "/usr/bin".into()]).unwrap();
     for flags in combinations(start, &[axes, &[OPTIMIZE, DEBUG, LTO]].concat()) {
         t.clang(format!("-w {flags} {compile} -c heavy_caller.c heavy.c")).ok();
         let line = format!("-w {flags} {link} heavy_caller.o heavy.o -o out");
         let clangs = t.clang(&line).env("PATH", &path).succeeds().then(|| read(t));
-        let ours = t.cc(&line).extend(t.kit_flags());
+        let ours = t.cc(&line).extend(t.sdk_flags());
         if cannot_link(t, &flags) {
             assert!(clangs.is_none() && !ours.succeeds());
             continue;
