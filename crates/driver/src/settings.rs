@@ -8,8 +8,9 @@ use toolchain::Environment;
 use crate::ccache;
 
 pub(crate) fn is_incremental(request: &Request) -> Result<bool> {
-    let is_asked_for =
-        request.switch(Opt::Incremental).map_or_else(|| is_on("OFFLOAD_INCREMENTAL"), Ok)?;
+    let is_asked_for = request
+        .own_switch("offload-incremental")
+        .map_or_else(|| is_on("OFFLOAD_INCREMENTAL"), Ok)?;
     // Another cache in front of us could hand an incremental object to an exact build.
     Ok(is_asked_for && !ccache::may_keep_output())
 }

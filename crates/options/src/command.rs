@@ -29,14 +29,14 @@ impl<'a> Command<'a> {
 
     /// The arguments without offload-cc's own options.
     pub(crate) fn plain_arguments(&self) -> Vec<OsString> {
-        let is_ours = |token: &Token<'_>| token.option().is_some_and(|it| it.opt.is_ours());
+        let is_ours = |token: &Token<'_>| token.option().is_some_and(|it| it.is_ours());
         self.0.iter().filter(|token| !is_ours(token)).flat_map(Token::arguments).collect()
     }
 
     /// The options that a compilation database repeats for every source.
     pub(crate) fn recorded_arguments(&self) -> Vec<OsString> {
         let omitted = [Opt::Output, Opt::Language, Opt::Database, Opt::Depfile, Opt::DepfileName];
-        let kept = self.options().filter(|it| !it.opt.is_ours() && !omitted.contains(&it.opt));
+        let kept = self.options().filter(|it| !it.is_ours() && !omitted.contains(&it.opt));
         kept.flat_map(|option| option.arguments).cloned().collect()
     }
 

@@ -41,6 +41,10 @@ impl<'a> Matched<'a> {
         self.arguments.get(1).map_or(self.joined, OsString::as_os_str)
     }
 
+    pub(crate) fn is_ours(&self) -> bool {
+        self.opt.is_ours(self.spelling.as_bytes())
+    }
+
     /// The first argument, for messages.
     pub(crate) fn name(&self) -> String {
         self.arguments[0].to_string_lossy().into_owned()

@@ -110,7 +110,8 @@ pub enum Opt {
     Verbose,
     /// A query such as `--version`, which clang answers without compiling.
     Probe,
-    /// Restates the default. It is dropped, because clang 22 reads it as its opposite.
+    /// Never passed to clang. It restates a default that clang 22 reads as its opposite, or it is
+    /// one of our own options that are younger than this enum, and are told apart by spelling.
     Redundant,
     /// Not modelled: an offloading command that has it is handed over to clang.
     Unsupported,
@@ -119,16 +120,14 @@ pub enum Opt {
     Bookkeeping,
     /// Passed to clang.
     Other,
-
-    #[doc(hidden)]
-    Incremental(bool),
 }
 
 impl Opt {
     /// Whether it is one of offload-cc's own options, which clang does not know.
-    pub(crate) fn is_ours(self) -> bool {
+    pub(crate) fn is_ours(self, spelling: &[u8]) -> bool {
         use Opt::*;
-        matches!(self, Clang | Jobs | GraphFile | TraceFile | Cache(_) | Incremental(_) | Explain)
+        matches!(self, Clang | Jobs | GraphFile | TraceFile | Cache(_) | Explain)
+            || (self == Redundant && spelling.starts_with(b"--"))
     }
 
     /// Whether it is not forwarded: it is our own, or the planner sets it for each clang command.
@@ -161,6 +160,6 @@ impl Opt {
                 | PrintBindings
                 | DryRun
                 | Redundant
-        ) || self.is_ours()
+        ) || self.is_ours(b"")
     }
 }

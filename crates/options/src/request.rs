@@ -256,7 +256,16 @@ impl Request {
     /// The arguments of offload-cc's own options, which clang does not know.
     #[doc(hidden)]
     pub fn own_arguments(&self) -> impl Iterator<Item = &OsString> {
-        self.consumed.iter().filter(|flag| flag.opt.is_ours()).flat_map(|flag| &flag.words)
+        let is_ours = |flag: &&Flag| flag.opt.is_ours(flag.words[0].as_encoded_bytes());
+        self.consumed.iter().filter(is_ours).flat_map(|flag| &flag.words)
+    }
+
+    /// Like [`Self::switch`], for our own `--NAME` and `--no-NAME` that [`Opt`] has no variant for.
+    #[doc(hidden)]
+    pub fn own_switch(&self, name: &str) -> Option<bool> {
+        let spellings = self.occurrences(Opt::Redundant).filter_map(|flag| flag.words[0].to_str());
+        let last = spellings.filter_map(|it| it.strip_suffix(name)).last();
+        last.map(|start| start == "--")
     }
 
     /// The models that the command line asks for.

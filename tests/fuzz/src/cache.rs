@@ -8,7 +8,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use borsh::BorshDeserialize;
-use cache::{Digest, Fact, Key, Places, Shelf, Tally, fuzzing};
+use cache::{CacheView, Dependency, Digest, Key, PathMap, Statistics, fuzzing};
 
 const HERE: &str = "\0here\0";
 const HEADER: &[u8] = b"int x;";
@@ -52,7 +52,7 @@ pub fn check(input: &[u8]) {
         Some(item(name, &streams[part], &damage[part]))
     };
     let cache = fuzzing::open(&here.join("cache"), serve).unwrap();
-    let places = Places::default().with("here", here);
+    let places = PathMap::default().with("here", here);
     let shelf = cache.shared(&places);
 
     match restore(shelf, here) {
@@ -62,7 +62,7 @@ pub fn check(input: &[u8]) {
             assert_eq!(restore(shelf, here), Some(restored), "the store's copy differs");
         }
         None if matches!(layer, Layer::Damage) && !is_damaged => {
-            let warning = cache.finish(Tally::default()).unwrap_or_default();
+            let warning = cache.finish(Statistics::default()).unwrap_or_default();
             assert!(warning.contains("too slow"), "a sound result was not restored: {warning}");
         }
         None => assert!(!shelf.explain_miss(&Key::new("job"), &key()).is_empty()),
@@ -73,9 +73,9 @@ fn key() -> Key {
     Key::new("test")
 }
 
-fn restore(shelf: Shelf<'_>, directory: &Path) -> Option<Restored> {
+fn restore(shelf: CacheView<'_>, directory: &Path) -> Option<Restored> {
     let paths: [PathBuf; 2] = ["first", "second"].map(|name| directory.join(name));
-    let note = shelf.recall(&key())?.restore(&paths).ok()?;
+    let note = shelf.lookup(&key())?.restore(&paths).ok()?;
     Some((note, paths.map(|path| fs::read(path).unwrap())))
 }
 
@@ -106,7 +106,7 @@ fn item(name: &Digest, stream: &[u8], damage: &[u8]) -> Vec<u8> {
 /// A manifest whose second variant holds, and its entry.
 fn sound() -> [Vec<u8>; 2] {
     let header = PathBuf::from(format!("{HERE}/a.h"));
-    let variant = |text| (vec![Fact::holds(&header, cache::digest(text))], 100_u64);
+    let variant = |text| (vec![Dependency::holds(&header, cache::digest(text))], 100_u64);
     let note: Note = ("a warning".into(), vec![b"a.h".into()]);
     [
         borsh::to_vec(&vec![variant(b"int y;"), variant(HEADER)]).unwrap(),

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
 use options::fuzzing::{Files, quoted};
-use options::{Facts, Personality, Request};
+use options::{Personality, Request, SystemInfo};
 
 /// Arguments survive quoting, and what is handed to clang asks for what was typed.
 pub fn check(input: &[u8]) {
@@ -23,9 +23,9 @@ pub fn check(input: &[u8]) {
     let personality = [Personality::C, Personality::Cxx][input.len() % 2];
     let gpus = || vec!["gfx90a".parse().unwrap(), "sm_80".parse().unwrap()];
     let facts = match input.len() % 3 {
-        0 => Facts::default(),
-        1 => Facts { llvm_major: Some(19), is_upstream: false, gpus: Some(&gpus) },
-        _ => Facts { llvm_major: Some(22), is_upstream: true, gpus: Some(&gpus) },
+        0 => SystemInfo::default(),
+        1 => SystemInfo { llvm_major: Some(19), is_upstream: false, gpus: Some(&gpus) },
+        _ => SystemInfo { llvm_major: Some(22), is_upstream: true, gpus: Some(&gpus) },
     };
     if let Ok(request) = options::parse_with(personality, &arguments, facts) {
         options::outline(personality, &arguments).unwrap();

@@ -49,7 +49,7 @@ fn the_table_knows_every_separate_value(t: &Scratch) {
 
     let with_value: Vec<_> = names.into_iter().filter(|name| !is_missed(name)).collect();
     assert!(with_value.contains(&"-mllvm") && !with_value.contains(&"-c"));
-    let unknown = with_value.into_iter().filter(|name| options::word_count(name) < 2);
+    let unknown = with_value.into_iter().filter(|name| options::argument_count(name) < 2);
     assert_eq!(unknown.collect::<Vec<_>>(), [""; 0]);
 }
 
