@@ -21,6 +21,7 @@ mod settings;
 mod timeline;
 
 use std::io::{Read, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -98,11 +99,15 @@ fn drive(command_line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environm
         request.warnings.iter().for_each(console::warning);
         checks::inputs(request)?;
         let graph = Graph::build(request)?;
-        // The device links are known only once the objects exist.
-        if request.goal != Goal::Link
-            || request.report == Some(Report::Phases)
-            || !invocation.offloads
-        {
+        // A link's graph is written again when its device links are known, but a stream takes only one.
+        let is_redrawn = request.goal == Goal::Link
+            && request.report != Some(Report::Phases)
+            && invocation.offloads
+            && invocation.compiler.is_ok();
+        let is_stream = |path: &Path| {
+            path == "-" || path.starts_with("/dev") || path.exists() && !path.is_file()
+        };
+        if !(is_redrawn && request.path(Opt::GraphFile).is_some_and(is_stream)) {
             write_graph(request, &graph, &Plan::default())?;
         }
         if request.report == Some(Report::Phases) {

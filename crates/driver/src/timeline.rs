@@ -29,8 +29,26 @@ struct Run {
     label: String,
     /// The lowest that was free, so that the timeline has a row for each job at once.
     lane: usize,
+    /// For a subjob, the run that waits for it.
+    parent: Option<usize>,
     start: Duration,
     end: Option<Duration>,
+}
+
+impl State {
+    /// The runs that are not waiting for a subjob, oldest first.
+    fn active(&self) -> impl Iterator<Item = (usize, &Run)> {
+        let waits = |index| self.running.values().any(|&run| self.runs[run].parent == Some(index));
+        self.runs.iter().enumerate().filter(move |&(index, run)| run.end.is_none() && !waits(index))
+    }
+
+    /// A subjob goes below the job that waits for it, unless another is there already.
+    fn free_lane(&self, parent: Option<usize>) -> usize {
+        let below =
+            self.active().find(|&(index, _)| Some(index) == parent).map(|(_, run)| run.lane);
+        let is_free = |lane: &usize| self.running.values().all(|&run| self.runs[run].lane != *lane);
+        below.or_else(|| (0..).find(is_free)).unwrap_or_default()
+    }
 }
 
 impl Timeline {
@@ -53,12 +71,7 @@ impl Timeline {
 
     /// The labels of the jobs that are running, oldest first.
     pub(crate) fn running(&self) -> Vec<String> {
-        self.state()
-            .runs
-            .iter()
-            .filter(|run| run.end.is_none())
-            .map(|run| run.label.clone())
-            .collect()
+        self.state().active().map(|(_, run)| run.label.clone()).collect()
     }
 
     /// The timeline in Chrome's trace format.
@@ -82,16 +95,11 @@ impl Layer<Registry> for Timeline {
     fn on_new_span(&self, span: &Attributes<'_>, id: &Id, _: Context<'_, Registry>) {
         let mut label = String::new();
         span.record(&mut |_: &Field, value: &dyn std::fmt::Debug| label = format!("{value:?}"));
-        let State { runs, running } = &mut *self.state();
-        let lane =
-            (0..=running.len()).find(|&lane| running.values().all(|&run| runs[run].lane != lane));
-        running.insert(id.clone(), runs.len());
-        runs.push(Run {
-            label,
-            lane: lane.unwrap_or_default(),
-            start: self.since.elapsed(),
-            end: None,
-        });
+        let state = &mut *self.state();
+        let parent = span.parent().and_then(|parent| state.running.get(parent)).copied();
+        let (lane, start) = (state.free_lane(parent), self.since.elapsed());
+        state.running.insert(id.clone(), state.runs.len());
+        state.runs.push(Run { label, lane, parent, start, end: None });
     }
 
     fn on_close(&self, id: Id, _: Context<'_, Registry>) {

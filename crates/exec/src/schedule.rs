@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use rustix::process::Signal;
+use tracing::{Id, Span};
 
 use crate::edges::Edges;
 use crate::error::{Error, Failure};
@@ -78,6 +79,8 @@ enum Event {
 struct Fork<J> {
     /// The job that they belong to.
     node: usize,
+    /// That of the job which waits.
+    span: Option<Id>,
     queued: VecDeque<(Arc<J>, Sender<JobResult>)>,
     running: usize,
 }
@@ -111,7 +114,7 @@ impl<'r, J: Schedulable + 'r> Scheduler<'_, 'r, J> {
         drive: impl FnOnce(&mut Scheduler<'_, 'r, J>) -> Result<T, E>,
     ) -> Result<T, E> {
         let events = mpsc::channel();
-        let (signals, tokens) = (events.0.clone(), events.0.clone());
+        let signals = events.0.clone();
         let _subscription =
             resources.interrupts.subscribe(move |_| post(&signals, Event::Signal))?;
         resources.interrupts.check()?;
@@ -120,7 +123,7 @@ impl<'r, J: Schedulable + 'r> Scheduler<'_, 'r, J> {
                 scope,
                 resources,
                 runner,
-                slots: Slots::new(&resources.limits, move |it| post(&tokens, Event::Token(it))),
+                slots: slots(resources, &events.0),
                 events,
                 new_forks: mpsc::channel(),
                 nodes: Vec::new(),
@@ -160,7 +163,7 @@ impl<'r, J: Schedulable + 'r> Scheduler<'_, 'r, J> {
                         Ended { result, paths: mem::take(paths), subjobs: mem::take(subjobs) };
                     self.retired += 1;
                     if self.retired == self.nodes.len() {
-                        self.slots.release_spare(0);
+                        self.go_idle();
                     }
                     return Ok(ended);
                 }
@@ -171,6 +174,15 @@ impl<'r, J: Schedulable + 'r> Scheduler<'_, 'r, J> {
             } else if !self.start_next() {
                 self.wait();
             }
+        }
+    }
+
+    /// Gives every token back and stops asking for one, since adding further jobs may take long.
+    fn go_idle(&mut self) {
+        self.slots.release_spare(0);
+        if self.slots.awaits_token {
+            self.slots = slots(self.resources, &self.events.0);
+            self.events.1.try_iter().for_each(drop);
         }
     }
 
@@ -246,17 +258,17 @@ impl<'r, J: Schedulable + 'r> Scheduler<'_, 'r, J> {
         let job = Arc::clone(&self.nodes[index].job);
         let report =
             move |events: &Sender<Event>, result| post(events, Event::Ended(index, result));
-        self.spawn(index, job, report);
+        self.spawn(index, None, job, report);
     }
 
     fn start_subjob(&mut self, index: usize) {
         let fork = &mut self.forks[index];
         let Some((job, reply)) = fork.queued.pop_front() else { return };
         fork.running += 1;
-        let node = fork.node;
+        let (node, span) = (fork.node, fork.span.clone());
         self.nodes[node].subjobs.push(Arc::clone(&job));
         // We must hear of its end before the waiting job can go on.
-        self.spawn(node, job, move |events, result| {
+        self.spawn(node, span, job, move |events, result| {
             post(events, Event::SubjobEnded(index));
             post(&reply, result);
         });
@@ -266,10 +278,11 @@ impl<'r, J: Schedulable + 'r> Scheduler<'_, 'r, J> {
     fn spawn(
         &self,
         node: usize,
+        parent: Option<Id>,
         job: Arc<J>,
         report: impl Fn(&Sender<Event>, JobResult) + Clone + Send + 'r,
     ) {
-        let span = tracing::info_span!("job", label = %job.label());
+        let span = tracing::info_span!(parent: parent, "job", label = %job.label());
         tracing::debug!(parent: &span, "started");
         let (runner, events, forks) =
             (self.runner, self.events.0.clone(), self.new_forks.0.clone());
@@ -350,6 +363,11 @@ impl<'r, J: Schedulable + 'r> Scheduler<'_, 'r, J> {
     }
 }
 
+fn slots<'r>(resources: &'r Resources, events: &Sender<Event>) -> Slots<'r> {
+    let events = events.clone();
+    Slots::new(&resources.limits, move |token| post(&events, Event::Token(token)))
+}
+
 /// On a worker's thread: hands `jobs` to the scheduler, and waits for their results.
 fn fork<J>(
     node: usize,
@@ -360,7 +378,12 @@ fn fork<J>(
     let (replies, results): (Vec<_>, Vec<_>) = jobs.iter().map(|_| mpsc::channel()).unzip();
     post(
         forks,
-        Fork { node, queued: jobs.into_iter().map(Arc::new).zip(replies).collect(), running: 0 },
+        Fork {
+            node,
+            span: Span::current().id(),
+            queued: jobs.into_iter().map(Arc::new).zip(replies).collect(),
+            running: 0,
+        },
     );
     post(events, Event::Forked);
     results.iter().map(|result| result.recv().unwrap_or(Err(Failure::Panic))).collect()

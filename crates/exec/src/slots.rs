@@ -88,7 +88,7 @@ pub(crate) struct Slots<'a> {
     helper: Option<HelperThread>,
     /// One for each running job but the first, which uses the token that started this process.
     tokens: Vec<Acquired>,
-    awaits_token: bool,
+    pub(crate) awaits_token: bool,
     company: &'a Company,
     /// Whether a job is waiting for other drivers or for memory.
     is_crowded: bool,

@@ -170,7 +170,7 @@ impl<'a> CachedJob<'a> {
     /// A key that identifies this job across edits of its source and flags.
     pub(crate) fn name(&self, kind: &str) -> Key {
         let program = self.resolved.program_name();
-        let key = Key::new(kind).with("the folder", bytes_of(&self.shared.dir));
+        let key = Key::new(kind).with("the directory", bytes_of(&self.shared.dir));
         let extensions = self.resolved.outputs.iter().take(1).flat_map(|path| path.extension());
         (key.with("the job", &self.resolved.job.label).with("the program", program.as_bytes()))
             .with_arguments(extensions.map(|extension| extension.as_bytes().into()))

@@ -54,7 +54,7 @@ impl Reuse {
             key = key.with("a source", digest.ok()?);
         }
         let path_map = PathMap::default().with("scratch", scratch);
-        let key = jobs.iter().fold(key.with("the folder", bytes_of(dir)), |key, args| {
+        let key = jobs.iter().fold(key.with("the directory", bytes_of(dir)), |key, args| {
             key.with("a job", "").with_arguments(args.iter().map(|it| path_map.hide(it.as_bytes())))
         });
         Some(Whole { reuse: self, key })

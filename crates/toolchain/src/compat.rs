@@ -178,5 +178,10 @@ pub fn job_of(call: &exec::Call) -> Job {
     let vendor = vendor::of(&Triple::new(if is_for_amd { "amdgcn" } else { "nvptx64" }));
     let known = call.stdout.is_none().then(|| programs::identify(&command, vendor.programs()));
     let tool = Tool::Program(known.unwrap_or(programs::OTHER), command);
-    Job::new(if is_query { Role::Query } else { Role::Compile }, call.label.clone(), tool)
+    let role = match call.words.last() {
+        _ if !is_query => Role::Compile,
+        Some(source) if source == "/dev/null" && call.words[1] == "-v" => Role::Discovery,
+        _ => Role::Query,
+    };
+    Job::new(role, call.label.clone(), tool)
 }

@@ -89,6 +89,7 @@ fn dot_has_every_action(t: &Scratch) {
 
 fn dot_has_the_device_links_that_the_objects_need(t: &Scratch) {
     t.cc(BARE_TWO).args("-fgpu-rdc -c kernel.hip").ok();
+    t.cc("-r kernel.o -o linked.o --offload-graph=absent/graph.dot").refused(&["absent/graph.dot"]);
     let dot = t.cc("-r kernel.o -o linked.o --offload-graph=-").ok().stdout;
     let nodes = |start: &str| {
         let starting = dot.lines().filter(|line| line.contains(&format!("label = \"{start}")));

@@ -24,6 +24,11 @@ pub struct Cc1 {
     pub source: PathBuf,
 }
 
+/// Whether the argument after this cc1 option is its value, whatever that spells.
+pub(crate) fn takes_value(option: &OsStr) -> bool {
+    flags::WITH_VALUE.iter().any(|it| option == *it)
+}
+
 impl Cc1 {
     pub fn parse(args: &[OsString]) -> Option<Self> {
         let at = args.iter().rposition(|arg| arg == "-x").unwrap_or_default();
@@ -33,8 +38,7 @@ impl Cc1 {
         };
         let (mut flags, mut options) = (Vec::new(), before.iter().chain(after).cloned());
         while let Some(name) = options.next() {
-            let has_value = flags::WITH_VALUE.iter().any(|it| name == *it);
-            flags.push(Flag { value: has_value.then(|| options.next()).flatten(), name });
+            flags.push(Flag { value: takes_value(&name).then(|| options.next()).flatten(), name });
         }
         Some(Self {
             program: program.clone(),

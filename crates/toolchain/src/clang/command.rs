@@ -7,6 +7,7 @@ use std::path::Path;
 use exec::{Arg, Command, FileId};
 
 use crate::arguments::joined;
+use crate::cc1;
 
 /// A program and its arguments.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -51,15 +52,25 @@ impl ToolCommand {
             .any(|flag| self.has(flag))
     }
 
+    /// Where `option` is. One that ends in `=` has its value joined to it.
+    fn positions(&self, option: &str) -> impl Iterator<Item = usize> {
+        let is_value =
+            |at: usize| at > 0 && self.args[0] == "-cc1" && cc1::takes_value(&self.args[at - 1]);
+        (0..self.args.len()).filter(move |&at| {
+            let rest = self.args[at].as_bytes().strip_prefix(option.as_bytes());
+            rest.is_some_and(|rest| rest.is_empty() || option.ends_with('=')) && !is_value(at)
+        })
+    }
+
     pub(crate) fn has(&self, flag: &str) -> bool {
-        self.args.iter().any(|arg| arg == flag)
+        self.positions(flag).next().is_some()
     }
 
     /// The values of `flag`: joined to it if it ends in `=`, and otherwise the next argument.
     pub(crate) fn values<'a>(&'a self, flag: &str) -> impl Iterator<Item = &'a OsStr> {
-        self.args.iter().enumerate().filter_map(move |(index, arg)| match flag.ends_with('=') {
-            true => arg.as_bytes().strip_prefix(flag.as_bytes()).map(OsStr::from_bytes),
-            false => self.args.get(index + 1).filter(|_| arg == flag).map(OsString::as_os_str),
+        self.positions(flag).filter_map(move |at| match flag.ends_with('=') {
+            true => Some(OsStr::from_bytes(&self.args[at].as_bytes()[flag.len()..])),
+            false => self.args.get(at + 1).map(OsString::as_os_str),
         })
     }
 
@@ -69,12 +80,12 @@ impl ToolCommand {
 
     /// Replaces each value of `flag`.
     pub(crate) fn set(&mut self, flag: &str, value: &OsStr) {
-        let mut is_value = false;
-        for arg in &mut self.args {
-            if std::mem::replace(&mut is_value, arg == flag) {
-                *arg = value.into();
-            } else if flag.ends_with('=') && arg.as_bytes().starts_with(flag.as_bytes()) {
-                *arg = joined(flag, value);
+        for at in Vec::from_iter(self.positions(flag)) {
+            match flag.ends_with('=') {
+                true => self.args[at] = joined(flag, value),
+                false => {
+                    self.args.iter_mut().skip(at + 1).take(1).for_each(|it| *it = value.into())
+                }
             }
         }
     }
@@ -117,6 +128,13 @@ mod tests {
         let args: Vec<&[u8]> = command.args.iter().map(|arg| arg.as_bytes()).collect();
         assert_eq!(args, [&b"-DA=\"$x\ny\\"[..], b"", b"\xff"]);
         assert_eq!(text, b"\nrest");
+    }
+
+    #[test]
+    fn the_value_of_a_cc1_option_is_no_option() {
+        let command =
+            ToolCommand::take(&mut &br#" "cc" "-cc1" "-o" "a" "-MT" "-o" "-MP""#[..]).unwrap();
+        assert_eq!(command.output().unwrap(), "a");
     }
 
     #[test]

@@ -135,7 +135,7 @@ impl Compilation {
         self.value(flag).map(|name| self.substitute(&name, file)).is_some()
     }
 
-    /// Like [`Self::tie`], for a file that the compilation writes.
+    /// Like [`Self::bind`], for a file that the compilation writes.
     pub(super) fn bind_output(&mut self, flag: &str, file: FileId) {
         if self.bind(flag, file) {
             self.side_outputs.push(file);

@@ -58,10 +58,11 @@ fn assert_shared_by(t: &Scratch, files: [&str; 3]) {
 }
 
 fn the_timeline_has_the_front_end_and_the_back_end(t: &Scratch) {
-    incremental_command(t, "kernel.hip --offload-trace=trace.json").ok();
+    incremental_command(t, "kernel.hip --offload-jobs=1 --offload-trace=trace.json").ok();
     let parts =
         ["front end", "back end"].map(|it| format!("{it} of compiling 'kernel.hip' for {DEVICE}"));
     assert_has(&t.text("trace.json"), &[&parts[0], &parts[1]]);
+    assert_lacks(&t.text("trace.json"), &["\"tid\":2"]);
 }
 
 fn edits_share_one(t: &Scratch) {

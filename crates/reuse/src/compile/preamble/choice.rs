@@ -61,7 +61,7 @@ impl<'a> Preambles<'a> {
         let mut key = (job.command_key("preamble", []).ok()?)
             .with_arguments(shared.options().map(|arg| arg.as_bytes().into()))
             .with("the language", cc1.language().as_bytes())
-            .with("the folder", bytes_of(&job.shared.dir))
+            .with("the directory", bytes_of(&job.shared.dir))
             .with("the choice of -MMD", [u8::from(workspace.lists_system)]);
         let includes = leading::includes(text);
         let mut names = vec![key.digest()];
@@ -70,7 +70,7 @@ impl<'a> Preambles<'a> {
             key = Key::new("include")
                 .with("those before", key.digest())
                 .with("the name", include.name);
-            key = key.with("the folder", beside.map(bytes_of).unwrap_or_default());
+            key = key.with("the directory", beside.map(bytes_of).unwrap_or_default());
             names.push(key.digest());
         }
         let fewest = usize::from(!cc1.has(&["-include"]));
