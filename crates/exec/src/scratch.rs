@@ -17,7 +17,8 @@ use crate::job_graph::{self, FileId};
 const LONGEST_NAME: usize = 200;
 
 /// Tools put paths into lists, `#include` lines and patterns for names without quoting these.
-const UNQUOTED: &[u8] = b"\"\\,%\n";
+/// Clang's `-###` does escape `$`, which would hide the path from the cache.
+const UNQUOTED: &[u8] = b"\"\\,%$\n";
 
 /// A directory that only this user can enter. Dropping it removes it.
 #[derive(Debug)]

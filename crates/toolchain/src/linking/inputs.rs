@@ -113,8 +113,12 @@ impl Stage<'_> {
             };
             return Err(Error::Linker { purpose: self.host.purpose("linking").label, said });
         }
-        // A linker that is only asked for its version writes nothing.
-        let Ok(linked) = std::fs::File::open(&output) else { return Ok(survey.take_all()?) };
+        let Ok(linked) = std::fs::File::open(&output) else {
+            // A linker that is only asked about itself takes nothing, and writes nothing.
+            let is_probe =
+                ["--version", "-version", "--help", "-help"].iter().any(|it| self.host.has(it));
+            return Ok(if is_probe { Taken::default() } else { survey.take_all()? });
+        };
         Ok(stubs.taken(&files::map(&linked).map_err(Error::io("read", output))?)?)
     }
 

@@ -58,6 +58,7 @@ fn assert_shared_by(t: &Scratch, files: [&str; 3]) {
 }
 
 fn the_timeline_has_the_front_end_and_the_back_end(t: &Scratch) {
+    t.run("mkdir out").ok();
     incremental_command(t, "kernel.hip --offload-jobs=1 --offload-trace=trace.json").ok();
     let parts =
         ["front end", "back end"].map(|it| format!("{it} of compiling 'kernel.hip' for {DEVICE}"));
