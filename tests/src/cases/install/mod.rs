@@ -31,22 +31,25 @@ const ARCHIVE_BIN: &str = "prefix/bin";
 fn cargo_installs_from_git(t: &Scratch) {
     let debian = bare_debian(t, "../home/.cargo/bin");
     let target = target_dir().unwrap();
-    let repositories = target.join("install-repositories");
-    let _ = fs::remove_dir_all(&repositories);
-    let repository = repositories.join("new.git");
+    // Under the same URL each time, cargo's new files replace those of the last run.
+    let repository = target.join("install.git");
+    let _ = fs::remove_dir_all(&repository);
     t.run("git init --quiet --bare").arg(&repository).ok();
     for step in ["add --all", "-c user.name=e2e -c user.email=e2e commit --quiet --message=Test"] {
         let places = [joined("--git-dir=", &repository), joined("--work-tree=", &root())];
         t.run("git").extend(places).args(step).ok();
     }
-    // Cargo takes what it has built from one URL as fresh, whatever the commit.
+    // Cargo takes crates that it has built from git as fresh, whatever the commit. A wrapper's name
+    // is part of the identity of the workspace's own crates, so one that does nothing sets them apart.
     let crates = t.run("git").arg(joined("--git-dir=", &repository)).args("rev-parse HEAD:crates");
-    let renamed = repositories.join(crates.ok().stdout.trim());
-    fs::rename(repository, &renamed).unwrap();
+    let wrapper = repository.join(crates.ok().stdout.trim()).join("env");
+    fs::create_dir(wrapper.parent().unwrap()).unwrap();
+    std::os::unix::fs::symlink("/usr/bin/env", &wrapper).unwrap();
 
     let mut install =
         cargo(&readmes_line("cargo install")["cargo ".len()..].replace(" --git URL", ""));
-    install.arg(joined("--git=file://", &renamed)).arg("--debug");
+    install.arg(joined("--git=file://", &repository)).arg("--debug");
+    install.env("RUSTC_WORKSPACE_WRAPPER", wrapper);
     install.arg(joined("--root=", &t.path("../home/.cargo")));
     succeed(install.arg(joined("--target-dir=", &target)));
 
