@@ -178,6 +178,16 @@ impl DependencyTracker {
         file_type
     }
 
+    /// The files that are dependencies so far, each with whether its content is covered.
+    #[doc(hidden)]
+    pub fn files(&self) -> impl Iterator<Item = (&Path, bool)> {
+        self.dependencies.iter().filter_map(|it| match it.condition {
+            Condition::Content { .. } | Condition::Unchanged(Some(_)) => Some((it.path(), true)),
+            Condition::Type(FileType::File) => Some((it.path(), false)),
+            _ => None,
+        })
+    }
+
     /// Adds the dependencies of an earlier job whose result this job used.
     pub fn inherit(&mut self, dependencies: &[Dependency]) {
         self.dependencies.extend_from_slice(dependencies);

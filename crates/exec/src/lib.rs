@@ -15,6 +15,7 @@ mod error;
 mod executor;
 mod job_graph;
 mod memory;
+mod outcome;
 mod output;
 mod pipes;
 mod pool;
@@ -29,6 +30,7 @@ mod slots;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 pub use command::{Arg, Command};
 #[expect(deprecated)]
@@ -43,6 +45,8 @@ pub use {
     error::Failure,
     executor::{Observer, Report},
     job_graph::{JobGraph, Schedulable},
-    runner::{Context, Outcome, Runner},
+    outcome::Outcome,
+    runner::{Context, Runner},
     slots::count_as_a_job,
+    watch::{Access, Intent},
 };

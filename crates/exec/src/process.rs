@@ -11,6 +11,8 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use crate::error::Failure;
+use crate::outcome::Outcome;
+use crate::watch::{self, Watch};
 use crate::{pipes, process_group, response_file};
 
 /// A compiler faults in hundreds of megabytes. With huge pages it takes less CPU time.
@@ -31,6 +33,14 @@ struct State {
     is_cancelled: bool,
 }
 
+/// How to start a program.
+#[derive(Clone, Copy)]
+struct Start<'a> {
+    response_file_option: &'a str,
+    stdout: Option<&'a Path>,
+    is_watched: bool,
+}
+
 impl<'a> Processes<'a> {
     pub(crate) fn new(scratch: &'a Path) -> Self {
         Self { scratch, state: Mutex::default() }
@@ -47,17 +57,35 @@ impl<'a> Processes<'a> {
         self.run_redirected(command, response_file_option, None)
     }
 
+    /// Like [`output`](Self::output), and learns which paths the program looks up.
+    #[doc(hidden)]
+    pub fn watch(
+        &self,
+        command: &[OsString],
+        response_file_option: &str,
+    ) -> Result<Outcome, Failure> {
+        self.run_with(command, Start { response_file_option, stdout: None, is_watched: true })
+    }
+
     pub(crate) fn run_redirected(
         &self,
         command: &[OsString],
         response_file_option: &str,
         stdout: Option<&Path>,
     ) -> Result<Output, Failure> {
+        Ok(self
+            .run_with(command, Start { response_file_option, stdout, is_watched: false })?
+            .output)
+    }
+
+    fn run_with(&self, command: &[OsString], how: Start<'_>) -> Result<Outcome, Failure> {
         let program = Path::new(command.first().map_or("".as_ref(), OsString::as_os_str));
         let args = command.get(1..).unwrap_or_default();
-        let mut child = self.start(program, args, response_file_option, stdout)?;
+        let (mut child, mut watch) = self.start(program, args, how)?;
         let pipes = [child.stdout.take().map(Into::into), child.stderr.take().map(Into::into)];
-        let streams = pipes::read_all(pipes).and_then(|streams| {
+        let streams = pipes::read_all(pipes, watch.as_mut());
+        let accesses = watch.and_then(Watch::finish);
+        let streams = streams.and_then(|streams| {
             let exited = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
             retry_on_intr(|| waitid(WaitId::Pid(Pid::from_child(&child)), exited))?;
             Ok(streams)
@@ -68,7 +96,9 @@ impl<'a> Processes<'a> {
         self.state().children.retain(|&it| it != Pid::from_child(&child));
         process_group::release(&child);
         match (child.wait(), streams) {
-            (Ok(status), Ok([stdout, stderr])) => Ok(Output { status, stdout, stderr }),
+            (Ok(status), Ok([stdout, stderr])) => {
+                Ok(Outcome { accesses, ..Output { status, stdout, stderr }.into() })
+            }
             (_, Err(cause)) | (Err(cause), _) => Err(Failure::Wait(program.into(), cause)),
         }
     }
@@ -89,23 +119,22 @@ impl<'a> Processes<'a> {
         &self,
         program: &Path,
         args: &[OsString],
-        response_file_option: &str,
-        stdout: Option<&Path>,
-    ) -> Result<Child, Failure> {
+        how: Start<'_>,
+    ) -> Result<(Child, Option<Watch>), Failure> {
         let mut state = self.state();
         if state.is_cancelled {
             return Err(Failure::Start(program.into(), io::ErrorKind::Interrupted.into()));
         }
-        let child = match spawn(program, args, stdout, self.scratch) {
+        let (child, watch) = match spawn(program, args, how, self.scratch) {
             Err(Failure::Start(_, cause)) if cause.kind() == io::ErrorKind::ArgumentListTooLong => {
-                let args = response_file::shorten(args, response_file_option, self.scratch)
+                let args = response_file::shorten(args, how.response_file_option, self.scratch)
                     .map_err(|cause| Failure::Write(self.scratch.into(), cause))?;
-                spawn(program, &args, stdout, self.scratch)
+                spawn(program, &args, how, self.scratch)
             }
             spawned => spawned,
         }?;
         state.children.push(Pid::from_child(&child));
-        Ok(child)
+        Ok((child, watch))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -116,10 +145,10 @@ impl<'a> Processes<'a> {
 fn spawn(
     program: &Path,
     args: &[OsString],
-    stdout: Option<&Path>,
+    how: Start<'_>,
     scratch: &Path,
-) -> Result<Child, Failure> {
-    let stdout = match stdout {
+) -> Result<(Child, Option<Watch>), Failure> {
+    let stdout = match how.stdout {
         Some(path) => File::create(path).map_err(|e| Failure::Write(path.to_owned(), e))?.into(),
         None => Stdio::piped(),
     };
@@ -131,5 +160,9 @@ fn spawn(
         .stdin(Stdio::null())
         .stdout(stdout)
         .stderr(Stdio::piped());
-    process_group::spawn(&mut command).map_err(|cause| Failure::Start(program.to_owned(), cause))
+    let cannot_start = |cause| Failure::Start(program.to_owned(), cause);
+    let socket =
+        how.is_watched.then(|| watch::request(&mut command)).transpose().map_err(cannot_start)?;
+    let child = process_group::spawn(&mut command).map_err(cannot_start)?;
+    Ok((child, socket.as_ref().and_then(Watch::receive)))
 }

@@ -1,10 +1,8 @@
 //! The interface between the scheduler and whatever does the work of a job.
 
-use std::error::Error;
-use std::process::{ExitStatus, Output};
-
 use crate::error::Failure;
 use crate::job_graph::Paths;
+use crate::outcome::Outcome;
 use crate::process::Processes;
 
 /// Does the work of jobs: on this machine, from a cache, or elsewhere.
@@ -21,29 +19,6 @@ pub trait Runner<J>: Sync {
 
     /// Does the job's work in one slot.
     fn run(&self, job: &J, context: &Context<'_, J>) -> Result<Outcome, Failure>;
-}
-
-/// How a job has ended.
-#[derive(Debug)]
-pub struct Outcome {
-    /// Its exit status, and what it printed.
-    pub output: Output,
-    /// Why it ran or did not, if the runner has something to say.
-    pub explanation: Option<String>,
-}
-
-impl Outcome {
-    /// The outcome of work that was done in this process and printed nothing.
-    pub fn of_task(result: Result<(), Box<dyn Error + Send + Sync>>) -> Result<Self, Failure> {
-        result.map_err(Failure::Task)?;
-        Ok(Output { status: ExitStatus::default(), stdout: Vec::new(), stderr: Vec::new() }.into())
-    }
-}
-
-impl From<Output> for Outcome {
-    fn from(output: Output) -> Self {
-        Self { output, explanation: None }
-    }
 }
 
 /// What a running job may use.

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 
 use cache::{Cache, CacheView, DependencyTracker, Key, PathMap, Uncacheable};
-use exec::{Command, Paths, Runner};
-use job::{Job, Local, Program, Role, Tool};
+use exec::{Command, Failure, Outcome, Paths};
+use job::{Job, Program, Role, Tool};
 use toolchain::arguments::{bytes_of, possible_paths};
 use toolchain::searches;
 
+use crate::accesses::Accesses;
 use crate::contents;
 use crate::portable::PortableDirs;
 use crate::program::Programs;
@@ -62,29 +63,12 @@ impl<'a> Resolved<'a> {
         Some(Self { job, program: *program, args, inputs: paths.generated_inputs(), outputs })
     }
 
-    /// Runs `command` in place of the job's own, as a subjob if `role` is that of a subjob. Returns
-    /// `None` if it cannot start or is cancelled.
-    pub(crate) fn run_as(
+    pub(crate) fn run_watched(
         &self,
-        role: Role,
         command: &[OsString],
         context: &Context<'_>,
-    ) -> Option<Output> {
-        let tool = Tool::Program(self.program, Command::from_arguments(command));
-        let job = Job { role, tool, continuation: None, ..self.job.clone() };
-        let part = match role {
-            Role::Preamble => "preamble",
-            Role::PreambleCheck => "preamble check",
-            Role::FrontEnd => "front end",
-            Role::BackEnd => "back end",
-            _ => return Some(Local.run(&job, context).ok()?.output),
-        };
-        let subjob = Job { label: format!("{part} of {}", job.label), ..job };
-        Some((context.run_subjobs)(vec![subjob]).pop()?.ok()?.output)
-    }
-
-    pub(crate) fn run(&self, context: &Context<'_>) -> Option<Output> {
-        self.run_as(self.job.role, &self.args, context)
+    ) -> Result<Outcome, Failure> {
+        context.processes.watch(command, self.program.response_file_options[0])
     }
 
     fn program_name(&self) -> &OsStr {
@@ -135,6 +119,31 @@ impl<'a> CachedJob<'a> {
             path_map = path_map.with(&format!("output{index}"), path);
         }
         Self { shared, resolved, written, path_map: dirs.add_to(path_map), dirs }
+    }
+
+    /// Runs `command` in place of the job's own, as a subjob if `role` is that of a subjob. Returns
+    /// `None` if it cannot start or is cancelled.
+    pub(crate) fn run_as(
+        &self,
+        role: Role,
+        command: &[OsString],
+        context: &Context<'_>,
+    ) -> Option<(Output, Accesses)> {
+        let Resolved { job, program, .. } = *self.resolved;
+        let run_subjob = |part| {
+            let tool = Tool::Program(program, Command::from_arguments(command));
+            let label = format!("{part} of {}", job.label);
+            let subjob = Job { role, tool, label, continuation: None, ..job.clone() };
+            (context.run_subjobs)(vec![subjob]).pop()?.ok()
+        };
+        let Outcome { output, accesses, .. } = match role {
+            Role::Preamble => run_subjob("preamble"),
+            Role::PreambleCheck => run_subjob("preamble check"),
+            Role::FrontEnd => run_subjob("front end"),
+            Role::BackEnd => run_subjob("back end"),
+            _ => self.resolved.run_watched(command, context).ok(),
+        }?;
+        Some((output, Accesses::new(self, command, accesses.unwrap_or_default())))
     }
 
     /// The key of this job's program with these arguments.

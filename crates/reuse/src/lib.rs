@@ -3,6 +3,7 @@
 //! The `cache` crate stores results with their dependencies. This crate knows what each tool
 //! depends on, and which jobs an incremental build can split. When in doubt, the job runs uncached.
 
+mod accesses;
 mod assembly;
 mod cached_job;
 mod compat;
@@ -71,7 +72,7 @@ impl Reuse {
         self.gather(job_deps);
         *lock(&self.stats) += stats;
         let explanation = if stats.remote_hits > 0 { "hit, shared" } else { "hit" };
-        Some(Outcome { output, explanation: Some(explanation.into()) })
+        Some(Outcome { explanation: Some(explanation.into()), ..output.into() })
     }
 
     /// Runs the job and stores its result. Without an output, the job must still be run as it is.
@@ -90,7 +91,7 @@ impl Reuse {
             }
         };
         // Another build may have done it while this one waited for a slot.
-        if let Some(Outcome { output, explanation }) = self.restore(&lookup) {
+        if let Some(Outcome { output, explanation, .. }) = self.restore(&lookup) {
             return (Some(output), explanation);
         }
         lock(&self.stats).misses += 1;
@@ -112,12 +113,16 @@ impl Runner<Job> for Reuse {
     }
 
     fn run(&self, job: &Job, context: &Context<'_>) -> Result<Outcome, Failure> {
-        // A subjob is not cached here: its parent compile stores whatever is worth keeping.
-        let resolved = Resolved::new(job, context.paths).filter(|_| !job.role.is_subjob());
-        let (output, explanation) =
-            resolved.map(|resolved| self.perform(&resolved, context)).unwrap_or_default();
+        let (output, explanation) = match Resolved::new(job, context.paths) {
+            // A subjob is not cached here: its parent compile stores whatever is worth keeping.
+            Some(subjob) if job.role.is_subjob() => {
+                return subjob.run_watched(&subjob.args, context);
+            }
+            Some(resolved) => self.perform(&resolved, context),
+            None => (None, None),
+        };
         let output = output.map_or_else(|| Local.run(job, context).map(|it| it.output), Ok)?;
-        Ok(Outcome { output, explanation })
+        Ok(Outcome { explanation, ..output.into() })
     }
 }
 

@@ -10,6 +10,8 @@ use cache::{Cache, DependencyTracker, Key, Uncacheable};
 
 use crate::cached_job::{CachedJob, Context, JobResult, Shared, refuse};
 use crate::program::Programs;
+use exec::Runner;
+use job::Local;
 use toolchain::arguments::{bytes_of, matches};
 use toolchain::searches::{SearchedPaths, is_query_variable};
 
@@ -70,7 +72,7 @@ pub(crate) fn run(
     let (output, program) = thread::scope(|scope| {
         let identify = || job.shared.programs.identify(&job.shared.cache, &job.resolved.args[0]);
         let program = scope.spawn(identify);
-        job.resolved.run(context).zip(program.join().ok())
+        Local.run(job.resolved.job, context).ok().map(|it| it.output).zip(program.join().ok())
     })?;
     let is_observed = program.and_then(|program| {
         tracker.inherit(&program.deps);

@@ -67,12 +67,12 @@ pub(crate) fn run(
     tracker: &mut DependencyTracker,
     context: &Context<'_>,
 ) -> Option<JobResult> {
-    let output = job.resolved.run(context)?;
+    let (output, accesses) = job.run_as(job.resolved.job.role, &job.resolved.args, context)?;
     let is_observed = job.observe_named(&job.resolved.args[1..], tracker).and_then(|files| {
         files.into_iter().try_for_each(|file| match contents::map(file)?.contains(&0) {
             true => contents::is_self_contained(file),
             false => Err(Uncacheable::about(file, "may be a script that names other files")),
         })
     });
-    Some(JobResult::new(output, is_observed))
+    Some(JobResult::new(output, is_observed.and_then(|()| accesses.observe(job, tracker))))
 }

@@ -11,7 +11,8 @@ use job::Role;
 use tempfile::TempDir;
 
 use super::headers::Scanned;
-use crate::cached_job::{Context, JobResult, Resolved};
+use crate::accesses::Accesses;
+use crate::cached_job::{CachedJob, Context, JobResult};
 use toolchain::arguments::{bytes_of, contains, path_of};
 use toolchain::cc1::Cc1;
 
@@ -19,7 +20,7 @@ const CLOCK_GUARD: [&str; 2] = ["-Werror=date-time", "-Wfatal-errors=date-time"]
 
 /// Runs the commands of one compile, and holds their temporaries.
 pub(super) struct Workspace<'a> {
-    pub(super) resolved: &'a Resolved<'a>,
+    pub(super) job: &'a CachedJob<'a>,
     pub(super) context: &'a Context<'a>,
     pub(super) dir: TempDir,
     /// Whether the user's depfile has system headers in it, as with `-MD` and not with `-MMD`.
@@ -34,6 +35,7 @@ pub(super) struct FrontEndRun {
     pub(super) prerequisites: Vec<Vec<u8>>,
     /// The paths of all files that it read, including system headers.
     pub(super) files: Vec<PathBuf>,
+    pub(super) accesses: Accesses,
     pub(super) reads_clock: bool,
 }
 
@@ -54,8 +56,8 @@ impl Workspace<'_> {
         self.context.processes.is_cancelled()
     }
 
-    pub(super) fn run_plainly(&self, role: Role, cc1: &Cc1) -> Option<Output> {
-        self.resolved.run_as(role, &cc1.command(), self.context)
+    pub(super) fn run_plainly(&self, role: Role, cc1: &Cc1) -> Option<(Output, Accesses)> {
+        self.job.run_as(role, &cc1.command(), self.context)
     }
 
     /// Runs a command that reads the source, and has it list the files that it reads.
@@ -68,16 +70,17 @@ impl Workspace<'_> {
             false => listing.with_value("-dependency-dot", &graph),
         };
         let guard: &[&str] = if self.guards_clock { &CLOCK_GUARD } else { &[] };
-        let mut output = self.run_plainly(role, &listing.clone().with(guard))?;
+        let (mut output, mut accesses) = self.run_plainly(role, &listing.clone().with(guard))?;
         let reads_clock = self.guards_clock && contains(&output.stderr, "date or time macro");
         if reads_clock {
-            output = self.run_plainly(role, &listing)?;
+            (output, accesses) = self.run_plainly(role, &listing)?;
         }
         if !output.status.success() {
             return Some(FrontEndRun {
                 output,
                 prerequisites: Vec::new(),
                 files: Vec::new(),
+                accesses,
                 reads_clock,
             });
         }
@@ -96,7 +99,7 @@ impl Workspace<'_> {
         }
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(file.clone()));
-        Some(FrontEndRun { output, prerequisites, files, reads_clock })
+        Some(FrontEndRun { output, prerequisites, files, accesses, reads_clock })
     }
 }
 

@@ -12,6 +12,7 @@ use super::front_end::{FrontEndRun, Workspace};
 use super::headers::Scanned;
 use super::ir::Ir;
 use super::preamble::{Preamble, Preambles};
+use crate::accesses::Accesses;
 use crate::assembly;
 use crate::cached_job::{CachedJob, JobResult};
 use job::Role;
@@ -112,11 +113,11 @@ impl Stages<'_> {
                 true => stages.on_ir(),
                 false => {
                     // This parses the source again, so no file may have changed in between.
-                    let whole =
+                    let (whole, accesses) =
                         stages.workspace.run_plainly(Role::BackEnd, &preamble.used_by(cc1))?;
                     let is_steady = pass.files.iter().all(|it| stages.tracker.stamp(it).is_ok());
-                    (is_steady && whole.status.success() && whole.stderr == pass.output.stderr)
-                        .then_some(())
+                    let is_alike = whole.stderr == pass.output.stderr && accesses == pass.accesses;
+                    (is_steady && whole.status.success() && is_alike).then_some(())
                 }
             }
         })?;
@@ -183,7 +184,10 @@ impl Stages<'_> {
             .cc1
             .without(&flags::OF_THE_FRONT_END)
             .reading("ir", &self.workspace.path(IR));
-        let Output { status, stdout, stderr } = self.workspace.run_plainly(Role::BackEnd, &cc1)?;
-        (status.success() && stdout.is_empty() && stderr.is_empty()).then_some(())
+        let (Output { status, stdout, stderr }, accesses) =
+            self.workspace.run_plainly(Role::BackEnd, &cc1)?;
+        // Its result is stored under the IR alone, so it must have read nothing else.
+        let is_plain = stdout.is_empty() && stderr.is_empty() && accesses == Accesses::default();
+        (status.success() && is_plain).then_some(())
     }
 }

@@ -28,8 +28,12 @@ pub(crate) fn run(
     context: &Context<'_>,
 ) -> Option<JobResult> {
     if compile.cc1.language() == "ir" {
-        let output = job.resolved.run_as(Role::Compile, &compile.cc1.command(), context)?;
-        return Some(JobResult::new(output, compile.observe_named(job, tracker)));
+        let (output, accesses) = job.run_as(Role::Compile, &compile.cc1.command(), context)?;
+        let is_observed = compile.observe_named(job, tracker);
+        return Some(JobResult::new(
+            output,
+            is_observed.and_then(|()| accesses.observe(job, tracker)),
+        ));
     }
     compile.announce_searches(tracker);
     let dir = tempfile::tempdir_in(&job.shared.scratch).ok()?;
@@ -39,7 +43,7 @@ pub(crate) fn run(
     let (store, hint_key) = (job.shared.cache.store(), job.name("clock").digest());
     let read_clock = !is_clock_known && store.get(&hint_key) == Some(true);
     let workspace = Workspace {
-        resolved: job.resolved,
+        job,
         context,
         dir,
         lists_system: compile.lists_system(),

@@ -14,6 +14,7 @@ use crate::harness::{Cmd, Scratch, cases};
 cases! {
     of_each_way_to_name_a_file: [LLVM_19, TOOLS] [LLVM_22, TOOLS] [LLVM_23, TOOLS];
     of_each_flag_that_names_a_file: [LLVM_19, TOOLS] [LLVM_22, TOOLS] [LLVM_23, TOOLS];
+    of_what_no_scan_can_find: [LLVM_19, TOOLS] [LLVM_23, TOOLS];
     of_real_headers_and_links: [LLVM_19, HIP, CUDA, TOOLS] [LLVM_21, HIP, CUDA, TOOLS];
 }
 
@@ -50,10 +51,17 @@ fn strings(text: &str) -> Vec<String> {
     strings
 }
 
+/// Options of strace that make the kernel refuse to watch a tool, so that the scan alone must do.
+const UNWATCHED: &str = "--seccomp-bpf --inject=seccomp:error=ENOSYS";
+
+/// Strace's own filter would not see the calls that ours takes.
+const WATCHED: &str = "";
+
 /// The jobs run one at a time, so whatever follows a tool's start belongs to it.
-fn jobs_of(t: &Scratch, command: Cmd) -> Vec<Job> {
-    let strace = t.run("strace -f -y -qq --seccomp-bpf -s 100000 -e signal=none -o strace.log");
-    let strace = strace.arg("--trace=%file,read,pread64,mmap,write,set_tid_address,clone,clone3");
+fn jobs_of(t: &Scratch, watch: &str, command: Cmd) -> Vec<Job> {
+    let strace = t.run(format!("strace -f -y -qq {watch} -s 100000 -e signal=none -o strace.log"));
+    let strace =
+        strace.arg("--trace=%file,read,pread64,mmap,write,set_tid_address,clone,clone3,seccomp");
     command.env("OFFLOAD_JOBS", "1").env("OFFLOAD_LOG", "reuse=trace").under(strace).ok();
     let log = t.text("strace.log");
     // The tool, with its threads and children.
@@ -168,9 +176,9 @@ impl Job {
 
 /// Returns how many compiles and device steps were stored.
 #[track_caller]
-fn stored_and_covered(t: &Scratch, command: Cmd) -> usize {
+fn stored_and_covered(t: &Scratch, watch: &str, command: Cmd) -> usize {
     let stored =
-        Vec::from_iter(jobs_of(t, command).into_iter().filter(|job| !job.facts.is_empty()));
+        Vec::from_iter(jobs_of(t, watch, command).into_iter().filter(|job| !job.facts.is_empty()));
     let mut faults = String::new();
     for job in &stored {
         let missed = job.accesses.iter().filter(|(path, access)| !job.covers(t, path, access));
@@ -233,10 +241,29 @@ fn of_each_way_to_name_a_file(t: &Scratch) {
     for start in cached.iter().chain(&uncached) {
         write_unit(t, start, "1");
         for depfile in ["", "-MMD"] {
-            let stored =
-                stored_and_covered(t, compile(t, depfile).args("-trigraphs --embed-dir=system"));
+            let stored = stored_and_covered(
+                t,
+                UNWATCHED,
+                compile(t, depfile).args("-trigraphs --embed-dir=system"),
+            );
             assert_eq!(stored, usize::from(cached.contains(start)), "with `{start}`");
         }
+    }
+}
+
+fn of_what_no_scan_can_find(t: &Scratch) {
+    write_headers(t);
+    let macros =
+        "#define JOIN(a, b) a##b\n#define TEXT(words) #words\n#define SAY(words) TEXT(words)";
+    for start in [
+        "#define NAME <no/such.h>\n#if JOIN(__h, as_include)(NAME)\n#endif",
+        "#define NAME <b.h>\n#if JOIN(__h, as_include)(NAME)\n#endif",
+        "_Pragma(SAY(GCC JOIN(depend, ency) \"local.h\"))",
+        "asm(SAY(.JOIN(in, clude) SAY(more.s)));",
+        r#"asm(".irp end, bin\n.in" SAY(c) "\\end " SAY("system/data.bin") "\n.endr");"#,
+    ] {
+        write_unit(t, &format!("{macros}\n{start}"), "1");
+        assert_eq!(stored_and_covered(t, WATCHED, compile(t, "")), 1, "with `{start}`");
     }
 }
 
@@ -273,7 +300,7 @@ fn of_each_flag_that_names_a_file(t: &Scratch) {
         "-fapinotes -fapinotes-modules",
         "-save-temps",
     ] {
-        stored += stored_and_covered(t, compile(t, flags));
+        stored += stored_and_covered(t, UNWATCHED, compile(t, flags));
     }
     assert!(stored >= 15, "only {stored} of the compiles were stored");
 }
@@ -286,6 +313,6 @@ fn of_real_headers_and_links(t: &Scratch) {
         "-O1 -fopenmp --offload-arch=gfx90a,sm_80 -foffload-lto main.c squares.c",
         &format!("{OMP_CPU} -g dot.c"),
     ] {
-        assert!(stored_and_covered(t, t.cc(line)) >= 2, "`{line}` stored too little");
+        assert!(stored_and_covered(t, UNWATCHED, t.cc(line)) >= 2, "`{line}` stored too little");
     }
 }

@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use xtask::sdk::{LLVM_19, LLVM_22, joined};
 
 use super::compare::{Build, assert_miss, compared};
-use super::{DEVICE, edit, hip, hip_command, openmp, write_unit};
+use super::{DEVICE, INCREMENTAL, edit, hip, hip_command, openmp, write_large_header, write_unit};
 use crate::cases::signals::{children, wait_for};
 use crate::cases::{AMD, BARE};
 use crate::harness::{Scratch, assert_has, cases};
@@ -30,6 +30,7 @@ cases! {
     the_time_of_day: [LLVM_19];
     the_date_and_a_files_time: [LLVM_19];
     embedded_files: [LLVM_19] [LLVM_22];
+    directives_that_macros_put_together: [LLVM_19] [LLVM_22] [LLVM_23];
     debug_information: [LLVM_19] [LLVM_22];
     variables_and_files_of_flags: [LLVM_19];
     a_missing_include_directory: [LLVM_19];
@@ -205,6 +206,33 @@ fn embedded_files(t: &Scratch) {
         write_unit(t, start, "1");
         t.write("data.bin", "1234");
         assert_sees(&[&|| t.write("data.bin", "5678")], || hip(t, "-w unit.hip"));
+    }
+}
+
+/// No scan finds these. With LTO it is the linker that reads the file, and with a preamble or a back
+/// end of its own there are more results than one that could go stale.
+fn directives_that_macros_put_together(t: &Scratch) {
+    write_large_header(t);
+    let header = "#include \"large.h\"\n#define JOIN(a, b) a##b\n#define TEXT(words) #words\n\
+        #define NAME <sub/maybe.h>\n#if JOIN(__h, as_include)(NAME)\n#define VALUE 1\n\
+        #else\n#define VALUE 2\n#endif\n";
+    t.write("hidden.h", header);
+    let assembly = r#"".irp end, bin\n.in" TEXT(c) "\\end " TEXT("data.bin") "\n.endr""#;
+    let start =
+        format!("#include \"hidden.h\"\n__global__ void raw() {{ asm volatile({assembly}); }}");
+    for mode in ["", INCREMENTAL, "-foffload-lto"] {
+        write_unit(t, &start, "VALUE");
+        t.write("data.bin", "1234");
+        let changes: [&dyn Fn(); 5] = [
+            &|| edit(t, "unit.hip", "VALUE", "VALUE + 1"),
+            &|| edit(t, "unit.hip", "+ 1", "+ 5"),
+            &|| t.write("include/sub/maybe.h", ""),
+            &|| t.write("data.bin", "5678"),
+            &|| fs::remove_dir_all(t.path("include")).unwrap(),
+        ];
+        assert_sees(&changes, || {
+            hip(t, &format!("{mode} --offload-device-only -Iinclude unit.hip"))
+        });
     }
 }
 

@@ -113,7 +113,7 @@ impl Header {
             .doing(&["-emit-pch", "-fno-pch-timestamp"], path)
             .with_value("-ivfsoverlay", &self.overlay)
             .reading(cc1.language(), &self.name);
-        let FrontEndRun { output, mut prerequisites, mut files, reads_clock } =
+        let FrontEndRun { output, mut prerequisites, mut files, accesses, reads_clock } =
             workspace.run(Role::Preamble, &precompiling)?;
         if !output.status.success() || reads_clock {
             return (!workspace.is_cancelled()).then_some(State::Refused);
@@ -123,6 +123,7 @@ impl Header {
 
         let summary =
             headers::observe_preamble(job, &precompiling, &self.text, &files, tracker).ok()?;
+        accesses.observe(job, tracker).ok()?;
         let leaks = leaked_paths(&files, cc1, &job.shared.dir);
         let (Some(leaked_paths), [], false) = (leaks, &output.stderr[..], summary.has_lost_pragma)
         else {
