@@ -1,13 +1,15 @@
-//! Keeps a ccache in front of us from giving stale objects.
+//! Keeps a ccache or an sccache in front of us from giving stale objects.
 //!
-//! It knows a compiler by its file, which is ours, and a source by what `-E` prints. So it sees
+//! Each knows a compiler by its file, which is ours, and a source by what `-E` prints. So it sees
 //! neither which clang we drive, nor our settings, nor the headers that only a device reads.
 
 use std::ffi::OsString;
 use std::fs;
+use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, parent_id};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{self, Command};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use cache::{Settings, Store};
@@ -30,6 +32,13 @@ pub(crate) enum Decision {
 /// Lets a waiting ccache keep only a result without offloading, and under a key that names clang.
 /// When it gives up on caching a command, it becomes the compiler, and so waits no longer.
 pub(crate) fn decide(request: &Request, is_plain: bool) -> Result<Decision> {
+    if request.goal == Goal::Preprocess && is_run_by_sccaches_server() {
+        if is_plain {
+            return Ok(Decision::Run(revealing_options()));
+        }
+        io::stdout().write_all(unique_text().as_bytes()).context("cannot write to sccache")?;
+        return Ok(Decision::Run(Vec::new()));
+    }
     let Some(ccache) = (request.goal < Goal::Link).then(|| ancestor(&["ccache"])).flatten() else {
         return Ok(Decision::Run(Vec::new()));
     };
@@ -42,6 +51,20 @@ pub(crate) fn decide(request: &Request, is_plain: bool) -> Result<Decision> {
         Some(output) if !is_plain || always_preprocesses(&ccache) != Some(true) => withhold(output),
         _ => Ok(Decision::Run(Vec::new())),
     }
+}
+
+/// What sccache does not cache, such as the user's own `-E`, its client runs.
+fn is_run_by_sccaches_server() -> bool {
+    let variables = ancestor(&["sccache"]).and_then(|it| fs::read(it.join("environ")).ok());
+    variables
+        .is_some_and(|all| all.split(|&byte| byte == 0).any(|it| it == b"SCCACHE_START_SERVER=1"))
+}
+
+/// Preprocessed text under which sccache never finds a result. To fail instead would end the build.
+/// The file that is no regular one makes it preprocess each time.
+fn unique_text() -> String {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    format!("# 1 \"/dev/null\"\n#define OFFLOAD_CC_RUN {}{now}\n", process::id())
 }
 
 fn always_preprocesses(ccache: &Path) -> Option<bool> {
@@ -62,7 +85,7 @@ fn withhold(output: &Path) -> Result<Decision> {
 }
 
 /// Options for `-E`, with which its text tells one clang from another. Clang prints its version
-/// among the macros, and ccache does not skip that step.
+/// among the macros, and neither cache skips that step.
 fn revealing_options() -> Vec<OsString> {
     let store = Settings::from_env().ok().flatten().and_then(|it| Store::open(&it).ok());
     let header = store.and_then(|store| store.fixed_file("for-ccache.h", HEADER).ok());

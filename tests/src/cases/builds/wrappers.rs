@@ -1,4 +1,4 @@
-//! Beside ccache, among a site's scripts, and under a name with a triple in it.
+//! Beside ccache and sccache, among a site's scripts, and under a name with a triple in it.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -6,13 +6,14 @@ use std::path::PathBuf;
 
 use xtask::sdk::{CACHES, LLVM_19, LLVM_22, SID};
 
-use crate::cases::{BARE, BARE_TWO};
+use crate::cases::{BARE, BARE_TWO, OMP_CPU};
 use crate::harness::{Cmd, Scratch, assert_has, binaries_dir, cases, images};
 
 cases! {
     ccache_in_any_order_sees_a_devices_header: [LLVM_19, CACHES] [LLVM_21, CACHES];
     ccache_in_front_sees_another_clang: [LLVM_19, LLVM_22, CACHES];
     ccache_behind_us_gets_the_plain_commands: [LLVM_21, CACHES];
+    sccache_in_front_sees_a_devices_header_and_another_clang: [LLVM_19, LLVM_22, CACHES];
     a_script_around_us_may_be_named_clang: [LLVM_19];
     a_script_around_clang_may_have_any_name: [LLVM_19];
     a_script_that_names_only_itself: [LLVM_19];
@@ -22,6 +23,10 @@ cases! {
     a_release_in_the_name_is_the_one_driven: [LLVM_23];
     the_archiver_is_binutils_where_llvm_has_none: [LLVM_19];
 }
+
+const READS_A_DEVICES_HEADER: &str = "#if defined DEVICE || defined __AMDGCN__\n#include \"device.h\"\n\
+    #else\n#define NAME \"\"\n#endif\n\
+    #pragma omp declare target\nchar name[16] = NAME;\n#pragma omp end declare target\n";
 
 fn ours() -> PathBuf {
     binaries_dir().join("offload-cc")
@@ -46,11 +51,7 @@ fn ccache_in_any_order_sees_a_devices_header(t: &Scratch) {
         fs::create_dir(t.path(directory)).unwrap();
         symlink(program, t.path(directory).join("clang")).unwrap();
     }
-    t.write(
-        "unit.c",
-        "#ifdef DEVICE\n#include \"device.h\"\n#else\n#define NAME \"\"\n#endif\n\
-         #pragma omp declare target\nchar name[16] = NAME;\n#pragma omp end declare target\n",
-    );
+    t.write("unit.c", READS_A_DEVICES_HEADER);
     t.write_script("site/waiting", "offload-cc \"$@\"\nexit $?");
     let ways: [(&[&str], &str); 10] = [
         (&[], "ccache prefix_command=offload-cc clang"),
@@ -68,8 +69,10 @@ fn ccache_in_any_order_sees_a_devices_header(t: &Scratch) {
         for version in 0..2 {
             let name = format!("version_{way}_{version}");
             t.write("device.h", &format!("#define NAME \"{name}\"\n"));
-            let args = "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -Xopenmp-target -DDEVICE";
-            with_path(t, directories, compiler).args(args).args("-c unit.c").ok();
+            with_path(t, directories, compiler)
+                .args(OMP_CPU)
+                .args("-Xopenmp-target -DDEVICE -c unit.c")
+                .ok();
             assert_has(&t.text("unit.o"), &[&name]);
         }
     }
@@ -111,6 +114,31 @@ fn ccache_behind_us_gets_the_plain_commands(t: &Scratch) {
     }
     assert_eq!(ccache_hits(t), 1);
     assert_eq!(images::names(&images::hip(&t.read("kernel.o"))), ["gfx906", "gfx90a"]);
+}
+
+fn sccache_in_front_sees_a_devices_header_and_another_clang(t: &Scratch) {
+    let sccache = |args: &str| {
+        with_path(t, &[], "sccache").args(args).env("SCCACHE_SERVER_UDS", t.path("socket"))
+    };
+    t.write("unit.c", READS_A_DEVICES_HEADER);
+    for name in ["first_version", "second_version"] {
+        t.write("device.h", &format!("#define NAME \"{name}\"\n"));
+        sccache("offload-cc -fopenmp -nogpulib --offload-arch=gfx90a -c unit.c -o unit.o").ok();
+        assert_has(&t.text("unit.o"), &[name]);
+    }
+    for (sdk, version) in
+        [(&LLVM_19, "version 19."), (&LLVM_19, "version 19."), (&LLVM_22, "version 22.")]
+    {
+        let compile = sccache("offload-cc -c answer.c -o answer.o");
+        compile.env("OFFLOAD_CLANG", t.sdk_dir.bin_dir(sdk).join("clang")).ok();
+        assert_has(&t.text("answer.o"), &[version]);
+    }
+    let own = "offload-cc -E answer.c";
+    assert_eq!(sccache(own).ok().stdout, with_path(t, &[], own).ok().stdout);
+
+    let statistics = sccache("--stop-server").ok().stdout;
+    let statistics = Vec::from_iter(statistics.split_whitespace()).join(" ");
+    assert_has(&statistics, &["Cache hits 1 ", "Cache misses 4 "]);
 }
 
 /// Compiles a source that needs the site's macro, and checks that we drove the compile.
