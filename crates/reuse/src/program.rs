@@ -15,7 +15,7 @@ use crate::{contents, lock};
 use toolchain::arguments::{bytes_of, contains, path_of};
 
 /// The libraries that affect a tool's output. Others, such as libc, may differ between machines.
-const WORKING_LIBRARIES: [&str; 4] = ["LLVM", "clang", "lld", "nvvm"];
+const WORKING_LIBRARIES: [&str; 3] = ["LLVM", "clang", "lld"];
 
 #[derive(Debug)]
 pub(crate) struct Program {

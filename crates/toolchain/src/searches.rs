@@ -121,6 +121,7 @@ impl SearchedPaths {
             return;
         };
         self.roots.insert(prefix.into());
+        self.stamped.extend(program.as_deref().and_then(Path::parent).map(PathBuf::from));
         // An SDK may be around clang, or among its resources.
         for dir in prefix.ancestors().skip(1).take(2) {
             self.stamped.extend(all(|it| it.version_files).map(|name| dir.join(name)));
@@ -169,6 +170,10 @@ impl SearchedPaths {
             self.tested.insert(path.into());
             let gcc = path.ancestors().find(|it| GCC_DIRS.iter().any(|end| it.ends_with(end)));
             self.roots.extend(gcc.and_then(|it| it.ancestors().nth(2)).map(PathBuf::from));
+            // The resources tell where clang is installed, even if its program lies deeper.
+            if path.parent().is_some_and(|it| it.ends_with("lib/clang")) {
+                self.roots.extend(path.ancestors().step_by(3).take(2).map(PathBuf::from));
+            }
             if path.extension().is_some_and(|it| it == "bc") {
                 self.stamped.extend(path.parent().map(PathBuf::from));
             }

@@ -7,21 +7,24 @@ use std::path::{Path, PathBuf};
 
 use xtask::sdk::SID;
 
-use super::write_unit;
+use super::{DIRECTORY, INCREMENTAL, write_large_header, write_unit};
 use crate::cases::{BARE, OMP_CPU};
-use crate::harness::{Cmd, Scratch, cases};
+use crate::harness::{Cmd, Scratch, assert_has, cases};
 
 cases! {
     of_each_way_to_name_a_file: [LLVM_19, TOOLS] [LLVM_22, TOOLS] [LLVM_23, TOOLS];
     of_each_flag_that_names_a_file: [LLVM_19, TOOLS] [LLVM_22, TOOLS] [LLVM_23, TOOLS];
     of_what_no_scan_can_find: [LLVM_19, TOOLS] [LLVM_23, TOOLS];
     of_real_headers_and_links: [LLVM_19, HIP, CUDA, TOOLS] [LLVM_21, HIP, CUDA, TOOLS];
+    of_a_linker_that_generates_code: [LLVM_23, TOOLS];
+    of_sycl: [DPCPP, TOOLS];
+    of_an_incremental_build: [LLVM_19, TOOLS];
 }
 
 /// What is no file, and what the C library reads by itself.
 const OF_THE_SYSTEM: [&str; 4] = ["/proc", "/sys", "/dev", "/etc/localtime"];
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Access {
     Tried,
     Read,
@@ -33,6 +36,8 @@ enum Access {
 struct Job {
     command: Vec<String>,
     accesses: BTreeSet<(PathBuf, Access)>,
+    /// Those of the earlier stages of the same compile.
+    earlier: BTreeSet<(PathBuf, Access)>,
     /// Each path with the word for a claim about it.
     facts: BTreeSet<(PathBuf, String)>,
 }
@@ -71,7 +76,10 @@ fn jobs_of(t: &Scratch, watch: &str, command: Cmd) -> Vec<Job> {
         let text = strings(call).into_iter().next().unwrap_or_default();
         if call.starts_with("execve(") && !call.contains("\"--list\"") && !tool.contains(&process) {
             tool = vec![process];
-            jobs.push(Job { command: strings(call), ..Job::default() });
+            // The result of an incremental compile rests on each of its stages.
+            let stage = jobs.pop_if(|job| job.facts.is_empty() && job.is_a_stage());
+            let earlier = stage.map(|it| &it.earlier | &it.accesses).unwrap_or_default();
+            jobs.push(Job { command: strings(call), earlier, ..Job::default() });
         } else if let Some(job) = jobs.last_mut() {
             if let Some((_, fact)) = text.split_once("stored under ") {
                 let (claim, _) = fact.split_once(' ').unwrap();
@@ -124,6 +132,10 @@ impl Job {
         }
     }
 
+    fn is_a_stage(&self) -> bool {
+        self.command.iter().any(|it| it == "-emit-pch" || it.ends_with("/front-end.ll"))
+    }
+
     fn claims(&self, path: &Path, claims: &[&str]) -> bool {
         claims.iter().any(|claim| self.facts.contains(&(path.into(), (*claim).into())))
     }
@@ -131,10 +143,15 @@ impl Job {
     /// The driver's temporaries are in the key, as are the current directory and the source's
     /// content.
     fn is_its_own(&self, t: &Scratch, path: &Path) -> bool {
-        let is_source = *path == located(t, self.command.last().unwrap());
+        // A back end's command ends in the IR, but still has the source's name.
+        let name = self.command.iter().skip_while(|it| *it != "-main-file-name").nth(1);
+        let is_source =
+            name.into_iter().chain(self.command.last()).any(|it| *path == located(t, it));
         let temporaries = located(t, "../tmp");
         (is_source && self.claims(path, &["kind"]))
             || path.starts_with(&temporaries)
+            // A preamble, whose own dependencies the compile takes over.
+            || path.starts_with(located(t, DIRECTORY))
             || [temporaries, located(t, "")].iter().any(|it| it.starts_with(path))
             || path.to_string_lossy().contains(".staging-")
             || self.claims(path, &["inputs", "outputs"])
@@ -181,7 +198,8 @@ fn stored_and_covered(t: &Scratch, watch: &str, command: Cmd) -> usize {
         Vec::from_iter(jobs_of(t, watch, command).into_iter().filter(|job| !job.facts.is_empty()));
     let mut faults = String::new();
     for job in &stored {
-        let missed = job.accesses.iter().filter(|(path, access)| !job.covers(t, path, access));
+        let missed =
+            job.accesses.union(&job.earlier).filter(|(path, access)| !job.covers(t, path, access));
         let missed =
             Vec::from_iter(missed.map(|(path, access)| format!("{access:?} {}", path.display())));
         if !missed.is_empty() {
@@ -315,4 +333,28 @@ fn of_real_headers_and_links(t: &Scratch) {
     ] {
         assert!(stored_and_covered(t, UNWATCHED, t.cc(line)) >= 2, "`{line}` stored too little");
     }
+}
+
+fn of_a_linker_that_generates_code(t: &Scratch) {
+    let compile = t.cc(BARE).args("-O2 --offload-arch=gfx90a -c kernel.hip");
+    assert!(stored_and_covered(t, UNWATCHED, compile) >= 3, "the linker was not stored");
+}
+
+fn of_sycl(t: &Scratch) {
+    let attribute =
+        "template <class Name, class F> [[clang::sycl_kernel]] void launch(F f) { f(); }";
+    t.write("bare.cpp", &format!("{attribute}\nvoid start() {{ launch<class Idle>([] {{}}); }}\n"));
+    let build = t.cxx("-fsycl -O1 -fPIC -shared bare.cpp");
+    assert!(stored_and_covered(t, UNWATCHED, build) >= 3, "the device link was not stored");
+}
+
+/// A plain front end, one that makes a preamble, and one that uses it.
+fn of_an_incremental_build(t: &Scratch) {
+    write_headers(t);
+    write_large_header(t);
+    for value in ["1", "2", "3"] {
+        write_unit(t, "#include \"large.h\"\n#include <next.h>", value);
+        assert_eq!(stored_and_covered(t, UNWATCHED, compile(t, INCREMENTAL).arg("-O1")), 1);
+    }
+    assert_has(&t.text("strace.log"), &["-include-pch"]);
 }

@@ -10,7 +10,7 @@ cases! {
     a_projects_own_header_gets_one: [LLVM_19];
     a_changed_or_shadowed_header_is_read_again: [LLVM_19];
     an_error_reads_as_without_one: [LLVM_19];
-    the_timeline_has_the_front_end_and_the_back_end: [LLVM_19];
+    the_timeline_has_each_stage: [LLVM_19];
     small_headers_get_none: [LLVM_19];
     concurrent_builds_make_it_once: [LLVM_19, TOOLS];
 }
@@ -57,12 +57,19 @@ fn assert_shared_by(t: &Scratch, files: [&str; 3]) {
     assert_eq!(subjobs(&third), ["front end", "back end"]);
 }
 
-fn the_timeline_has_the_front_end_and_the_back_end(t: &Scratch) {
+fn the_timeline_has_each_stage(t: &Scratch) {
     t.run("mkdir out").ok();
-    incremental_command(t, "kernel.hip --offload-jobs=1 --offload-trace=trace.json").ok();
-    let parts =
-        ["front end", "back end"].map(|it| format!("{it} of compiling 'kernel.hip' for {DEVICE}"));
-    assert_has(&t.text("trace.json"), &[&parts[0], &parts[1]]);
+    write_headers(t);
+    for number in 0..2 {
+        let args = write_source(t, "unit.hip", INCLUDES, number);
+        incremental_command(t, &args).args("--offload-jobs=1 --offload-trace=trace.json").ok();
+    }
+    for stage in ["preamble", "front end", "back end"] {
+        assert_has(
+            &t.text("trace.json"),
+            &[&format!("{stage} of compiling 'unit.hip' for {DEVICE}")],
+        );
+    }
     assert_lacks(&t.text("trace.json"), &["\"tid\":2"]);
 }
 
