@@ -35,10 +35,16 @@ pub(crate) struct Choice {
     library: bool,
 }
 
+impl Choice {
+    fn sample_size(&self) -> Option<usize> {
+        let named = if self.all { Some(usize::MAX) } else { self.sample };
+        named.or((!self.library).then_some(DEFAULT_SAMPLE))
+    }
+}
+
 pub(crate) fn run(sdk_dir: &SdkDir, binaries: &Path, choice: &Choice) -> Result<()> {
     let site = |name| Site::new(sdk_dir, binaries, &binaries.with_file_name("real").join(name));
-    let named = if choice.all { Some(usize::MAX) } else { choice.sample };
-    if let Some(size) = named.or((!choice.library).then_some(DEFAULT_SAMPLE)) {
+    if let Some(size) = choice.sample_size() {
         compare_sample(&site("sample")?, size)?;
     }
     if choice.library {
@@ -128,4 +134,27 @@ fn build_library(site: &Site) -> Result<()> {
     println!("Each of the {sources} GPU sources that has kernels has its bundle there.");
     println!("The build took {wall:.0} s, and {cpu:.0} s of CPU time.");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_takes_each_source_once_and_a_sample_has_the_heavy_kinds() -> Result<()> {
+        let others = (0..100).map(|number| format!("other-{number}.cu"));
+        let names = Vec::from_iter(others.chain(ALWAYS.map(String::from)));
+        let mut sources = Vec::from_iter(names.iter().map(String::as_str));
+        let chosen = |all| {
+            let size =
+                Choice { all, sample: None, library: false }.sample_size().context("none")?;
+            anyhow::Ok(Vec::from_iter(seeded_order(sources.clone())?.into_iter().take(size)))
+        };
+        let (sample, mut all) = (chosen(false)?, chosen(true)?);
+        assert!(sample.len() == DEFAULT_SAMPLE && sample.starts_with(&ALWAYS));
+        all.sort_unstable();
+        sources.sort_unstable();
+        assert_eq!(all, sources);
+        Ok(())
+    }
 }

@@ -7,17 +7,16 @@ use xtask::real::{self, Build, Pair, Site, Verdict, Way};
 use crate::harness::{Scratch, assert_has, binaries_dir, cases, images};
 
 cases! {
-    ggml_takes_us_as_its_compiler: [LLVM_21, GGML];
-    ggml_takes_us_as_its_launcher: [LLVM_21, GGML];
+    ggml_takes_us_as_its_compiler_or_launcher: [LLVM_21, GGML];
     kokkos_gets_clangs_images: [LLVM_21, KOKKOS];
 }
 
-fn ggml_takes_us_as_its_compiler(t: &Scratch) {
-    at_a_site(t, |site| build_ggml(site, Way::Compiler, &["scale.cu", "norm.cu", "argmax.cu"]));
-}
-
-fn ggml_takes_us_as_its_launcher(t: &Scratch) {
-    at_a_site(t, |site| build_ggml(site, Way::Launcher, &["scale.cu"]));
+fn ggml_takes_us_as_its_compiler_or_launcher(t: &Scratch) {
+    at_a_site(t, |site| {
+        let clang = Build::configure(site, Way::Clang)?;
+        build_ggml(site, &clang, Way::Compiler, &["scale.cu", "norm.cu", "argmax.cu"])?;
+        build_ggml(site, &clang, Way::Launcher, &["scale.cu"])
+    });
 }
 
 fn kokkos_gets_clangs_images(t: &Scratch) {
@@ -31,10 +30,10 @@ fn at_a_site(t: &Scratch, body: impl FnOnce(&Site) -> Result<()>) {
     assert!(!t.files_below("site/cache").is_empty(), "our driver cached nothing");
 }
 
-fn build_ggml(site: &Site, way: Way, sources: &[&str]) -> Result<()> {
-    let (clang, ours) = (Build::configure(site, Way::Clang)?, Build::configure(site, way)?);
+fn build_ggml(site: &Site, clang: &Build, way: Way, sources: &[&str]) -> Result<()> {
+    let ours = Build::configure(site, way)?;
     assert_ninja_builds(&ours, sources[0])?;
-    let pairs = sources.iter().map(|name| Pair::of_ggml([&clang, &ours], name));
+    let pairs = sources.iter().map(|name| Pair::of_ggml([clang, &ours], name));
     assert_equal_images(site, &pairs.collect::<Result<Vec<_>>>()?)
 }
 

@@ -63,7 +63,9 @@ impl<'a> Build<'a> {
         read(
             site.command("cmake")
                 .args([joined("-S", &project), joined("-B", &build.directory)])
-                .args(["-GNinja", "-DCMAKE_BUILD_TYPE=Release", "-DGGML_CCACHE=OFF"])
+                .args(["-GNinja", "-DCMAKE_BUILD_TYPE=Release"])
+                // Unless told, ggml puts ccache in front of the compiler. Clang is timed alone.
+                .args(matches!(way, Way::Clang).then_some("-DGGML_CCACHE=OFF"))
                 .args(["-DGGML_HIP=ON", &format!("-DGPU_TARGETS={PROCESSOR}")])
                 .arg(joined("-DCMAKE_HIP_COMPILER=", &compiler))
                 .args(launcher.map(|path| joined("-DCMAKE_HIP_COMPILER_LAUNCHER=", &path))),
