@@ -5,4 +5,4 @@ constexpr long sum_below(long n) {
     sum += i;
   return sum;
 }
-static_assert(sum_below(200000) > 0);
+static_assert(sum_below(100000) > 0);

@@ -207,6 +207,8 @@ impl Scratch {
     fn oracle(&self, name: &str) -> Cmd<'_> {
         // Clang leaves temporaries of its own behind, which are not ours to answer for.
         let mut clang = self.llvm(name).env("TMPDIR", self.root.join("home"));
+        // Huge pages save it CPU time, as they do when the driver starts it.
+        clang = clang.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
         if *self.sdks[0] != DPCPP {
             // Debian's clang finds its OpenMP device runtimes in no other way.
             clang = clang.env("LIBRARY_PATH", self.sdk_dir.lib_dir(self.sdks[0]));

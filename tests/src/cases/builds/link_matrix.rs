@@ -92,7 +92,7 @@ fn compare(
 ) {
     let path =
         std::env::join_paths([t.sdk_dir.cuda_toolkit().join("bin"), "/usr/bin".into()]).unwrap();
-    for flags in combinations(start, &[axes, &[OPTIMIZE, DEBUG, LTO]].concat()) {
+    for flags in combinations(t, start, &[axes, &[OPTIMIZE, DEBUG, LTO]].concat()) {
         t.clang(format!("-w {flags} {compile} -c heavy_caller.c heavy.c")).ok();
         let line = format!("-w {flags} {link} heavy_caller.o heavy.o -o out");
         let clangs = t.clang(&line).env("PATH", &path).succeeds().then(|| read(t));

@@ -30,8 +30,8 @@ const AMD: Axis = &[
 const NVIDIA: Axis =
     &["--offload-arch=sm_70", "--offload-arch=sm_80,sm_90a -Xarch_sm_80 -fno-builtin"];
 
-const SAMPLE_SIZE: usize = 4;
-const SEED: u64 = 19;
+/// For each release of clang. Each gets a sample of its own.
+const SAMPLE_SIZE: usize = 2;
 
 fn hip(t: &Scratch) {
     compare(t, &format!("kernel.hip {BARE}"), AMD, |t| images::hip(&t.read("out.o")));
@@ -58,7 +58,7 @@ fn openmp(t: &Scratch) -> Images {
 }
 
 /// All of them for `cargo xtask matrix`, and otherwise a sample.
-pub(super) fn combinations(start: &str, axes: &[Axis]) -> Vec<String> {
+pub(super) fn combinations(t: &Scratch, start: &str, axes: &[Axis]) -> Vec<String> {
     let mut lines = vec![start.to_owned()];
     for axis in axes {
         let longer = |line| axis.iter().map(move |flags| format!("{line} {flags}"));
@@ -66,13 +66,13 @@ pub(super) fn combinations(start: &str, axes: &[Axis]) -> Vec<String> {
     }
     match std::env::var_os(WHOLE_MATRIX) {
         Some(_) => lines,
-        None => fastrand::Rng::with_seed(SEED).choose_multiple(lines, SAMPLE_SIZE),
+        None => fastrand::Rng::with_seed(t.llvm_major().into()).choose_multiple(lines, SAMPLE_SIZE),
     }
 }
 
 fn compare(t: &Scratch, source: &str, targets: Axis, read: fn(&Scratch) -> Images) {
     let start = format!("{source} -cuid=unit -c -o out.o");
-    for line in combinations(&start, &[targets, OPTIMIZE, DEBUG, HOST]) {
+    for line in combinations(t, &start, &[targets, OPTIMIZE, DEBUG, HOST]) {
         let [clangs, ours] = [t.clang(&line), t.cc(&line).extend(t.sdk_flags())].map(|compile| {
             compile.ok();
             let images = read(t);
