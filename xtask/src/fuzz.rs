@@ -65,7 +65,8 @@ pub(crate) fn names() -> [&'static str; 6] {
 pub(crate) fn run(sdk_dir: &SdkDir, chosen: Option<&str>, time: Duration) -> Result<()> {
     let directory = target_dir()?.join("fuzz");
     // This does nothing if that version is there.
-    let install = format!("install cargo-fuzz --locked --version {CARGO_FUZZ_VERSION} --root");
+    let install =
+        format!("install cargo-fuzz --debug --locked --version {CARGO_FUZZ_VERSION} --root");
     run_command(cargo(&install).arg(&directory))?;
 
     for target in TARGETS.into_iter().filter(|(name, _)| chosen.is_none_or(|it| it == *name)) {

@@ -1,9 +1,21 @@
-//! What must hold for any linker script.
+//! What must hold for any linker's command or script.
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::command::Input;
+use crate::command::{Input, LinkerCommand, os};
 use crate::script::{self, Script};
+
+/// The arguments that are said to name an input name just that input, and no two inputs share one.
+pub fn check_command(text: &[u8]) {
+    let arguments = Vec::from_iter(text.split(|&byte| byte == b' ').map(|it| os(it).to_owned()));
+    let command = LinkerCommand::parse(&arguments);
+    assert_eq!(command.places.len(), command.inputs.len());
+    assert!(command.places.is_sorted_by(|one, next| one.end <= next.start));
+    for ((input, _), place) in command.inputs.iter().zip(command.places) {
+        let alone = LinkerCommand::parse(&arguments[place]).inputs;
+        assert!(matches!(&alone[..], [(same, _)] if same == input));
+    }
+}
 
 /// A comment before it changes nothing, and what it names can be named again.
 pub fn check_script(text: &[u8]) {

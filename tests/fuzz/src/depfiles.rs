@@ -1,4 +1,5 @@
-//! Depfiles, and the other texts that we read: sources, IR, linker scripts and clang's `-###`.
+//! Depfiles, and the other texts that we read: sources, IR, linkers' commands and scripts, and
+//! clang's `-###` and messages.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -7,10 +8,14 @@ use std::path::Path;
 
 use formats::depfile::{merge, prerequisites, unquoted};
 
+use crate::diagnostics::Messages;
+
 /// Texts go to the readers of other kinds too. The private ones have their checks beside them.
 pub fn check(input: &[u8]) {
     check_merging(input);
     check_quoting(input);
+    check_messages(input);
+    link::fuzzing::check_command(input);
     link::fuzzing::check_script(input);
     reuse::fuzzing::check_source(input);
     // Hashing each line would slow the search of all other texts.
@@ -39,6 +44,22 @@ fn check_quoting(text: &[u8]) {
     assert_eq!(Vec::from_iter(words), [[name, b":"].concat()]);
 }
 
+/// What two compilations both print appears as if one had printed it, and no error gets lost.
+fn check_messages(text: &[u8]) {
+    let merged = |names: &[&str]| {
+        let mut messages = Messages::default();
+        names.iter().for_each(|name| messages.add(name, text));
+        messages.merged(true)
+    };
+    let once = merged(&["the host"]);
+    assert_eq!(merged(&["the host", "gfx90a"]), once);
+    let errors = |text: &[u8]| {
+        let lines = text.split(|&byte| byte == b'\n');
+        lines.filter(|line| line.starts_with(b"a.c:") && line.ends_with(b"error: no")).count()
+    };
+    assert!(errors(&once) >= errors(text));
+}
+
 /// A text of each kind.
 pub fn seeds() -> Vec<Vec<u8>> {
     let texts = [
@@ -55,6 +76,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "clang version 22\nclang: \x1b[0;1;35mwarning: \x1b[0munused [-Wunused-command-line-argument]\n\
          \x20(in-process)\n \"/bin/clang\" \"-cc1\" \"-main-file-name\" \"a.hip\" \"-fcuda-is-device\" \"-DA=\\\"\\$\"\n\
          \x20\"clang-offload-bundler\" \"-output=a\"\nerror: no input files\n",
+        "In file included from a.c:1:\nb.h:2:3: warning: slow\n    2 | x\n      | ^\nb.h:1:1: note: here\n\
+         \x1b[0ma.c:4:1: remark: Name: k\na.c:4:1: remark:     SGPRs: 9\na.c:5:1: error: no\n\
+         1 warning and 1 error generated when compiling for gfx90a.\n",
+        "-o out a.o -L=/lib --sysroot=/r -Bstatic -l w --push-state --whole-archive -l:x.a --pop-state \
+         --start-lib b.o --end-lib -b binary c.bin --format=elf -T s.ld --library=z",
+        " \"clang-linker-wrapper\" \"--device-compiler=x86_64-pc-linux-gnu=-flto\" \"--device-linker=-mllvm\" \
+         \"--opt-level=O2\" \"-mllvm\" \"-x\" \"--linker-path=/bin/ld\" \"-o\" \"a.out\"\n",
     ];
     texts.map(Vec::from).into()
 }

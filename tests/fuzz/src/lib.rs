@@ -8,6 +8,8 @@
 pub mod cache;
 pub mod containers;
 pub mod depfiles;
+#[path = "../../../crates/driver/src/diagnostics.rs"]
+mod diagnostics;
 mod dump;
 pub mod metadata;
 pub mod options;

@@ -341,10 +341,7 @@ fn of_a_linker_that_generates_code(t: &Scratch) {
 }
 
 fn of_sycl(t: &Scratch) {
-    let attribute =
-        "template <class Name, class F> [[clang::sycl_kernel]] void launch(F f) { f(); }";
-    t.write("bare.cpp", &format!("{attribute}\nvoid start() {{ launch<class Idle>([] {{}}); }}\n"));
-    let build = t.cxx("-fsycl -O1 -fPIC -shared bare.cpp");
+    let build = t.cxx("-fsycl -O1 -fPIC -shared sycl_bare.cpp");
     assert!(stored_and_covered(t, UNWATCHED, build) >= 3, "the device link was not stored");
 }
 
