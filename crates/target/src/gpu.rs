@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::processor::capability;
+use crate::processor::{capability, cubin_runs_on};
 use crate::{Error, Isa, Processor, Triple, table};
 
 /// The type of code in an image, which decides where it can run.
@@ -46,7 +46,7 @@ impl Gpu {
                 match (suffix, code) {
                     ("a", _) => built == own,
                     ("", Code::Ptx) => built <= own,
-                    _ => built <= own && built / 10 == own / 10,
+                    _ => cubin_runs_on(built, own),
                 }
             }
             (Isa::Spir, Code::SpirV | Code::Native) => match Triple::new(triple).arch() {
@@ -96,7 +96,13 @@ mod tests {
             (Native, "", "", "", "gfx900 sm_80 pvc"),
             (SpirV, "spirv64-amd-amdhsa", "amdgcnspirv", "gfx1100", "sm_80 pvc"),
             (Native, "", "sm_86", "sm_86 sm_89", "sm_80 sm_90 gfx900"),
-            (Ptx, "", "sm_86", "sm_86 sm_120", "sm_80"),
+            (Ptx, "", "sm_86", "sm_86 sm_87 sm_120", "sm_80"),
+            (Native, "", "sm_50", "sm_52", "sm_53"),
+            (Native, "", "sm_60", "sm_61", "sm_62"),
+            (Native, "", "sm_70", "sm_75", "sm_72"),
+            (Native, "", "sm_80", "sm_86 sm_89", "sm_87"),
+            (Native, "", "sm_87", "sm_87", "sm_89"),
+            (Native, "", "sm_100", "sm_103", "sm_101 sm_110"),
             (Native, "", "sm_100a", "sm_100 sm_100a", "sm_103"),
             (Ptx, "", "sm_90a", "sm_90", "sm_100"),
             (Native, "", "sm_120f", "sm_120 sm_121", "sm_100"),

@@ -106,10 +106,8 @@ impl Processor {
     fn name_serves(&self, other: &Self) -> bool {
         let (own, other) = (self.name(), other.name());
         // NVIDIA code also runs on later minor versions, unless its name ends in `a`.
-        let is_earlier =
-            capability(own).zip(capability(other)).is_some_and(|((earlier, _), (later, _))| {
-                earlier / 10 == later / 10 && earlier <= later
-            });
+        let is_earlier = (capability(own).zip(capability(other)))
+            .is_some_and(|((built, _), (gpu, _))| cubin_runs_on(built, gpu));
         let is_portable =
             !own.ends_with('a') && (!own.ends_with('f') || other.ends_with(['a', 'f']));
         own == other || table::is_generic_for(own, other) || (is_earlier && is_portable)
@@ -167,6 +165,13 @@ pub(crate) fn capability(name: &str) -> Option<(u32, &str)> {
     let version = name.strip_prefix("sm_")?;
     let number = version.trim_end_matches(['a', 'f']);
     Some((number.parse().ok()?, &version[number.len()..]))
+}
+
+/// Whether machine code for one compute capability runs on a GPU of another.
+pub(crate) fn cubin_runs_on(built: u32, gpu: u32) -> bool {
+    // NVIDIA's Tegra chips, as in Jetson boards, share machine code with no other GPU.
+    let is_tegra = |number| matches!(number, 32 | 53 | 62 | 72 | 87 | 101 | 110);
+    built == gpu || (built < gpu && built / 10 == gpu / 10 && !is_tegra(built) && !is_tegra(gpu))
 }
 
 fn split_sign(feature: &str) -> Option<(&str, bool)> {
@@ -267,6 +272,8 @@ mod tests {
             ("gfx1030", "gfx1031", false),
             ("sm_80", "sm_86", true),
             ("sm_86", "sm_80", false),
+            ("sm_80", "sm_87", false),
+            ("sm_87", "sm_89", false),
             ("sm_89", "sm_90", false),
             ("sm_90", "sm_90a", true),
             ("sm_90a", "sm_90", false),
