@@ -1,6 +1,6 @@
 //! What we do not model goes to clang whole, and nothing is dropped on the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use xtask::sdk::joined;
@@ -9,8 +9,13 @@ use super::{BARE, BARE_TWO, OMP_CPU};
 use crate::harness::{Cmd, Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
-    every_input_type_gives_what_clang_gives: [LLVM_19] [LLVM_23];
-    every_action_gives_what_clang_gives: [LLVM_19] [LLVM_23];
+    every_input_type_gives_what_clang_gives: [LLVM_23];
+    gpu_input_types_give_what_the_old_driver_gives: [LLVM_19];
+    every_action_on_hip_gives_what_clang_gives: [LLVM_19] [LLVM_23];
+    every_action_on_openmp_gives_what_clang_gives: [LLVM_23];
+    actions_on_cuda_give_what_clang_gives: [LLVM_19, CUDA];
+    actions_on_sycl_give_what_dpcpp_gives: [DPCPP];
+    modes_and_options_go_to_clang: [LLVM_22];
     it_is_explained_counted_or_forbidden: [LLVM_22];
     every_processor_of_a_list_is_built: [LLVM_21];
     a_module_unit_keeps_its_device_code: [LLVM_22];
@@ -28,6 +33,7 @@ cases! {
 
 const HANDED_OVER: &str = "the command goes to clang whole";
 const KERNEL: &str = "amdhsa.kernels";
+const DEVICES: [&str; 3] = ["gfx90a", "sm_80", "spir64"];
 
 /// Every extension that clang 23 knows but for Fortran's and Ada's, which it leaves to GCC.
 const EXTENSIONS: &str = "c C cc CC cp cpp CPP cxx CXX c++ C++ i ii h H hh hpp hxx cu cui hip hipi \
@@ -46,60 +52,141 @@ const ACTIONS: &str = "-E,-M,-MM,-S,-c,-c -emit-llvm,-S -emit-llvm,-fsyntax-only
     -c -mcpu=help,-print-supported-cpus,-c -save-temps,-c -fembed-bitcode,--offload-device-only,\
     --offload-device-only -fgpu-rdc,-c --offload-host-only,-c --offload-new-driver,\
     -c --no-offload-new-driver,-S -fgpu-rdc,-c -emit-llvm -fgpu-rdc,-c -Xclang -emit-llvm,\
-    -c -Xclang -ast-dump,-c -Xclang -emit-pch,-c -Xclang -fsyntax-only,-c -working-directory .";
+    -c -Xclang -ast-dump,-c -Xclang -emit-pch,-c -Xclang -fsyntax-only,-c -working-directory .,\
+    -emit-cir,-c -emit-interface-stubs -emit-merged-ifs,-std=c++20 -c -fmodules-driver";
+
+/// Some that we model and some that we hand over, with output to a file and to standard output.
+const SOME_ACTIONS: &str = "-E,-M,-S,-fsyntax-only,-emit-ast,-c -Xclang -ast-dump";
 
 fn lenient(command: Cmd) -> Cmd {
     command.env("OFFLOAD_STRICT", "0")
 }
 
-/// Runs a command in a directory of its own. If it succeeds, returns the files that it writes, each
-/// with whether it names the device.
-fn results(t: &Scratch, command: Cmd, input: &str, text: &str) -> Option<BTreeMap<String, bool>> {
+/// What a command has made.
+struct Results {
+    /// Each file, with whether it names the device.
+    files: BTreeMap<String, bool>,
+    /// The words on standard output, without the addresses and temporaries that differ in each run.
+    words: BTreeSet<String>,
+}
+
+/// Runs a command in a directory of its own, and returns `None` if it fails.
+fn results(t: &Scratch, command: Cmd, input: &str, text: &str) -> Option<Results> {
     let _ = fs::remove_dir_all(t.path("run"));
     t.write(&format!("run/{input}"), text);
-    command.arg(input).inside("run").succeeds().then(|| {
+    let to_file = t.run("sh -c").arg("exec \"$@\" >../printed").arg("sh");
+    command.arg(input).under(to_file).inside("run").succeeds().then(|| {
         let made = t.files_below("run").into_iter().filter(|file| !file.ends_with(input));
-        made.map(|file| (file.clone(), t.text(&file).contains("gfx90a"))).collect()
+        let has_device = |file: &str| DEVICES.iter().any(|name| t.text(file).contains(name));
+        let printed = t.text("printed");
+        // Clang bundles the rules of `-M`, which we merge.
+        let lines = printed.lines().filter(|line| !line.starts_with("# __CLANG_OFFLOAD_BUNDLE__"));
+        let words = lines.flat_map(str::split_whitespace);
+        let root = t.path("").parent().unwrap().display().to_string();
+        let words = words.filter(|word| !word.contains("0x") && !word.contains(&root));
+        Results {
+            files: made.map(|file| (file.clone(), has_device(&file))).collect(),
+            words: words.map(String::from).collect(),
+        }
     })
 }
 
-/// Whatever clang builds, we build too: the same files, with device code in the same ones.
+/// Whatever clang builds, we build too: the same files, with device code in the same ones, and all
+/// that it prints. Returns whether clang builds it.
 #[track_caller]
 fn assert_gives_what_clang_gives(t: &Scratch, args: &str, input: &str, text: &str) -> bool {
     let Some(clangs) = results(t, t.clang(args), input, text) else { return false };
     let ours = results(t, lenient(t.cc(args)), input, text);
     let ours = ours.unwrap_or_else(|| panic!("`{args} {input}` fails, but not with clang"));
-    assert_eq!(Vec::from_iter(ours.keys()), Vec::from_iter(clangs.keys()), "for `{args} {input}`");
-    let is_lost = |(file, has_device): (&String, &bool)| *has_device && !ours[file];
-    assert!(!clangs.iter().any(is_lost), "`{args} {input}` loses device code");
+    let [our_files, clangs_files] = [&ours, &clangs].map(|it| Vec::from_iter(it.files.keys()));
+    assert_eq!(our_files, clangs_files, "for `{args} {input}`");
+    let is_lost = |(file, has_device): (&String, &bool)| *has_device && !ours.files[file];
+    assert!(!clangs.files.iter().any(is_lost), "`{args} {input}` loses device code");
+    let unprinted = Vec::from_iter(clangs.words.difference(&ours.words).take(10));
+    assert!(unprinted.is_empty(), "`{args} {input}` does not print {unprinted:?}");
     true
 }
 
-fn every_input_type_gives_what_clang_gives(t: &Scratch) {
-    let inputs = EXTENSIONS.split_whitespace().map(|it| (String::new(), format!("unit.{it}")));
-    let typed = TYPES.split_whitespace().map(|it| (format!("-x {it}"), "unit.txt".into()));
-    let mut built = 0;
-    for (flag, input) in inputs.chain(typed) {
+/// Compares a source with each of `extensions` and each of `types`. Returns how many clang builds.
+fn compare_input_types(t: &Scratch, extensions: &str, types: &str) -> usize {
+    let inputs = extensions.split_whitespace().map(|it| (String::new(), format!("unit.{it}")));
+    let typed = types.split_whitespace().map(|it| (format!("-x {it}"), "unit.txt".into()));
+    let is_built = |(flag, input): &(String, String)| {
         // An empty file is valid in nearly every language.
         let is_module =
             input.ends_with('m') && input.len() > "unit.mm".len() || flag.contains("module");
         let (standard, text) =
             if is_module { ("-std=c++20", "export module unit;\n") } else { ("", "") };
         let args = format!("{BARE} -fopenmp --offload-arch=gfx90a -c {standard} {flag}");
-        built += usize::from(assert_gives_what_clang_gives(t, &args, &input, text));
-    }
+        assert_gives_what_clang_gives(t, &args, input, text)
+    };
+    inputs.chain(typed).filter(is_built).count()
+}
+
+fn every_input_type_gives_what_clang_gives(t: &Scratch) {
+    let built = compare_input_types(t, EXTENSIONS, TYPES);
     assert!(built > 30, "clang took only {built} of the types");
 }
 
-fn every_action_gives_what_clang_gives(t: &Scratch) {
-    let mut built = 0;
-    for (model, input) in [("", "kernel.hip"), ("-fopenmp", "squares.c")] {
-        for action in ACTIONS.split(',') {
-            let args = format!("{BARE} {model} --offload-arch=gfx90a {action}");
-            built += usize::from(assert_gives_what_clang_gives(t, &args, input, &t.text(input)));
+/// These are the types that the old driver treats in its own way.
+fn gpu_input_types_give_what_the_old_driver_gives(t: &Scratch) {
+    let built = compare_input_types(t, "cu cui hip hipi ll bc", "cuda-cpp-output hip-cpp-output");
+    assert!(built > 2, "clang took only {built} of the types");
+}
+
+/// Compares each of `actions` on `input`, of which clang must take most.
+fn compare_actions(t: &Scratch, flags: &str, actions: &str, input: &str) {
+    let (built, refused): (Vec<_>, Vec<_>) = actions.split(',').partition(|action| {
+        assert_gives_what_clang_gives(t, &format!("{flags} {action}"), input, &t.text(input))
+    });
+    assert!(built.len() > refused.len(), "clang refuses {refused:?}");
+}
+
+fn every_action_on_hip_gives_what_clang_gives(t: &Scratch) {
+    compare_actions(t, &format!("{BARE} --offload-arch=gfx90a"), ACTIONS, "kernel.hip");
+}
+
+fn every_action_on_openmp_gives_what_clang_gives(t: &Scratch) {
+    compare_actions(t, &format!("{BARE} -fopenmp --offload-arch=gfx90a"), ACTIONS, "answer.c");
+}
+
+fn actions_on_cuda_give_what_clang_gives(t: &Scratch) {
+    t.write("unit.cu", &(t.text("bare_cuda.h") + "__global__ void kernel() {}\n"));
+    compare_actions(t, "-w -nocudainc -nocudalib --offload-arch=sm_80", SOME_ACTIONS, "unit.cu");
+}
+
+fn actions_on_sycl_give_what_dpcpp_gives(t: &Scratch) {
+    compare_actions(t, "-w -fsycl", SOME_ACTIONS, "sycl_bare.cpp");
+    // This DPC++ has dropped the option, and says so itself.
+    let link = || t.cxx("-fsycl -fsycl-link=image sycl_bare.cpp");
+    link().refused(&["'-fsycl-link='", "OFFLOAD_STRICT"]);
+    assert_has(&lenient(link()).fails().stderr, &["clang++: error: option '-fsycl-link=image'"]);
+}
+
+fn modes_and_options_go_to_clang(t: &Scratch) {
+    let named = |name| t.ours("offload-cc").arg(t.compiler_dir().join(name));
+    let for_cl = "/clang:-nogpuinc /clang:-nogpulib /O2 /c /Fokernel.o";
+    let compile = &format!("{BARE} -c");
+    t.write("objects", "");
+    for (commands, flags, reason) in [
+        ([(); 2].map(|()| named("clang-cl")), for_cl, "'cl' mode"),
+        ([(); 2].map(|()| t.cc("--driver-mode=cl")), for_cl, "'cl' mode"),
+        ([(); 2].map(|()| named("clang-cpp")), BARE, "'cpp' mode"),
+        ([(); 2].map(|()| t.cc("--driver-mode=cpp")), BARE, "'cpp' mode"),
+        ([(); 2].map(|()| t.cc("--offload=amdgcn-amd-amdhsa")), compile, "'--offload='"),
+        ([(); 2].map(|()| t.cc("-filelist objects")), compile, "'-filelist'"),
+    ] {
+        let [strict, again] =
+            commands.map(|it| it.args(flags).args("--offload-arch=gfx90a kernel.hip"));
+        strict.refused(&[reason, "OFFLOAD_STRICT"]);
+        let printed = lenient(again).ok().stdout;
+        if reason == "'cpp' mode" {
+            assert_has(&printed, &["gfx90a", "void scale("]);
+        } else {
+            assert_has(&t.text("kernel.o"), &["gfx90a", KERNEL]);
+            t.remove("kernel.o");
         }
     }
-    assert!(built > 40, "clang took only {built} of the actions");
 }
 
 fn it_is_explained_counted_or_forbidden(t: &Scratch) {
