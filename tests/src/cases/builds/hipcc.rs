@@ -31,7 +31,9 @@ fn any_file_name_is_cached_and_equals_hipccs(t: &Scratch) {
 }
 
 fn processors_are_compiled_at_once(t: &Scratch) {
-    let compile = t.ours("offload-cc hipcc --offload-jobs=3 -c slow.hip").args(TWO);
+    // Only hipcc makes a HIP source of a file with this name.
+    t.write("slow.cpp", &t.text("slow.hip"));
+    let compile = t.ours("offload-cc hipcc --offload-jobs=3 -c slow.cpp").args(TWO);
     assert!(compile.traced().peak_compiles > 1);
 }
 
