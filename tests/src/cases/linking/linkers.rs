@@ -3,15 +3,18 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use xtask::sdk::joined;
+use xtask::sdk::{CUDA, joined};
 
 use super::{BUNDLED, GNU_LD, GOLD, HIP_KINDS, LINKERS, LLD, OMP_CPU};
-use super::{assert_answers, assert_regions, build_answer, link_openmp};
+use super::{assert_answers, assert_regions, build_answer, link_openmp, write_linker_that_takes};
 use super::{assert_hip_program, build_stand_in, compile_hip, compile_kernel, link_hip};
+use crate::cases::BARE_CUDA;
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images, symbols};
 
 cases! {
     cxx_names: [LLVM_19, TOOLS];
+    hip_members_by_cxx_names: [LLVM_19, TOOLS];
+    cuda_members_by_cxx_names: [LLVM_22, CUDA, TOOLS];
     a_linker_that_prints_nothing_true: [LLVM_19, TOOLS];
     options_that_the_trial_cannot_override: [LLVM_19];
     bitcode_members: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
@@ -20,8 +23,8 @@ cases! {
     the_bounds_of_a_members_section: [LLVM_19, TOOLS];
     a_template_kernel_of_bitcode_and_of_an_unused_member: [LLVM_22, CUDA];
     a_thin_archive_that_holds_another: [LLVM_19];
-    bare_bundles_in_an_archive: [LLVM_19] [LLVM_22];
-    a_partial_link_of_finished_and_relocatable_code: [LLVM_19] [LLVM_22] [LLVM_23];
+    bare_bundles_in_an_archive: [LLVM_19, TOOLS] [LLVM_22, TOOLS];
+    a_partial_link_of_finished_and_relocatable_code: [LLVM_19] [LLVM_23];
     a_member_that_only_the_real_link_takes: [LLVM_19] [LLVM_23];
     too_much_device_code: [LLVM_19];
 }
@@ -32,12 +35,56 @@ fn cxx_names(t: &Scratch) {
         "ask.cpp",
         "#include <cstdio>\nint answer();\nint main() { std::printf(\"%d\\n\", answer()); }\n",
     );
+    t.clangxx("-c ask.cpp").ok();
     t.run("ar rcs libanswer.a unlinkable.o answer.o").ok();
     for linker in LINKERS {
-        t.cxx(OMP_CPU).args(linker).args("ask.cpp libanswer.a").ok();
+        t.cxx(OMP_CPU).args(linker).args("ask.o libanswer.a").ok();
         assert_regions(t, &["_Z6answerv"]);
         assert_eq!(super::run_on_device(t), "42\n");
     }
+}
+
+/// Writes `used.cu` and `unused.cu`, each with a kernel of that name and a C++ function that
+/// launches it, and builds `start.o`, which needs the first.
+fn write_launchers(t: &Scratch, header: &str) {
+    for name in ["used", "unused"] {
+        let kernel = format!("#include \"{header}\"\n__global__ void {name}() {{}}\n");
+        let launcher = format!("void launch_{name}() {{ {name}<<<1, 1>>>(); }}\n");
+        t.write(&format!("{name}.cu"), &(kernel + &launcher));
+    }
+    t.write("start.cpp", "void launch_used();\nint main() { launch_used(); }\n");
+    t.clangxx("-c start.cpp").ok();
+}
+
+fn hip_members_by_cxx_names(t: &Scratch) {
+    build_stand_in(t);
+    write_launchers(t, "bare_hip.h");
+    for kind in HIP_KINDS {
+        compile_hip(t, kind, "--offload-arch=gfx90a -x hip used.cu unused.cu");
+        t.run("ar rcs liblaunch.a unused.o used.o").ok();
+        for linker in LINKERS {
+            let link = link_hip(t, linker).args("start.o liblaunch.a");
+            assert_hip_program(t, link, &["gfx90a"], &["_Z4usedv"]);
+        }
+    }
+}
+
+fn cuda_members_by_cxx_names(t: &Scratch) {
+    write_launchers(t, "bare_cuda.h");
+    t.cxx("-w -nocudainc --offload-arch=sm_80 -fgpu-rdc -c used.cu unused.cu").ok();
+    t.run("ar rcs liblaunch.a unused.o used.o").ok();
+    let runtime = joined("-L", &t.sdk_dir.cuda_toolkit().join("lib64"));
+    let link = |linker| t.cxx(linker).args("-s start.o liblaunch.a -lcudart").arg(&runtime);
+    for linker in LINKERS {
+        link(linker).ok();
+        let kernels = t.tool(&CUDA, "cuobjdump -symbols a.out").ok().stdout;
+        assert_has(&kernels, &["_Z4usedv"]);
+        assert_lacks(&kernels, &["unused"]);
+        t.remove("a.out");
+    }
+
+    write_linker_that_takes(t, "-u _Z13launch_unusedv");
+    link("--ld-path=site/ld").refused(&["_Z6unusedv", "liblaunch.a(unused.o)", "no image"]);
 }
 
 fn a_linker_that_prints_nothing_true(t: &Scratch) {
@@ -132,8 +179,8 @@ fn a_template_kernel_of_bitcode_and_of_an_unused_member(t: &Scratch) {
     let kernel = "template <class T> __global__ void clear(T *p) { *p = 0; }\n";
     t.write("unused.cu", &format!("{kernel}void unused() {{ clear<int><<<1, 1>>>(0); }}\n"));
     t.write("main.cu", &format!("{kernel}int main() {{ clear<int><<<1, 1>>>(0); }}\n"));
-    t.cxx("-w --offload-arch=sm_80 -fgpu-rdc -c unused.cu").ok();
-    t.cxx("-w --offload-arch=sm_80 -O2 -flto -c main.cu").ok();
+    t.cxx(BARE_CUDA).args("-w --offload-arch=sm_80 -fgpu-rdc -c unused.cu").ok();
+    t.cxx(BARE_CUDA).args("-w --offload-arch=sm_80 -O2 -flto -c main.cu").ok();
     t.run("ar rcs libunused.a unused.o").ok();
     let runtime = joined("-L", &t.sdk_dir.cuda_toolkit().join("lib64"));
     t.cxx(LLD).args("-flto main.o libunused.a -lcudart").arg(runtime).ok();
@@ -161,7 +208,7 @@ fn bare_bundles_in_an_archive(t: &Scratch) {
     compile_kernel(t, BUNDLED, "unused", flags);
     t.llvm("llvm-ar rcs libcall.a unused.o callee.o caller.o").ok();
     t.write("lib.rsp", "-L. -lcall");
-    for linker in [GNU_LD, LLD] {
+    for linker in LINKERS {
         let link = |inputs| link_hip(t, linker).arg("-flto").args(inputs);
         assert_hip_program(t, link("-Wl,@lib.rsp"), &["gfx90a"], &["call"]);
         let whole = link("-Wl,--whole-archive libcall.a -Wl,--no-whole-archive");
@@ -183,7 +230,7 @@ fn a_partial_link_of_finished_and_relocatable_code(t: &Scratch) {
 
 fn a_member_that_only_the_real_link_takes(t: &Scratch) {
     build_stand_in(t);
-    t.write_script("site/ld", "case \"$*\" in *trial*) exec ld.bfd \"$@\";; esac\nexec ld.bfd -z muldefs -u _Z5ghostv -u wraith \"$@\"");
+    write_linker_that_takes(t, "-z muldefs -u _Z5ghostv -u wraith");
     t.write("ghost.hip", "#include \"bare_hip.h\"\n__global__ void ghost() {}\n");
     for kind in HIP_KINDS {
         // Without IDs, the member's host code finds the others' fat binary.

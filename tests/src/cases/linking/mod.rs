@@ -88,6 +88,12 @@ fn assert_regions(t: &Scratch, functions: &[&str]) {
     }
 }
 
+/// Writes `site/ld`, a linker that adds `flags` to the real link but not to the trial.
+pub(super) fn write_linker_that_takes(t: &Scratch, flags: &str) {
+    let trial = "case \"$*\" in *trial*) exec ld.bfd \"$@\";; esac";
+    t.write_script("site/ld", &format!("{trial}\nexec ld.bfd {flags} \"$@\""));
+}
+
 /// Builds the stand-in for HIP's runtime, and `idle.o`, a `main` that does nothing.
 fn build_stand_in(t: &Scratch) {
     t.clang("-shared -fPIC hip_stand_in.c -o").arg(STAND_IN).args(LLD).ok();
