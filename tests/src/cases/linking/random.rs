@@ -3,39 +3,42 @@
 //! Each unit is built twice, with and without offloading. It provides one of a few services, needs
 //! some others, and prints its number at start-up, from a target region where it has one.
 
-use super::{GNU_LD, LLD, MOLD, OMP_CPU, assert_regions, link_openmp, run_on_device};
+use super::{GNU_LD, GOLD, LLD, MOLD, OMP_CPU, assert_regions, link_openmp, run_on_device};
 use crate::harness::{Scratch, cases};
 
 cases! {
-    gnu_ld_agrees: [LLVM_19];
-    lld_agrees: [LLVM_19];
-    mold_agrees: [LLVM_19, TOOLS];
+    gnu_ld_and_gold_agree: [LLVM_19];
+    lld_and_mold_agree: [LLVM_19, TOOLS];
 }
 
 const UNITS: usize = 10;
 const SERVICES: usize = 5;
-const LINES: usize = 20;
+/// For each linker.
+const LINES: usize = 15;
 
 /// The directories of the offloading build and the plain one.
 const BUILDS: [&str; 2] = [".", "plain"];
 
-fn gnu_ld_agrees(t: &Scratch) {
-    assert_agrees(t, GNU_LD, Random(1));
+fn gnu_ld_and_gold_agree(t: &Scratch) {
+    assert_agree(t, [GNU_LD, GOLD], Random(1));
 }
 
-fn lld_agrees(t: &Scratch) {
-    assert_agrees(t, LLD, Random(2));
+fn lld_and_mold_agree(t: &Scratch) {
+    assert_agree(t, [LLD, MOLD], Random(2));
 }
 
-fn mold_agrees(t: &Scratch) {
-    assert_agrees(t, MOLD, Random(3));
-}
-
-fn assert_agrees(t: &Scratch, linker: &str, mut random: Random) {
+fn assert_agree(t: &Scratch, linkers: [&str; 2], mut random: Random) {
     build_units(t, &mut random);
+    for (index, linker) in linkers.into_iter().enumerate() {
+        assert_agrees(t, linker, index * LINES, &mut random);
+    }
+}
+
+/// Each line's libraries are named after its number, which counts from `first`.
+fn assert_agrees(t: &Scratch, linker: &str, first: usize, random: &mut Random) {
     let mut outcomes = Vec::new();
-    for number in 0..LINES {
-        let line = format!("{linker} {}", random_line(t, &mut random, number, linker != GNU_LD));
+    for number in first..first + LINES {
+        let line = format!("{linker} {}", random_line(t, random, number, linker != GNU_LD));
         if t.clang(&line).inside("plain").outcome().is_err() {
             link_openmp(t, &line).fails();
             continue;
@@ -51,7 +54,7 @@ fn assert_agrees(t: &Scratch, linker: &str, mut random: Random) {
     }
     outcomes.sort();
     outcomes.dedup();
-    assert!(outcomes.len() >= LINES / 2, "only {} different programs were linked", outcomes.len());
+    assert!(outcomes.len() > LINES / 2, "only {} different programs were linked", outcomes.len());
 }
 
 /// Units share file names, so that an archive may have two members of one name.
