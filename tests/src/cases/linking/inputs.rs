@@ -10,7 +10,7 @@ cases! {
     linker_scripts: [LLVM_19, TOOLS];
     response_files: [LLVM_19, TOOLS];
     a_response_file_too_long_for_a_command_line: [LLVM_19];
-    a_line_too_long_for_nvlink: [LLVM_19, CUDA];
+    a_line_too_long_for_nvlink: [LLVM_19, CUDA, TOOLS];
     groups: [LLVM_19, TOOLS];
     lazy_objects_and_early_libraries: [LLVM_19, TOOLS];
     thin_archives: [LLVM_19, TOOLS];
@@ -110,9 +110,14 @@ fn a_response_file_too_long_for_a_command_line(t: &Scratch) {
 fn a_line_too_long_for_nvlink(t: &Scratch) {
     t.cc("-O2 -fopenmp --offload-arch=sm_80 -c ask.c answer.c").ok();
     let directory = vec!["d".repeat(200); 15].join("/");
-    let arguments = (0..800).map(|number| format!("-Xoffload-linker -L{directory}/{number}\n"));
+    // With `-L`, the driver would search the directories itself.
+    let arguments =
+        (0..90).map(|number| format!("-Xoffload-linker --library-path={directory}/{number}\n"));
     t.write("directories.rsp", &String::from_iter(arguments));
-    t.cc(LLD).args("-fopenmp ask.o answer.o @directories.rsp").ok();
+    // Clang is slow to print a long line. Arguments may fill a quarter of the stack's limit.
+    let link = t.cc(LLD).args("-fopenmp ask.o answer.o @directories.rsp");
+    let programs = link.under(t.run("prlimit --stack=1048576")).traced().programs;
+    assert_eq!(programs.iter().filter(|it| *it == "nvlink").count(), 2, "the line has fitted");
     assert_regions(t, &["answer"]);
 }
 
