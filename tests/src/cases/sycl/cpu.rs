@@ -1,5 +1,7 @@
 //! Programs that run on the CPU and check their own results, beside DPC++'s builds of them.
 
+use std::collections::BTreeSet;
+
 use xtask::sdk::{DPCPP, joined};
 
 use super::{JIT_AND_AOT, SPIRV_MAGIC, assert_answers, assert_packs_by_itself, build_ask};
@@ -18,19 +20,32 @@ const SOURCES: &str = "sycl_main.cpp sycl_features.cpp sycl_triple.cpp";
 const OUR_OBJECTS: &str = "sycl_main.o sycl_features.o sycl_triple.o";
 const THEIR_OBJECTS: &str = "dpcpp/sycl_main.o dpcpp/sycl_features.o dpcpp/sycl_triple.o";
 
-/// Runs `a.out`, made from `SOURCES`, and returns the targets of its images.
+/// Runs `a.out`, made from `SOURCES`.
 #[track_caller]
-fn run_checks(t: &Scratch) -> Vec<String> {
+fn run_checks(t: &Scratch) {
     let verdicts = t.run("./a.out").ok().stdout;
     assert_lacks(&verdicts, &["FAIL"]);
     assert_eq!(verdicts.matches("PASS").count(), 9);
+}
+
+struct Linked {
+    /// The target of each image.
+    targets: Vec<String>,
+    spirv: BTreeSet<Vec<u8>>,
+}
+
+/// Reads the images of `a.out`, and removes it.
+#[track_caller]
+fn take_images(t: &Scratch) -> Linked {
+    let mut spirv = BTreeSet::new();
     for (target, image) in images::sycl(&t.read("a.out")) {
         let magic = if target == "spir64" { SPIRV_MAGIC } else { b"\x7fELF" };
         assert!(image.starts_with(magic), "an image for {target} has the wrong format");
+        spirv.extend((target == "spir64").then(|| image.to_vec()));
     }
     let targets = image_targets(t, "a.out");
     t.remove("a.out");
-    targets
+    Linked { targets, spirv }
 }
 
 fn features_work_as_with_dpcpp(t: &Scratch) {
@@ -40,7 +55,7 @@ fn features_work_as_with_dpcpp(t: &Scratch) {
     t.run(format!("mv {OUR_OBJECTS} dpcpp")).ok();
     ours(t, &compile);
 
-    let [.., whole, by_source, by_kernel] = [
+    let [first, .., whole, by_source, by_kernel] = [
         "-fsycl-targets=spir64",
         "-fsycl-targets=spir64_x86_64",
         JIT_AND_AOT,
@@ -51,23 +66,31 @@ fn features_work_as_with_dpcpp(t: &Scratch) {
     .map(|flags| {
         // Left to itself, DPC++ links the objects' spir64 code even where it is no target.
         dpcpp(t, format!("-O2 -fno-sycl-link-spirv {flags} {THEIR_OBJECTS}"));
-        let targets = run_checks(t);
+        let dpcpps = take_images(t);
         ours(t, format!("-O2 {flags} {OUR_OBJECTS}"));
-        assert_eq!(run_checks(t), targets, "with {flags}");
-        targets.len()
+        run_checks(t);
+        let ours = take_images(t);
+        assert_eq!(ours.targets, dpcpps.targets, "with {flags}");
+        [ours, dpcpps]
     });
-    assert!(whole < by_source && by_source < by_kernel, "the splits do not differ");
+    let counts = [whole, by_source, by_kernel].map(|[ours, _]| ours.targets.len());
+    assert!(counts.is_sorted_by(|fewer, more| fewer < more), "the splits do not differ");
 
-    dpcpp(t, format!("-O2 {OUR_OBJECTS}"));
-    run_checks(t);
-    ours(t, format!("-O2 {THEIR_OBJECTS}"));
-    run_checks(t);
+    // Each driver makes the same SPIR-V of the other's objects as that one does.
+    let swapped = [(dpcpp as fn(_, _), OUR_OBJECTS), (ours, THEIR_OBJECTS)];
+    for ((link, objects), expected) in swapped.into_iter().zip(first) {
+        link(t, format!("-O2 {objects}"));
+        run_checks(t);
+        let spirv = take_images(t).spirv;
+        assert!(!spirv.is_empty() && spirv == expected.spirv, "the SPIR-V of {objects} differs");
+    }
 }
 
 /// In one command, and with the device libraries' calls left as they are written.
 fn features_work_unoptimized(t: &Scratch) {
     ours(t, format!("-O0 -g {SOURCES}"));
-    assert!(run_checks(t).iter().all(|target| target == "spir64"));
+    run_checks(t);
+    assert!(take_images(t).targets.iter().all(|target| target == "spir64"));
 }
 
 fn aspect_traits_equal_dpcpps(t: &Scratch) {
