@@ -1,13 +1,14 @@
 //! SYCL code in archives and shared libraries, and passing between DPC++ and us.
 
+use super::options::options_of_the_link;
 use super::{ANSWER, JIT_AND_AOT, STORE, assert_answers, assert_packs_by_itself, build_ask};
 use super::{dpcpp, holds, image_targets, ours};
-use crate::harness::{Scratch, cases, images};
+use crate::cases::linking::write_linker_that_takes;
+use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
-    our_archive: [DPCPP, TOOLS];
+    our_objects_link_in_every_way: [DPCPP, TOOLS];
     dpcpps_archive: [DPCPP, TOOLS];
-    shared_libraries: [DPCPP, TOOLS];
 }
 
 const COMPILE: &str = "-O2 -fPIC -c sycl_answer.cpp sycl_triple.cpp sycl_bare.cpp";
@@ -28,15 +29,26 @@ fn assert_takes_needed_members(t: &Scratch, targets: &[&str]) {
     assert_answers(t);
 }
 
-fn our_archive(t: &Scratch) {
+/// These share a case because the compile takes as long as ten links.
+fn our_objects_link_in_every_way(t: &Scratch) {
     ours(t, format!("{JIT_AND_AOT} {COMPILE}"));
     archive(t);
+    our_archive(t);
+    a_member_that_only_the_real_link_takes(t);
+    shared_libraries(t);
+    options_of_the_link(t);
+}
+
+fn our_archive(t: &Scratch) {
     for linker in ["bfd", "lld", "mold"] {
         ours(t, format!("-fsycl-targets=spir64 -fuse-ld={linker} ask.o -L. -lanswer"));
         assert_takes_needed_members(t, &["spir64"]);
     }
-    ours(t, "-fsycl-targets=spir64_x86_64 ask.o libanswer.a");
+    ours(t, "-fsycl-targets=spir64_x86_64 --offload-trace=trace.json ask.o libanswer.a");
     assert_takes_needed_members(t, &["spir64_x86_64"]);
+    // The second job is planned only when the first has split the code into images.
+    let jobs = ["linking", "translating"].map(|it| format!("{it} the SYCL code for spir64_x86_64"));
+    assert_has(&t.text("trace.json"), &[&jobs[0], &jobs[1], "linking 'a.out'"]);
 
     // A link that names no target takes those of its objects, even without -fsycl.
     for link in [t.cxx("-fsycl"), t.cxx(""), t.ours("offload-c++")] {
@@ -47,6 +59,17 @@ fn our_archive(t: &Scratch) {
     for inputs in ["libanswer.a", "sycl_answer.o sycl_triple.o"] {
         dpcpp(t, format!("{JIT_AND_AOT} ask.o {inputs}"));
         assert_answers(t);
+    }
+}
+
+/// Only with SYCL's headers does host code name its kernel to the runtime.
+fn a_member_that_only_the_real_link_takes(t: &Scratch) {
+    t.run("gcc -c idle.c").ok();
+    write_linker_that_takes(t, "-u answer");
+    // The member's kernel is missed beside another image, and where there is none.
+    for objects in ["idle.o sycl_bare.o", "idle.o"] {
+        let link = t.cxx("-fsycl -fsycl-targets=spir64 --ld-path=site/ld -s").args(objects);
+        link.arg("libanswer.a").refused(&[ANSWER, "libanswer.a(sycl_answer.o)", "no image"]);
     }
 }
 
@@ -66,20 +89,19 @@ fn dpcpps_archive(t: &Scratch) {
 }
 
 fn shared_libraries(t: &Scratch) {
-    ours(t, COMPILE);
-    archive(t);
     for link in [ours, dpcpp] {
-        link(t, "-shared sycl_answer.o sycl_triple.o -o answer.so");
+        link(t, "-fsycl-targets=spir64 -shared sycl_answer.o sycl_triple.o -o answer.so");
         t.run("gcc ask.o ./answer.so").ok();
         assert_answers(t);
 
         // The program and the library each register their own image.
-        ours(t, "ask.o sycl_bare.o ./answer.so");
+        ours(t, "-fsycl-targets=spir64 ask.o sycl_bare.o ./answer.so");
         assert!(matches!(images::sycl(&t.read("a.out"))[..], [(_, image)] if holds(image, STORE)));
         assert_answers(t);
     }
 
-    ours(t, "-shared -Wl,--whole-archive libanswer.a -Wl,--no-whole-archive -o answer.so");
+    let whole = "-Wl,--whole-archive libanswer.a -Wl,--no-whole-archive";
+    ours(t, format!("-fsycl-targets=spir64 -shared {whole} -o answer.so"));
     let library = t.read("answer.so");
     for kernel in [ANSWER, STORE] {
         assert!(images::sycl(&library).iter().any(|(_, image)| holds(image, kernel)), "{kernel}");

@@ -6,7 +6,6 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
     text_that_is_not_cxx_is_preprocessed: [DPCPP];
-    options_of_the_link: [DPCPP, TOOLS];
     host_compiler: [DPCPP, TOOLS];
     builds_are_repeatable: [DPCPP, TOOLS];
     frontend_flags_reach_one_target: [DPCPP, TOOLS];
@@ -15,11 +14,9 @@ cases! {
     language_version: [DPCPP, TOOLS];
 }
 
-fn options_of_the_link(t: &Scratch) {
+/// It needs `ask.o`, and the two objects that it names, compiled for `JIT_AND_AOT`.
+pub(super) fn options_of_the_link(t: &Scratch) {
     let objects = "sycl_answer.o sycl_triple.o";
-    build_ask(t);
-    ours(t, format!("{JIT_AND_AOT} -O2 -fPIC -c sycl_answer.cpp sycl_triple.cpp"));
-
     for (flags, registration) in [("", "a.o"), ("-o registration.o", "registration.o")] {
         ours(t, format!("-fsycl-link {flags} {objects}"));
         t.run(format!("g++ ask.o {objects} {registration} -lsycl")).extend(t.runtime_flags()).ok();
@@ -60,16 +57,27 @@ fn host_compiler(t: &Scratch) {
 }
 
 fn builds_are_repeatable(t: &Scratch) {
-    // The unique prefix is part of the names of this file's variables.
+    // The file's unique prefix is part of a static constant's name, on the host and on the device.
+    let constant = "#include <sycl/specialization_id.hpp>
+        #include <sycl/detail/kernel_desc.hpp>
+        static constexpr sycl::specialization_id<int> constant{7};
+        const char *on_the_host() { return sycl::detail::get_spec_constant_symbolic_ID<constant>(); }
+        void on_the_device(const char **name) {
+        #ifdef __SYCL_DEVICE_ONLY__
+          launch<class Name>([=] { *name = __builtin_sycl_unique_stable_id(constant); });
+        #endif
+        }";
+    t.write("unit.cpp", &(t.text("sycl_bare.cpp") + constant));
     let [first, second] = [(); 2].map(|()| {
-        ours(t, "-O2 -fPIC -c sycl_features.cpp");
-        ours(t, "-O2 -shared sycl_features.o -o features.so");
-        ["sycl_features.o", "features.so"].map(|file| {
+        ours(t, "-O2 -fPIC -c unit.cpp");
+        ours(t, "-O2 -shared unit.o -o unit.so");
+        ["unit.o", "unit.so"].map(|file| {
             let bytes = t.read(file);
             t.remove(file);
             bytes
         })
     });
+    assert!(holds(images::section(&first[1], ".rodata"), "___ZL8constant"), "there is no prefix");
     assert!(first[0] == second[0], "the objects differ");
     assert!(first[1] == second[1], "the libraries differ");
 }

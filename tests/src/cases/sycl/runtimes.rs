@@ -54,8 +54,8 @@ fn each_runtime_finds_the_kernels(t: &Scratch) {
 fn each_linker_takes_a_member_by_its_cxx_name(t: &Scratch) {
     build(t);
     t.run("ar rcs libstore.a second.o sycl_bare.o").ok();
-    for linker in ["ld.bfd", "ld.gold", "ld.mold"] {
-        t.cxx(format!("-fsycl --ld-path={linker} list.o libstore.a")).ok();
+    for linker in ["--ld-path=ld.bfd", "--ld-path=ld.gold", "-fuse-ld=lld", "--ld-path=ld.mold"] {
+        t.cxx("-fsycl list.o libstore.a").arg(linker).ok();
         let kernels = t.run("./a.out").ok().stdout;
         assert_has(&kernels, &[STORE]);
         assert_lacks(&kernels, &["Other"]);

@@ -106,9 +106,10 @@ fn several_processors_for_a_triple(t: &Scratch) {
 
 fn aliases_name_processors(t: &Scratch) {
     let targets = "-fsycl-targets=amd_gpu_gfx90a,nvidia_gpu_sm_86,amd_gpu_gfx908,nvidia_gpu_sm_70";
-    for (compile, link) in [(ours as fn(_, _), dpcpp as fn(_, _)), (dpcpp, ours), (ours, ours)] {
-        compile(t, format!("{targets} -fPIC -c sycl_bare.cpp"));
-        link(t, format!("{targets} -shared sycl_bare.o -o bare.so"));
+    ours(t, format!("{targets} -fPIC -c sycl_bare.cpp -o ours.o"));
+    dpcpp(t, format!("{targets} -fPIC -c sycl_bare.cpp -o dpcpps.o"));
+    for (link, object) in [(dpcpp as fn(_, _), "ours.o"), (ours, "dpcpps.o"), (ours, "ours.o")] {
+        link(t, format!("{targets} -shared {object} -o bare.so"));
         assert_eq!(processors(t, "bare.so", STORE), ["gfx908", "gfx90a", "sm_70", "sm_86"]);
     }
 }
