@@ -24,9 +24,11 @@ pub struct Cc1 {
     pub source: PathBuf,
 }
 
-/// Whether the argument after this cc1 option is its value, whatever that spells.
-pub(crate) fn takes_value(option: &OsStr) -> bool {
-    flags::WITH_VALUE.iter().any(|it| option == *it)
+/// Whether `args[at]` is the value of the cc1 option before it, whatever it spells.
+pub(crate) fn is_value(args: &[OsString], at: usize) -> bool {
+    let takes_value = |arg: &&OsString| flags::WITH_VALUE.iter().any(|option| *arg == option);
+    // In a run such as `-MT -o -MT`, options and values alternate.
+    args[..at].iter().rev().take_while(takes_value).count() % 2 == 1
 }
 
 impl Cc1 {
@@ -36,9 +38,14 @@ impl Cc1 {
         else {
             return None;
         };
-        let (mut flags, mut options) = (Vec::new(), before.iter().chain(after).cloned());
-        while let Some(name) = options.next() {
-            flags.push(Flag { value: takes_value(&name).then(|| options.next()).flatten(), name });
+        let mut flags = Vec::<Flag>::new();
+        for part in [before, after] {
+            for (at, arg) in part.iter().enumerate() {
+                match flags.last_mut().filter(|_| is_value(part, at)) {
+                    Some(flag) => flag.value = Some(arg.clone()),
+                    None => flags.push(Flag { name: arg.clone(), value: None }),
+                }
+            }
         }
         Some(Self {
             program: program.clone(),
@@ -210,6 +217,13 @@ mod tests {
     fn values_are_joined_or_separate_and_are_not_options() {
         let cc1 = cc1("-I a -Ib -D -Ic -include d -include-internal-header e", "hip");
         assert_eq!(Vec::from_iter(cc1.values(&["-I", "-include"])), ["a", "b", "d"]);
+    }
+
+    #[test]
+    fn a_value_that_spells_an_option_takes_no_value() {
+        let cc1 = cc1("-MT -o -MP -MT -MT -o a", "hip");
+        assert!(cc1.has(&["-MP"]));
+        assert_eq!(Vec::from_iter(cc1.values(&["-o"])), ["a"]);
     }
 
     #[test]

@@ -52,13 +52,18 @@ impl ToolCommand {
             .any(|flag| self.has(flag))
     }
 
+    /// The argument at `at`, unless it is the value of a cc1 option.
+    pub(crate) fn option_at(&self, at: usize) -> Option<&OsStr> {
+        let is_value = self.args[0] == "-cc1" && cc1::is_value(&self.args, at);
+        (!is_value).then(|| &*self.args[at])
+    }
+
     /// Where `option` is. One that ends in `=` has its value joined to it.
     fn positions(&self, option: &str) -> impl Iterator<Item = usize> {
-        let is_value =
-            |at: usize| at > 0 && self.args[0] == "-cc1" && cc1::takes_value(&self.args[at - 1]);
         (0..self.args.len()).filter(move |&at| {
             let rest = self.args[at].as_bytes().strip_prefix(option.as_bytes());
-            rest.is_some_and(|rest| rest.is_empty() || option.ends_with('=')) && !is_value(at)
+            rest.is_some_and(|rest| rest.is_empty() || option.ends_with('='))
+                && self.option_at(at).is_some()
         })
     }
 
@@ -135,6 +140,11 @@ mod tests {
         let command =
             ToolCommand::take(&mut &br#" "cc" "-cc1" "-o" "a" "-MT" "-o" "-MP""#[..]).unwrap();
         assert_eq!(command.output().unwrap(), "a");
+        assert!(command.has("-MP"));
+        assert_eq!(
+            [3, 4, 5].map(|at| command.option_at(at).and_then(OsStr::to_str)),
+            [Some("-MT"), None, Some("-MP")]
+        );
     }
 
     #[test]

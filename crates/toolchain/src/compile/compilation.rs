@@ -190,22 +190,16 @@ impl Compilation {
         // Clang leaves the file out for some devices, which then lose their headers.
         let depfile = planned.has("-MT").then(|| names.temporary(jobs, format!("-{}.d", self.tag)));
 
-        let mut previous: &OsStr = "".as_ref();
         let mut command = exec::Command::new(&planned.program);
-        for arg in &planned.args {
-            let written = match previous.to_str() {
-                Some("-o" | "--output-file") => output,
-                Some(DEPFILE) => depfile,
-                _ => None,
-            };
-            // `-MT` and `-main-file-name` take a file's name as plain text.
-            let is_text = previous == "-MT" || previous == "-main-file-name";
-            command.args.push(match written {
-                Some(file) => file.into(),
-                None if is_text => arg.into(),
-                None => self.rewire(arg),
+        for (at, arg) in planned.args.iter().enumerate() {
+            let option = at.checked_sub(1).and_then(|before| planned.option_at(before)?.to_str());
+            command.args.push(match (option, output, depfile) {
+                (Some("-o" | "--output-file"), Some(file), _) => file.into(),
+                (Some(DEPFILE), _, Some(file)) => file.into(),
+                // These take a file's name as plain text.
+                (Some("-MT" | "-main-file-name"), ..) => arg.into(),
+                _ => self.rewire(arg),
             });
-            previous = arg;
         }
         if let Some(file) = depfile.filter(|_| !planned.has(DEPFILE)) {
             command = command.arg(DEPFILE).arg(file);

@@ -3,9 +3,10 @@
 //! In our job lists, these flags record our own queries. One more query, with the user's own
 //! command, gives the text that clang would have recorded.
 
-use job::Role;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use job::Role;
 
 use crate::clang::{JobList, JobLists, ToolCommand};
 use crate::{Build, Driver, Error};
@@ -38,9 +39,8 @@ pub(crate) fn record_the_users_command(
         };
         let Some(original) = users.commands.iter().find(is_same) else { continue };
         for flag in FLAGS {
-            let at = command.args.iter().position(|arg| arg == flag);
-            if let Some((at, text)) = at.zip(original.value(flag)) {
-                command.args[at + 1] = without_dry_run(text);
+            if let Some(text) = original.value(flag) {
+                command.set(flag, &without_dry_run(text));
             }
         }
     }
