@@ -175,8 +175,8 @@ pub fn job_of(call: &exec::Call) -> Job {
     let is_query = call.outputs.is_empty() && call.words.iter().take(3).any(|arg| arg == "-###");
     let is_for_amd =
         has(|it: &OsString| it == "elf64_amdgpu" || it.to_string_lossy().contains("mcpu=gfx"));
-    let vendor = vendor::of(&Triple::new(if is_for_amd { "amdgcn" } else { "nvptx64" }));
-    let known = call.stdout.is_none().then(|| programs::identify(&command, vendor.programs()));
+    let vendor = vendor::properties(&Triple::new(if is_for_amd { "amdgcn" } else { "nvptx64" }));
+    let known = call.stdout.is_none().then(|| programs::identify(&command, vendor.programs));
     let tool = Tool::Program(known.unwrap_or(programs::OTHER), command);
     let role = match call.words.last() {
         _ if !is_query => Role::Compile,

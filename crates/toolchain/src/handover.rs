@@ -10,7 +10,7 @@ use options::{Goal, Opt, Request};
 use target::Processor;
 
 use crate::clang::JobList;
-use crate::vendor::amdgcn::{Findings, Rocm};
+use crate::vendor::amdgcn::rocm::{Findings, Rocm};
 use crate::{Compiler, Environment, linking, vendor};
 
 /// A plan with one of these reads the device code in a link's inputs.
@@ -70,7 +70,8 @@ impl Handover {
         }
         let lists = outline.values(Opt::OffloadArch).filter_map(OsStr::to_str);
         let named = lists.flat_map(|list| list.split(',')).filter_map(|it| it.parse().ok());
-        let mut gpus = named.filter(|it: &Processor| vendor::of(&it.triple()).has_target_cpu());
+        let mut gpus =
+            named.filter(|it: &Processor| vendor::properties(&it.triple()).has_target_cpu);
         let lost = gpus.find(|gpu| !built.contains(OsStr::new(gpu.name())))?;
         Some(format!("the code for '{lost}'"))
     }

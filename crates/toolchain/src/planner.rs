@@ -8,8 +8,7 @@ use target::Model;
 use crate::clang::Queries;
 use crate::compile::{self, Units};
 use crate::linking::{HostQuery, Linker};
-use crate::vendor::{self, Sdks};
-use crate::{Build, Driver, Error, programs};
+use crate::{Build, Driver, Error, programs, vendor};
 
 /// Holds what is still to be planned.
 pub struct Planner<'a> {
@@ -28,14 +27,14 @@ impl<'a> Planner<'a> {
     ) -> Result<Self, Error> {
         let request = build.request;
         build.compiler.check_release()?;
-        let sdks = Sdks::discover(build, driver)?;
+        let sdks = vendor::discover(build, driver)?;
         if request.goal == Goal::Link && !driver.is_dry() {
             vendor::check_sycl_tools(build, &sdks, request.targets(Model::Sycl))?;
         }
         let mut queries = Queries::default();
         let units = Units::new(build, &sdks, &mut queries)?;
         let host_link = (request.goal == Goal::Link).then(|| HostQuery::new(build, &mut queries));
-        let mut lists = sdks.ask(queries, driver)?;
+        let mut lists = vendor::ask(queries, &sdks, driver)?;
         compile::replace_linker_wrapper(build, &mut lists, &sdks, driver)?;
         compile::record_the_users_command(build, &mut lists, driver)?;
         // Which flags a link uses depends on its objects, so only a compile can call one unused.
@@ -88,8 +87,10 @@ impl<'a> Planner<'a> {
                 && !driver.is_dry()
                 && which::which(program).is_err()
             {
-                let vendors =
-                    job.target.as_ref().map_or(&[][..], |it| vendor::of(it.triple()).programs());
+                let vendors = job
+                    .target
+                    .as_ref()
+                    .map_or(&[][..], |it| vendor::properties(it.triple()).programs);
                 let (name, purpose) = (format!("'{}'", program.display()), job.label.clone());
                 return Err(Error::Missing {
                     name,

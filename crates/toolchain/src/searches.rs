@@ -72,7 +72,8 @@ const SYSTEM_LANDMARKS: [&str; 7] = [
 fn all(
     field: fn(&Searches) -> &'static [&'static str],
 ) -> impl Iterator<Item = &'static str> + Clone {
-    let vendors = vendor::ALL.into_iter().flat_map(move |vendor| field(&vendor.searches()));
+    let vendors =
+        vendor::ALL.into_iter().flat_map(move |vendor| field(&vendor.properties().searches));
     field(&COMMON).iter().chain(vendors).copied()
 }
 

@@ -53,7 +53,7 @@ pub(crate) fn replace_linker_wrapper(
         return Ok(());
     }
     std::fs::write(&files[0], "").map_err(Error::io("write", &files[0]))?;
-    let link_lists = sdks.ask(queries, driver)?;
+    let link_lists = vendor::ask(queries, sdks, driver)?;
 
     for (list, links, wrapper) in wrapped {
         let mut end = 0;
@@ -94,9 +94,10 @@ fn take_wrapper(list: &mut JobList) -> Result<Option<(ToolCommand, Vec<Descripti
 
 fn link_query(wrapper: &ToolCommand, image: &Description, [input, output]: &[PathBuf; 2]) -> Query {
     let (triple, processor) = (&Triple::new(&image.field("triple")), &image.field("arch"));
-    let (vendor, flags) = (vendor::of(triple), vendor::of(triple).link_flags(processor));
+    let vendor = vendor::properties(triple);
+    let flags = (vendor.link_flags)(processor);
     let mut query = linker_wrapper::query(wrapper, Image { triple, flags, input, output });
-    linker_wrapper::add_forwarded(&mut query, wrapper, triple, vendor.is_gpu());
+    linker_wrapper::add_forwarded(&mut query, wrapper, triple, vendor.is_gpu);
     query
 }
 

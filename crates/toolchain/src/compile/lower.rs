@@ -271,7 +271,8 @@ impl<'a> Lowering<'a> {
         Purpose {
             role,
             label: format!("{verb} '{}'{suffix}", self.unit.source.path.display()),
-            target: device.map(|target| (target.clone(), vendor::of(target.triple()).programs())),
+            target: device
+                .map(|target| (target.clone(), vendor::properties(target.triple()).programs)),
             unit: Some(self.unit.index),
         }
     }

@@ -9,9 +9,9 @@ use options::Request;
 use target::{Target, Triple};
 
 use crate::install::OpenMp;
-use crate::vendor::amdgcn::{Findings, Rocm};
-use crate::vendor::nvptx::Cuda;
-use crate::vendor::spir::ocloc;
+use crate::vendor::amdgcn::rocm::{Findings, Rocm};
+use crate::vendor::nvptx::cuda::Cuda;
+use crate::vendor::spir::intel::ocloc;
 use crate::{Compiler, Environment, vendor};
 
 /// Something that a model needs.
@@ -42,7 +42,9 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
     let cuda = Cuda::find(request, environment);
     let runtime_for = |arch: &str, processor: &str| {
         let target = Target::labelled(Triple::new(arch).as_str(), processor).ok()?;
-        openmp.as_ref()?.device_runtime(vendor::of(target.triple()).openmp_runtime()?.0, &target)
+        openmp
+            .as_ref()?
+            .device_runtime(vendor::properties(target.triple()).openmp_runtime?.0, &target)
     };
     let of_llvm = |package: &str| format!("apt install {package}-{major}");
     let libomp = match major {

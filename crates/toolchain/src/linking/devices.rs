@@ -1,14 +1,13 @@
-//! Which images a link makes, and the jobs that make them.
+//! Which images a link makes.
 
 use std::collections::BTreeSet;
 
-use link::{DeviceLink, Survey, Taken};
+use link::{DeviceLink, Taken};
 use options::Opt;
 use target::{Model, Target};
 
 use super::stage::Stage;
-use crate::Error;
-use crate::vendor::{self, DeviceLinker, Linked};
+use crate::{Error, vendor};
 
 impl Stage<'_> {
     /// One link for each image that the `taken` objects of these models need.
@@ -57,37 +56,5 @@ impl Stage<'_> {
             }
         }
         Ok(named)
-    }
-
-    pub(super) fn link_devices<'l>(
-        &mut self,
-        links: &'l [DeviceLink],
-        survey: &Survey,
-    ) -> Result<Vec<(&'l DeviceLink, Linked)>, Error> {
-        let [empty, empty_object] =
-            &["empty.cpp", "empty.o"].map(|it| self.driver.scratch().join(it));
-        for path in [empty, empty_object] {
-            std::fs::write(path, "").map_err(Error::io("write", path))?;
-        }
-        let (build, sdks, output) = (self.build, self.sdks, &*self.host.output);
-        let beside_openmp = output.with_added_extension("rdc");
-        let libraries = survey.libraries();
-        let mut devices = Vec::new();
-        for link in links {
-            // Two models may have an image for the same GPU, whose files must not share a name.
-            let is_twin =
-                |other: &DeviceLink| other.model == Model::OpenMp && other.target == link.target;
-            let program = if link.model != Model::OpenMp && links.iter().any(is_twin) {
-                &beside_openmp
-            } else {
-                output
-            };
-            let vendor = vendor::of(link.target.triple());
-            devices.push((
-                link,
-                DeviceLinker { build, sdks, vendor, libraries, link, empty, empty_object, program },
-            ));
-        }
-        vendor::plan_links(&devices, self.jobs, self.driver)
     }
 }

@@ -5,6 +5,7 @@
 
 mod devices;
 mod host;
+mod images;
 mod inputs;
 mod output;
 mod register;
@@ -28,7 +29,8 @@ pub use inputs::survey_request;
 use stage::Stage;
 
 use crate::purpose::AddJobs;
-use crate::vendor::{Linked, Sdks, Split};
+use crate::vendor::Sdks;
+use crate::vendor::device_link::{Linked, Split};
 use crate::{Build, Driver, Error};
 
 pub(crate) struct Linker<'a> {
@@ -91,7 +93,7 @@ impl<'a> Linker<'a> {
         stage.add_runtimes(&(&(&models | survey.finished_models()) - &stated))?;
 
         let links = stage.device_links(&taken, models)?;
-        let linked = stage.link_devices(&links, &survey)?;
+        let linked = stage.link_images(&links, &survey)?;
         let other = linked.iter().find(|(link, _)| link.model != Model::Sycl);
         if let Some((link, _)) = other.filter(|_| request.has(Opt::SyclDeviceLink)) {
             return Err(Error::Unsupported(format!("'-fsycl-link' of {} code", link.model)));

@@ -9,7 +9,7 @@ use target::{Model, Target};
 
 use super::stage::{Stage, objects_of};
 use crate::purpose::AddJobs;
-use crate::vendor::Linked;
+use crate::vendor::device_link::Linked;
 
 impl Stage<'_> {
     /// What to verify before the output may appear.

@@ -13,7 +13,8 @@ use target::{Model, Target};
 use super::stage::{Stage, objects_of};
 use crate::Error;
 use crate::purpose::{AddJobs, Purpose};
-use crate::vendor::{self, Image, Language, Linked, Packing};
+use crate::vendor::device_link::Linked;
+use crate::vendor::{self, Image, Language, Packing};
 
 impl Stage<'_> {
     /// Registers all images but SYCL's, and returns the objects.

@@ -10,9 +10,9 @@ use options::Opt;
 use target::Model;
 
 use super::stage::Stage;
-use crate::Error;
 use crate::arguments::joined;
-use crate::vendor::{self, SYCL_PREVIEW, Split};
+use crate::vendor::device_link::{SYCL_PREVIEW, Split};
+use crate::{Error, vendor};
 
 impl Stage<'_> {
     /// Adds the runtimes of `models`. One that no flag asks for yields to any library that the user

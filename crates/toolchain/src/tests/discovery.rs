@@ -7,8 +7,8 @@ use options::{Personality, Request};
 
 use super::machine::Machine;
 use crate::install::OpenMp;
-use crate::vendor::amdgcn::{Findings, Rocm};
-use crate::vendor::nvptx::Cuda;
+use crate::vendor::amdgcn::rocm::{Findings, Rocm};
+use crate::vendor::nvptx::cuda::Cuda;
 use crate::{Compiler, Error};
 
 impl Machine {
