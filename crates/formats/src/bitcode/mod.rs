@@ -10,6 +10,7 @@ use std::collections::HashSet;
 #[doc(hidden)]
 pub use self::linkage::{External, Role, externals, has_dependent_libraries, is_thin, mergeable};
 use self::module::Module;
+pub use self::module::Symbol;
 use self::stream::Block;
 pub use self::text::any_text;
 use crate::reader::Reader;
@@ -18,24 +19,8 @@ use crate::{Error, offload_binary};
 const MAGIC: &[u8] = b"BC\xc0\xde";
 
 const MODULE_BLOCK: u64 = 8;
-const CONSTANTS_BLOCK: u64 = 11;
 const IDENTIFICATION_BLOCK: u64 = 13;
 const STRING_TABLE_BLOCK: u64 = 23;
-
-/// A function or variable that a file defines or refers to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Symbol<'a> {
-    /// The name as the linker sees it.
-    pub name: &'a str,
-    /// Whether this file defines it.
-    pub is_defined: bool,
-    /// Whether another definition may replace this one, or the reference may stay unresolved.
-    pub is_weak: bool,
-    /// Whether other files cannot refer to it.
-    pub is_local: bool,
-    /// For a variable that is defined, no less than the alignment that its source asked for.
-    pub align: u64,
-}
 
 /// Whether `bytes` start as bitcode does.
 pub fn is_bitcode(bytes: &[u8]) -> bool {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::stream::{Block, Item, Record};
-use super::{CONSTANTS_BLOCK, Symbol};
 use crate::Error;
 use crate::reader::Reader;
+
+pub(super) const CONSTANTS_BLOCK: u64 = 11;
 
 const TRIPLE: u64 = 2;
 const SECTION_NAME: u64 = 5;
@@ -24,6 +25,21 @@ const PRIVATE: u64 = 9;
 const AVAILABLE_EXTERNALLY: u64 = 12;
 /// `extern_weak`, `common`, `weak`, `weak_odr`, `linkonce` and `linkonce_odr`.
 const WEAK: [u64; 6] = [7, 8, 16, 17, 18, 19];
+
+/// A function or variable that a file defines or refers to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    /// The name as the linker sees it.
+    pub name: &'a str,
+    /// Whether this file defines it.
+    pub is_defined: bool,
+    /// Whether another definition may replace this one, or the reference may stay unresolved.
+    pub is_weak: bool,
+    /// Whether other files cannot refer to it.
+    pub is_local: bool,
+    /// For a variable that is defined, no less than the alignment that its source asked for.
+    pub align: u64,
+}
 
 /// A module that has been read as far as its first global.
 pub(super) struct Module<'a> {

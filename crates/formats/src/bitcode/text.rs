@@ -1,7 +1,8 @@
 //! The strings of a module: its source's name, its string constants and its inline assembly.
 
+use super::module::CONSTANTS_BLOCK;
 use super::stream::{Block, Item};
-use super::{CONSTANTS_BLOCK, MODULE_BLOCK, module_blocks};
+use super::{MODULE_BLOCK, module_blocks};
 use crate::Error;
 
 const FUNCTION_BLOCK: u64 = 12;

@@ -7,7 +7,7 @@ use files::Bytes;
 use link::{LeftOut, Object};
 use target::{Model, Target};
 
-use super::run::{Error, read};
+use super::inputs::{Error, read};
 
 #[derive(Debug, Clone, Hash)]
 pub struct Check {

@@ -1,6 +1,8 @@
 //! The jobs that we do ourselves, in place of clang's packing and wrapping tools.
 
 mod check;
+mod image;
+mod inputs;
 mod register;
 mod run;
 
@@ -10,9 +12,9 @@ use std::path::PathBuf;
 
 use exec::FileId;
 use files::Bytes;
-use formats::offload_binary::{ImageKind, Producer};
 
 pub use check::{Check, Registered};
+pub use image::PackedImage;
 pub use register::{Registration, SyclImage, SyclTarget};
 pub use run::with_line_marker;
 
@@ -48,14 +50,6 @@ pub enum Task {
     Check { program: FileId, has_table: bool, check: Check },
     /// Keeps a partial link's device code from being linked or registered again.
     Finalize { partial: FileId, to: FileId },
-}
-
-#[derive(Debug, Clone, Hash)]
-pub struct PackedImage {
-    pub file: FileId,
-    pub kind: ImageKind,
-    pub producer: Producer,
-    pub strings: Vec<(&'static str, String)>,
 }
 
 #[derive(Debug, Clone, Hash)]

@@ -5,8 +5,8 @@ use exec::{FileId, Paths};
 use link::Object;
 use target::Model;
 
-use super::PackedImage;
-use super::run::{Error, read, read_all};
+use super::image::PackedImage;
+use super::inputs::{Error, read, read_all};
 
 /// DPC++ leaves smaller images as they are.
 const SMALLEST_COMPRESSED: usize = 512;

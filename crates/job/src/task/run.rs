@@ -5,15 +5,11 @@ use std::io::{self, BufWriter};
 use std::path::Path;
 
 use exec::{FileId, Paths};
-use files::Bytes;
 use formats::bundle::{self, Entry};
-use formats::depfile;
-use formats::fatbin;
-use formats::offload_binary::{self, Image};
+use formats::{depfile, fatbin, offload_binary};
 
+use super::inputs::{Error, read, read_all};
 use super::{BundleFormat, Container, PackedImage, Task};
-
-pub(super) type Error = Box<dyn std::error::Error + Send + Sync>;
 
 const PAGE: u64 = 4096;
 
@@ -35,7 +31,7 @@ impl Task {
                 let written = File::create(&paths[*to]).and_then(|file| {
                     formats::archive::write(BufWriter::with_capacity(1 << 16, file), &members)
                 });
-                return written.map_err(io_error("write", &paths[*to]));
+                return written.map_err(cannot_write(&paths[*to]));
             }
             Task::Check { program, has_table, check } => {
                 return check.run(*program, *has_table, paths);
@@ -100,13 +96,6 @@ impl Task {
     }
 }
 
-impl PackedImage {
-    pub(super) fn holding<'a>(&'a self, data: &'a [u8]) -> Image<'a> {
-        let strings = self.strings.iter().map(|(key, value)| (*key, value.as_str())).collect();
-        Image { kind: self.kind, producer: self.producer, flags: 0, strings, data }
-    }
-}
-
 fn bundle(
     paths: &Paths,
     format: &BundleFormat,
@@ -152,21 +141,10 @@ pub fn with_line_marker(name: &Path, text: &[u8]) -> Vec<u8> {
     [marker.as_bytes(), text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)].concat()
 }
 
-pub(super) fn read(paths: &Paths, file: FileId) -> Result<Bytes, Error> {
-    File::open(&paths[file]).and_then(|it| files::map(&it)).map_err(io_error("read", &paths[file]))
-}
-
-pub(super) fn read_all(
-    paths: &Paths,
-    files: impl Iterator<Item = FileId>,
-) -> Result<Vec<Bytes>, Error> {
-    files.map(|file| read(paths, file)).collect()
-}
-
 fn write(paths: &Paths, file: FileId, bytes: &[u8]) -> Result<(), Error> {
-    std::fs::write(&paths[file], bytes).map_err(io_error("write", &paths[file]))
+    std::fs::write(&paths[file], bytes).map_err(cannot_write(&paths[file]))
 }
 
-fn io_error(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| format!("cannot {verb} '{}': {cause}", path.display()).into()
+fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| format!("cannot write '{}': {cause}", path.display()).into()
 }

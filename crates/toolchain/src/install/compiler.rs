@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use options::{Goal, Opt, Request};
 
-use super::identity::Identity;
+use super::environment::Identity;
 use crate::{Environment, Error};
 
 /// The releases that are looked for by name. The first is the oldest that we can drive.

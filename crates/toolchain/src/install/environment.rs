@@ -7,8 +7,6 @@ use std::sync::{Arc, Mutex};
 
 use options::{Opt, Request};
 
-use super::identity::Identity;
-
 /// The variables and directories that tell where tools are.
 #[derive(Debug, Clone, Default)]
 pub struct Environment {
@@ -21,6 +19,13 @@ pub struct Environment {
     pub(crate) ourselves: Option<PathBuf>,
     /// What each program that had to be asked has turned out to be.
     pub(super) identities: Arc<Mutex<HashMap<PathBuf, Identity>>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Identity {
+    Clang { resources: PathBuf },
+    Ourselves,
+    Other,
 }
 
 impl Environment {

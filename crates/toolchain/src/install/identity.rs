@@ -6,19 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::PoisonError;
 
-use crate::Environment;
+use super::environment::{Environment, Identity};
 
 /// Set while we ask a wrapper. If the wrapper starts us, we reply with its value and do no more, so
 /// no arrangement of ccache, links and scripts can make us start each other for ever.
 const ASKING_VARIABLE: &str = "OFFLOAD_CC_ASKING";
 const OWN_REPLY: &str = "offload-cc";
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Identity {
-    Clang { resources: PathBuf },
-    Ourselves,
-    Other,
-}
 
 impl Environment {
     /// Whether `name` is a program, by its path or on PATH.

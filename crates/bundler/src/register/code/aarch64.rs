@@ -2,7 +2,7 @@
 
 use object::elf;
 
-use super::{Address, Code, Condition, InstructionSet, Register};
+use super::instructions::{Address, Code, Condition, InstructionSet, Register};
 
 const ADD: u32 = 0x9100_0000;
 const ADRP: u32 = 0x9000_0000;

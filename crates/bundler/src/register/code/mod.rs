@@ -1,29 +1,13 @@
 //! Just enough of a compiler for start-up code that walks a table and calls a runtime.
 
 mod aarch64;
+mod instructions;
 mod x86_64;
 
-use object::elf::RelocationType;
-use object::write::SymbolId;
-
+pub(super) use self::instructions::{Address, Code, Reference};
+use self::instructions::{Condition, InstructionSet, MAX_ARGUMENTS, Register};
 use super::Machine;
 use crate::entries::Bits;
-
-/// No function that we call takes more.
-const MAX_ARGUMENTS: usize = 10;
-
-/// A place that the linker will give an address.
-#[derive(Clone, Copy)]
-pub(super) struct Address {
-    pub(super) symbol: SymbolId,
-    pub(super) offset: u64,
-}
-
-impl Address {
-    pub(super) fn plus(self, bytes: usize) -> Self {
-        Self { offset: self.offset + bytes as u64, ..self }
-    }
-}
 
 /// A 64-bit value.
 #[derive(Clone, Copy)]
@@ -53,56 +37,6 @@ pub(super) enum Statement {
         step: u8,
         body: Vec<Statement>,
     },
-}
-
-pub(super) struct Reference {
-    pub(super) offset: u64,
-    pub(super) kind: RelocationType,
-    pub(super) target: Address,
-    pub(super) addend: i64,
-}
-
-#[derive(Default)]
-pub(super) struct Code {
-    pub(super) bytes: Vec<u8>,
-    pub(super) references: Vec<Reference>,
-}
-
-/// The hardware's number for a register.
-type Register = u8;
-
-#[derive(Clone, Copy)]
-enum Condition {
-    Always,
-    Equal,
-    Different,
-}
-
-/// Each function appends the position-independent instructions for one step.
-trait InstructionSet {
-    const ARGUMENTS: &[Register];
-    /// Also free for any use between calls.
-    const RESULT: Register;
-    /// Survives calls.
-    const CURSOR: Register;
-    const STACK: Register;
-    /// Holds nothing that a call needs.
-    const SCRATCH: Register;
-    /// Makes a frame with room for [`MAX_ARGUMENTS`], and saves the cursor.
-    fn enter(code: &mut Code);
-    fn leave(code: &mut Code);
-    fn number(code: &mut Code, to: Register, number: i16);
-    fn address(code: &mut Code, to: Register, target: Address);
-    fn add(code: &mut Code, to: Register, from: Register, number: u8);
-    fn load(code: &mut Code, to: Register, base: Register, offset: u8);
-    fn store(code: &mut Code, from: Register, base: Register, offset: u8);
-    fn extract(code: &mut Code, register: Register, low: u8, count: u8);
-    fn call(code: &mut Code, function: Address);
-    /// A whole function that jumps to `function` with one argument.
-    fn tail_call(code: &mut Code, function: Address, argument: Address);
-    fn compare(code: &mut Code, left: Register, right: Register);
-    /// A jump of a fixed size, by `distance` from its own start.
-    fn jump(condition: Condition, distance: i32) -> Vec<u8>;
 }
 
 impl Code {
@@ -213,10 +147,5 @@ impl Code {
 
     fn position(&self) -> i32 {
         self.bytes.len() as i32
-    }
-
-    /// Has the linker complete the bytes that are appended next.
-    fn refer(&mut self, kind: RelocationType, target: Address, addend: i64) {
-        self.references.push(Reference { offset: self.bytes.len() as u64, kind, target, addend });
     }
 }

@@ -2,7 +2,7 @@
 
 use object::elf::{R_X86_64_PC32, R_X86_64_PLT32, RelocationType};
 
-use super::{Address, Code, Condition, InstructionSet, Register};
+use super::instructions::{Address, Code, Condition, InstructionSet, Register};
 
 const RAX: Register = 0;
 const RCX: Register = 1;

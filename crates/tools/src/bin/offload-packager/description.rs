@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use formats::offload_binary::{Image, ImageKind, Producer};
 
-use crate::warn;
+use crate::console::warn;
 
 /// The file name extension of each kind of image.
 pub(crate) const EXTENSIONS: [(&str, ImageKind); 6] = [

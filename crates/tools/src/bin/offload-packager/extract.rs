@@ -7,8 +7,8 @@ use files::Outputs;
 use formats::offload_binary::{self, Image};
 use offload_tools::archive::{self, Member};
 
+use crate::console::warn;
 use crate::description::{Description, EXTENSIONS};
-use crate::warn;
 
 pub(crate) fn run(input: &Path, wanted: &[Description], as_archive: bool) -> Result<()> {
     let in_input = || format!("'{}'", input.display());

@@ -1,6 +1,7 @@
 //! `offload-packager`, which stands in for `clang-offload-packager` and `llvm-offload-binary`.
 
 mod args;
+mod console;
 mod description;
 mod extract;
 
@@ -62,8 +63,4 @@ fn kind_of(path: &Path, data: &[u8]) -> ImageKind {
     }
     let known = EXTENSIONS.iter().find(|(name, _)| path.extension() == Some(name.as_ref()));
     known.map_or(ImageKind::None, |&(_, kind)| kind)
-}
-
-fn warn(message: &str) {
-    eprintln!("offload-packager: warning: {message}");
 }

@@ -1,0 +1,5 @@
+//! Messages on standard error.
+
+pub(crate) fn warn(message: &str) {
+    eprintln!("offload-packager: warning: {message}");
+}
