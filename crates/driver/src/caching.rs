@@ -63,10 +63,16 @@ impl Caching {
 }
 
 /// Clang's configuration files, which are needed before there is a request to plan.
-pub(crate) fn config_files(probe: &ConfigProbe, outline: &Request) -> Vec<PathBuf> {
+pub(crate) fn config_files(
+    probe: &ConfigProbe,
+    outline: &Request,
+    environment: &Environment,
+) -> Vec<PathBuf> {
+    // If clang cannot read a file, it says so again about the real command.
+    let run = || environment.stdout_of(&probe.words, &[]);
     let printed = match (&probe.folders, open(outline)) {
-        (Some(dirs), Ok(Ok(cache))) => reuse::probe(&cache, &probe.words, dirs, || probe.run()),
-        _ => probe.run(),
+        (Some(dirs), Ok(Ok(cache))) => reuse::probe(&cache, &probe.words, dirs, run),
+        _ => run(),
     };
     ConfigProbe::files(&printed.unwrap_or_default())
 }

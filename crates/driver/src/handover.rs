@@ -83,7 +83,7 @@ pub(crate) fn or_fail(
         Err(_) => return Err(error),
     };
     checks::not_overwritten(options::inputs(&outline.plain_words), outline)?;
-    let handover = Handover::ask(&compiler, outline, arguments(command_line));
+    let handover = Handover::ask(&compiler, outline, arguments(command_line), environment);
     if !is_unmodelled && !handover.is_accepted() {
         return Err(error);
     }

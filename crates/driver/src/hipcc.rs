@@ -78,11 +78,11 @@ fn clang_dir(hipcc: &Path, environment: &Environment) -> Result<PathBuf> {
     }
     let beside = Some(hipcc.with_file_name("hipconfig")).filter(|path| path.exists());
     let hipconfig = beside.unwrap_or("hipconfig".into());
-    let output = Command::new(&hipconfig).arg("--hipclangpath").output().ok();
-    let output = output.filter(|output| output.status.success()).with_context(|| {
+    let printed = environment.stdout_of(&[(&hipconfig).into(), "--hipclangpath".into()], &[]);
+    let printed = printed.with_context(|| {
         format!("'{}' does not say where hipcc's clang is; set {CLANG_PATH}", hipconfig.display())
     })?;
-    Ok(OsStr::from_bytes(output.stdout.trim_ascii_end()).into())
+    Ok(OsStr::from_bytes(printed.trim_ascii_end()).into())
 }
 
 fn make_copy(real: &Path, bin: &Path) -> std::io::Result<()> {

@@ -73,8 +73,9 @@ impl Invocation {
         let CommandLine { argv, expanded, outline, .. } = command_line;
         let mut compiler = command_line.compiler(environment);
 
-        let gpus =
-            LazyCell::new(|| compiler.iter().flat_map(|it| it.gpus(outline)).collect::<Vec<_>>());
+        let gpus = LazyCell::new(|| {
+            compiler.as_ref().map_or(Vec::new(), |it| it.find_gpus(outline, environment))
+        });
         let system = SystemInfo {
             llvm_major: compiler.as_ref().ok().map(Compiler::major),
             is_upstream: compiler.as_ref().is_ok_and(|compiler| !compiler.is_dpcpp()),
@@ -87,7 +88,7 @@ impl Invocation {
         if let Ok(compiler) = &compiler
             && (may_offload || outline.has(Opt::ConfigFile))
             && let Some(probe) = compiler.config_probe(outline, environment)
-            && let files @ [_, ..] = &caching::config_files(&probe, outline)[..]
+            && let files @ [_, ..] = &caching::config_files(&probe, outline, environment)[..]
         {
             let inlined = options::inline_config_files(files, expanded)?;
             request = options::parse_with(argv.personality(), &inlined, system);

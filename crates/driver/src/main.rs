@@ -35,7 +35,7 @@ use invocation::{CommandLine, Invocation};
 use timeline::Timeline;
 
 fn main() -> ExitCode {
-    start(&Environment::current()).unwrap_or_else(|error| {
+    start(&Environment::of_this_process(job::capture)).unwrap_or_else(|error| {
         if let Some(toolchain::Error::Job(job)) = error.downcast_ref()
             && let Some(signal) = job.signal()
         {

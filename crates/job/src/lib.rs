@@ -14,7 +14,7 @@ use std::process::ExitStatus;
 use exec::{Command, Failure, FileId, JobGraph, Schedulable};
 use target::{Model, Target};
 
-pub use local::Local;
+pub use local::{Local, capture};
 pub use task::Task;
 
 /// The jobs of a build, and their files.

@@ -1,5 +1,8 @@
 //! Runs jobs on this machine.
 
+use std::ffi::OsString;
+use std::process::{Command, Output};
+
 use exec::{Context, Failure, Outcome, Runner};
 
 use crate::{Job, Tool};
@@ -18,4 +21,9 @@ impl Runner<Job> for Local {
             Tool::Builtin(task) => Outcome::of_task(task.run(context.paths)),
         }
     }
+}
+
+/// Runs a program before there is an executor, with further environment `variables` and no input.
+pub fn capture(command: &[OsString], variables: &[(&str, &str)]) -> Option<Output> {
+    Command::new(&command[0]).args(&command[1..]).envs(variables.iter().copied()).output().ok()
 }

@@ -9,9 +9,10 @@ use std::process::Output;
 use exec::{Command, FileId, Paths, Schedulable, Work};
 use job::{Job, Plan, Role, Tool};
 use link::Scanner;
-use target::Triple;
+use options::Request;
+use target::{Processor, Triple};
 
-use crate::{Build, Driver, Error, Planner, programs, vendor};
+use crate::{Build, Compiler, ConfigProbe, Driver, Environment, Error, Planner, programs, vendor};
 
 /// Whatever carries out a plan, or only shows it.
 #[deprecated]
@@ -94,6 +95,36 @@ impl Task {
 impl exec::Task for Task {
     fn run(&self, paths: &Paths) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         self.0.run(paths)
+    }
+}
+
+impl Environment {
+    /// This process's environment.
+    #[deprecated]
+    pub fn current() -> Self {
+        Self::of_this_process(job::capture)
+    }
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self::below(PathBuf::new(), job::capture)
+    }
+}
+
+impl Compiler {
+    /// The machine's GPUs. A tool that is missing or fails has found none.
+    #[deprecated]
+    pub fn gpus(&self, request: &Request) -> Vec<Processor> {
+        self.find_gpus(request, &Environment::default())
+    }
+}
+
+impl ConfigProbe {
+    /// What it prints, if it succeeds.
+    #[deprecated]
+    pub fn run(&self) -> Option<Vec<u8>> {
+        Environment::default().stdout_of(&self.words, &[])
     }
 }
 

@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::process::{Command, Stdio};
 
 use link::Scanner;
 use options::{Goal, Opt, Request};
 use target::Processor;
 
 use crate::clang::JobList;
-use crate::vendor::amdgcn::rocm::{Findings, Rocm};
+use crate::vendor::amdgcn::rocm::Rocm;
 use crate::{Compiler, Environment, linking, vendor};
 
 /// A plan with one of these reads the device code in a link's inputs.
@@ -26,11 +25,15 @@ pub struct Handover {
 
 impl Handover {
     /// Asks `compiler` what it would do with `arguments`, whose options `outline` has.
-    pub fn ask(compiler: &Compiler, outline: &Request, arguments: Vec<OsString>) -> Self {
+    pub fn ask(
+        compiler: &Compiler,
+        outline: &Request,
+        arguments: Vec<OsString>,
+        environment: &Environment,
+    ) -> Self {
         let mut args = compiler.command(outline);
-        let mut query = Command::new(&args[0]);
-        query.args(&args[1..]).arg("-###").args(&arguments).stdin(Stdio::null());
-        let output = query.output().ok();
+        let output =
+            (environment.capture)(&[&args[..], &["-###".into()], &arguments].concat(), &[]);
         let list = output.as_ref().map(|it| JobList::parse(&it.stderr)).unwrap_or_default();
         let is_accepted = output.is_some_and(|it| it.status.success())
             && !list.has_errors()
@@ -110,8 +113,7 @@ impl Compiler {
         }
         // CMake asks this way where HIP is.
         if request.is_probe() && request.has(Opt::Verbose) && request.has(Opt::Probe) {
-            let findings = Findings::ask_directly(request, self);
-            args.extend(Rocm::find(request, self, environment, findings).hip_flag());
+            args.extend(Rocm::ask_directly(request, self, environment).hip_flag());
         }
         args.extend_from_slice(&request.plain_words);
         args

@@ -9,7 +9,7 @@ use options::Request;
 use target::{Target, Triple};
 
 use crate::install::OpenMp;
-use crate::vendor::amdgcn::rocm::{Findings, Rocm};
+use crate::vendor::amdgcn::rocm::Rocm;
 use crate::vendor::nvptx::cuda::Cuda;
 use crate::vendor::spir::intel::ocloc;
 use crate::{Compiler, Environment, vendor};
@@ -37,8 +37,8 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
     let major = clang.as_ref().map_or(19, |clang| clang.major);
     let clang = clang.ok();
     let openmp = clang.as_ref().map(|clang| OpenMp::find(request, clang, environment));
-    let rocm = (clang.as_ref().or(dpcpp.as_ref()))
-        .map(|it| Rocm::find(request, it, environment, Findings::ask_directly(request, it)));
+    let rocm =
+        clang.as_ref().or(dpcpp.as_ref()).map(|it| Rocm::ask_directly(request, it, environment));
     let cuda = Cuda::find(request, environment);
     let runtime_for = |arch: &str, processor: &str| {
         let target = Target::labelled(Triple::new(arch).as_str(), processor).ok()?;
@@ -101,14 +101,10 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
         let _ =
             writeln!(report, "  {name:<27}{}", found.as_deref().unwrap_or("-".as_ref()).display());
     }
-    let gpus: Vec<String> =
-        clang.iter().flat_map(|it| it.gpus(request)).map(|it| it.to_string()).collect();
-    let _ = writeln!(
-        report,
-        "  {:<27}{}\n\nBuilds",
-        "GPUs",
-        if gpus.is_empty() { "none".into() } else { gpus.join(", ") }
-    );
+    let gpus = clang.iter().flat_map(|it| it.find_gpus(request, environment));
+    let gpus = Vec::from_iter(gpus.map(|it| it.to_string()));
+    let gpus = if gpus.is_empty() { "none".into() } else { gpus.join(", ") };
+    let _ = writeln!(report, "  {:<27}{gpus}\n\nBuilds", "GPUs");
     let builds = |model: &str| {
         let is_met = |needs: &[&Need]| needs.iter().all(|need| need.found.is_some());
         uses.iter().any(|(name, needs)| *name == model && is_met(needs))

@@ -3,12 +3,16 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::process::Output;
 use std::sync::{Arc, Mutex};
 
 use options::{Opt, Request};
 
+/// Runs a command with further environment variables. `None` if it cannot start.
+type Capture = fn(&[OsString], &[(&str, &str)]) -> Option<Output>;
+
 /// The variables and directories that tell where tools are.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Environment {
     pub(super) variables: HashMap<OsString, OsString>,
     /// The directory that `/usr` and `/opt` are in.
@@ -19,6 +23,7 @@ pub struct Environment {
     pub(crate) ourselves: Option<PathBuf>,
     /// What each program that had to be asked has turned out to be.
     pub(super) identities: Arc<Mutex<HashMap<PathBuf, Identity>>>,
+    pub(crate) capture: Capture,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,14 +34,28 @@ pub(super) enum Identity {
 }
 
 impl Environment {
-    /// This process's environment.
-    pub fn current() -> Self {
+    /// That of a machine with no variables, whose files are all below `root`.
+    pub(crate) fn below(root: PathBuf, capture: Capture) -> Self {
+        let (variables, sdk, ourselves, identities) = Default::default();
+        Self { variables, root, sdk, ourselves, identities, capture }
+    }
+
+    /// This process's environment, in which `capture` runs the programs that we have to ask.
+    #[doc(hidden)]
+    pub fn of_this_process(capture: Capture) -> Self {
         let variables = std::env::vars_os().collect();
         let ourselves = std::env::current_exe().ok();
-        let mut environment = Self { variables, root: "/".into(), ourselves, ..Self::default() };
+        let mut environment = Self { variables, ourselves, ..Self::below("/".into(), capture) };
         let default = || Some(dirs::data_dir()?.join("offload-cc/sdk"));
         environment.sdk = environment.dir_from("OFFLOAD_SDK_DIR").or_else(default);
         environment
+    }
+
+    /// What `command` prints on its standard output, if it succeeds.
+    #[doc(hidden)]
+    pub fn stdout_of(&self, command: &[OsString], variables: &[(&str, &str)]) -> Option<Vec<u8>> {
+        let output = (self.capture)(command, variables)?;
+        output.status.success().then_some(output.stdout)
     }
 
     /// A variable's value, unless it is unset or empty.
@@ -102,9 +121,9 @@ impl Environment {
 
 #[cfg(test)]
 impl Environment {
-    /// That of a machine whose files are all below `root`, with no variables.
-    pub(crate) fn below(root: &Path) -> Self {
-        Self { root: root.into(), sdk: Some(root.join("sdk")), ..Self::default() }
+    /// That of a made-up machine, on which no program runs.
+    pub(crate) fn made_up(root: &Path) -> Self {
+        Self { sdk: Some(root.join("sdk")), ..Self::below(root.into(), |_, _| None) }
     }
 
     pub(crate) fn set(&mut self, variable: &str, value: impl Into<OsString>) {

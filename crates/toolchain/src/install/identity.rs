@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::PoisonError;
 
 use super::environment::{Environment, Identity};
@@ -59,18 +58,17 @@ impl Environment {
             return Identity::Clang { resources };
         }
         let mut known = self.identities.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry(program.into()).or_insert_with(|| ask(program)).clone()
+        known.entry(program.into()).or_insert_with(|| ask(program, self)).clone()
     }
 }
 
-fn ask(program: &Path) -> Identity {
-    let mut query = Command::new(program);
-    query.arg("-print-resource-dir").env(ASKING_VARIABLE, "1").stdin(Stdio::null());
-    let Some(output) = query.output().ok().filter(|output| output.status.success()) else {
+fn ask(program: &Path, environment: &Environment) -> Identity {
+    let query = [program.into(), "-print-resource-dir".into()];
+    let Some(printed) = environment.stdout_of(&query, &[(ASKING_VARIABLE, "1")]) else {
         return Identity::Other;
     };
     // A wrapper may have printed something of its own first.
-    let mut lines = output.stdout.trim_ascii_end().rsplit(|&byte| byte == b'\n');
+    let mut lines = printed.trim_ascii_end().rsplit(|&byte| byte == b'\n');
     match OsStr::from_bytes(lines.next().unwrap_or_default()) {
         reply if reply == OWN_REPLY => Identity::Ourselves,
         reply => (Path::new(reply).canonicalize())

@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::process::Command;
 
 use options::{Opt, Request};
 use target::Processor;
@@ -12,20 +11,16 @@ use crate::{Compiler, Environment};
 
 impl Compiler {
     /// The machine's GPUs. A tool that is missing or fails has found none.
-    pub fn gpus(&self, request: &Request) -> Vec<Processor> {
+    #[doc(hidden)]
+    pub fn find_gpus(&self, request: &Request, environment: &Environment) -> Vec<Processor> {
         let tools: Vec<PathBuf> = match (request.path(Opt::ArchTool), self.tool("offload-arch")) {
             (Some(named), _) => vec![named.into()],
             (None, tool) if tool.exists() => vec![tool],
             (None, _) => ["amdgpu-arch", "nvptx-arch"].map(|name| self.tool(name)).into(),
         };
-        let printed = tools.into_iter().filter_map(|tool| Command::new(tool).output().ok());
-        let texts = printed.filter(|output| output.status.success()).map(|output| output.stdout);
-        let names = |text: Vec<u8>| {
-            Vec::from_iter(
-                String::from_utf8_lossy(&text).split_whitespace().filter_map(|it| it.parse().ok()),
-            )
-        };
-        texts.flat_map(names).collect()
+        let lists = tools.into_iter().filter_map(|tool| environment.stdout_of(&[tool.into()], &[]));
+        let names = Vec::from_iter(lists).join(&b'\n');
+        String::from_utf8_lossy(&names).split_whitespace().flat_map(str::parse).collect()
     }
 
     /// How to ask which configuration files clang would read for `request`. There is no need unless
@@ -65,12 +60,6 @@ pub struct ConfigProbe {
 }
 
 impl ConfigProbe {
-    /// What it prints. If clang cannot read a file, it says so again about the real command.
-    pub fn run(&self) -> Option<Vec<u8>> {
-        let output = Command::new(&self.words[0]).args(&self.words[1..]).output().ok()?;
-        output.status.success().then_some(output.stdout)
-    }
-
     /// The files that are named in what it has printed.
     pub fn files(printed: &[u8]) -> Vec<PathBuf> {
         let lines = printed.split(|&byte| byte == b'\n');

@@ -19,7 +19,7 @@ impl Machine {
             std::fs::write(&path, "").unwrap();
             std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
         }
-        let environment = Environment::below(root.path());
+        let environment = Environment::made_up(root.path());
         Self { root, environment }
     }
 

@@ -26,7 +26,8 @@ pub(super) struct Recording<'a> {
 
 impl<'a> Recording<'a> {
     pub(super) fn open(file: PathBuf, machine: &'a Machine) -> Self {
-        let sdks = std::env::var_os("UPDATE_EXPECT").and(Environment::current().sdk_path(""));
+        let installed = Environment::of_this_process(job::capture).sdk_path("");
+        let sdks = std::env::var_os("UPDATE_EXPECT").and(installed);
         let text = if sdks.is_some() { String::new() } else { fs::read_to_string(&file).unwrap() };
         let replies = text.split(PROMPT).filter_map(|entry| entry.split_once('\n'));
         let replies = replies.map(|(query, reply)| (query.into(), reply.into())).collect();
