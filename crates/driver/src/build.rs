@@ -28,8 +28,12 @@ pub(crate) fn run(
     let (mut services, mut reporter) =
         (Services { request, executor, caching }, Reporter::new(request, caching));
     let result = Planner::start(build, scanner, plan, &mut services).and_then(|planner| {
-        let progress = Progress { planner, services, reporter: &mut reporter };
-        if services.is_dry() { progress.show(plan) } else { progress.execute(plan) }
+        match services.is_dry() {
+            true => planner.dry_run(plan, &mut services, |services, job, plan| {
+                dry_run::show(job, request, |file| services.path(plan, file))
+            }),
+            false => Progress { planner, services, reporter: &mut reporter }.execute(plan),
+        }
     });
     caching.finish();
     reporter.conclude(result)
@@ -87,16 +91,6 @@ struct Progress<'a, 'r> {
 }
 
 impl Progress<'_, '_> {
-    fn show(mut self, plan: &mut Plan) -> Result<(), Error> {
-        let mut next = 0;
-        while let Some(job) = plan.jobs().get(next).cloned() {
-            dry_run::show(&job, self.services.request, |file| self.services.path(plan, file));
-            self.add_jobs(&job, plan)?;
-            next += 1;
-        }
-        Ok(())
-    }
-
     fn execute(mut self, plan: &mut Plan) -> Result<(), Error> {
         let Services { executor, caching, .. } = self.services;
         if let Some(replay) = caching.replay(executor, plan) {

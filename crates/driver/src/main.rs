@@ -21,10 +21,10 @@ mod settings;
 mod timeline;
 
 use std::io::{Read, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use exec::Executor;
 use graph::Graph;
 use job::{Plan, Role};
 use options::{Goal, Opt, Report, Request};
@@ -104,10 +104,7 @@ fn drive(command_line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environm
             && request.report != Some(Report::Phases)
             && invocation.offloads
             && invocation.compiler.is_ok();
-        let is_stream = |path: &Path| {
-            path == "-" || path.starts_with("/dev") || path.exists() && !path.is_file()
-        };
-        if !(is_redrawn && request.path(Opt::GraphFile).is_some_and(is_stream)) {
+        if !(is_redrawn && request.path(Opt::GraphFile).is_some_and(Executor::is_stream)) {
             write_graph(request, &graph, &Plan::default())?;
         }
         if request.report == Some(Report::Phases) {

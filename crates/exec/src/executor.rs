@@ -9,7 +9,7 @@ use crate::compat;
 use crate::error::{Cause, Error};
 use crate::job_graph::{FileId, JobGraph, Paths, Schedulable};
 use crate::outcome::Outcome;
-use crate::output::StagedOutput;
+use crate::output::{Destination, StagedOutput};
 use crate::runner::Runner;
 use crate::schedule::{Ended, Resources, Scheduler};
 use crate::scratch::Scratch;
@@ -92,6 +92,12 @@ impl Executor {
     #[doc(hidden)]
     pub fn path_of<J>(&self, graph: &JobGraph<J>, file: FileId) -> PathBuf {
         self.resources.scratch.path_of(file, &graph[file])
+    }
+
+    /// Whether an output at `path` is written in place, as standard output or a device is.
+    #[doc(hidden)]
+    pub fn is_stream(path: &Path) -> bool {
+        Destination::of(path) != Destination::Regular
     }
 
     /// Runs jobs that have no files, and returns what they printed, in order.

@@ -72,6 +72,22 @@ impl<'a> Planner<'a> {
         self.check_programs(plan, driver)
     }
 
+    /// Plans the rest of a dry run, and gives `show` each job in turn.
+    pub fn dry_run<D: Driver>(
+        mut self,
+        plan: &mut Plan,
+        driver: &mut D,
+        show: impl Fn(&mut D, &Job, &Plan),
+    ) -> Result<(), Error> {
+        let mut next = 0;
+        while let Some(job) = plan.jobs().get(next).cloned() {
+            show(driver, &job, plan);
+            self.add_jobs(&job, plan, driver)?;
+            next += 1;
+        }
+        Ok(())
+    }
+
     /// Adds a likely cause to the failure of a job.
     pub fn explain(&self, error: Error, plan: &Plan, driver: &dyn Driver) -> Error {
         match &self.linker {

@@ -87,13 +87,9 @@ fn plan(command: &str, major: u32, machine: &Machine, dry_run: &mut DryRun<'_, '
     let graph = &Graph::build(request).unwrap();
     let build = Build { request, graph, compiler, environment, stdin: &[], has_colours: false };
     let (scanner, mut plan) = (&mut Scanner::default(), Plan::default());
-    let mut planner = Planner::start(&build, scanner, &mut plan, dry_run).expect(command);
-    let mut labels = Vec::new();
-    while let Some(job) = plan.jobs().get(labels.len()).cloned() {
-        dry_run.show(&job, &plan);
-        planner.add_jobs(&job, &mut plan, dry_run).expect(command);
-        labels.push(job.label.clone());
-    }
+    let planner = Planner::start(&build, scanner, &mut plan, dry_run).expect(command);
+    planner.dry_run(&mut plan, dry_run, DryRun::show).expect(command);
+    let labels = Vec::from_iter(plan.jobs().iter().map(|job| job.label.clone()));
     assert_eq!(released::labels(&build, dry_run), labels);
 }
 
