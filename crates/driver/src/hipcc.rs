@@ -62,7 +62,7 @@ pub(crate) fn translate(argv: Argv, environment: &Environment) -> Result<Outcome
     let mut recorded = record.split(|&byte| byte == 0).map(|arg| in_original(arg, &bin, &real));
     let clang = real.join(recorded.next().unwrap_or_default());
     let start = ["offload-cc".into()].into_iter().chain(argv.launchers).chain([clang.into()]);
-    let command = start.chain(outline.own_arguments().cloned()).chain(recorded);
+    let command = start.chain(outline.own_arguments).chain(recorded);
     Ok(Outcome::Command(Argv::new(command, environment)))
 }
 

@@ -33,6 +33,10 @@ impl<'a> Command<'a> {
         self.0.iter().filter(|token| !is_ours(token)).flat_map(Token::arguments).collect()
     }
 
+    pub(crate) fn own_arguments(&self) -> Vec<OsString> {
+        self.options().filter(|it| it.is_ours()).flat_map(|it| it.arguments).cloned().collect()
+    }
+
     /// The options that a compilation database repeats for every source.
     pub(crate) fn recorded_arguments(&self) -> Vec<OsString> {
         let omitted = [Opt::Output, Opt::Language, Opt::Database, Opt::Depfile, Opt::DepfileName];

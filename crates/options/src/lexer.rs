@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::table::{OPTIONS, Shape};
+use crate::table::{OPTIONS, OWN_OPTIONS, Shape};
 use crate::{Error, Opt};
 
 pub(crate) enum Token<'a> {
@@ -42,7 +42,7 @@ impl<'a> Matched<'a> {
     }
 
     pub(crate) fn is_ours(&self) -> bool {
-        self.opt.is_ours(self.spelling.as_bytes())
+        OWN_OPTIONS.iter().any(|(.., spellings)| spellings.contains(&self.spelling))
     }
 
     /// The first argument, for messages.
@@ -81,6 +81,7 @@ pub(crate) fn option(arguments: &[OsString]) -> Result<Matched<'_>, Error> {
     let first = arguments[0].as_bytes();
     let (opt, shape, spelling) = OPTIONS
         .iter()
+        .chain(OWN_OPTIONS)
         .flat_map(|&(opt, shape, spellings)| spellings.iter().map(move |&text| (opt, shape, text)))
         .filter(|&(_, shape, spelling)| match shape {
             Shape::Alone | Shape::Separate => first == spelling.as_bytes(),

@@ -123,14 +123,7 @@ pub enum Opt {
 }
 
 impl Opt {
-    /// Whether it is one of offload-cc's own options, which clang does not know.
-    pub(crate) fn is_ours(self, spelling: &[u8]) -> bool {
-        use Opt::*;
-        matches!(self, Clang | Jobs | GraphFile | TraceFile | Cache(_) | Explain)
-            || (self == Redundant && spelling.starts_with(b"--"))
-    }
-
-    /// Whether it is not forwarded: it is our own, or the planner sets it for each clang command.
+    /// Whether it is not forwarded, because the planner decides it for each clang command.
     pub(crate) fn is_consumed(self) -> bool {
         use Opt::*;
         matches!(
@@ -160,6 +153,6 @@ impl Opt {
                 | PrintBindings
                 | DryRun
                 | Redundant
-        ) || self.is_ours(b"")
+        )
     }
 }

@@ -60,6 +60,7 @@ fn empty_request(personality: Personality, command: &Command<'_>) -> Result<Requ
         sides: command.offload_mode(),
         report: command.report(),
         consumed: Vec::new(),
+        own_arguments: command.own_arguments(),
         host: command.host(),
         is_cxx: command
             .last(Opt::DriverMode)
@@ -205,7 +206,7 @@ impl Reader<'_> {
                     Triple::device(option.joined.to_string_lossy().trim_start_matches('-'))?;
                 self.request.consumed.push(Flag { scope: Scope::Triple(triple), ..flag });
             }
-            opt if opt.is_consumed() => self.request.consumed.push(flag),
+            opt if opt.is_consumed() || option.is_ours() => self.request.consumed.push(flag),
             _ => self.request.items.push(Item::Flag(flag)),
         }
         Ok(())

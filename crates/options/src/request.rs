@@ -140,6 +140,9 @@ pub struct Request {
     pub report: Option<Report>,
     /// The options that we consume, and do not pass on, in order.
     pub(crate) consumed: Vec<Flag>,
+    /// The arguments of offload-cc's own options, which clang does not know.
+    #[doc(hidden)]
+    pub own_arguments: Vec<OsString>,
     /// The host's triple. Without `--target` it is a likely default, good for labels only.
     pub host: Triple,
     /// Whether offload-cc acts as `clang++`.
@@ -253,19 +256,11 @@ impl Request {
             && self.switch(Opt::DeviceLto) != Some(false)
     }
 
-    /// The arguments of offload-cc's own options, which clang does not know.
-    #[doc(hidden)]
-    pub fn own_arguments(&self) -> impl Iterator<Item = &OsString> {
-        let is_ours = |flag: &&Flag| flag.opt.is_ours(flag.words[0].as_encoded_bytes());
-        self.consumed.iter().filter(is_ours).flat_map(|flag| &flag.words)
-    }
-
     /// Like [`Self::switch`], for our own `--NAME` and `--no-NAME` that [`Opt`] has no variant for.
     #[doc(hidden)]
     pub fn own_switch(&self, name: &str) -> Option<bool> {
-        let spellings = self.occurrences(Opt::Redundant).filter_map(|flag| flag.words[0].to_str());
-        let last = spellings.filter_map(|it| it.strip_suffix(name)).last();
-        last.map(|start| start == "--")
+        let (on, off) = (format!("--{name}"), format!("--no-{name}"));
+        self.own_arguments.iter().rfind(|&it| *it == *on || *it == *off).map(|it| *it == *on)
     }
 
     /// The models that the command line asks for.

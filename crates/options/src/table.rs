@@ -20,8 +20,22 @@ pub(crate) enum Shape {
     Both,
 }
 
+type Row = (Opt, Shape, &'static [&'static str]);
+
+/// Our own options, which never reach clang.
+pub(crate) const OWN_OPTIONS: &[Row] = &[
+    (Clang, Joined, &["--offload-clang="]),
+    (Jobs, Joined, &["--offload-jobs=", "-parallel-jobs="]),
+    (GraphFile, Joined, &["--offload-graph="]),
+    (TraceFile, Joined, &["--offload-trace="]),
+    (Cache(true), Alone, &["--offload-cache"]),
+    (Cache(false), Alone, &["--no-offload-cache"]),
+    (Redundant, Alone, &["--offload-incremental", "--no-offload-incremental"]),
+    (Explain, Alone, &["--offload-explain"]),
+];
+
 #[rustfmt::skip]
-pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
+pub(crate) const OPTIONS: &[Row] = &[
     (Preprocess, Alone, &["-E", "--preprocess"]),
     (Dependencies, Alone, &["-M", "-MM", "--dependencies", "--user-dependencies"]),
     (SyntaxOnly, Alone, &["-fsyntax-only"]),
@@ -153,14 +167,6 @@ pub(crate) const OPTIONS: &[(Opt, Shape, &[&str])] = &[
     (RuntimeRpath(true), Alone, &["-frtlib-add-rpath", "--offload-add-rpath"]),
     (RuntimeRpath(false), Alone, &["-fno-rtlib-add-rpath", "--no-offload-add-rpath"]),
 
-    (Clang, Joined, &["--offload-clang="]),
-    (Jobs, Joined, &["--offload-jobs=", "-parallel-jobs="]),
-    (GraphFile, Joined, &["--offload-graph="]),
-    (TraceFile, Joined, &["--offload-trace="]),
-    (Cache(true), Alone, &["--offload-cache"]),
-    (Cache(false), Alone, &["--no-offload-cache"]),
-    (Redundant, Alone, &["--offload-incremental", "--no-offload-incremental"]),
-    (Explain, Alone, &["--offload-explain"]),
     (Doctor, Alone, &["--offload-doctor"]),
     (Help, Alone, &["--help", "-help"]),
     (PrintPhases, Alone, &["-ccc-print-phases"]),
@@ -246,7 +252,8 @@ mod tests {
 
     #[test]
     fn no_spelling_is_in_two_rows() {
-        let mut spellings: Vec<_> = OPTIONS.iter().flat_map(|row| row.2).collect();
+        let mut spellings: Vec<_> =
+            OPTIONS.iter().chain(OWN_OPTIONS).flat_map(|row| row.2).collect();
         spellings.sort();
         let repeated: Vec<_> = spellings.windows(2).filter(|pair| pair[0] == pair[1]).collect();
         assert!(repeated.is_empty(), "{repeated:?}");
