@@ -14,8 +14,7 @@ const SMALLEST_COMPRESSED: usize = 512;
 #[derive(Debug, Clone, Hash)]
 pub enum Registration {
     OpenMp { llvm_major: u32, images: Vec<PackedImage>, has_entries: bool, is_partial: bool },
-    Hip { llvm_major: u32, fatbin: FileId, hosts: Vec<Object> },
-    Cuda { llvm_major: u32, fatbin: FileId, hosts: Vec<Object> },
+    HipOrCuda { model: Model, llvm_major: u32, fatbin: FileId, hosts: Vec<Object> },
     Sycl { targets: Vec<SyclTarget>, image_version: u16 },
 }
 
@@ -47,7 +46,7 @@ impl Registration {
     pub(super) fn inputs(&self) -> Vec<FileId> {
         match self {
             Self::OpenMp { images, .. } => images.iter().map(|image| image.file).collect(),
-            Self::Hip { fatbin, .. } | Self::Cuda { fatbin, .. } => vec![*fatbin],
+            Self::HipOrCuda { fatbin, .. } => vec![*fatbin],
             Self::Sycl { targets, .. } => {
                 targets.iter().flat_map(|it| &it.images).flat_map(SyclImage::files).collect()
             }
@@ -67,21 +66,17 @@ impl Registration {
                 };
                 Ok(register(machine, *llvm_major, &images, *has_entries)?)
             }
-            Self::Hip { llvm_major, fatbin, hosts } => {
+            Self::HipOrCuda { model, llvm_major, fatbin, hosts } => {
                 let mut parts = hosts.iter().flat_map(|object| &object.parts);
-                let has_entries = parts.any(|part| part.model == Model::Hip && !part.is_bundled);
+                let has_entries = parts.any(|part| part.model == *model && !part.is_bundled);
+                let (major, fatbin) = (*llvm_major, &read(paths, *fatbin)?);
                 let hosts: Vec<&[u8]> = hosts.iter().map(|object| &*object.host).collect();
-                Ok(bundler::register_hip(
-                    machine,
-                    *llvm_major,
-                    &read(paths, *fatbin)?,
-                    &hosts,
-                    has_entries,
-                )?)
-            }
-            Self::Cuda { llvm_major, fatbin, hosts } => {
-                let hosts: Vec<&[u8]> = hosts.iter().map(|object| &*object.host).collect();
-                Ok(bundler::register_cuda(machine, *llvm_major, &read(paths, *fatbin)?, &hosts)?)
+                Ok(match model {
+                    Model::Hip => {
+                        bundler::register_hip(machine, major, fatbin, &hosts, has_entries)
+                    }
+                    _ => bundler::register_cuda(machine, major, fatbin, &hosts),
+                }?)
             }
             Self::Sycl { targets, image_version } => sycl(machine, targets, *image_version, paths),
         }

@@ -60,16 +60,10 @@ pub(crate) fn survey(
 
 impl Stage<'_> {
     /// Surveys the real link command.
-    pub(super) fn survey(&self, scanner: &mut Scanner) -> Result<Survey, Error> {
-        let files = self.files();
-        let args = self.host.arguments(self.jobs, self.driver);
-        survey(
-            self.build.request,
-            self.build.environment,
-            scanner,
-            args,
-            &files.keys().map(AsRef::as_ref).collect(),
-        )
+    pub(super) fn survey(&mut self) -> Result<Survey, Error> {
+        let (files, args) = (self.files(), self.host.arguments(self.jobs, self.driver));
+        let objects = files.keys().map(AsRef::as_ref).collect();
+        survey(self.build.request, self.build.environment, self.scanner, args, &objects)
     }
 
     /// The objects with device code that the host link takes, and the members that it leaves.

@@ -74,6 +74,11 @@ impl<'a> Linker<'a> {
         }
     }
 
+    fn stage<'s>(&'s mut self, jobs: &'s mut Plan, driver: &'s mut dyn Driver) -> Stage<'s> {
+        let Self { build, sdks, scanner, host, registrations, .. } = self;
+        Stage { build, sdks, scanner, host, registrations, jobs, driver }
+    }
+
     /// The first stage. The objects must exist, unless this is a dry run.
     pub(crate) fn link_devices(
         &mut self,
@@ -81,9 +86,8 @@ impl<'a> Linker<'a> {
         driver: &mut dyn Driver,
     ) -> Result<(), Error> {
         let request = self.build.request;
-        let mut stage =
-            Stage { build: self.build, sdks: &self.sdks, host: &mut self.host, jobs, driver };
-        let survey = stage.survey(self.scanner)?;
+        let mut stage = self.stage(jobs, driver);
+        let survey = stage.survey()?;
         let depfile = stage.host.divert_depfile(stage.jobs);
         let stated = request.models().collect();
         stage.add_runtimes(&stated)?;
@@ -99,7 +103,7 @@ impl<'a> Linker<'a> {
             return Err(Error::Unsupported(format!("'-fsycl-link' of {} code", link.model)));
         }
         let check = stage.check_of(&linked, &taken, &survey);
-        self.registrations = stage.register(&linked, &taken)?;
+        stage.register(&linked, &taken)?;
         let splits = Vec::from_iter(linked.into_iter().filter_map(|(_, linked)| match linked {
             Linked::Split(split) => Some(split),
             _ => None,
@@ -131,19 +135,18 @@ impl<'a> Linker<'a> {
         let Some(pending) = self.pending.take_if(|it| it.splits.is_empty()) else { return Ok(()) };
         let Pending { taken, check, depfile, translated, image_version, .. } = pending;
         let request = self.build.request;
-        let mut stage =
-            Stage { build: self.build, sdks: &self.sdks, host: &mut self.host, jobs, driver };
+        let mut stage = self.stage(jobs, driver);
         let has_sycl = !translated.is_empty();
         let sycl = Registration::Sycl { targets: translated, image_version };
         if request.has(Opt::SyclDeviceLink) {
             // The registration object is the output.
             let name = request.path(Opt::Output).unwrap_or("a.o".as_ref());
-            return stage.registration(Model::Sycl, sycl, Some(name)).map(drop);
+            return stage.registration(Model::Sycl, sycl, Some(name));
         }
         if has_sycl {
-            self.registrations.push(stage.registration(Model::Sycl, sycl, None)?);
+            stage.registration(Model::Sycl, sycl, None)?;
         }
-        stage.link_host(&self.registrations, &taken, check);
+        stage.link_host(&taken, check);
         if let Some((temporary, name)) = depfile {
             let (to, target) = (jobs.file(File::Output(name)), Some(self.host.output.clone()));
             let task = Task::MergeDepfiles { from: vec![temporary], target, to };

@@ -38,16 +38,16 @@ impl Stage<'_> {
     }
 
     /// Adds the jobs that write the output, and the check that stands between them and its name.
-    pub(super) fn link_host(&mut self, registrations: &[FileId], taken: &Taken, check: Check) {
+    pub(super) fn link_host(&mut self, taken: &Taken, check: Check) {
         let request = self.build.request;
         let output = self.jobs.file(File::Output(self.host.output.clone()));
         let is_archive = request.has(Opt::StaticLibrary);
-        if is_archive && !registrations.is_empty() {
+        if is_archive && !self.registrations.is_empty() {
             self.strip_inputs(taken);
         }
-        let is_finalized = request.has(Opt::Relocatable) && !registrations.is_empty();
+        let is_finalized = request.has(Opt::Relocatable) && !self.registrations.is_empty();
         let linked = if is_finalized { self.jobs.temporary("partial.o") } else { output };
-        self.host.finish(registrations, linked, self.jobs);
+        self.host.finish(self.registrations, linked, self.jobs);
 
         // A program built with `--offload-host-only` is meant to have no images.
         let has_table = !is_archive

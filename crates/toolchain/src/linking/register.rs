@@ -17,13 +17,12 @@ use crate::vendor::device_link::Linked;
 use crate::vendor::{self, Image, Language, Packing};
 
 impl Stage<'_> {
-    /// Registers all images but SYCL's, and returns the objects.
+    /// Registers all images but SYCL's.
     pub(super) fn register(
         &mut self,
         linked: &[(&DeviceLink, Linked)],
         taken: &Taken,
-    ) -> Result<Vec<FileId>, Error> {
-        let mut objects = Vec::new();
+    ) -> Result<(), Error> {
         for of_model in linked.chunk_by(|(first, _), (second, _)| first.model == second.model) {
             let model = of_model[0].0.model;
             let what = match vendor::of_language(model) {
@@ -31,9 +30,9 @@ impl Stage<'_> {
                 None if model == Model::OpenMp => self.openmp_images(of_model, taken),
                 None => continue,
             };
-            objects.push(self.registration(model, what, None)?);
+            self.registration(model, what, None)?;
         }
-        Ok(objects)
+        Ok(())
     }
 
     fn openmp_images(&mut self, linked: &[(&DeviceLink, Linked)], taken: &Taken) -> Registration {
@@ -90,10 +89,7 @@ impl Stage<'_> {
         self.jobs
             .task(&purpose, task.ok_or(Error::Answer { what, problem: "it makes no fat binary" })?);
         let (llvm_major, hosts) = (self.build.compiler.major, objects_of(taken, model));
-        Ok(match model {
-            Model::Hip => Registration::Hip { llvm_major, fatbin, hosts },
-            _ => Registration::Cuda { llvm_major, fatbin, hosts },
-        })
+        Ok(Registration::HipOrCuda { model, llvm_major, fatbin, hosts })
     }
 
     /// Adds the job that writes the object, which is a temporary unless it is the `output`.
@@ -102,13 +98,14 @@ impl Stage<'_> {
         model: Model,
         what: Registration,
         output: Option<&Path>,
-    ) -> Result<FileId, Error> {
+    ) -> Result<(), Error> {
         let temporary = || File::Temporary(format!("{}-registration.o", model.id()).into());
         let to = self.jobs.file(output.map_or_else(temporary, |path| File::Output(path.into())));
         let purpose = self.host.purpose(&format!("registering the {model} images of"));
         let task = Task::Register { machine: self.machine()?, what, to };
         self.jobs.task(&Purpose { role: Role::Register(model), ..purpose }, task);
-        Ok(to)
+        self.registrations.push(to);
+        Ok(())
     }
 }
 

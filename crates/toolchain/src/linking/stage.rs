@@ -1,8 +1,9 @@
 //! What each stage of planning a link works on.
 
 use bundler::Machine;
+use exec::FileId;
 use job::Plan;
-use link::{Object, Taken};
+use link::{Object, Scanner, Taken};
 use target::Model;
 
 use super::host::HostLink;
@@ -12,7 +13,9 @@ use crate::{Build, Driver, Error};
 pub(super) struct Stage<'a> {
     pub(super) build: &'a Build<'a>,
     pub(super) sdks: &'a Sdks,
+    pub(super) scanner: &'a mut Scanner,
     pub(super) host: &'a mut HostLink,
+    pub(super) registrations: &'a mut Vec<FileId>,
     pub(super) jobs: &'a mut Plan,
     pub(super) driver: &'a mut dyn Driver,
 }
