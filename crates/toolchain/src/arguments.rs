@@ -37,9 +37,9 @@ pub fn is_shell_safe(text: impl AsRef<OsStr>) -> bool {
     text.as_ref().as_bytes().iter().all(|it| it.is_ascii_alphanumeric() || b"+,-./_".contains(it))
 }
 
-/// An option and its value as one argument.
-pub(crate) fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
-    [option.as_ref(), value.as_ref()].join(OsStr::new(""))
+/// Two parts as one argument, such as an option and its value.
+pub(crate) fn joined(start: impl AsRef<OsStr>, end: impl AsRef<OsStr>) -> OsString {
+    [start.as_ref(), end.as_ref()].join(OsStr::new(""))
 }
 
 /// Whether an option of LLVM's makes it report on its own run, or write files by itself.

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use exec::{Arg, Command, FileId};
+use exec::{Arg, FileId};
 
 use crate::arguments::joined;
 use crate::cc1;
@@ -101,25 +101,22 @@ impl ToolCommand {
             .iter()
             .find_map(|flag| self.value(flag))
     }
+}
 
-    /// `arg` with `file` in place of `name`, if it is `name` or an option like `-o=name`.
-    pub(crate) fn with_file(arg: &OsStr, name: &OsStr, file: FileId) -> Option<Arg> {
-        match arg.as_bytes().strip_suffix(name.as_bytes())? {
-            [] => Some(Arg::File(file)),
+/// `arg`, with the first of `files` whose name it is, alone or in an option like `-o=name`.
+pub(crate) fn with_files<'a>(arg: &OsStr, files: impl Iterator<Item = (&'a OsStr, FileId)>) -> Arg {
+    for (name, file) in files {
+        match arg.as_bytes().strip_suffix(name.as_bytes()) {
+            Some([]) => return Arg::File(file),
             // A macro's value is text, whatever it spells.
-            [b'-', b'D', ..] => None,
-            flag @ [b'-', .., b'='] => Some(Arg::Joined(OsStr::from_bytes(flag).into(), file)),
-            _ => None,
+            Some([b'-', b'D', ..]) => {}
+            Some(flag @ [b'-', .., b'=']) => {
+                return Arg::Joined(OsStr::from_bytes(flag).into(), file);
+            }
+            _ => {}
         }
     }
-
-    /// The same command, with each argument replaced by whatever `rewire` makes of it.
-    pub(crate) fn rewired<I>(&self, rewire: impl FnMut(&OsString) -> I) -> Command
-    where
-        I: IntoIterator<Item = Arg>,
-    {
-        Command::new(&self.program).args(self.args.iter().flat_map(rewire))
-    }
+    arg.into()
 }
 
 #[cfg(test)]

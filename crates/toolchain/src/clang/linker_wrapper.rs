@@ -24,18 +24,14 @@ pub(crate) const KNOWN_RELEASE: u32 = 23;
 pub(crate) const COMPRESSION_OPTIONS: [&str; 4] =
     ["--compress", "--compression-level=*", "-compress", "-compression-level=*"];
 
-/// One image that the wrapper would link.
-pub(crate) struct Image<'a> {
-    pub(crate) triple: &'a Triple,
-    /// The vendor's flags, which name the processor.
-    pub(crate) flags: Vec<String>,
-    pub(crate) input: &'a Path,
-    pub(crate) output: &'a Path,
-}
-
-/// Asks for the steps up to the inputs. [`add_forwarded`] gives it the rest.
-pub(crate) fn query(wrapper: &ToolCommand, image: Image<'_>) -> Query {
-    let Image { triple, flags, input, output } = image;
+/// Asks for the steps of one image, with the vendor's `flags`. [`add_forwarded`] adds the user's.
+pub(crate) fn query(
+    wrapper: &ToolCommand,
+    triple: &Triple,
+    flags: Vec<String>,
+    input: &Path,
+    output: &Path,
+) -> Query {
     let mut query = Query::for_program(Path::new(&wrapper.program).with_file_name("clang"));
     query.add(["--no-default-config".as_ref(), "-o".as_ref(), output]);
     query.add([format!("--target={triple}")]);
@@ -119,11 +115,6 @@ fn forwarded<'a>(
             }
         }
     })
-}
-
-/// What clang calls the image, and names the link's other files after: `a.out.amdgcn.gfx90a.img`.
-pub(crate) fn image_name(program: &Path, triple: &Triple, processor: &str) -> PathBuf {
-    program.with_added_extension(format!("{}.{processor}.img", triple.arch()))
 }
 
 /// Takes each `-l` out of a linker's command, and puts the file that it stands for in its place.

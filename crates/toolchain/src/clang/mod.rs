@@ -6,7 +6,7 @@ pub(crate) mod linker_wrapper;
 pub(crate) mod packer;
 mod query;
 
-pub(crate) use command::ToolCommand;
+pub(crate) use command::{ToolCommand, with_files};
 pub use job_list::without_colours;
 pub(crate) use job_list::{JobList, JobLists};
 pub(crate) use query::{Queries, Query, QueryId};

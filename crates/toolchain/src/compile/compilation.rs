@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use exec::{Arg, File, FileId};
+use exec::{File, FileId};
 use job::{Plan, Task};
 
-use crate::clang::ToolCommand;
+use crate::arguments::joined;
+use crate::clang::{ToolCommand, with_files};
 use crate::purpose::{AddJobs, Purpose};
 
 const DEPFILE: &str = "-dependency-file";
@@ -34,7 +35,7 @@ pub(super) struct Names {
 
 impl Names {
     pub(super) fn temporary(&self, jobs: &mut Plan, suffix: impl AsRef<OsStr>) -> FileId {
-        jobs.temporary([&self.stem, suffix.as_ref()].join(OsStr::new("")))
+        jobs.temporary(joined(&self.stem, suffix))
     }
 
     /// A temporary that will hold `bytes`.
@@ -198,7 +199,7 @@ impl Compilation {
                 (Some(DEPFILE), _, Some(file)) => file.into(),
                 // These take a file's name as plain text.
                 (Some("-MT" | "-main-file-name"), ..) => arg.into(),
-                _ => self.rewire(arg),
+                _ => with_files(arg, self.files.iter().rev().map(|(name, file)| (&**name, *file))),
             });
         }
         if let Some(file) = depfile.filter(|_| !planned.has(DEPFILE)) {
@@ -216,11 +217,5 @@ impl Compilation {
         self.files.extend(written.filter(|(name, _)| name != "-"));
         self.depfiles.extend(depfile);
         self.output = output.or(self.output);
-    }
-
-    fn rewire(&self, arg: &OsStr) -> Arg {
-        let mut files = self.files.iter().rev();
-        let replaced = files.find_map(|(name, file)| ToolCommand::with_file(arg, name, *file));
-        replaced.unwrap_or_else(|| arg.into())
     }
 }

@@ -11,7 +11,6 @@ use super::compilation::Destination;
 use super::lower::{Lowering, SYCL_FOOTER_FLAG, SYCL_HEADER_FLAG};
 use crate::Error;
 use crate::arguments::joined;
-use crate::purpose::AddJobs;
 
 const EMBED_FLAG: &str = "-fembed-offload-object=";
 const GPU_BINARY_FLAG: &str = "-fcuda-include-gpubinary";
@@ -51,13 +50,9 @@ impl<'a> Lowering<'a> {
             host.skip("append-file").and_then(|it| it.value("--output=").map(OsString::from))
         {
             let to = self.names.temporary(self.jobs, "-host.cpp");
-            let step = Task::AppendFooter {
-                source: self.source,
-                name: self.unit.source.path.clone(),
-                footer,
-                to,
-            };
-            self.jobs.task(&self.purpose(Role::Prepare, "appending the footer to", None), step);
+            let (source, path) = (self.source, self.unit.source.path.clone());
+            let task = Task::AppendFooter { source, name: path, footer, to };
+            self.add_task(Role::Prepare, "appending the footer to", task);
             host.substitute(&name, to);
         }
         self.compilations.insert(None, host);
@@ -79,14 +74,10 @@ impl<'a> Lowering<'a> {
         let Some(mut host) = self.compilations.remove(&None) else { return };
         if host.value(GPU_BINARY_FLAG).is_some_and(|name| list.writes(&name) && !host.knows(&name))
         {
-            let (purpose, bytes) = (
-                self.purpose(Role::Prepare, "preparing", None),
-                bundler::HIP_FATBIN_PLACEHOLDER.into(),
-            );
-            host.bind(
-                GPU_BINARY_FLAG,
-                self.names.written(self.jobs, &purpose, "-placeholder.hipfb", bytes),
-            );
+            let purpose = self.purpose(Role::Prepare, "preparing", None);
+            let bytes = bundler::HIP_FATBIN_PLACEHOLDER.into();
+            let placeholder = self.names.written(self.jobs, &purpose, "-placeholder.hipfb", bytes);
+            host.bind(GPU_BINARY_FLAG, placeholder);
         }
         let embedded = list.commands.iter().flat_map(|it| it.values(EMBED_FLAG));
         let unfed: Vec<OsString> = embedded

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use target::Triple;
 
 use crate::arguments::matches;
-use crate::clang::linker_wrapper::{self, COMPRESSION_OPTIONS, Image, KNOWN_RELEASE, bundler};
+use crate::clang::linker_wrapper::{self, COMPRESSION_OPTIONS, KNOWN_RELEASE, bundler};
 use crate::clang::packer::Description;
 use crate::clang::{JobList, JobLists, Queries, Query, QueryId, ToolCommand};
 use crate::vendor::{self, Sdks};
@@ -96,7 +96,7 @@ fn link_query(wrapper: &ToolCommand, image: &Description, [input, output]: &[Pat
     let (triple, processor) = (&Triple::new(&image.field("triple")), &image.field("arch"));
     let vendor = vendor::properties(triple);
     let flags = (vendor.link_flags)(processor);
-    let mut query = linker_wrapper::query(wrapper, Image { triple, flags, input, output });
+    let mut query = linker_wrapper::query(wrapper, triple, flags, input, output);
     linker_wrapper::add_forwarded(&mut query, wrapper, triple, vendor.is_gpu);
     query
 }

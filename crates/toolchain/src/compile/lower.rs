@@ -167,11 +167,8 @@ impl<'a> Lowering<'a> {
                 .map(|part| self.names.temporary(self.jobs, format!("-{tag}-{part}.h")));
             if self.build.request.goal <= Goal::Preprocess {
                 compilation.only_preprocesses = true;
-                let empty = files.map(|file| (Bytes::new(), file)).into();
-                self.jobs.task(
-                    &self.purpose(Role::Prepare, "preparing", device),
-                    Task::Write { files: empty },
-                );
+                let empty = Task::Write { files: files.map(|file| (Bytes::new(), file)).into() };
+                self.jobs.task(&self.purpose(Role::Prepare, "preparing", device), empty);
             }
             compilation.bind_output(SYCL_HEADER_FLAG, files[0]);
             compilation.bind_output(SYCL_FOOTER_FLAG, files[1]);
@@ -264,6 +261,10 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn job_list(&self, device: Option<&Target>) -> &'a JobList {
         &self.lists[self.unit.asked_about(device)]
+    }
+
+    pub(super) fn add_task(&mut self, role: Role, verb: &str, task: Task) {
+        self.jobs.task(&self.purpose(role, verb, None), task);
     }
 
     pub(super) fn purpose(&self, role: Role, verb: &str, device: Option<&Target>) -> Purpose {

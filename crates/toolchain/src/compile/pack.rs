@@ -14,7 +14,6 @@ use super::lower::Lowering;
 use crate::Error;
 use crate::clang::ToolCommand;
 use crate::clang::packer::{compression, entry_id, image};
-use crate::purpose::AddJobs;
 use crate::vendor::{self, Image, Packing};
 
 /// Whether the host's last command writes an object into which we can put `container`. A wrapper
@@ -41,9 +40,9 @@ impl<'a> Lowering<'a> {
                 });
             images.push(described.ok_or_else(|| self.unexpected("it describes no image"))?);
         }
-        let to = self.packed_file(None, Destination::Intermediate)?;
+        let to = self.packed_file(Destination::Intermediate)?;
         let task = Task::Package { llvm_major: self.build.compiler.major, images, to };
-        self.jobs.task(&self.purpose(Role::Pack, "packing the device code of", None), task);
+        self.add_task(Role::Pack, "packing the device code of", task);
         Ok(to)
     }
 
@@ -71,17 +70,14 @@ impl<'a> Lowering<'a> {
         }
         let (packer, is_wrappers) =
             (Some(self.packer(None)?), self.job_list(None).had_linker_wrapper);
-        let to = self.packed_file(None, destination)?;
+        let to = self.packed_file(destination)?;
         let language = self.unit.source.model.and_then(vendor::of_language);
         let packing = Packing { images, packer, is_wrappers, to };
         let task = language.map_or(Ok(None), |it| it.fat_binary(self.build, packing))?;
         let task = task.ok_or_else(|| self.unexpected("it leaves a target out"))?;
-        let verb = if matches!(task, Task::Bundle { .. }) {
-            "bundling"
-        } else {
-            "packing the device code of"
-        };
-        self.jobs.task(&self.purpose(Role::Pack, verb, None), task);
+        let is_bundle = matches!(task, Task::Bundle { .. });
+        let verb = if is_bundle { "bundling" } else { "packing the device code of" };
+        self.add_task(Role::Pack, verb, task);
         Ok(to)
     }
 
@@ -115,11 +111,9 @@ impl<'a> Lowering<'a> {
             (_, Some("ll")) => BundleFormat::Text { comment: ";" },
             _ => BundleFormat::Text { comment: "//" },
         };
-        let to = self.packed_file(None, destination)?;
-        self.jobs.task(
-            &self.purpose(Role::Pack, "bundling", None),
-            Task::Bundle { format, compression: compression(self.build, packer)?, entries, to },
-        );
+        let to = self.packed_file(destination)?;
+        let compression = compression(self.build, packer)?;
+        self.add_task(Role::Pack, "bundling", Task::Bundle { format, compression, entries, to });
         Ok(to)
     }
 
@@ -142,10 +136,8 @@ impl<'a> Lowering<'a> {
         let name = compile.output();
         let name = name.ok_or_else(|| self.unexpected("it writes no object"))?;
         let to = self.names.file(self.jobs, name, "fat", destination);
-        self.jobs.task(
-            &self.purpose(Role::Pack, "embedding the device code of", None),
-            Task::Embed { container, host, code, to },
-        );
+        let task = Task::Embed { container, host, code, to };
+        self.add_task(Role::Pack, "embedding the device code of", task);
         Ok(to)
     }
 
@@ -167,15 +159,9 @@ impl<'a> Lowering<'a> {
             .ok_or_else(|| self.unexpected("it does not pack the device code"))
     }
 
-    fn packed_file(
-        &mut self,
-        device: Option<&Target>,
-        destination: Destination,
-    ) -> Result<FileId, Error> {
-        let name = self
-            .packer(device)?
-            .output()
-            .ok_or_else(|| self.unexpected("it packs into no file"))?;
+    fn packed_file(&mut self, destination: Destination) -> Result<FileId, Error> {
+        let name = self.packer(None)?.output();
+        let name = name.ok_or_else(|| self.unexpected("it packs into no file"))?;
         Ok(self.names.file(self.jobs, name, "packed", destination))
     }
 }

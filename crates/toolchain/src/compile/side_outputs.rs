@@ -14,7 +14,6 @@ use super::lower::Lowering;
 use super::unit::commands_for;
 use crate::arguments::joined;
 use crate::clang::ToolCommand;
-use crate::purpose::AddJobs;
 
 /// Flags for which clang may give several compiles the same file. It runs them one by one, so the
 /// file is the last one's.
@@ -66,14 +65,10 @@ impl Lowering<'_> {
         let devices = || self.unit.queries.iter().map(|(device, _)| *device);
         let from: Vec<FileId> =
             devices().flat_map(|device| self.compilations[&device].depfiles.clone()).collect();
+        let commands = &self.job_list(None).commands;
         let stated = match request.goal {
             Goal::Dependencies => Some(request.value(Opt::Output).unwrap_or("-".as_ref())),
-            _ => self
-                .job_list(None)
-                .commands
-                .iter()
-                .rev()
-                .find_map(|it| it.value("-dependency-file")),
+            _ => commands.iter().rev().find_map(|it| it.value("-dependency-file")),
         };
         // Clang names no file when the host is not compiled.
         let source = Path::new(self.unit.source.path.file_name().unwrap_or_default());
@@ -81,8 +76,8 @@ impl Lowering<'_> {
         let name = request.value(Opt::DepfileName).or(stated).unwrap_or(implied.as_os_str());
         if !from.is_empty() {
             let to = self.jobs.file(File::Output(name.into()));
-            let purpose = self.purpose(Role::SideOutput, "listing the headers of", None);
-            self.jobs.task(&purpose, Task::MergeDepfiles { from, target: None, to });
+            let task = Task::MergeDepfiles { from, target: None, to };
+            self.add_task(Role::SideOutput, "listing the headers of", task);
         }
     }
 }

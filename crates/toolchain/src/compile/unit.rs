@@ -83,7 +83,7 @@ impl Unit<'_> {
             let program = request.value(Opt::Output);
             query.add(["-c"]);
             if !request.has(Opt::DumpDir) {
-                let prefix = [program.unwrap_or("a".as_ref()), "-".as_ref()].join("".as_ref());
+                let prefix = joined(program.unwrap_or("a".as_ref()), "-");
                 query.add_quietly(["-dumpdir".into(), prefix]);
             }
         }

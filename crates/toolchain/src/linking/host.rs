@@ -142,14 +142,8 @@ impl HostLink {
 
     /// The arguments, without the output.
     pub(super) fn arguments(&self, jobs: &Plan, driver: &dyn Driver) -> Vec<OsString> {
-        let resolve = |arg: &Arg| match arg {
-            Arg::Text(text) => text.clone(),
-            Arg::File(file) => driver.path(jobs, *file).into(),
-            Arg::Joined(flag, file) => {
-                [flag, driver.path(jobs, *file).as_os_str()].join(OsStr::new(""))
-            }
-        };
-        self.args.iter().map(resolve).collect()
+        let command = Command::new(&self.program).args(self.args.iter().cloned());
+        command.resolve(|file| driver.path(jobs, file)).split_off(1)
     }
 
     pub(super) fn has(&self, arg: &str) -> bool {
@@ -226,11 +220,8 @@ impl HostLink {
             .args(before.iter().cloned())
             .args(registrations.iter().copied())
             .args(after.iter().cloned());
-        jobs.command(
-            &self.purpose("linking"),
-            command,
-            &[&[output], self.depfile.as_slice()].concat(),
-        );
+        let outputs = [&[output], self.depfile.as_slice()].concat();
+        jobs.command(&self.purpose("linking"), command, &outputs);
     }
 
     pub(super) fn purpose(&self, verb: &str) -> Purpose {

@@ -13,7 +13,6 @@ use target::{Model, Target};
 
 use super::stage::Stage;
 use crate::arguments::joined;
-use crate::purpose::AddJobs;
 use crate::{Environment, Error};
 
 /// Surveys a link's inputs without asking clang, to tell whether the link needs us at all.
@@ -152,7 +151,7 @@ impl Stage<'_> {
         }
         if !files.is_empty() {
             self.host.replace(&replacements);
-            self.jobs.task(&self.host.purpose("extracting the host code for"), step(files));
+            self.add_task("extracting the host code for", step(files));
         }
     }
 

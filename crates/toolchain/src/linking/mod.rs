@@ -28,7 +28,6 @@ pub(crate) use inputs::survey;
 pub use inputs::survey_request;
 use stage::Stage;
 
-use crate::purpose::AddJobs;
 use crate::vendor::Sdks;
 use crate::vendor::device_link::{Linked, Split};
 use crate::{Build, Driver, Error};
@@ -148,9 +147,10 @@ impl<'a> Linker<'a> {
         }
         stage.link_host(&taken, check);
         if let Some((temporary, name)) = depfile {
-            let (to, target) = (jobs.file(File::Output(name)), Some(self.host.output.clone()));
+            let to = stage.jobs.file(File::Output(name));
+            let target = Some(stage.host.output.clone());
             let task = Task::MergeDepfiles { from: vec![temporary], target, to };
-            jobs.task(&self.host.purpose("listing the inputs of"), task);
+            stage.add_task("listing the inputs of", task);
         }
         Ok(())
     }

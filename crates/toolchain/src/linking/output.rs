@@ -8,7 +8,6 @@ use options::{OffloadMode, Opt};
 use target::{Model, Target};
 
 use super::stage::{Stage, objects_of};
-use crate::purpose::AddJobs;
 use crate::vendor::device_link::Linked;
 
 impl Stage<'_> {
@@ -55,14 +54,11 @@ impl Stage<'_> {
                 || (request.sides == OffloadMode::Both
                     && request.models().any(|it| it == Model::OpenMp)));
         if has_table || !check.languages.is_empty() || !check.left_out.is_empty() {
-            let purpose = self.host.purpose("checking the kernels of");
-            self.jobs.task(&purpose, Task::Check { program: linked, has_table, check });
+            let task = Task::Check { program: linked, has_table, check };
+            self.add_task("checking the kernels of", task);
         }
         if is_finalized {
-            self.jobs.task(
-                &self.host.purpose("sealing"),
-                Task::Finalize { partial: linked, to: output },
-            );
+            self.add_task("sealing", Task::Finalize { partial: linked, to: output });
         }
     }
 }

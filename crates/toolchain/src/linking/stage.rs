@@ -2,11 +2,12 @@
 
 use bundler::Machine;
 use exec::FileId;
-use job::Plan;
+use job::{Plan, Task};
 use link::{Object, Scanner, Taken};
 use target::Model;
 
 use super::host::HostLink;
+use crate::purpose::AddJobs;
 use crate::vendor::Sdks;
 use crate::{Build, Driver, Error};
 
@@ -21,6 +22,10 @@ pub(super) struct Stage<'a> {
 }
 
 impl Stage<'_> {
+    pub(super) fn add_task(&mut self, verb: &str, task: Task) {
+        self.jobs.task(&self.host.purpose(verb), task);
+    }
+
     pub(super) fn machine(&self) -> Result<Machine, Error> {
         let host = &self.build.request.host;
         match host.arch() {
