@@ -98,22 +98,11 @@ impl<'a> Planner<'a> {
 
     /// None of the new jobs may start if one lacks its program.
     fn check_programs(&mut self, plan: &Plan, driver: &dyn Driver) -> Result<(), Error> {
-        for job in &plan.jobs()[std::mem::replace(&mut self.checked, plan.jobs().len())..] {
-            if let Some(exec::Command { program, .. }) = job.command()
-                && !driver.is_dry()
-                && which::which(program).is_err()
-            {
-                let vendors = job
-                    .target
-                    .as_ref()
-                    .map_or(&[][..], |it| vendor::properties(it.triple()).programs);
-                let (name, purpose) = (format!("'{}'", program.display()), job.label.clone());
-                return Err(Error::Missing {
-                    name,
-                    purpose,
-                    advice: programs::advice(program, vendors),
-                });
-            }
+        let new = &plan.jobs()[std::mem::replace(&mut self.checked, plan.jobs().len())..];
+        for job in new.iter().filter(|_| !driver.is_dry()) {
+            let Some(command) = job.command() else { continue };
+            let vendor = job.target.as_ref().map(|it| vendor::properties(it.triple()));
+            programs::require(&command.program, vendor.map_or(&[], |it| it.programs), &job.label)?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 use exec::Command;
 use job::{Program, ProgramKind};
 
+use crate::Error;
 use crate::arguments::matches;
 
 pub(crate) struct KnownProgram {
@@ -24,6 +25,7 @@ pub(crate) const INSTALL_LLD: &str =
     "install the lld of clang's release (Debian: 'lld-19' for clang 19)";
 const INSTALL_LLVM: &str =
     "install the LLVM tools of clang's release (Debian: 'llvm-19' for clang 19)";
+const INSTALL_IT: &str = "install it, or put it on PATH";
 const INSTALL_DPCPP: &str = "install DPC++ whole, or name another with '--offload-clang='";
 
 const COMMON: [KnownProgram; 5] = [
@@ -53,7 +55,15 @@ pub(crate) fn identify(command: &Command, vendors: &[KnownProgram]) -> Program {
     }
 }
 
-/// What to do about a missing program.
-pub(crate) fn advice(program: &Path, vendors: &[KnownProgram]) -> String {
-    find(program, vendors).map_or("install it, or put it on PATH", |known| known.advice).into()
+/// Fails if `program` is not installed, and says what to do about it.
+pub(crate) fn require(
+    program: &Path,
+    vendors: &[KnownProgram],
+    purpose: &str,
+) -> Result<(), Error> {
+    which::which(program).map(drop).map_err(|_| Error::Missing {
+        name: format!("'{}'", program.display()),
+        purpose: purpose.into(),
+        advice: find(program, vendors).map_or(INSTALL_IT, |known| known.advice).into(),
+    })
 }

@@ -111,7 +111,7 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
     };
     let prefixes = [
         rocm.as_ref().and_then(Rocm::root).filter(|_| builds("HIP")),
-        cuda.root().filter(|_| builds("CUDA")),
+        cuda.root.as_deref().filter(|_| builds("CUDA")),
     ];
     let lines = clang.as_ref().and_then(|it| paste::lines(request, it, prefixes, environment));
     for (name, needs) in uses {

@@ -154,7 +154,7 @@ fn a_conda_prefix_is_shown_to_clang_as_a_toolkit() {
 fn debians_cuda_has_its_runtime_among_the_systems_libraries() {
     let runtime = "usr/lib/x86_64-linux-gnu/libcudart.so";
     let machine = Machine::with(&["usr/lib/cuda/nvvm/libdevice", "other/nvvm/libdevice", runtime]);
-    let find = |line| Cuda::find(&machine.request(line), &machine.environment).runtime();
+    let find = |line| Cuda::find(&machine.request(line), &machine.environment).runtime;
     assert_eq!(find(""), Some(machine.path(runtime)));
     assert_eq!(find("--cuda-path=@/other"), None);
 }
