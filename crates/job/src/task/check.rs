@@ -28,10 +28,8 @@ pub struct Registered {
 
 impl Check {
     pub(super) fn images(&self) -> impl Iterator<Item = FileId> {
-        self.openmp
-            .iter()
-            .chain(self.languages.iter().flat_map(|it| &it.images))
-            .map(|(_, file)| *file)
+        let of_languages = self.languages.iter().flat_map(|it| &it.images);
+        self.openmp.iter().chain(of_languages).map(|(_, file)| *file)
     }
 
     /// `has_table` says whether `program` has OpenMP's table of kernels.

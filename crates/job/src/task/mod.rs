@@ -110,17 +110,7 @@ impl Task {
     /// The labels that the task gives its inputs, as options.
     pub fn details(&self) -> Vec<String> {
         match self {
-            Task::Package { images, .. } => (images.iter())
-                .map(|image| {
-                    let fields: Vec<_> = image
-                        .strings
-                        .iter()
-                        .rev()
-                        .map(|(key, value)| format!("{key}={value}"))
-                        .collect();
-                    format!("--image={}", fields.join(","))
-                })
-                .collect(),
+            Task::Package { images, .. } => images.iter().map(PackedImage::option).collect(),
             Task::Bundle { entries, .. } => {
                 let ids: Vec<&str> = entries.iter().map(|(id, _)| id.as_str()).collect();
                 vec![format!("-targets={}", ids.join(","))]

@@ -48,11 +48,8 @@ impl Task {
             }
             Task::Fatbin { images, is_compressed, to } => {
                 let contents = read_all(paths, images.iter().map(|(_, file)| *file))?;
-                let images: Vec<_> = images
-                    .iter()
-                    .zip(&contents)
-                    .map(|((name, _), code)| (&**name, &**code))
-                    .collect();
+                let processors = images.iter().map(|(processor, _)| &**processor);
+                let images = Vec::from_iter(processors.zip(contents.iter().map(|code| &**code)));
                 let pack = if *is_compressed { fatbin::write_compressed } else { fatbin::write };
                 (pack(&images).ok_or("the PTX or the cubin has no version")?, to)
             }

@@ -78,13 +78,9 @@ impl JobList {
         let list = Self::parse(&output.stderr);
         let mut errors = list.messages.iter().filter(|message| message.is_error).peekable();
         if errors.peek().is_none() && !output.status.success() {
-            let said = String::from_utf8_lossy(&list.banner);
-            let program = query.args[0].display();
-            return Err(Error::Clang(format!(
-                "'{program}' failed ({})\n{}",
-                output.status,
-                said.trim_end()
-            )));
+            let (program, status) = (query.args[0].display(), output.status);
+            let said = String::from_utf8_lossy(list.banner.trim_ascii_end());
+            return Err(Error::Clang(format!("'{program}' failed ({status})\n{said}")));
         }
         // One cause often has several messages, of which the first is the one to act on.
         if let Some(error) = errors.find(|error| !error.is_about_an_unused_flag()) {

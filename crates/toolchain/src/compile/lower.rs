@@ -46,10 +46,8 @@ pub(crate) fn lower<'a>(
             let file = lowering.produce(result, destination)?;
             output = output.or(file);
             if destination == Destination::Intermediate {
-                objects.push((
-                    unit.source,
-                    file.ok_or_else(|| lowering.unexpected("it writes no object"))?,
-                ));
+                let object = file.ok_or_else(|| lowering.unexpected("it writes no object"))?;
+                objects.push((unit.source, object));
             }
         }
         if !lowering.compilations.values().all(Compilation::is_finished) {
@@ -102,13 +100,10 @@ impl<'a> Lowering<'a> {
         jobs: &'a mut Plan,
     ) -> Result<Self, Error> {
         let request = build.request;
-
+        let program = request.path(Opt::Output).filter(|_| request.goal == Goal::Link);
         let names = Names {
             stem: unit.source.path.file_stem().unwrap_or_default().into(),
-            program: request
-                .path(Opt::Output)
-                .filter(|_| request.goal == Goal::Link)
-                .map(Into::into),
+            program: program.map(Into::into),
             are_kept: request.has(Opt::SaveTemps),
         };
         let (compilations, integration, produced) = Default::default();

@@ -30,14 +30,10 @@ impl<'a> Lowering<'a> {
         for &input in inputs {
             let Side::Device(model, target) = &self.build.graph[input].side else { continue };
             let file = self.produce_part(input)?;
-            let described = self
-                .packer(Some(target))?
-                .values("--image=")
-                .filter_map(|it| image(it, *model, file))
-                .find(|image| {
-                    target.processor().is_none()
-                        || image.strings.contains(&("arch", target.label().into()))
-                });
+            let descriptions = self.packer(Some(target))?.values("--image=");
+            let arch = ("arch", target.label().into());
+            let described = (descriptions.filter_map(|it| image(it, *model, file)))
+                .find(|image| target.processor().is_none() || image.strings.contains(&arch));
             images.push(described.ok_or_else(|| self.unexpected("it describes no image"))?);
         }
         let to = self.packed_file(Destination::Intermediate)?;
@@ -59,14 +55,9 @@ impl<'a> Lowering<'a> {
             let is_packed = |name: &OsStr| {
                 packer.args.iter().any(|it| it.as_bytes().ends_with(name.as_bytes()))
             };
-            let assembly =
-                self.compilations[&Some(target)].written("s").filter(|(name, _)| is_packed(name));
-            images.push(Image {
-                target,
-                file,
-                assembly: assembly.map(|(_, file)| file),
-                packer: Some(packer),
-            });
+            let written = self.compilations[&Some(target)].written("s");
+            let assembly = written.filter(|(name, _)| is_packed(name)).map(|(_, file)| file);
+            images.push(Image { target, file, assembly, packer: Some(packer) });
         }
         let (packer, is_wrappers) =
             (Some(self.packer(None)?), self.job_list(None).had_linker_wrapper);
@@ -99,8 +90,8 @@ impl<'a> Lowering<'a> {
             let device = graph[input].side.target();
             let file = self.produce_part(input)?;
             let name = entry_id(self.packer(device)?, device, is_dpcpp);
-            entries
-                .push((name.ok_or_else(|| self.unexpected("it leaves a target out"))?, Some(file)));
+            let name = name.ok_or_else(|| self.unexpected("it leaves a target out"))?;
+            entries.push((name, Some(file)));
         }
 
         let packer = self.packer(None)?;
@@ -133,8 +124,7 @@ impl<'a> Lowering<'a> {
         let compile =
             self.job_list(None).commands.last().filter(|it| takes_embedding(it, container));
         let compile = compile.ok_or_else(|| self.unexpected("it makes another kind of object"))?;
-        let name = compile.output();
-        let name = name.ok_or_else(|| self.unexpected("it writes no object"))?;
+        let name = compile.output().ok_or_else(|| self.unexpected("it writes no object"))?;
         let to = self.names.file(self.jobs, name, "fat", destination);
         let task = Task::Embed { container, host, code, to };
         self.add_task(Role::Pack, "embedding the device code of", task);

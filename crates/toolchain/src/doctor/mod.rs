@@ -15,7 +15,6 @@ use crate::vendor::spir::intel::ocloc;
 use crate::{Compiler, Environment, vendor};
 
 /// Something that a model needs.
-#[derive(Clone)]
 struct Need {
     name: &'static str,
     found: Option<PathBuf>,
@@ -54,33 +53,21 @@ pub fn diagnose(request: &Request, environment: &Environment) -> String {
     // Debian's later packages have no runtimes for GPUs.
     let for_gpus = if major <= 21 { &libomp } else { "use clang 19 or 21" };
 
+    let tool = |name| program(clang.as_ref()?.tool(name));
     let cc = need("clang", clang.as_ref().map(|it| &it.program), of_llvm("clang"));
-    let lld = need("lld", clang.as_ref().and_then(|it| program(it.tool("ld.lld"))), of_llvm("lld"));
-    let opt = need(
-        "LLVM's tools",
-        clang.as_ref().and_then(|it| program(it.tool("opt"))),
-        of_llvm("llvm"),
-    );
-    let omp =
-        need("OpenMP runtime", openmp.as_ref().and_then(|it| it.file("libomptarget.so")), &libomp);
+    let lld = need("lld", tool("ld.lld"), of_llvm("lld"));
+    let opt = need("LLVM's tools", tool("opt"), of_llvm("llvm"));
+    let omp = openmp.as_ref().and_then(|it| it.file("libomptarget.so"));
+    let omp = need("OpenMP runtime", omp, &libomp);
     let omp_amd = need("OpenMP runtime for AMD", runtime_for("amdgcn", "gfx90a"), for_gpus);
     let omp_nvidia = need("OpenMP runtime for NVIDIA", runtime_for("nvptx64", "sm_80"), for_gpus);
-    let hip = need(
-        "HIP runtime",
-        rocm.as_ref().and_then(|it| it.runtime.as_ref()),
-        "apt install libamdhip64-dev",
-    );
-    let amd = need(
-        "AMD device libraries",
-        rocm.as_ref().and_then(Rocm::device_libraries),
-        "apt install rocm-device-libs",
-    );
+    let hip = rocm.as_ref().and_then(|it| it.runtime.as_ref());
+    let hip = need("HIP runtime", hip, "apt install libamdhip64-dev");
+    let amd = rocm.as_ref().and_then(Rocm::device_libraries);
+    let amd = need("AMD device libraries", amd, "apt install rocm-device-libs");
     let ptxas = need("CUDA toolkit", program(cuda.tool("ptxas")), "install CUDA, or set CUDA_PATH");
-    let sycl = need(
-        "DPC++",
-        dpcpp.as_ref().map(|it| &it.program),
-        "install Intel's DPC++ and put icpx on PATH",
-    );
+    let sycl = dpcpp.as_ref().map(|it| &it.program);
+    let sycl = need("DPC++", sycl, "install Intel's DPC++ and put icpx on PATH");
     let ocloc = need("ocloc", program(ocloc(environment)), "apt install intel-opencl-icd");
     let uses = [
         ("OpenMP on the CPU", vec![&cc, &omp]),

@@ -1,7 +1,7 @@
 //! The host's link command: clang's for a plain link, with our objects and runtimes added.
 
 use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -11,6 +11,7 @@ use job::{Plan, Role};
 use options::{Item, Opt, Source};
 use target::Model;
 
+use crate::arguments::path_of;
 use crate::clang::{INPUTS_MARKER, JobLists, Queries, Query, QueryId, ToolCommand};
 use crate::purpose::{AddJobs, Purpose};
 use crate::{Build, Driver, Error};
@@ -83,10 +84,7 @@ impl<'a> HostQuery<'a> {
         let mut args = Vec::new();
         let mut inputs = None;
         // Clang gives the archiver no linker arguments, and so no marker.
-        let markers = std::iter::repeat_n(
-            OsString::from(INPUTS_MARKER),
-            if is_archive { self.runs.len() } else { 0 },
-        );
+        let markers = self.runs.iter().filter(|_| is_archive).map(|_| INPUTS_MARKER.into());
         for arg in rest.into_iter().chain(markers) {
             let start = args.len();
             if arg == INPUTS_MARKER {
@@ -180,10 +178,8 @@ impl HostLink {
     pub(super) fn splice(&mut self, range: Range<usize>, args: impl IntoIterator<Item = Arg>) {
         let before = self.args.len();
         self.args.splice(range.clone(), args);
-        for bound in [&mut self.inputs.start, &mut self.inputs.end]
-            .into_iter()
-            .filter(|it| **it > range.start)
-        {
+        let bounds = [&mut self.inputs.start, &mut self.inputs.end];
+        for bound in bounds.into_iter().filter(|it| **it > range.start) {
             *bound = *bound + self.args.len() - before;
         }
     }
@@ -197,10 +193,9 @@ impl HostLink {
                 (Arg::Text(flag), Some(Arg::Text(name))) if flag == "--dependency-file" => {
                     Some((index + 1, name.into()))
                 }
-                (Arg::Text(flag), _) => Some((
-                    index,
-                    OsStr::from_bytes(flag.as_bytes().strip_prefix(FLAG.as_bytes())?).into(),
-                )),
+                (Arg::Text(flag), _) => {
+                    Some((index, path_of(flag.as_bytes().strip_prefix(FLAG.as_bytes())?).into()))
+                }
                 _ => None,
             }
         })?;

@@ -67,15 +67,12 @@ impl Stage<'_> {
 
     /// The objects with device code that the host link takes, and the members that it leaves.
     pub(super) fn take(&mut self, survey: &Survey) -> Result<Taken, Error> {
-        let is_dry = self.driver.is_dry();
-        let can_ask = !is_dry
-            && ![Opt::StaticLibrary, Opt::SyclDeviceLink]
-                .iter()
-                .any(|&opt| self.build.request.has(opt));
-        let mut taken = if survey.is_in_doubt() && can_ask {
-            self.ask_linker(survey)?
-        } else {
-            survey.take_all()?
+        let (request, is_dry) = (self.build.request, self.driver.is_dry());
+        let can_ask =
+            !is_dry && !request.has(Opt::StaticLibrary) && !request.has(Opt::SyclDeviceLink);
+        let mut taken = match survey.is_in_doubt() && can_ask {
+            true => self.ask_linker(survey)?,
+            false => survey.take_all()?,
         };
         for object in &taken.objects {
             object.check(self.machine()?, self.build.compiler.major)?;
@@ -98,12 +95,10 @@ impl Stage<'_> {
         let end =
             self.driver.ask(Role::TrialLink, &[&program[..], &stubs.arguments, &last].concat())?;
         if !end.status.success() {
-            let said = stubs.explain(String::from_utf8_lossy(&end.stderr).trim_end());
-            let said = if said.is_empty() {
-                format!("the linker ended with {}", end.status)
-            } else {
-                said
-            };
+            let mut said = stubs.explain(String::from_utf8_lossy(&end.stderr).trim_end());
+            if said.is_empty() {
+                said = format!("the linker ended with {}", end.status);
+            }
             return Err(Error::Linker { purpose: self.host.purpose("linking").label, said });
         }
         let Ok(linked) = std::fs::File::open(&output) else {

@@ -24,13 +24,10 @@ impl Stage<'_> {
         };
         let registered =
             |model| Registered { model, images: images(model), objects: objects_of(taken, model) };
+        let languages = [Model::Hip, Model::Cuda].map(registered);
         Check {
             openmp: images(Model::OpenMp),
-            languages: [Model::Hip, Model::Cuda]
-                .map(registered)
-                .into_iter()
-                .filter(|it| !it.images.is_empty())
-                .collect(),
+            languages: languages.into_iter().filter(|it| !it.images.is_empty()).collect(),
             inputs: survey.inputs().into(),
             left_out: link::LeftOut::of(taken, linked.iter().map(|(link, _)| *link)),
         }

@@ -66,28 +66,21 @@ impl Stage<'_> {
     ) -> Result<Registration, Error> {
         let images = Vec::from_iter(linked.iter().filter_map(|(link, linked)| {
             let Linked::Image { file, packer } = linked else { return None };
-            Some(Image {
-                target: &link.target,
-                file: *file,
-                assembly: None,
-                packer: packer.as_ref(),
-            })
+            let (target, packer) = (&link.target, packer.as_ref());
+            Some(Image { target, file: *file, assembly: None, packer })
         }));
         let (model, packer) = (language.model(), images.first().and_then(|image| image.packer));
         let (verb, name) = match model {
             Model::Hip => ("bundling", "linked.hipfb"),
             _ => ("packing", "linked.fatbin"),
         };
-        let purpose = Purpose {
-            role: Role::Pack,
-            ..self.host.purpose(&format!("{verb} the {model} images of"))
-        };
+        let purpose = self.host.purpose(&format!("{verb} the {model} images of"));
         let fatbin = self.jobs.temporary(name);
-        let task = language
-            .fat_binary(self.build, Packing { images, packer, is_wrappers: false, to: fatbin })?;
-        let what = purpose.label.clone();
-        self.jobs
-            .task(&purpose, task.ok_or(Error::Answer { what, problem: "it makes no fat binary" })?);
+        let packing = Packing { images, packer, is_wrappers: false, to: fatbin };
+        let Some(task) = language.fat_binary(self.build, packing)? else {
+            return Err(Error::Answer { what: purpose.label, problem: "it makes no fat binary" });
+        };
+        self.jobs.task(&Purpose { role: Role::Pack, ..purpose }, task);
         let (llvm_major, hosts) = (self.build.compiler.major, objects_of(taken, model));
         Ok(Registration::HipOrCuda { model, llvm_major, fatbin, hosts })
     }
