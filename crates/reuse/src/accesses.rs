@@ -9,53 +9,60 @@ use cache::{DependencyTracker, Uncacheable};
 use exec::{Access, Intent};
 use foldhash::HashSet;
 
-use crate::cached_job::CachedJob;
-
 /// What is no file, and what the C library reads by itself.
 const OF_THE_SYSTEM: [&str; 4] = ["/proc", "/sys", "/dev", "/etc/localtime"];
 
 /// The lookups of one run of a tool, without those of the files that it is given or writes. There
 /// are none if the kernel could not report them.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Accesses(Vec<Access>);
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Accesses {
+    foreign: Vec<Access>,
+    current_dir: PathBuf,
+}
 
 impl Accesses {
-    pub(crate) fn new(job: &CachedJob<'_>, command: &[OsString], mut all: Vec<Access>) -> Self {
+    pub(crate) fn new(
+        mut all: Vec<Access>,
+        command: &[OsString],
+        outputs: &[PathBuf],
+        current_dir: &Path,
+        scratch: &Path,
+    ) -> Self {
         let created = all.iter().filter(|it| it.intent == Intent::Create).map(|it| &it.path);
-        let own = HashSet::from_iter(created.chain(&job.written).map(|it| absolute(job, it)));
-        let named = HashSet::from_iter(command.iter().map(|it| absolute(job, it.as_ref())));
+        let own = HashSet::from_iter(created.chain(outputs).map(|it| absolute(current_dir, it)));
+        let named = HashSet::from_iter(command.iter().map(|it| absolute(current_dir, it.as_ref())));
         // A tool looks at a directory for the sake of the names in it.
-        let looked_up = Vec::from_iter(all.iter().map(|it| absolute(job, &it.path)));
+        let looked_up = Vec::from_iter(all.iter().map(|it| absolute(current_dir, &it.path)));
         let inner = looked_up.iter().chain(&named).chain(&own);
         let parents = HashSet::from_iter(inner.flat_map(|it| it.ancestors().skip(1)));
 
         let is_foreign = |path: &PathBuf| {
             let is_expected = named.contains(path) || (parents.contains(&**path) && path.is_dir());
             !(own.contains(path)
-                || path.starts_with(&job.shared.scratch)
+                || path.starts_with(scratch)
                 || OF_THE_SYSTEM.iter().any(|it| path.starts_with(it))
                 || (is_expected && path.exists()))
         };
         let mut verdicts = looked_up.iter().map(is_foreign);
         all.retain(|_| verdicts.next() == Some(true));
-        Self(all)
+        Self { foreign: all, current_dir: current_dir.into() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.foreign.is_empty()
     }
 
     /// Adds what `tracker` lacks, so call it last.
-    pub(crate) fn observe(
-        &self,
-        job: &CachedJob<'_>,
-        tracker: &mut DependencyTracker,
-    ) -> Result<(), Uncacheable> {
+    pub(crate) fn observe(&self, tracker: &mut DependencyTracker) -> Result<(), Uncacheable> {
         let known = |is_read: bool| {
             let files = tracker.files().filter(|&(_, was_read)| was_read || !is_read);
-            HashSet::from_iter(files.map(|(path, _)| absolute(job, path)))
+            HashSet::from_iter(files.map(|(path, _)| absolute(&self.current_dir, path)))
         };
         let (tested, read) = (known(false), known(true));
-        for Access { path, intent } in &self.0 {
+        for Access { path, intent } in &self.foreign {
             let known = if *intent == Intent::Read { &read } else { &tested };
             let (Some(dir), Some(name)) = (path.parent(), path.file_name()) else { continue };
-            if !known.contains(&absolute(job, path))
+            if !known.contains(&absolute(&self.current_dir, path))
                 && tracker.was_sought(dir, name.as_ref()).is_some()
             {
                 tracing::debug!("only the kernel has told of {path:?}");
@@ -66,6 +73,6 @@ impl Accesses {
     }
 }
 
-fn absolute(job: &CachedJob<'_>, path: &Path) -> PathBuf {
-    job.shared.dir.join(path).components().collect()
+fn absolute(current_dir: &Path, path: &Path) -> PathBuf {
+    current_dir.join(path).components().collect()
 }

@@ -5,8 +5,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
+use std::sync::Mutex;
 
-use cache::{Cache, CacheView, DependencyTracker, Key, PathMap, Uncacheable};
+use cache::{
+    Cache, CacheView, Dependency, DependencyTracker, Key, PathMap, Statistics, Uncacheable,
+};
 use exec::{Command, Failure, Outcome, Paths};
 use job::{Job, Program, Role, Tool};
 use toolchain::arguments::{bytes_of, possible_paths};
@@ -33,14 +36,16 @@ pub(crate) struct Shared {
     pub(crate) is_incremental: bool,
     pub(crate) programs: Programs,
     pub(crate) scans: Scans,
+    pub(crate) stats: Mutex<Statistics>,
+    /// What the jobs so far depend on, unless one of them cannot be replayed by its outputs alone.
+    pub(crate) gathered: Mutex<Option<(Vec<Dependency>, Statistics)>>,
 }
 
 impl Shared {
     pub(crate) fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>) -> Self {
-        let (dir, programs, scans) =
-            (env::current_dir().unwrap_or_default(), Programs::default(), Scans::default());
-        let scratch = scratch.into();
-        Self { cache, scratch, dir, base, is_incremental: false, programs, scans }
+        let (scratch, dir) = (scratch.into(), env::current_dir().unwrap_or_default());
+        let (programs, scans, stats, gathered) = Default::default();
+        Self { cache, scratch, dir, base, is_incremental: false, programs, scans, stats, gathered }
     }
 }
 
@@ -143,7 +148,8 @@ impl<'a> CachedJob<'a> {
             Role::BackEnd => run_subjob("back end"),
             _ => self.resolved.run_watched(command, context).ok(),
         }?;
-        Some((output, Accesses::new(self, command, accesses.unwrap_or_default())))
+        let (Shared { dir, scratch, .. }, all) = (self.shared, accesses.unwrap_or_default());
+        Some((output, Accesses::new(all, command, &self.written, dir, scratch)))
     }
 
     /// The key of this job's program with these arguments.

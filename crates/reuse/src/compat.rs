@@ -9,9 +9,10 @@ use std::sync::Mutex;
 use exec::{Call, Context, Leash, Paths, Runner, Shortcut};
 use job::{Job, Local, Tool};
 
+use crate::Reuse;
 use crate::cached_job::Resolved;
+use crate::locking::lock;
 use crate::lookup::Lookup;
-use crate::{Reuse, lock};
 
 pub(crate) type Verdicts = Mutex<HashMap<Vec<OsString>, String>>;
 

@@ -9,6 +9,7 @@ mod cached_job;
 mod compat;
 mod compile;
 mod contents;
+mod locking;
 mod lookup;
 mod portable;
 mod program;
@@ -18,11 +19,11 @@ mod scan;
 mod step;
 mod whole;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Output;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cache::{Cache, Statistics};
+use cache::Cache;
 use exec::{Failure, Outcome, Paths, Runner};
 use job::{Job, Local};
 
@@ -30,18 +31,17 @@ use cached_job::{Context, Resolved, Shared};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use compile::fuzzing;
+use locking::lock;
 use lookup::Lookup;
 pub use query::probe;
 #[doc(hidden)]
 pub use replay::Replay;
-use whole::Gathered;
+use whole::gather;
 pub use whole::{Recalled, Whole};
 
 /// The cache of one command.
 pub struct Reuse {
     shared: Shared,
-    stats: Mutex<Statistics>,
-    gathered: Mutex<Gathered>,
     /// Whether anyone wants to know why a job has missed.
     explains: bool,
     verdicts: compat::Verdicts,
@@ -50,8 +50,7 @@ pub struct Reuse {
 impl Reuse {
     /// `scratch` holds the jobs' temporaries. Paths below `base` are keyed relative to it.
     pub fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>, explains: bool) -> Self {
-        let (shared, stats) = (Shared::new(cache, scratch, base), Mutex::default());
-        Self { shared, stats, gathered: Mutex::default(), explains, verdicts: Mutex::default() }
+        Self { shared: Shared::new(cache, scratch, base), explains, verdicts: Default::default() }
     }
 
     /// Lets compiles be taken apart and use preambles, so that their bytes may differ from clang's.
@@ -62,15 +61,20 @@ impl Reuse {
         self
     }
 
+    /// The entry for a plan that runs `jobs`, each given as its arguments, on `sources`.
+    pub fn whole(&self, sources: &[&Path], jobs: Vec<Vec<OsString>>) -> Option<Whole<'_>> {
+        Whole::new(&self.shared, sources, &jobs)
+    }
+
     /// Finishes uploads, saves statistics and trims. Returns a warning if the server has failed.
     pub fn finish(&self) -> Option<String> {
-        self.shared.cache.finish(std::mem::take(&mut lock(&self.stats)))
+        self.shared.cache.finish(std::mem::take(&mut lock(&self.shared.stats)))
     }
 
     fn restore(&self, lookup: &Lookup<'_>) -> Option<Outcome> {
         let (output, stats, job_deps) = lookup.replay()?;
-        self.gather(job_deps);
-        *lock(&self.stats) += stats;
+        gather(&self.shared, job_deps);
+        *lock(&self.shared.stats) += stats;
         let explanation = if stats.remote_hits > 0 { "hit, shared" } else { "hit" };
         Some(Outcome { explanation: Some(explanation.into()), ..output.into() })
     }
@@ -86,7 +90,7 @@ impl Reuse {
         let lookup = match Lookup::new(&self.shared, resolved) {
             Ok(lookup) => lookup,
             Err(reason) => {
-                self.gather(None);
+                gather(&self.shared, None);
                 return (None, Some(format!("not cached, {reason}")));
             }
         };
@@ -94,10 +98,10 @@ impl Reuse {
         if let Some(Outcome { output, explanation, .. }) = self.restore(&lookup) {
             return (Some(output), explanation);
         }
-        lock(&self.stats).misses += 1;
+        lock(&self.shared.stats).misses += 1;
         let reason = if self.explains { lookup.explain_miss() } else { String::new() };
         let mut run = lookup.run(tracker, context);
-        self.gather(run.as_mut().and_then(|(_, _, job_deps)| job_deps.take()));
+        gather(&self.shared, run.as_mut().and_then(|(_, _, job_deps)| job_deps.take()));
         let explained = |remarks| [vec![format!("miss, {reason}")], remarks].concat().join("; ");
         run.map(|(output, remarks, _)| (output, explained(remarks))).unzip()
     }
@@ -124,8 +128,4 @@ impl Runner<Job> for Reuse {
         let output = output.map_or_else(|| Local.run(job, context).map(|it| it.output), Ok)?;
         Ok(Outcome { explanation, ..output.into() })
     }
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -11,7 +11,8 @@ use std::{env, thread};
 use cache::{Cache, Dependency, DependencyTracker, Digest, Key, Uncacheable};
 use object::{Object, ObjectSection};
 
-use crate::{contents, lock};
+use crate::contents;
+use crate::locking::lock;
 use toolchain::arguments::{bytes_of, contains, path_of};
 
 /// The libraries that affect a tool's output. Others, such as libc, may differ between machines.

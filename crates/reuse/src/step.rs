@@ -74,5 +74,5 @@ pub(crate) fn run(
             false => Err(Uncacheable::about(file, "may be a script that names other files")),
         })
     });
-    Some(JobResult::new(output, is_observed.and_then(|()| accesses.observe(job, tracker))))
+    Some(JobResult::new(output, is_observed.and_then(|()| accesses.observe(tracker))))
 }

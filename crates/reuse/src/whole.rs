@@ -9,25 +9,22 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use cache::{Dependency, Entry, Key, PathMap, Stamp, Statistics};
+use cache::{Entry, Key, PathMap, Stamp, Statistics};
 
 use crate::cached_job::{Shared, with_variables};
+use crate::locking::lock;
 use crate::lookup::JobDeps;
-use crate::{Reuse, lock};
 use toolchain::arguments::{bytes_of, contains};
-
-/// What the jobs so far depend on, unless one of them cannot be replayed by its outputs alone.
-pub(crate) type Gathered = Option<(Vec<Dependency>, Statistics)>;
 
 /// A plan that is to be recalled or recorded whole.
 pub struct Whole<'a> {
-    reuse: &'a Reuse,
+    shared: &'a Shared,
     key: Key,
 }
 
 /// A whole plan's result, still to be written.
 pub struct Recalled<'a> {
-    reuse: &'a Reuse,
+    shared: &'a Shared,
     entry: Entry<Note>,
 }
 
@@ -38,10 +35,27 @@ struct Note {
     stats: Statistics,
 }
 
-impl Reuse {
-    /// The entry for a plan that runs `jobs`, each given as its arguments, on `sources`.
-    pub fn whole(&self, sources: &[&Path], jobs: Vec<Vec<OsString>>) -> Option<Whole<'_>> {
-        let Shared { scratch, dir, is_incremental, .. } = &self.shared;
+/// Adds a job's dependencies. `None` means that the plan cannot be cached as a whole.
+pub(crate) fn gather(shared: &Shared, job_deps: Option<JobDeps>) {
+    let mut gathered = lock(&shared.gathered);
+    *gathered = gathered.take().zip(job_deps).map(|((mut deps, mut stats), job_deps)| {
+        deps.extend(job_deps.deps);
+        stats += Statistics {
+            hits: 1,
+            milliseconds_saved: job_deps.milliseconds,
+            ..Statistics::default()
+        };
+        (deps, stats)
+    });
+}
+
+impl<'a> Whole<'a> {
+    pub(crate) fn new(
+        shared: &'a Shared,
+        sources: &[&Path],
+        jobs: &[Vec<OsString>],
+    ) -> Option<Self> {
+        let Shared { scratch, dir, is_incremental, .. } = shared;
         let ourselves = borsh::to_vec(&Stamp::of(&env::current_exe().ok()?)?).ok()?;
         let kind = if *is_incremental { "incremental plan" } else { "exact plan" };
         let mut key = with_variables(Key::new(kind)).with("the driver", ourselves);
@@ -57,44 +71,28 @@ impl Reuse {
         let key = jobs.iter().fold(key.with("the directory", bytes_of(dir)), |key, args| {
             key.with("a job", "").with_arguments(args.iter().map(|it| path_map.hide(it.as_bytes())))
         });
-        Some(Whole { reuse: self, key })
+        Some(Self { shared, key })
     }
 
-    /// Adds a job's dependencies. `None` means that the plan cannot be cached as a whole.
-    pub(crate) fn gather(&self, job_deps: Option<JobDeps>) {
-        let mut gathered = lock(&self.gathered);
-        *gathered = gathered.take().zip(job_deps).map(|((mut deps, mut stats), job_deps)| {
-            deps.extend(job_deps.deps);
-            stats += Statistics {
-                hits: 1,
-                milliseconds_saved: job_deps.milliseconds,
-                ..Statistics::default()
-            };
-            (deps, stats)
-        });
-    }
-}
-
-impl<'a> Whole<'a> {
     /// Its result, if nothing has changed.
     pub fn recall(&self) -> Option<Recalled<'a>> {
-        let entry = self.reuse.shared.cache.local().lookup(&self.key)?;
-        Some(Recalled { reuse: self.reuse, entry })
+        let entry = self.shared.cache.local().lookup(&self.key)?;
+        Some(Recalled { shared: self.shared, entry })
     }
 
     /// Call this before its jobs run.
     pub fn begin(&self) {
-        *lock(&self.reuse.gathered) = Some(Default::default());
+        *lock(&self.shared.gathered) = Some(Default::default());
     }
 
     /// Keeps what the jobs have printed and written.
     pub fn record(&self, messages: Vec<u8>, outputs: &[PathBuf]) {
-        if let Some((mut deps, stats)) = lock(&self.reuse.gathered).take() {
+        if let Some((mut deps, stats)) = lock(&self.shared.gathered).take() {
             // Their temporaries would have other names next time.
-            if contains(&messages, bytes_of(&self.reuse.shared.scratch)) {
+            if contains(&messages, bytes_of(&self.shared.scratch)) {
                 return;
             }
-            let (view, note) = (self.reuse.shared.cache.local(), Note { messages, stats });
+            let (view, note) = (self.shared.cache.local(), Note { messages, stats });
             deps.sort_unstable();
             deps.dedup();
             view.store(&self.key, deps, &note, outputs).ok();
@@ -111,7 +109,7 @@ impl Recalled<'_> {
     /// Writes the outputs.
     pub fn restore(self, outputs: &[&Path]) -> std::io::Result<()> {
         let Note { stats, .. } = self.entry.restore(outputs)?;
-        *lock(&self.reuse.stats) += stats;
+        *lock(&self.shared.stats) += stats;
         Ok(())
     }
 }

@@ -160,7 +160,7 @@ impl Compile {
         }
         self.observe_named(job, tracker)?;
         let summary = headers::observe(job, &self.cc1, &pass.files, before, tracker)?;
-        pass.accesses.observe(job, tracker)?;
+        pass.accesses.observe(tracker)?;
         self.pin_hidden_names(job, [&summary, before], tracker);
         Ok(summary)
     }

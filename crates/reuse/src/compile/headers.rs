@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 use formats::depfile;
 
 use crate::cached_job::CachedJob;
-use crate::lock;
+use crate::locking::lock;
 use crate::scan::{PROBES, Scan};
 use toolchain::arguments::path_of;
 use toolchain::cc1::Cc1;

@@ -12,7 +12,6 @@ use super::front_end::{FrontEndRun, Workspace};
 use super::headers::Scanned;
 use super::ir::Ir;
 use super::preamble::{Preamble, Preambles};
-use crate::accesses::Accesses;
 use crate::assembly;
 use crate::cached_job::{CachedJob, JobResult};
 use job::Role;
@@ -187,7 +186,7 @@ impl Stages<'_> {
         let (Output { status, stdout, stderr }, accesses) =
             self.workspace.run_plainly(Role::BackEnd, &cc1)?;
         // Its result is stored under the IR alone, so it must have read nothing else.
-        let is_plain = stdout.is_empty() && stderr.is_empty() && accesses == Accesses::default();
+        let is_plain = stdout.is_empty() && stderr.is_empty() && accesses.is_empty();
         (status.success() && is_plain).then_some(())
     }
 }

@@ -30,10 +30,7 @@ pub(crate) fn run(
     if compile.cc1.language() == "ir" {
         let (output, accesses) = job.run_as(Role::Compile, &compile.cc1.command(), context)?;
         let is_observed = compile.observe_named(job, tracker);
-        return Some(JobResult::new(
-            output,
-            is_observed.and_then(|()| accesses.observe(job, tracker)),
-        ));
+        return Some(JobResult::new(output, is_observed.and_then(|()| accesses.observe(tracker))));
     }
     compile.announce_searches(tracker);
     let dir = tempfile::tempdir_in(&job.shared.scratch).ok()?;

@@ -123,7 +123,7 @@ impl Header {
 
         let summary =
             headers::observe_preamble(job, &precompiling, &self.text, &files, tracker).ok()?;
-        accesses.observe(job, tracker).ok()?;
+        accesses.observe(tracker).ok()?;
         let leaks = leaked_paths(&files, cc1, &job.shared.dir);
         let (Some(leaked_paths), [], false) = (leaks, &output.stderr[..], summary.has_lost_pragma)
         else {
