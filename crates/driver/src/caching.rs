@@ -27,10 +27,13 @@ impl Caching {
         scratch: &Path,
     ) -> Result<Self> {
         let (cache, explains) = (open(request)?, settings::explains(request)?);
-        let is_incremental = settings::is_incremental(request)?;
-        let base = environment.base_folder();
-        let reuse =
-            cache.map(|it| Reuse::new(it, scratch, base, explains).incremental(is_incremental));
+        let (is_incremental, trusts_scan) =
+            (settings::is_incremental(request)?, settings::trusts_scan()?);
+        let reuse = cache.map(|cache| {
+            Reuse::new(cache, scratch, environment.base_folder(), explains)
+                .incremental(is_incremental)
+                .trusting_scan(trusts_scan)
+        });
         let shows_jobs = request.has(Opt::Verbose) || request.has(Opt::TraceFile);
         Ok(Self { reuse, explains, is_opaque: request.goal != Goal::Link && !shows_jobs })
     }

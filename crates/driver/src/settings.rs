@@ -20,6 +20,10 @@ pub(crate) fn is_strict() -> Result<bool> {
     is_on("OFFLOAD_STRICT")
 }
 
+pub(crate) fn trusts_scan() -> Result<bool> {
+    is_on("OFFLOAD_CACHE_TRUST_SCAN")
+}
+
 pub(crate) fn explains(request: &Request) -> Result<bool> {
     Ok(request.has(Opt::Explain) || is_on("OFFLOAD_EXPLAIN")?)
 }

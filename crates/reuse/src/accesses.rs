@@ -12,22 +12,27 @@ use foldhash::HashSet;
 /// What is no file, and what the C library reads by itself.
 const OF_THE_SYSTEM: [&str; 4] = ["/proc", "/sys", "/dev", "/etc/localtime"];
 
-/// The lookups of one run of a tool, without those of the files that it is given or writes. There
-/// are none if the kernel could not report them.
+const UNKNOWN: &str =
+    "the kernel does not report which files it looks up, and OFFLOAD_CACHE_TRUST_SCAN is not set";
+
+/// The lookups of one run of a tool, without those of the files that it is given or writes.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Accesses {
     foreign: Vec<Access>,
+    /// False if the kernel could not report them.
+    pub(crate) are_known: bool,
     current_dir: PathBuf,
 }
 
 impl Accesses {
     pub(crate) fn new(
-        mut all: Vec<Access>,
+        reported: Option<Vec<Access>>,
         command: &[OsString],
         outputs: &[PathBuf],
         current_dir: &Path,
         scratch: &Path,
     ) -> Self {
+        let (are_known, mut all) = (reported.is_some(), reported.unwrap_or_default());
         let created = all.iter().filter(|it| it.intent == Intent::Create).map(|it| &it.path);
         let own = HashSet::from_iter(created.chain(outputs).map(|it| absolute(current_dir, it)));
         let named = HashSet::from_iter(command.iter().map(|it| absolute(current_dir, it.as_ref())));
@@ -45,7 +50,7 @@ impl Accesses {
         };
         let mut verdicts = looked_up.iter().map(is_foreign);
         all.retain(|_| verdicts.next() == Some(true));
-        Self { foreign: all, current_dir: current_dir.into() }
+        Self { foreign: all, are_known, current_dir: current_dir.into() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -54,6 +59,9 @@ impl Accesses {
 
     /// Adds what `tracker` lacks, so call it last.
     pub(crate) fn observe(&self, tracker: &mut DependencyTracker) -> Result<(), Uncacheable> {
+        if !self.are_known {
+            return Err(Uncacheable(UNKNOWN.into()));
+        }
         let known = |is_read: bool| {
             let files = tracker.files().filter(|&(_, was_read)| was_read || !is_read);
             HashSet::from_iter(files.map(|(path, _)| absolute(&self.current_dir, path)))

@@ -34,6 +34,8 @@ pub(crate) struct Shared {
     /// The base directory of the checkout, if the user has named one.
     pub(crate) base: Option<PathBuf>,
     pub(crate) is_incremental: bool,
+    /// Whether a result may be stored without the kernel's report of what its tool looked up.
+    pub(crate) trusts_scan: bool,
     pub(crate) programs: Programs,
     pub(crate) scans: Scans,
     pub(crate) stats: Mutex<Statistics>,
@@ -44,8 +46,27 @@ pub(crate) struct Shared {
 impl Shared {
     pub(crate) fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>) -> Self {
         let (scratch, dir) = (scratch.into(), env::current_dir().unwrap_or_default());
-        let (programs, scans, stats, gathered) = Default::default();
-        Self { cache, scratch, dir, base, is_incremental: false, programs, scans, stats, gathered }
+        let (is_incremental, trusts_scan, programs, scans, stats, gathered) = Default::default();
+        Self {
+            cache,
+            scratch,
+            dir,
+            base,
+            is_incremental,
+            trusts_scan,
+            programs,
+            scans,
+            stats,
+            gathered,
+        }
+    }
+
+    /// Adds what every result depends on.
+    pub(crate) fn with_settings(&self, key: Key) -> Key {
+        let value = |name| env::var_os(name).unwrap_or_default();
+        let key = key.with("the cache's rules", [RULES]);
+        let key = key.with("OFFLOAD_CACHE_TRUST_SCAN", [u8::from(self.trusts_scan)]);
+        searches::program_variables().fold(key, |key, name| key.with(name, value(name).as_bytes()))
     }
 }
 
@@ -148,8 +169,9 @@ impl<'a> CachedJob<'a> {
             Role::BackEnd => run_subjob("back end"),
             _ => self.resolved.run_watched(command, context).ok(),
         }?;
-        let (Shared { dir, scratch, .. }, all) = (self.shared, accesses.unwrap_or_default());
-        Some((output, Accesses::new(all, command, &self.written, dir, scratch)))
+        let Shared { dir, scratch, trusts_scan, .. } = self.shared;
+        let reported = accesses.or_else(|| trusts_scan.then(Vec::new));
+        Some((output, Accesses::new(reported, command, &self.written, dir, scratch)))
     }
 
     /// The key of this job's program with these arguments.
@@ -163,7 +185,7 @@ impl<'a> CachedJob<'a> {
         let name = self.resolved.program_name();
         let key = Key::new(kind).with(format!("the program '{}'", name.display()), program.digest);
         let hidden = args.into_iter().map(|arg| self.path_map.hide(arg.as_bytes()));
-        Ok(with_variables(key).with_arguments(hidden))
+        Ok(self.shared.with_settings(key).with_arguments(hidden))
     }
 
     pub(crate) fn with_inputs(&self, key: Key) -> Result<Key, Uncacheable> {
@@ -207,12 +229,6 @@ impl<'a> CachedJob<'a> {
         self.resolved.inputs.iter().try_for_each(|input| contents::is_self_contained(input))?;
         Ok(files)
     }
-}
-
-pub(crate) fn with_variables(key: Key) -> Key {
-    let value = |name| env::var_os(name).unwrap_or_default();
-    let key = key.with("the cache's rules", [RULES]);
-    searches::program_variables().fold(key, |key, name| key.with(name, value(name).as_bytes()))
 }
 
 /// Fails with the first argument that `is_refused`.

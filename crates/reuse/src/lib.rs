@@ -61,6 +61,14 @@ impl Reuse {
         self
     }
 
+    /// Lets results be stored where the kernel does not report what a tool looks up.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn trusting_scan(mut self, trusts_scan: bool) -> Self {
+        self.shared.trusts_scan = trusts_scan;
+        self
+    }
+
     /// The entry for a plan that runs `jobs`, each given as its arguments, on `sources`.
     pub fn whole(&self, sources: &[&Path], jobs: Vec<Vec<OsString>>) -> Option<Whole<'_>> {
         Whole::new(&self.shared, sources, &jobs)

@@ -7,7 +7,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use cache::{Dependency, DependencyTracker, Key, Statistics, Uncacheable};
 use job::{ProgramKind, Role};
 
-use crate::cached_job::{CachedJob, Context, JobResult, Resolved, Shared, with_variables};
+use crate::cached_job::{CachedJob, Context, JobResult, Resolved, Shared};
 use crate::compile::{self, Compile};
 use crate::portable::PortableDirs;
 use crate::{query, step};
@@ -61,7 +61,7 @@ impl<'a> Lookup<'a> {
         };
         let job = CachedJob::new(shared, resolved, written, dirs);
         let (key, exact_key) = match &strategy {
-            Strategy::Query => (with_variables(query::key(&job)?), None),
+            Strategy::Query => (shared.with_settings(query::key(&job)?), None),
             Strategy::Compile(compile) => {
                 let key = job.with_inputs(compile.key(&job)?)?;
                 let exact = key.clone().with(KIND_OF_BUILD, "exact");

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use borsh::{BorshDeserialize, BorshSerialize};
 use cache::{Entry, Key, PathMap, Stamp, Statistics};
 
-use crate::cached_job::{Shared, with_variables};
+use crate::cached_job::Shared;
 use crate::locking::lock;
 use crate::lookup::JobDeps;
 use toolchain::arguments::{bytes_of, contains};
@@ -58,7 +58,7 @@ impl<'a> Whole<'a> {
         let Shared { scratch, dir, is_incremental, .. } = shared;
         let ourselves = borsh::to_vec(&Stamp::of(&env::current_exe().ok()?)?).ok()?;
         let kind = if *is_incremental { "incremental plan" } else { "exact plan" };
-        let mut key = with_variables(Key::new(kind)).with("the driver", ourselves);
+        let mut key = shared.with_settings(Key::new(kind)).with("the driver", ourselves);
         for name in ["PATH", "LD_LIBRARY_PATH"] {
             key = key.with(name, env::var_os(name).unwrap_or_default().as_bytes());
         }

@@ -12,6 +12,7 @@ use super::front_end::{FrontEndRun, Workspace};
 use super::headers::Scanned;
 use super::ir::Ir;
 use super::preamble::{Preamble, Preambles};
+use crate::accesses::Accesses;
 use crate::assembly;
 use crate::cached_job::{CachedJob, JobResult};
 use job::Role;
@@ -116,7 +117,7 @@ impl Stages<'_> {
                         stages.workspace.run_plainly(Role::BackEnd, &preamble.used_by(cc1))?;
                     let is_steady = pass.files.iter().all(|it| stages.tracker.stamp(it).is_ok());
                     let is_alike = whole.stderr == pass.output.stderr && accesses == pass.accesses;
-                    (is_steady && whole.status.success() && is_alike).then_some(())
+                    (is_steady && whole.status.success() && is_alike).then_some(accesses)
                 }
             }
         })?;
@@ -154,7 +155,7 @@ impl Stages<'_> {
         &mut self,
         ir: &Ir<impl AsRef<[u8]>>,
         digest: Digest,
-        generate: impl FnOnce(&mut Self) -> Option<()>,
+        generate: impl FnOnce(&mut Self) -> Option<Accesses>,
     ) -> Option<()> {
         let (cache, outputs) = (self.job.view(), &self.job.written);
         // Search the IR for paths, as the optimizer may split strings. Skip `source_filename`.
@@ -165,8 +166,7 @@ impl Stages<'_> {
             self.remarks.push("same IR, so no back end".into());
             return Some(());
         }
-        generate(self)?;
-        if !assembly::reads_files(ir.text()) {
+        if generate(self)?.are_known && !assembly::reads_files(ir.text()) {
             cache.store(&key, Vec::new(), &(), outputs).ok();
         }
         Some(())
@@ -177,7 +177,7 @@ impl Stages<'_> {
         Ok(self.job.command_key("back end", &cc1.args())?.with("the IR", digest))
     }
 
-    fn on_ir(&self) -> Option<()> {
+    fn on_ir(&self) -> Option<Accesses> {
         let cc1 = self
             .compile
             .cc1
@@ -187,6 +187,6 @@ impl Stages<'_> {
             self.workspace.run_plainly(Role::BackEnd, &cc1)?;
         // Its result is stored under the IR alone, so it must have read nothing else.
         let is_plain = stdout.is_empty() && stderr.is_empty() && accesses.is_empty();
-        (status.success() && is_plain).then_some(())
+        (status.success() && is_plain).then_some(accesses)
     }
 }

@@ -19,6 +19,7 @@ cases! {
     of_a_linker_that_generates_code: [LLVM_23, TOOLS];
     of_sycl: [DPCPP, TOOLS];
     of_an_incremental_build: [LLVM_19, TOOLS];
+    is_left_to_the_scan_only_on_request: [LLVM_19, TOOLS];
 }
 
 /// What is no file, and what the C library reads by itself.
@@ -56,8 +57,11 @@ fn strings(text: &str) -> Vec<String> {
     strings
 }
 
-/// Options of strace that make the kernel refuse to watch a tool, so that the scan alone must do.
-const UNWATCHED: &str = "--seccomp-bpf --inject=seccomp:error=ENOSYS";
+/// Options of strace that make the kernel refuse to watch a tool.
+const REFUSED: &str = "--seccomp-bpf --inject=seccomp:error=ENOSYS";
+
+/// The same, and the scan alone must do.
+const UNWATCHED: &str = "--seccomp-bpf --inject=seccomp:error=ENOSYS -E OFFLOAD_CACHE_TRUST_SCAN=1";
 
 /// Strace's own filter would not see the calls that ours takes.
 const WATCHED: &str = "";
@@ -354,4 +358,26 @@ fn of_an_incremental_build(t: &Scratch) {
         assert_eq!(stored_and_covered(t, UNWATCHED, compile(t, INCREMENTAL).arg("-O1")), 1);
     }
     assert_has(&t.text("strace.log"), &["-include-pch"]);
+}
+
+fn is_left_to_the_scan_only_on_request(t: &Scratch) {
+    write_unit(t, "", "1");
+    let explained = |strace: &str, flags: &str| {
+        let strace = t.run(format!("strace -f -o strace.log --trace=seccomp {strace}"));
+        compile(t, flags).arg("--offload-explain").under(strace).ok().stderr
+    };
+    for flags in ["", "", INCREMENTAL, INCREMENTAL] {
+        let said = explained(REFUSED, flags);
+        assert_has(&said, &["(clang): miss", "not stored, the kernel does not report"]);
+        assert!(!said.contains("same IR"), "{said}");
+    }
+    for (strace, verdict) in [
+        (UNWATCHED, "miss"),
+        (UNWATCHED, "hit"),
+        // What rests on the scan alone serves no one who has not asked for that.
+        (WATCHED, "miss"),
+        (REFUSED, "hit"),
+    ] {
+        assert_has(&explained(strace, ""), &[&format!("'unit.hip' (clang): {verdict}")]);
+    }
 }
