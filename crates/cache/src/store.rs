@@ -71,6 +71,12 @@ impl Store {
         self.limit
     }
 
+    /// The directory that holds the entries.
+    #[doc(hidden)]
+    pub fn dir(&self) -> &Path {
+        &self.root
+    }
+
     pub(crate) fn path(&self, name: &Digest) -> PathBuf {
         let hex = blake3::Hash::from(*name).to_hex();
         self.root.join(&hex[..2]).join(&hex[2..])

@@ -80,6 +80,14 @@ pub(crate) fn config_files(
     ConfigProbe::files(&printed.unwrap_or_default())
 }
 
+/// What `--offload-doctor` has to say about the cache.
+pub(crate) fn advice() -> Result<&'static str> {
+    const UNWATCHED: &str = "\nThe cache stores no compilation here, because the kernel does not report \
+        which files a tool\nlooks up. Set OFFLOAD_CACHE_TRUST_SCAN=1 to rely on a scan of the sources.\n";
+    let is_watched = exec::can_watch(&std::env::current_exe()?, "--help");
+    Ok(if is_watched || settings::trusts_scan()? { "" } else { UNWATCHED })
+}
+
 /// Counts a command that goes to clang whole. A count that cannot be written stops no build.
 pub(crate) fn count_handover(reason: &str, outline: &Request) -> Result<()> {
     if let Ok(cache) = open(outline)?

@@ -91,7 +91,7 @@ fn drive(command_line: &CommandLine, stdin: &mut Vec<u8>, environment: &Environm
         return print(include_str!("help.txt"));
     }
     if request.has(Opt::Doctor) {
-        return print(&toolchain::diagnose(request, environment));
+        return print(&(toolchain::diagnose(request, environment) + caching::advice()?));
     }
 
     let shows_graph = request.report == Some(Report::Phases) || request.has(Opt::GraphFile);

@@ -46,6 +46,7 @@ pub use {
     executor::{Observer, Report},
     job_graph::{JobGraph, Schedulable},
     outcome::Outcome,
+    process::can_watch,
     runner::{Context, Runner},
     slots::count_as_a_job,
     watch::{Access, Intent},

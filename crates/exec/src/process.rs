@@ -160,9 +160,15 @@ fn spawn(
         .stdin(Stdio::null())
         .stdout(stdout)
         .stderr(Stdio::piped());
-    let cannot_start = |cause| Failure::Start(program.to_owned(), cause);
-    let socket =
-        how.is_watched.then(|| watch::request(&mut command)).transpose().map_err(cannot_start)?;
-    let child = process_group::spawn(&mut command).map_err(cannot_start)?;
-    Ok((child, socket.as_ref().and_then(Watch::receive)))
+    let spawned = match how.is_watched {
+        true => watch::spawn(&mut command),
+        false => process_group::spawn(&mut command).map(|child| (child, None)),
+    };
+    spawned.map_err(|cause| Failure::Start(program.to_owned(), cause))
+}
+
+/// Whether the kernel reports the lookups of this program, when it is run with `argument`.
+pub fn can_watch(program: &Path, argument: &str) -> bool {
+    let (scratch, command) = (std::env::temp_dir(), [program.into(), argument.into()]);
+    Processes::new(&scratch).watch(&command, "@").is_ok_and(|it| it.accesses.is_some())
 }

@@ -7,18 +7,25 @@
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::{self, MaybeUninit, offset_of};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::net::UnixDatagram;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Child, Command};
+use std::thread;
 
 use libc::{c_long, seccomp_data, seccomp_notif, sock_filter};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
+
+use crate::process_group;
 
 /// A path that a program has looked up, whether or not it exists.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,6 +34,8 @@ pub struct Access {
     pub path: PathBuf,
     /// What the program wanted.
     pub intent: Intent,
+    /// Whether the path led anywhere at that moment.
+    pub existed: bool,
 }
 
 /// Why a program looks a path up.
@@ -61,13 +70,19 @@ const LOOKUPS: &[(c_long, usize, bool)] = &[
 /// The C library makes this call when the loader has found the program's libraries.
 const LOADED: c_long = libc::SYS_set_tid_address;
 
-/// Makes the command install the filter, and send its listener to the socket that is returned.
-pub(crate) fn request(command: &mut Command) -> io::Result<UnixDatagram> {
-    let (ours, theirs) = UnixDatagram::pair()?;
+/// Starts `command` with the filter. There is no watch if the kernel has refused it.
+pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Option<Watch>)> {
+    let (ours, theirs) = UnixStream::pair()?;
     let filter = filter();
     // SAFETY: the closure makes system calls only, and neither allocates nor takes a lock.
     unsafe { command.pre_exec(move || install(&filter, &theirs)) };
-    Ok(ours)
+    // A preloaded library such as Bear's looks paths up before `exec`, for which this thread waits.
+    thread::scope(|scope| {
+        let watch = thread::Builder::new().spawn_scoped(scope, || Watch::during_start(&ours))?;
+        let child = process_group::spawn(command);
+        ours.shutdown(Shutdown::Read)?;
+        Ok((child?, watch.join().unwrap_or_else(|panic| resume_unwind(panic))))
+    })
 }
 
 fn filter() -> Vec<sock_filter> {
@@ -97,7 +112,7 @@ fn filter() -> Vec<sock_filter> {
 }
 
 /// Runs in the child. If the kernel refuses the filter, nothing is sent and the child goes on.
-fn install(filter: &[sock_filter], socket: &UnixDatagram) -> io::Result<()> {
+fn install(filter: &[sock_filter], socket: &UnixStream) -> io::Result<()> {
     // `TSYNC_ESRCH` makes a kernel refuse that is too old to let a reported call continue.
     let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER
         | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW
@@ -127,12 +142,26 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    /// The watch on a child that has started, unless the kernel has refused it.
-    pub(crate) fn receive(socket: &UnixDatagram) -> Option<Self> {
+    /// Takes the listener from `socket`, and answers the child until the socket is shut down.
+    fn during_start(socket: &UnixStream) -> Option<Self> {
+        let mut watch = Self::receive(socket)?;
+        loop {
+            let mut polled = [socket.as_fd(), watch.as_fd()]
+                .map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
+            retry_on_intr(|| poll(&mut polled, None)).ok()?;
+            match polled[0].revents().is_empty() && polled[1].revents().contains(PollFlags::IN) {
+                true => watch.answer(),
+                false => return Some(watch),
+            }
+        }
+    }
+
+    fn receive(socket: &UnixStream) -> Option<Self> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut attached = RecvAncillaryBuffer::new(&mut space);
-        let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
-        recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, flags).ok()?;
+        let flags = RecvFlags::CMSG_CLOEXEC;
+        retry_on_intr(|| recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, flags))
+            .ok()?;
         let RecvAncillaryMessage::ScmRights(mut listeners) = attached.drain().next()? else {
             return None;
         };
@@ -183,7 +212,8 @@ fn access_of(call: &seccomp_notif) -> Option<Access> {
         0 => Intent::Read,
         _ => Intent::Create,
     };
-    Some(Access { path: path_at(call.pid, call.data.args[place] as usize)?, intent })
+    let path = path_at(call.pid, call.data.args[place] as usize)?;
+    Some(Access { existed: path.exists(), path, intent })
 }
 
 /// The C string at `address` in another process.

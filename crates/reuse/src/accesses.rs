@@ -9,13 +9,10 @@ use cache::{DependencyTracker, Uncacheable};
 use exec::{Access, Intent};
 use foldhash::HashSet;
 
-/// What is no file, and what the C library reads by itself.
-const OF_THE_SYSTEM: [&str; 4] = ["/proc", "/sys", "/dev", "/etc/localtime"];
-
 const UNKNOWN: &str =
     "the kernel does not report which files it looks up, and OFFLOAD_CACHE_TRUST_SCAN is not set";
 
-/// The lookups of one run of a tool, without those of the files that it is given or writes.
+/// The lookups of one run of a tool, without those of its own files.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Accesses {
     foreign: Vec<Access>,
@@ -25,32 +22,33 @@ pub(crate) struct Accesses {
 }
 
 impl Accesses {
-    pub(crate) fn new(
+    /// `own` are the files and directories that the job writes, or that its key covers.
+    pub(crate) fn new<'a>(
         reported: Option<Vec<Access>>,
         command: &[OsString],
-        outputs: &[PathBuf],
+        own: impl IntoIterator<Item = &'a Path>,
         current_dir: &Path,
-        scratch: &Path,
     ) -> Self {
-        let (are_known, mut all) = (reported.is_some(), reported.unwrap_or_default());
-        let created = all.iter().filter(|it| it.intent == Intent::Create).map(|it| &it.path);
-        let own = HashSet::from_iter(created.chain(outputs).map(|it| absolute(current_dir, it)));
-        let named = HashSet::from_iter(command.iter().map(|it| absolute(current_dir, it.as_ref())));
-        // A tool looks at a directory for the sake of the names in it.
-        let looked_up = Vec::from_iter(all.iter().map(|it| absolute(current_dir, &it.path)));
-        let inner = looked_up.iter().chain(&named).chain(&own);
-        let parents = HashSet::from_iter(inner.flat_map(|it| it.ancestors().skip(1)));
+        let (are_known, mut foreign) = (reported.is_some(), reported.unwrap_or_default());
+        let locate = |path: &Path| absolute(current_dir, path);
+        let created = foreign.iter().filter(|it| it.intent == Intent::Create);
+        let mut own = HashSet::from_iter(own.into_iter().map(locate));
+        own.extend(created.map(|it| locate(&it.path)));
 
-        let is_foreign = |path: &PathBuf| {
-            let is_expected = named.contains(path) || (parents.contains(&**path) && path.is_dir());
-            !(own.contains(path)
-                || path.starts_with(scratch)
-                || OF_THE_SYSTEM.iter().any(|it| path.starts_with(it))
-                || (is_expected && path.exists()))
-        };
-        let mut verdicts = looked_up.iter().map(is_foreign);
-        all.retain(|_| verdicts.next() == Some(true));
-        Self { foreign: all, are_known, current_dir: current_dir.into() }
+        // A tool looks at a directory for the sake of the names in it.
+        let named = Vec::from_iter(command.iter().map(|it| locate(it.as_ref())));
+        let looked_up = Vec::from_iter(foreign.iter().map(|it| locate(&it.path)));
+        let parents = looked_up.iter().chain(&own).filter_map(|it| it.parent());
+        let on_the_way = parents.chain(named.iter().map(PathBuf::as_path));
+        let on_the_way = HashSet::from_iter(on_the_way.flat_map(Path::ancestors));
+
+        foreign.retain(|access| {
+            let path = locate(&access.path);
+            !(path.ancestors().any(|it| own.contains(it))
+                || is_of_the_system(&path)
+                || (on_the_way.contains(&*path) && path.is_dir()))
+        });
+        Self { foreign, are_known, current_dir: current_dir.into() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -62,23 +60,39 @@ impl Accesses {
         if !self.are_known {
             return Err(Uncacheable(UNKNOWN.into()));
         }
-        let known = |is_read: bool| {
-            let files = tracker.files().filter(|&(_, was_read)| was_read || !is_read);
+        let files = |must_be_read: bool| {
+            let files = tracker.files().filter(|&(_, was_read)| was_read || !must_be_read);
             HashSet::from_iter(files.map(|(path, _)| absolute(&self.current_dir, path)))
         };
-        let (tested, read) = (known(false), known(true));
-        for Access { path, intent } in &self.foreign {
-            let known = if *intent == Intent::Read { &read } else { &tested };
+        let (tested, read) = (files(false), files(true));
+        for Access { path, intent, existed } in &self.foreign {
+            let covered = if *intent == Intent::Read { &read } else { &tested };
             let (Some(dir), Some(name)) = (path.parent(), path.file_name()) else { continue };
-            if !known.contains(&absolute(&self.current_dir, path))
+            if !covered.contains(&absolute(&self.current_dir, path))
                 && tracker.was_sought(dir, name.as_ref()).is_some()
             {
                 tracing::debug!("only the kernel has told of {path:?}");
-                tracker.must_stay(path)?;
+                match intent {
+                    Intent::Read => tracker.was_read(path)?,
+                    _ => drop(tracker.was_tested(path)),
+                }
+            }
+            if path.exists() != *existed {
+                return Err(Uncacheable::about(path, "changed during the build"));
             }
         }
         Ok(())
     }
+}
+
+/// Whether it is a device, a report of the kernel's, or what the C library reads by itself. There
+/// are ordinary files too below `/dev/shm` and `/proc/self/cwd`.
+fn is_of_the_system(path: &Path) -> bool {
+    let is_below = |path: &Path, roots: &[&str]| roots.iter().any(|root| path.starts_with(root));
+    let real_dir = || path.ancestors().skip(1).find_map(|dir| dir.canonicalize().ok());
+    let is_virtual = |dir: PathBuf| dir == Path::new("/dev") || is_below(&dir, &["/proc", "/sys"]);
+    path == "/etc/localtime"
+        || (is_below(path, &["/dev", "/proc", "/sys"]) && real_dir().is_some_and(is_virtual))
 }
 
 fn absolute(current_dir: &Path, path: &Path) -> PathBuf {

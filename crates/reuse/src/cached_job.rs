@@ -13,6 +13,7 @@ use cache::{
 use exec::{Command, Failure, Outcome, Paths};
 use job::{Job, Program, Role, Tool};
 use toolchain::arguments::{bytes_of, possible_paths};
+use toolchain::cc1::Cc1;
 use toolchain::searches;
 
 use crate::accesses::Accesses;
@@ -45,19 +46,17 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub(crate) fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>) -> Self {
-        let (scratch, dir) = (scratch.into(), env::current_dir().unwrap_or_default());
-        let (is_incremental, trusts_scan, programs, scans, stats, gathered) = Default::default();
         Self {
             cache,
-            scratch,
-            dir,
+            scratch: scratch.into(),
+            dir: env::current_dir().unwrap_or_default(),
             base,
-            is_incremental,
-            trusts_scan,
-            programs,
-            scans,
-            stats,
-            gathered,
+            is_incremental: false,
+            trusts_scan: false,
+            programs: Programs::default(),
+            scans: Scans::default(),
+            stats: Mutex::default(),
+            gathered: Mutex::default(),
         }
     }
 
@@ -169,9 +168,13 @@ impl<'a> CachedJob<'a> {
             Role::BackEnd => run_subjob("back end"),
             _ => self.resolved.run_watched(command, context).ok(),
         }?;
-        let Shared { dir, scratch, trusts_scan, .. } = self.shared;
+        let Shared { cache, dir, scratch, trusts_scan, .. } = self.shared;
+        let source = Cc1::parse(command).map(|cc1| cc1.source);
+        let files = self.written.iter().chain(&self.resolved.inputs).chain(&source);
+        let own = [Path::new(&command[0]), scratch, cache.store().dir()];
+        let own = own.into_iter().chain(files.map(PathBuf::as_path));
         let reported = accesses.or_else(|| trusts_scan.then(Vec::new));
-        Some((output, Accesses::new(reported, command, &self.written, dir, scratch)))
+        Some((output, Accesses::new(reported, command, own, dir)))
     }
 
     /// The key of this job's program with these arguments.

@@ -20,9 +20,10 @@ cases! {
     of_sycl: [DPCPP, TOOLS];
     of_an_incremental_build: [LLVM_19, TOOLS];
     is_left_to_the_scan_only_on_request: [LLVM_19, TOOLS];
+    works_with_a_preloaded_library: [LLVM_19];
 }
 
-/// What is no file, and what the C library reads by itself.
+/// What is no file, and what the C library reads by itself. No case here has files below them.
 const OF_THE_SYSTEM: [&str; 4] = ["/proc", "/sys", "/dev", "/etc/localtime"];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -371,6 +372,11 @@ fn is_left_to_the_scan_only_on_request(t: &Scratch) {
         assert_has(&said, &["(clang): miss", "not stored, the kernel does not report"]);
         assert!(!said.contains("same IR"), "{said}");
     }
+    for (strace, is_advised) in [(REFUSED, true), (UNWATCHED, false), (WATCHED, false)] {
+        let strace = t.run(format!("strace -f -o strace.log --trace=seccomp {strace}"));
+        let report = t.cc("--offload-doctor").under(strace).ok().stdout;
+        assert_eq!(report.contains("OFFLOAD_CACHE_TRUST_SCAN"), is_advised, "{report}");
+    }
     for (strace, verdict) in [
         (UNWATCHED, "miss"),
         (UNWATCHED, "hit"),
@@ -379,5 +385,14 @@ fn is_left_to_the_scan_only_on_request(t: &Scratch) {
         (REFUSED, "hit"),
     ] {
         assert_has(&explained(strace, ""), &[&format!("'unit.hip' (clang): {verdict}")]);
+    }
+}
+
+fn works_with_a_preloaded_library(t: &Scratch) {
+    t.run("gcc -shared -fPIC preloaded.c -o preloaded.so").ok();
+    write_unit(t, "", "1");
+    for verdict in ["miss", "hit"] {
+        let command = compile(t, "--offload-explain").env("LD_PRELOAD", t.path("preloaded.so"));
+        assert_has(&command.ok().stderr, &[&format!("'unit.hip' (clang): {verdict}")]);
     }
 }

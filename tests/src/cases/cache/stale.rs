@@ -31,6 +31,8 @@ cases! {
     the_date_and_a_files_time: [LLVM_19];
     embedded_files: [LLVM_19] [LLVM_22];
     directives_that_macros_put_together: [LLVM_19] [LLVM_22] [LLVM_23];
+    a_hidden_file_with_an_odd_path: [LLVM_19];
+    a_hidden_file_that_is_deleted_during_the_build: [LLVM_19];
     debug_information: [LLVM_19] [LLVM_22];
     variables_and_files_of_flags: [LLVM_19];
     a_missing_include_directory: [LLVM_19];
@@ -234,6 +236,36 @@ fn directives_that_macros_put_together(t: &Scratch) {
             hip(t, &format!("{mode} --offload-device-only -Iinclude unit.hip"))
         });
     }
+}
+
+/// A kernel that embeds `file` with a directive that no scan can find.
+fn write_hidden_use(t: &Scratch, file: &str) {
+    let assembly = format!(r#"".irp end, bin\n.in" TEXT(c) "\\end \"{file}\"\n.endr""#);
+    let kernel = format!("__global__ void raw() {{ asm volatile({assembly}); }}");
+    write_unit(t, &format!("#define TEXT(words) #words\n{kernel}"), "1");
+}
+
+fn a_hidden_file_with_an_odd_path(t: &Scratch) {
+    let memory = tempfile::tempdir_in("/dev/shm").unwrap();
+    let in_memory = format!("{}/data.bin", memory.path().display());
+    for (file, spelled) in
+        [("VERSION", "VERSION"), ("data.bin", "/proc/self/cwd/data.bin"), (&in_memory, &in_memory)]
+    {
+        write_hidden_use(t, spelled);
+        t.write(file, "1234");
+        let build = || hip(t, "-DVERSION --offload-device-only unit.hip");
+        assert_sees(&[&|| t.write(file, "5678")], build);
+    }
+}
+
+fn a_hidden_file_that_is_deleted_during_the_build(t: &Scratch) {
+    t.run("gcc -shared -fPIC preloaded.c -o preloaded.so").ok();
+    write_hidden_use(t, "data.bin");
+    t.write("data.bin", "1234");
+    let command = || hip_command(t, "--offload-device-only unit.hip");
+    let doomed = command().env("LD_PRELOAD", t.path("preloaded.so")).env("DOOMED", "data.bin");
+    assert_has(Build::explained(t, 0, doomed).compile(DEVICE), &["not stored", "data.bin"]);
+    assert_has(&command().fails().stderr, &["data.bin"]);
 }
 
 fn debug_information(t: &Scratch) {

@@ -11,6 +11,7 @@ cases! {
     a_prefix_map_with_relative_paths: [LLVM_19, SERVERS];
     a_prefix_map_with_absolute_paths: [LLVM_19, SERVERS] [LLVM_22, SERVERS];
     a_prefix_map_with_debug_information: [LLVM_19, SERVERS] [LLVM_22, SERVERS];
+    a_system_header_that_is_only_tested_for: [LLVM_19, SERVERS];
     a_base_directory: [LLVM_19, SERVERS] [LLVM_22, SERVERS];
     messages_name_this_checkout: [LLVM_19, SERVERS];
     a_toolchain_installed_elsewhere: [LLVM_19, SERVERS];
@@ -87,6 +88,14 @@ fn a_prefix_map_with_debug_information(t: &Scratch) {
     for paths in [RELATIVE, ABSOLUTE] {
         assert_all_shared(&mapped(t, &format!("-g {paths}")));
     }
+}
+
+fn a_system_header_that_is_only_tested_for(t: &Scratch) {
+    write(t, "\n#if __has_include(<extra.h>)\n1\n#endif\n");
+    for checkout in CHECKOUTS {
+        t.write(&format!("{checkout}/system/extra.h"), "");
+    }
+    assert_all_shared(&mapped(t, &format!("-MMD -isystem system {RELATIVE}")));
 }
 
 fn a_base_directory(t: &Scratch) {
