@@ -25,6 +25,7 @@ fn each_job_has_one_line(t: &Scratch) {
 
 fn a_miss_names_what_changed(t: &Scratch) {
     write_unit(t, "#include <value.h>", "VALUE");
+    t.write("first/other.h", "");
     t.write("last/value.h", "#define VALUE 100\n");
     let build = |flags: &str| hip(t, &format!("-Ifirst -Ilast {flags} unit.hip"));
     build("");
