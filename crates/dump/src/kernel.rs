@@ -157,5 +157,18 @@ fn demangle(symbol: &str) -> Option<String> {
     parsed.structured_demangle(&mut name, &cpp_demangle::DemangleOptions::new()).ok()?;
     // SYCL names a kernel by the symbol of its type's name.
     let name = name.0.strip_prefix("typeinfo name for ").unwrap_or(&name.0);
-    Some([name, str::from_utf8(suffix).ok()?].concat())
+    let suffix = str::from_utf8(suffix).ok()?;
+    // A clone's number ends at the first letter, but a unit's ID is hexadecimal.
+    Some(match name.strip_suffix(']').filter(|_| symbol.contains(".intern.")) {
+        Some(name) => [name, suffix, "]"].concat(),
+        None => [name, suffix].concat(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_units_id_stays_whole() {
+        assert_eq!(super::demangle("_ZL1kv.intern.49a1").unwrap(), "k() [clone .intern.49a1]");
+    }
 }
