@@ -22,8 +22,9 @@ use anyhow::{Context, Result};
 
 use install::Apts;
 pub use table::{
-    AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DPCPP, FIRST_RELEASE, FLANG, GGML, HIP, KOKKOS, LLVM_19,
-    LLVM_21, LLVM_22, LLVM_23, OCLOC, ROCM_DEVICE_LIBS, SERVERS, SHELLS, SID, Sdk, TOOLS,
+    AARCH64, CACHES, CMAKE, CUDA, CUDA_13, DEBUGGER, DPCPP, FIRST_RELEASE, FLANG, GGML, HIP,
+    KOKKOS, LLVM_19, LLVM_21, LLVM_22, LLVM_23, OCLOC, ROCM_DEVICE_LIBS, ROCTHRUST, SERVERS,
+    SHELLS, SID, Sdk, TOOLS,
 };
 use table::{SDKS, Source};
 
@@ -64,7 +65,7 @@ impl SdkDir {
         self.prefix(sdk).join(match *sdk {
             LLVM_19 => "usr/lib/llvm-19/bin",
             LLVM_22 => "usr/lib/llvm-22/bin",
-            HIP | OCLOC | TOOLS | SHELLS | SERVERS | AARCH64 => "usr/bin",
+            HIP | OCLOC | TOOLS | DEBUGGER | SHELLS | SERVERS | AARCH64 => "usr/bin",
             DPCPP => "bin/compiler",
             _ => "bin",
         })
@@ -100,6 +101,7 @@ impl SdkDir {
             }
             CUDA => vec![joined("--cuda-path=", &self.cuda_toolkit())],
             KOKKOS => vec![joined("-I", &self.prefix(sdk).join(kokkos::HEADERS))],
+            ROCTHRUST => vec![joined("-isystem", &self.prefix(sdk).join("usr/include"))],
             _ => Vec::new(),
         }
     }

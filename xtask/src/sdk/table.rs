@@ -115,6 +115,13 @@ pub const TOOLS: Sdk = Sdk {
     packages: &["bubblewrap", "make", "mold", "ninja-build", "spirv-tools", "strace"],
 };
 
+/// GDB, which reads the host's debug information.
+pub const DEBUGGER: Sdk = Sdk {
+    name: "debugger",
+    source: Source::Debian { library_dirs: &[] },
+    packages: &["gdb-minimal"],
+};
+
 /// The shells and the formatter that read our completions and manual, and what the GPU kit needs.
 pub const SHELLS: Sdk = Sdk {
     name: "shells",
@@ -249,6 +256,10 @@ pub const GGML: Sdk = Sdk {
 pub const KOKKOS: Sdk =
     Sdk { name: "kokkos", source: Source::SidPackages, packages: &["libkokkos-dev"] };
 
+/// The headers of rocThrust, for sid's HIP and rocPRIM.
+pub const ROCTHRUST: Sdk =
+    Sdk { name: "rocthrust", source: Source::SidPackages, packages: &["librocthrust-dev"] };
+
 /// The programs of our first release, whose files, flags and JSON must go on working.
 pub const FIRST_RELEASE: Sdk = Sdk {
     name: "first-release",
@@ -262,12 +273,13 @@ pub const FIRST_RELEASE: Sdk = Sdk {
     ],
 };
 
-pub(super) const SDKS: [&Sdk; 19] = [
+pub(super) const SDKS: [&Sdk; 21] = [
     &LLVM_19,
     &LLVM_22,
     &HIP,
     &OCLOC,
     &TOOLS,
+    &DEBUGGER,
     &SHELLS,
     &SERVERS,
     &AARCH64,
@@ -281,5 +293,6 @@ pub(super) const SDKS: [&Sdk; 19] = [
     &FLANG,
     &GGML,
     &KOKKOS,
+    &ROCTHRUST,
     &FIRST_RELEASE,
 ];
