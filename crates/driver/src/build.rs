@@ -9,12 +9,13 @@ use exec::{Executor, FileId, Observer, Report};
 use job::{Job, Plan};
 use link::Scanner;
 use options::{Opt, Request};
+use reuse::Mode;
 use toolchain::{Build, Driver, Error, Planner};
 
 use crate::caching::Caching;
 use crate::quoting::verbose_line;
 use crate::reporter::Reporter;
-use crate::{console, dry_run};
+use crate::{console, dry_run, settings};
 
 /// Plans `build` and runs or shows its jobs. `plan` is left as far as it has got.
 pub(crate) fn run(
@@ -23,8 +24,18 @@ pub(crate) fn run(
     executor: &Executor,
     plan: &mut Plan,
 ) -> Result<()> {
+    run_in(settings::mode(build.request)?, build, scanner, executor, plan)
+}
+
+fn run_in(
+    mode: Mode,
+    build: &Build<'_>,
+    scanner: &mut Scanner,
+    executor: &Executor,
+    plan: &mut Plan,
+) -> Result<()> {
     let request = build.request;
-    let caching = &Caching::start(request, build.environment, executor.scratch())?;
+    let caching = &Caching::start(request, build.environment, executor.scratch(), mode)?;
     let (mut services, mut reporter) =
         (Services { request, executor, caching }, Reporter::new(request, caching));
     let result = Planner::start(build, scanner, plan, &mut services).and_then(|planner| {
@@ -36,6 +47,10 @@ pub(crate) fn run(
         }
     });
     caching.finish();
+    if result.is_err() && caching.is_in_doubt() {
+        *plan = Plan::default();
+        return run_in(Mode::Exact, build, scanner, executor, plan);
+    }
     reporter.conclude(result)
 }
 

@@ -7,7 +7,7 @@ use cache::{Cache, Settings};
 use exec::{Executor, Runner};
 use job::{Job, Local, Plan};
 use options::{Goal, Opt, Request};
-use reuse::{Replay, Reuse};
+use reuse::{Mode, Replay, Reuse};
 use toolchain::{ConfigProbe, Environment};
 
 use crate::{console, settings};
@@ -25,13 +25,13 @@ impl Caching {
         request: &Request,
         environment: &Environment,
         scratch: &Path,
+        mode: Mode,
     ) -> Result<Self> {
         let (cache, explains) = (open(request)?, settings::explains(request)?);
-        let (is_incremental, trusts_scan) =
-            (settings::is_incremental(request)?, settings::trusts_scan()?);
+        let trusts_scan = settings::trusts_scan()?;
         let reuse = cache.map(|cache| {
             Reuse::new(cache, scratch, environment.base_folder(), explains)
-                .incremental(is_incremental)
+                .in_mode(mode)
                 .trusting_scan(trusts_scan)
         });
         let shows_jobs = request.has(Opt::Verbose) || request.has(Opt::TraceFile);
@@ -45,6 +45,15 @@ impl Caching {
     /// The way to recall or keep all of `plan` at once.
     pub(crate) fn replay(&self, executor: &Executor, plan: &Plan) -> Option<Replay<'_>> {
         Replay::new(self.reuse.as_ref().ok().filter(|_| self.is_opaque)?, executor, plan)
+    }
+
+    /// Whether a preamble may be why the build has failed.
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        let doubt = self.reuse.as_ref().ok().and_then(Reuse::doubt);
+        if let Some(doubt) = doubt.filter(|_| self.explains) {
+            console::note(format_args!("starting again as an exact build, as {doubt}"));
+        }
+        doubt.is_some()
     }
 
     pub(crate) fn finish(&self) {

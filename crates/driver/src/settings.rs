@@ -3,16 +3,22 @@
 use anyhow::{Context, Result};
 use exec::Executor;
 use options::{Opt, Request};
+use reuse::Mode;
 use toolchain::Environment;
 
 use crate::ccache;
 
-pub(crate) fn is_incremental(request: &Request) -> Result<bool> {
-    let is_asked_for = request
-        .own_switch("offload-incremental")
-        .map_or_else(|| is_on("OFFLOAD_INCREMENTAL"), Ok)?;
+pub(crate) fn mode(request: &Request) -> Result<Mode> {
+    const VARIABLE: &str = "OFFLOAD_INCREMENTAL";
+    let verifies = std::env::var_os(VARIABLE).is_some_and(|value| value == "verify");
+    let by_variable = || if verifies { Ok(true) } else { is_on(VARIABLE) };
+    let is_asked_for = request.own_switch("offload-incremental").map_or_else(by_variable, Ok)?;
     // Another cache in front of us could hand an incremental object to an exact build.
-    Ok(is_asked_for && !ccache::may_keep_output())
+    Ok(match is_asked_for && !ccache::may_keep_output() {
+        false => Mode::Exact,
+        true if verifies => Mode::Verify,
+        true => Mode::Incremental,
+    })
 }
 
 /// Whether a command that would go to clang whole is an error.

@@ -51,7 +51,7 @@ pub enum Role {
     Compile,
     /// A subjob of an incremental compilation: precompiles the headers that the source begins with.
     Preamble,
-    /// A subjob: compiles an earlier source with and without the preamble, to compare the IR.
+    /// A subjob: looks for what a preamble would change, in its headers or in a source.
     PreambleCheck,
     /// A subjob: from the source to IR.
     FrontEnd,

@@ -17,10 +17,11 @@ use toolchain::cc1::Cc1;
 use toolchain::searches;
 
 use crate::accesses::Accesses;
-use crate::contents;
+use crate::agreement::Symbols;
 use crate::portable::PortableDirs;
 use crate::program::Programs;
 use crate::scan::Scans;
+use crate::{Mode, contents};
 
 pub(crate) type Context<'a> = exec::Context<'a, Job>;
 
@@ -34,7 +35,7 @@ pub(crate) struct Shared {
     pub(crate) dir: PathBuf,
     /// The base directory of the checkout, if the user has named one.
     pub(crate) base: Option<PathBuf>,
-    pub(crate) is_incremental: bool,
+    pub(crate) mode: Mode,
     /// Whether a result may be stored without the kernel's report of what its tool looked up.
     pub(crate) trusts_scan: bool,
     pub(crate) programs: Programs,
@@ -51,7 +52,7 @@ impl Shared {
             scratch: scratch.into(),
             dir: env::current_dir().unwrap_or_default(),
             base,
-            is_incremental: false,
+            mode: Mode::Exact,
             trusts_scan: false,
             programs: Programs::default(),
             scans: Scans::default(),
@@ -109,11 +110,16 @@ pub(crate) struct JobResult {
     /// `Ok` if the tracker knows every file that the job read.
     pub(crate) is_observed: Result<(), Uncacheable>,
     pub(crate) remarks: Vec<String>,
+    /// Only if it ran in stages.
+    pub(crate) symbols: Option<Symbols>,
+    /// What verification has found.
+    pub(crate) difference: Option<String>,
 }
 
 impl JobResult {
     pub(crate) fn new(output: Output, is_observed: Result<(), Uncacheable>) -> Self {
-        Self { output, prerequisites: Vec::new(), is_observed, remarks: Vec::new() }
+        let (prerequisites, remarks) = Default::default();
+        Self { output, prerequisites, is_observed, remarks, symbols: None, difference: None }
     }
 }
 

@@ -10,7 +10,7 @@ use exec::{Call, Context, Leash, Paths, Runner, Shortcut};
 use job::{Job, Local, Tool};
 
 use crate::Reuse;
-use crate::cached_job::Resolved;
+use crate::cached_job::{JobResult, Resolved};
 use crate::locking::lock;
 use crate::lookup::Lookup;
 
@@ -26,12 +26,16 @@ impl Reuse {
     fn adapt(
         &self,
         call: &Call,
-        serve: impl FnOnce(&Resolved<'_>) -> (Option<Output>, Option<String>),
+        serve: impl FnOnce(&Resolved<'_>) -> Result<JobResult, Vec<String>>,
     ) -> Option<Output> {
         let (job, Call { words: args, inputs, outputs, .. }) =
             (&toolchain::job_of(call), call.clone());
         let Tool::Program(program, _) = job.tool else { return None };
-        let (output, verdict) = serve(&Resolved { job, program, args, inputs, outputs });
+        let (output, remarks) = match serve(&Resolved { job, program, args, inputs, outputs }) {
+            Ok(result) => (Some(result.output), result.remarks),
+            Err(remarks) => (None, remarks),
+        };
+        let verdict = crate::explanation(&remarks);
         lock(&self.verdicts).extend(verdict.map(|verdict| (call.words.clone(), verdict)));
         output
     }
@@ -45,7 +49,7 @@ impl Shortcut for Reuse {
     fn recall(&self, call: &Call) -> Option<Output> {
         self.adapt(call, |call| {
             let found = Lookup::new(&self.shared, call).ok().and_then(|it| self.restore(&it));
-            found.map_or((None, None), |it| (Some(it.output), it.explanation))
+            found.ok_or(Vec::new())
         })
     }
 

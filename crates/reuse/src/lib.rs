@@ -4,6 +4,7 @@
 //! depends on, and which jobs an incremental build can split. When in doubt, the job runs uncached.
 
 mod accesses;
+mod agreement;
 mod assembly;
 mod cached_job;
 mod compat;
@@ -11,6 +12,7 @@ mod compile;
 mod contents;
 mod locking;
 mod lookup;
+mod mangled;
 mod portable;
 mod program;
 mod query;
@@ -21,13 +23,14 @@ mod whole;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::sync::OnceLock;
 
 use cache::Cache;
 use exec::{Failure, Outcome, Paths, Runner};
-use job::{Job, Local};
+use job::{Job, Local, ProgramKind, Role};
 
-use cached_job::{Context, Resolved, Shared};
+use agreement::Agreement;
+use cached_job::{Context, JobResult, Resolved, Shared};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use compile::fuzzing;
@@ -39,26 +42,56 @@ pub use replay::Replay;
 use whole::gather;
 pub use whole::{Recalled, Whole};
 
+/// How closely a build follows clang.
+#[doc(hidden)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Each compilation is clang's own command.
+    Exact,
+    /// Compilations are taken apart and use preambles, so their bytes may differ from clang's.
+    Incremental,
+    /// Likewise, but a compilation fails if its preamble has changed what it means.
+    Verify,
+}
+
+impl Mode {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Incremental => "incremental",
+            Self::Verify => "verified",
+        }
+    }
+}
+
 /// The cache of one command.
 pub struct Reuse {
     shared: Shared,
     /// Whether anyone wants to know why a job has missed.
     explains: bool,
+    agreement: Agreement,
+    doubt: OnceLock<String>,
     verdicts: compat::Verdicts,
 }
 
 impl Reuse {
     /// `scratch` holds the jobs' temporaries. Paths below `base` are keyed relative to it.
     pub fn new(cache: Cache, scratch: &Path, base: Option<PathBuf>, explains: bool) -> Self {
-        Self { shared: Shared::new(cache, scratch, base), explains, verdicts: Default::default() }
+        let (agreement, doubt, verdicts) = Default::default();
+        Self { shared: Shared::new(cache, scratch, base), explains, agreement, doubt, verdicts }
     }
 
-    /// Lets compiles be taken apart and use preambles, so that their bytes may differ from clang's.
     #[doc(hidden)]
     #[must_use]
-    pub fn incremental(mut self, is_incremental: bool) -> Self {
-        self.shared.is_incremental = is_incremental;
+    pub fn in_mode(mut self, mode: Mode) -> Self {
+        self.shared.mode = mode;
         self
+    }
+
+    /// Why the build has failed, if a preamble may be to blame. An exact build must then decide.
+    #[doc(hidden)]
+    pub fn doubt(&self) -> Option<&str> {
+        self.doubt.get().map(String::as_str)
     }
 
     /// Lets results be stored where the kernel does not report what a tool looks up.
@@ -79,40 +112,66 @@ impl Reuse {
         self.shared.cache.finish(std::mem::take(&mut lock(&self.shared.stats)))
     }
 
-    fn restore(&self, lookup: &Lookup<'_>) -> Option<Outcome> {
-        let (output, stats, job_deps) = lookup.replay()?;
+    fn restore(&self, lookup: &Lookup<'_>) -> Option<JobResult> {
+        let (result, stats, job_deps) = lookup.replay()?;
         gather(&self.shared, job_deps);
         *lock(&self.shared.stats) += stats;
-        let explanation = if stats.remote_hits > 0 { "hit, shared" } else { "hit" };
-        Some(Outcome { explanation: Some(explanation.into()), ..output.into() })
+        let verdict = if stats.remote_hits > 0 { "hit, shared" } else { "hit" };
+        Some(JobResult { remarks: vec![verdict.into()], ..result })
     }
 
-    /// Runs the job and stores its result. Without an output, the job must still be run as it is.
+    /// Runs the job and stores its result. After an error, the job must still be run as it is; the
+    /// error has the remarks on that.
     fn perform(
         &self,
         resolved: &Resolved<'_>,
         context: &Context<'_>,
-    ) -> (Option<Output>, Option<String>) {
+    ) -> Result<JobResult, Vec<String>> {
         // The key has the source in it, so tracking starts first.
         let tracker = self.shared.cache.track_dependencies();
-        let lookup = match Lookup::new(&self.shared, resolved) {
-            Ok(lookup) => lookup,
-            Err(reason) => {
-                gather(&self.shared, None);
-                return (None, Some(format!("not cached, {reason}")));
-            }
-        };
+        let lookup = Lookup::new(&self.shared, resolved).map_err(|reason| {
+            gather(&self.shared, None);
+            vec![format!("not cached, {reason}")]
+        })?;
         // Another build may have done it while this one waited for a slot.
-        if let Some(Outcome { output, explanation, .. }) = self.restore(&lookup) {
-            return (Some(output), explanation);
+        if let Some(result) = self.restore(&lookup) {
+            return Ok(result);
         }
         lock(&self.shared.stats).misses += 1;
         let reason = if self.explains { lookup.explain_miss() } else { String::new() };
-        let mut run = lookup.run(tracker, context);
-        gather(&self.shared, run.as_mut().and_then(|(_, _, job_deps)| job_deps.take()));
-        let explained = |remarks| [vec![format!("miss, {reason}")], remarks].concat().join("; ");
-        run.map(|(output, remarks, _)| (output, explained(remarks))).unzip()
+        let (result, job_deps) = lookup.run(tracker, context).unzip();
+        gather(&self.shared, job_deps.flatten());
+        let mut result = result.ok_or(Vec::new())?;
+        result.remarks.insert(0, format!("miss, {reason}"));
+        Ok(result)
     }
+
+    /// Fails if a preamble has harmed the result, or may have.
+    fn accept(&self, resolved: &Resolved<'_>, result: JobResult) -> Result<Outcome, Failure> {
+        let JobResult { output, remarks, symbols, difference, .. } = result;
+        if let Some(difference) = difference {
+            return Err(Failure::Task(difference.into()));
+        }
+        let Resolved { job, program, .. } = resolved;
+        let is_later_step = job.role == Role::Compile && program.kind != ProgramKind::Cc1;
+        let doubt = match output.status.code() {
+            _ if self.shared.mode == Mode::Exact => None,
+            Some(0) => self.agreement.add(resolved, symbols).err(),
+            // An error about a function in a preamble may show only when the device's code is linked.
+            Some(_) if is_later_step && self.agreement.has_preamble(job) => {
+                Some(format!("{} failed", job.label))
+            }
+            _ => None,
+        };
+        if let Some(doubt) = doubt {
+            return Err(Failure::Task(self.doubt.get_or_init(|| doubt).clone().into()));
+        }
+        Ok(Outcome { explanation: explanation(&remarks), ..output.into() })
+    }
+}
+
+fn explanation(remarks: &[String]) -> Option<String> {
+    (!remarks.is_empty()).then(|| remarks.join("; "))
 }
 
 impl Runner<Job> for Reuse {
@@ -121,19 +180,22 @@ impl Runner<Job> for Reuse {
     }
 
     fn look_up(&self, job: &Job, paths: &Paths) -> Option<Outcome> {
-        self.restore(&Lookup::new(&self.shared, &Resolved::new(job, paths)?).ok()?)
+        let resolved = Resolved::new(job, paths)?;
+        self.accept(&resolved, self.restore(&Lookup::new(&self.shared, &resolved).ok()?)?).ok()
     }
 
     fn run(&self, job: &Job, context: &Context<'_>) -> Result<Outcome, Failure> {
-        let (output, explanation) = match Resolved::new(job, context.paths) {
-            // A subjob is not cached here: its parent compile stores whatever is worth keeping.
-            Some(subjob) if job.role.is_subjob() => {
-                return subjob.run_watched(&subjob.args, context);
-            }
-            Some(resolved) => self.perform(&resolved, context),
-            None => (None, None),
+        let Some(resolved) = Resolved::new(job, context.paths) else {
+            return Local.run(job, context);
         };
-        let output = output.map_or_else(|| Local.run(job, context).map(|it| it.output), Ok)?;
-        Ok(Outcome { explanation, ..output.into() })
+        // A subjob is not cached here: its parent compile stores whatever is worth keeping.
+        if job.role.is_subjob() {
+            return resolved.run_watched(&resolved.args, context);
+        }
+        let result = self.perform(&resolved, context).or_else(|remarks| {
+            let output = Local.run(job, context)?.output;
+            Ok::<_, Failure>(JobResult { remarks, ..JobResult::new(output, Ok(())) })
+        })?;
+        self.accept(&resolved, result)
     }
 }

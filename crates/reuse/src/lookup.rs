@@ -7,10 +7,11 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use cache::{Dependency, DependencyTracker, Key, Statistics, Uncacheable};
 use job::{ProgramKind, Role};
 
+use crate::agreement::Symbols;
 use crate::cached_job::{CachedJob, Context, JobResult, Resolved, Shared};
 use crate::compile::{self, Compile};
 use crate::portable::PortableDirs;
-use crate::{query, step};
+use crate::{Mode, query, step};
 
 /// Ends the key of every compile. Entries whose keys lack it may have come from a preamble.
 const KIND_OF_BUILD: &str = "the kind of build";
@@ -45,6 +46,7 @@ struct Note {
     stderr: Vec<u8>,
     prerequisites: Vec<Vec<u8>>,
     milliseconds: u64,
+    symbols: Option<Symbols>,
 }
 
 impl<'a> Lookup<'a> {
@@ -64,11 +66,9 @@ impl<'a> Lookup<'a> {
             Strategy::Query => (shared.with_settings(query::key(&job)?), None),
             Strategy::Compile(compile) => {
                 let key = job.with_inputs(compile.key(&job)?)?;
-                let exact = key.clone().with(KIND_OF_BUILD, "exact");
-                match compile.is_incremental(shared) {
-                    true => (key.with(KIND_OF_BUILD, "incremental"), Some(exact)),
-                    false => (exact, None),
-                }
+                let of_kind = |mode: Mode| key.clone().with(KIND_OF_BUILD, mode.name());
+                let mode = if compile.is_incremental(shared) { shared.mode } else { Mode::Exact };
+                (of_kind(mode), (mode == Mode::Incremental).then(|| of_kind(Mode::Exact)))
             }
             Strategy::Step => {
                 (job.with_inputs(job.command_key("step", &resolved.args[1..])?)?, None)
@@ -77,8 +77,8 @@ impl<'a> Lookup<'a> {
         Ok(Self { job, strategy, key, exact_key })
     }
 
-    /// Writes the outputs from the cache. Returns what the job printed, and what that has saved.
-    pub(crate) fn replay(&self) -> Option<(Output, Statistics, Option<JobDeps>)> {
+    /// Writes the outputs from the cache. Returns the job's result, and what that has saved.
+    pub(crate) fn replay(&self) -> Option<(JobResult, Statistics, Option<JobDeps>)> {
         let mut keys = [&self.key].into_iter().chain(&self.exact_key);
         let mut entry = keys.find_map(|key| self.job.view().lookup::<Note>(key))?;
         let remote_hits = entry.is_fetched.into();
@@ -93,7 +93,9 @@ impl<'a> Lookup<'a> {
         let stats =
             Statistics { hits: 1, remote_hits, misses: 0, milliseconds_saved: note.milliseconds };
         let job_deps = self.job_deps(deps, note.milliseconds);
-        Some((Output { status: ExitStatus::default(), stdout, stderr }, stats, job_deps))
+        let result =
+            JobResult::new(Output { status: ExitStatus::default(), stdout, stderr }, Ok(()));
+        Some((JobResult { symbols: note.symbols, ..result }, stats, job_deps))
     }
 
     /// `None` if the job writes files that its plan does not know of.
@@ -118,12 +120,12 @@ impl<'a> Lookup<'a> {
         self.job.view().explain_miss(&self.job.name("trail"), &self.key)
     }
 
-    /// Does the work and keeps the result. Returns what it printed, and remarks on how it went.
+    /// Does the work and keeps the result.
     pub(crate) fn run(
         &self,
         mut tracker: DependencyTracker,
         context: &Context<'_>,
-    ) -> Option<(Output, Vec<String>, Option<JobDeps>)> {
+    ) -> Option<(JobResult, Option<JobDeps>)> {
         let start = Instant::now();
         tracker.will_search(&self.job.shared.dir);
         let mut result = match &self.strategy {
@@ -135,7 +137,7 @@ impl<'a> Lookup<'a> {
         let kept = self.keep(&result, &mut tracker, milliseconds);
         result.remarks.extend(kept.as_ref().err().map(|reason| format!("not stored, {reason}")));
         let job_deps = kept.ok().and_then(|deps| self.job_deps(deps, milliseconds));
-        Some((result.output, result.remarks, job_deps))
+        Some((result, job_deps))
     }
 
     /// Stores the result, and returns its dependencies.
@@ -147,7 +149,7 @@ impl<'a> Lookup<'a> {
     ) -> Result<Vec<Dependency>, Uncacheable> {
         let is_finding =
             self.job.resolved.job.role == Role::Discovery && result.output.status.code() == Some(1);
-        if !result.output.status.success() && !is_finding {
+        if (!result.output.status.success() && !is_finding) || result.difference.is_some() {
             return Err(Uncacheable("it failed".into()));
         }
         result.is_observed.clone()?;
@@ -157,6 +159,7 @@ impl<'a> Lookup<'a> {
             stderr: hide(&result.output.stderr),
             prerequisites: result.prerequisites.iter().map(|name| hide(name)).collect(),
             milliseconds,
+            symbols: result.symbols.clone(),
         };
         let (view, outputs) = (self.job.view(), &self.job.written);
         for text in [&note.stdout, &note.stderr].into_iter().chain(&note.prerequisites) {

@@ -13,8 +13,8 @@ use toolchain::arguments::contains;
 /// The operators that test for a file.
 pub(crate) const PROBES: [&str; 3] = ["__has_include", "__has_include_next", "__has_embed"];
 
-const LOST_PRAGMAS: [&str; 4] =
-    ["redefine_extname", "clang deprecated", "clang final", "clang restrict_expansion"];
+/// The one warning of the back end that sources commonly silence with a pragma.
+pub(crate) const BACK_END_WARNING: &str = "-Wpass-failed";
 
 const DIRECTIVES: [&str; 4] = ["include", "include_next", "import", "embed"];
 
@@ -33,10 +33,11 @@ pub(crate) struct Scan {
     pub(crate) reads_clock: bool,
     /// Whether it may compute with the name of a file.
     pub(crate) names_files: bool,
-    /// Whether it has a pragma whose effect a precompiled header does not keep.
-    pub(crate) has_lost_pragma: bool,
-    /// Whether it restores a macro that another file has saved, which is lost likewise.
-    pub(crate) pops_macro: bool,
+    pub(crate) names_back_end_warning: bool,
+    pub(crate) reads_include_level: bool,
+    /// The macros that its pragmas save and restore. `None` is for a name that is computed.
+    pub(crate) pushed: Vec<Option<String>>,
+    pub(crate) popped: Vec<Option<String>>,
     /// Whether it has `#line` with a file's name.
     pub(crate) renames_itself: bool,
     /// Why the files that it reads cannot be known.
@@ -55,7 +56,6 @@ impl Scan {
     pub(crate) fn new(text: &[u8], probes: &[impl AsRef<str>]) -> Self {
         let text = spliced(text);
         let has_any = |names: &[&str]| names.iter().any(|name| contains(&text, name));
-        let count = |name: &str| memmem::find_iter(&text, name).count();
         let mut scan = Self {
             reads_clock: names_clock(&text),
             names_files: has_any(&[
@@ -64,8 +64,10 @@ impl Scan {
                 "source_location",
                 "__PRETTY_FUNCTION__",
             ]),
-            has_lost_pragma: has_any(&LOST_PRAGMAS),
-            pops_macro: count("pop_macro") > count("push_macro"),
+            names_back_end_warning: has_any(&[BACK_END_WARNING]),
+            reads_include_level: has_any(&["__INCLUDE_LEVEL__"]),
+            pushed: macros_named_by("push_macro", &text),
+            popped: macros_named_by("pop_macro", &text),
             measures_files: has_any(&["__has_embed"]),
             doubt: hidden_search(&text),
             ..Self::default()
@@ -122,7 +124,8 @@ impl Scan {
                 }
             }
             _ if directive == "line" || directive.starts_with(|it: char| it.is_ascii_digit()) => {
-                self.renames_itself |= rest.contains(&b'"');
+                // A comment may have a link such as `"tables.html#65"`.
+                self.renames_itself |= rest.contains(&b'"') && !rest.starts_with(b"\">");
                 return false;
             }
             _ => return false,
@@ -187,6 +190,20 @@ impl Scan {
     }
 }
 
+/// The pragma may be in the string of a `_Pragma`.
+fn macros_named_by(pragma: &str, text: &[u8]) -> Vec<Option<String>> {
+    let after = memmem::find_iter(text, pragma).map(|at| &text[at + pragma.len()..]);
+    let names =
+        after.filter_map(|rest| rest.trim_ascii_start().strip_prefix(b"(")).map(|operand| {
+            let operand = operand.trim_ascii_start();
+            let name = operand.strip_prefix(b"\\").unwrap_or(operand).strip_prefix(b"\"")?;
+            let length = name.iter().take_while(|&&byte| is_of_identifier(byte)).count();
+            let is_whole = length > 0 && matches!(name.get(length), Some(b'"' | b'\\'));
+            is_whole.then(|| String::from_utf8_lossy(&name[..length]).into_owned())
+        });
+    names.collect()
+}
+
 /// How `text` may look for files, other than by the directives that a scan follows.
 fn hidden_search(text: &[u8]) -> Option<&'static str> {
     let around = |token| memmem::find_iter(text, token).map(|at| text.split_at(at));
@@ -243,7 +260,7 @@ fn directive(text: &[u8]) -> (&[u8], usize) {
 }
 
 /// The text with each continued line joined to the next.
-fn spliced(text: &[u8]) -> Vec<u8> {
+pub(crate) fn spliced(text: &[u8]) -> Vec<u8> {
     let (mut joined, mut start) = (Vec::with_capacity(text.len()), 0);
     for at in memchr::memchr_iter(b'\\', text) {
         let blanks = text[at + 1..].iter().take_while(|byte| b" \t\r".contains(byte)).count();
@@ -269,18 +286,25 @@ fn skip_blanks(mut text: &[u8]) -> &[u8] {
     }
 }
 
-fn is_of_identifier(byte: u8) -> bool {
+/// Whether `text` has `word`, and not only as a part of another.
+pub(crate) fn has_word(text: &[u8], word: &str) -> bool {
+    let is_apart = |neighbour: Option<&u8>| neighbour.is_none_or(|&byte| !is_of_identifier(byte));
+    memmem::find_iter(text, word)
+        .any(|at| is_apart(text[..at].last()) && is_apart(text.get(at + word.len())))
+}
+
+pub(crate) fn is_of_identifier(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
 /// The identifier that `text` starts with, and the rest.
-fn identifier(text: &[u8]) -> (&str, &[u8]) {
+pub(crate) fn identifier(text: &[u8]) -> (&str, &[u8]) {
     let text = skip_blanks(text);
     let (token, rest) = text.split_at(text.iter().take_while(|&&it| is_of_identifier(it)).count());
     (str::from_utf8(token).unwrap_or_default(), rest)
 }
 
-fn header_name(text: &[u8]) -> Option<Sought> {
+pub(crate) fn header_name(text: &[u8]) -> Option<Sought> {
     let (&open, rest) = skip_blanks(text).split_first()?;
     let close = [(b'<', b'>'), (b'"', b'"')].into_iter().find(|pair| pair.0 == open)?.1;
     Some(Sought { name: rest[..memchr::memchr(close, rest)?].into(), is_quoted: open == b'"' })
@@ -324,6 +348,12 @@ mod tests {
             assert_eq!(doubt(100), None, "{piece}");
             assert_eq!(doubt(100_000), Some("has lines that take too long to scan"), "{piece}");
         }
+    }
+
+    #[test]
+    fn a_link_in_a_comment_is_no_line_marker() {
+        assert!(scan("# 7 \"other.h\"").renames_itself);
+        assert!(!scan("/* <a href=\"tables.html#65\">container</a> */").renames_itself);
     }
 
     #[test]

@@ -55,10 +55,10 @@ impl<'a> Whole<'a> {
         sources: &[&Path],
         jobs: &[Vec<OsString>],
     ) -> Option<Self> {
-        let Shared { scratch, dir, is_incremental, .. } = shared;
+        let Shared { scratch, dir, mode, .. } = shared;
         let ourselves = borsh::to_vec(&Stamp::of(&env::current_exe().ok()?)?).ok()?;
-        let kind = if *is_incremental { "incremental plan" } else { "exact plan" };
-        let mut key = shared.with_settings(Key::new(kind)).with("the driver", ourselves);
+        let key = Key::new("plan").with("the kind of build", mode.name());
+        let mut key = shared.with_settings(key).with("the driver", ourselves);
         for name in ["PATH", "LD_LIBRARY_PATH"] {
             key = key.with(name, env::var_os(name).unwrap_or_default().as_bytes());
         }

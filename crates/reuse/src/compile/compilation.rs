@@ -10,6 +10,7 @@ use toolchain::cc1::{Cc1, flags};
 
 use super::front_end::FrontEndRun;
 use super::headers::{self, Scanned};
+use crate::Mode;
 use crate::cached_job::{CachedJob, Resolved, Shared};
 use crate::portable::PortableDirs;
 
@@ -70,8 +71,7 @@ impl Compile {
 
     /// Whether it may be run in stages and with a preamble.
     pub(crate) fn is_incremental(&self, shared: &Shared) -> bool {
-        let generates_code = self.cc1.has(&["-emit-obj", "-S"]) && !self.cc1.has(&["-emit-llvm"]);
-        shared.is_incremental && generates_code && self.cc1.is_ordinary()
+        shared.mode != Mode::Exact && self.cc1.obstacle_to_stages().is_none()
     }
 
     /// The directories that get placeholders: the checkout's, and then the toolchain's.
@@ -136,12 +136,6 @@ impl Compile {
         }
         rules.push(b'\n');
         std::fs::write(path, rules).ok()
-    }
-
-    pub(super) fn announce_searches(&self, tracker: &mut DependencyTracker) {
-        let dirs = self.cc1.search_dirs();
-        let users = dirs.iter().map(PathBuf::as_path).filter(|it| self.cc1.is_users(it));
-        users.chain(self.cc1.source.parent()).for_each(|dir| tracker.will_search(dir));
     }
 
     /// Records the dependencies of a front end. `before` describes its preamble, if it had one.

@@ -1,11 +1,11 @@
 //! One run of clang's front end, which is made to list the files that it reads.
 
-use std::collections::HashSet;
-use std::fs;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::Output;
+use std::{env, fs};
 
-use cache::Uncacheable;
+use cache::{DependencyTracker, Uncacheable};
 use formats::depfile;
 use job::Role;
 use tempfile::TempDir;
@@ -14,7 +14,7 @@ use super::headers::Scanned;
 use crate::accesses::Accesses;
 use crate::cached_job::{CachedJob, Context, JobResult};
 use toolchain::arguments::{bytes_of, contains, path_of};
-use toolchain::cc1::Cc1;
+use toolchain::cc1::{Cc1, flags};
 
 const CLOCK_GUARD: [&str; 2] = ["-Werror=date-time", "-Wfatal-errors=date-time"];
 
@@ -22,6 +22,7 @@ const CLOCK_GUARD: [&str; 2] = ["-Werror=date-time", "-Wfatal-errors=date-time"]
 pub(super) struct Workspace<'a> {
     pub(super) job: &'a CachedJob<'a>,
     pub(super) context: &'a Context<'a>,
+    pub(super) cc1: &'a Cc1,
     pub(super) dir: TempDir,
     /// Whether the user's depfile has system headers in it, as with `-MD` and not with `-MMD`.
     pub(super) lists_system: bool,
@@ -50,6 +51,32 @@ impl FrontEndRun {
 impl Workspace<'_> {
     pub(super) fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
+    }
+
+    /// The command without the options that tell its source from others.
+    pub(super) fn of_any_source(&self) -> Cc1 {
+        self.cc1.without(&flags::OF_THE_UNIT)
+    }
+
+    /// Names the directories that clang will search and that the build may write to.
+    pub(super) fn announce_searches(&self, tracker: &mut DependencyTracker) {
+        let dirs = self.cc1.search_dirs();
+        let users = dirs.iter().map(PathBuf::as_path).filter(|it| self.cc1.is_users(it));
+        users.chain(self.cc1.source.parent()).for_each(|dir| tracker.will_search(dir));
+    }
+
+    /// A tracker for a command whose result is stored apart from the job's.
+    pub(super) fn track_dependencies(&self) -> DependencyTracker {
+        let mut tracker = self.job.shared.cache.track_dependencies();
+        tracker.will_search(&self.job.shared.dir);
+        self.announce_searches(&mut tracker);
+        tracker
+    }
+
+    /// The names that clang may have for the current directory. It prefers the shell's.
+    pub(super) fn current_dirs(&self) -> BTreeSet<PathBuf> {
+        let shells = env::var_os("PWD").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        shells.into_iter().chain([self.job.shared.dir.clone()]).collect()
     }
 
     pub(super) fn is_cancelled(&self) -> bool {

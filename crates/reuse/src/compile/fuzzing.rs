@@ -1,33 +1,38 @@
-//! What must hold for any source, and for any textual IR.
+//! What must hold for any source, for any preprocessed text, and for any textual IR.
 
-use super::ir::Ir;
-use super::leading;
+use super::ir::Module;
+use super::preamble::directives::Leading;
+use super::preamble::inspect;
+use crate::mangled;
 use crate::scan::{PROBES, Scan};
 
-/// The dependency scan finds every header that a preamble would include.
+/// A preamble's steps read the same when they are written out, and the dependency scan finds
+/// every header that they name.
 pub fn check_source(text: &[u8]) {
+    inspect(text);
+    Leading::of_header(text);
+    let steps = Leading::of_source(text).steps;
+    let written = Vec::from_iter(steps.iter().flat_map(|step| step.text.clone()));
+    assert_eq!(Leading::of_source(&written).steps, steps);
     let scan = Scan::new(text, &PROBES);
-    let includes = leading::includes(text);
-    let end = includes.last().map_or(0, |include| include.end);
-    assert_eq!(leading::includes(&text[..end]), includes);
-    for include in includes {
-        let name = &include.name[1..include.name.len() - 1];
-        let is_found = scan.sought.iter().any(|sought| sought.name == name);
-        assert!(is_found || scan.has_computed_include || scan.doubt.is_some());
+    for header in steps.iter().flat_map(|step| &step.includes) {
+        assert!(scan.sought.contains(header) || scan.has_computed_include || scan.doubt.is_some());
     }
 }
 
-/// A module has no reordering relative to itself, and can be compared with a reordered copy.
+/// A comment changes nothing about a module.
 pub fn check_ir(text: &[u8]) {
-    let module = Ir(text.to_vec());
-    module.digest();
-    assert_eq!(module.displaced_in(&module), Some(Vec::new()));
-
-    let middle = text[..text.len() / 2].iter().rposition(|&byte| byte == b'\n');
-    let (first, second) = text.split_at(middle.map_or(0, |at| at + 1));
-    let swapped = Ir([second, first].concat());
-    for order in module.displaced_in(&swapped).unwrap_or_default() {
-        // Dropping globals cannot bring the others out of order.
-        assert!(swapped.keeps(&order, true) || !swapped.keeps(&order, false));
+    let commented = [b"; A comment.\n", text].concat();
+    let [module, other] = [text, &commented].map(Module::parse);
+    assert!(module.differences(&other).is_empty());
+    assert_eq!(module.fingerprint().digest, other.fingerprint().digest);
+    assert_eq!((module.registered(), module.offered()), (other.registered(), other.offered()));
+    let order = Vec::from_iter(module.initializers().into_iter().rev().map(|it| it.identity));
+    assert_eq!(module.reordered(&order), other.reordered(&order));
+    assert_eq!(module.has_unfusable_operation(), other.has_unfusable_operation());
+    for symbol in module.symbols() {
+        assert!(!mangled::has_lambda_of_a_namespace(&symbol) || symbol.contains("Ul"));
+        assert!(!mangled::has_globally_numbered_type(&symbol) || symbol.contains("$_"));
     }
+    assert_eq!(module.doubtful_shadows(true), other.doubtful_shadows(true));
 }

@@ -3,18 +3,20 @@
 //! It depends on their contents, and on the absence of each header that would shadow one of them.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use cache::{DependencyTracker, Digest, Uncacheable};
+use borsh::{BorshDeserialize, BorshSerialize};
+use cache::{DependencyTracker, Digest, Stamp, Uncacheable};
 use foldhash::{HashMap, HashSet};
 use formats::depfile;
 
 use crate::cached_job::CachedJob;
 use crate::locking::lock;
 use crate::scan::{PROBES, Scan};
-use toolchain::arguments::path_of;
+use toolchain::arguments::{bytes_of, path_of};
 use toolchain::cc1::Cc1;
 
 const READS_CLOCK: &str = "uses the date or the time";
@@ -31,17 +33,43 @@ pub(super) fn is_about_the_clock(reason: &Uncacheable) -> bool {
 const LARGEST_SOURCE: u64 = 8 << 20;
 
 /// What scanning has found in the files that a front end read.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct Scanned {
+    #[borsh(serialize_with = "write_paths", deserialize_with = "read_paths")]
     pub(super) files: Vec<PathBuf>,
     pub(super) bytes: u64,
     /// The macros that test whether a file exists, such as wrappers of `__has_include`.
     pub(super) probes: Vec<String>,
     /// Whether user code may compute with a file's name, as through `__FILE__`.
     pub(super) names_files: bool,
-    /// Whether the user's own code has pragmas that do not work from a preamble, or after one.
-    pub(super) has_lost_pragma: bool,
-    pub(super) pops_macro: bool,
+    /// Whether user code may have a pragma about a warning of the back end.
+    pub(super) names_back_end_warning: bool,
+    /// The macros that any of the files may restore. `None` is for a name that is computed.
+    pub(super) popped: BTreeSet<Option<String>>,
+}
+
+fn write_paths(paths: &[PathBuf], out: &mut impl io::Write) -> io::Result<()> {
+    Vec::from_iter(paths.iter().map(|path| bytes_of(path))).serialize(out)
+}
+
+fn read_paths(input: &mut impl io::Read) -> io::Result<Vec<PathBuf>> {
+    Ok(Vec::<Vec<u8>>::deserialize_reader(input)?.iter().map(|it| path_of(it).into()).collect())
+}
+
+/// Scans a file that has not changed since `tracker` began, or recalls another job's scan of it.
+pub(super) fn scan_file(
+    job: &CachedJob<'_>,
+    tracker: &DependencyTracker,
+    path: &Path,
+) -> Result<(Stamp, Arc<(Digest, Scan)>), Uncacheable> {
+    let stamp = tracker.stamp(path)?;
+    if let Some(known) = lock(&job.shared.scans.0).get(&stamp) {
+        return Ok((stamp, Arc::clone(known)));
+    }
+    let scanned = scanned(&read_source(path)?, &PROBES);
+    tracker.stamp(path)?;
+    lock(&job.shared.scans.0).insert(stamp, Arc::clone(&scanned));
+    Ok((stamp, scanned))
 }
 
 pub(super) fn read_source(path: &Path) -> Result<Vec<u8>, Uncacheable> {
@@ -64,16 +92,16 @@ pub(super) fn observe(
     Observer::new(job, cc1, tracker).observe(files, before)
 }
 
-/// Like [`observe`], for building a preamble, whose source is `text` and not a file.
-pub(super) fn observe_preamble(
+/// Like [`observe`], for building a preamble, whose `texts` are in no file.
+pub(super) fn observe_preamble<'t>(
     job: &CachedJob<'_>,
     cc1: &Cc1,
-    text: &[u8],
+    texts: impl Iterator<Item = (&'t Path, &'t [u8])>,
     files: &[PathBuf],
     tracker: &mut DependencyTracker,
 ) -> Result<Scanned, Uncacheable> {
     let mut observer = Observer::new(job, cc1, tracker);
-    observer.texts.push(Text::held(&cc1.source, text.into()));
+    observer.texts.extend(texts.map(|(path, text)| Text::held(path, text.into())));
     observer.observe(files, &Scanned::default())
 }
 
@@ -146,9 +174,9 @@ impl<'a> Observer<'a> {
             files: files.into(),
             bytes: self.bytes,
             probes,
+            popped: self.texts.iter().flat_map(|text| text.scan().popped.clone()).collect(),
             names_files: any(|scan| scan.names_files),
-            has_lost_pragma: any(|scan| scan.has_lost_pragma),
-            pops_macro: any(|scan| scan.pops_macro),
+            names_back_end_warning: any(|scan| scan.names_back_end_warning),
         })
     }
 
@@ -158,17 +186,7 @@ impl<'a> Observer<'a> {
             self.texts.push(Text::held(path, read_source(path)?));
             return Ok(());
         }
-        let stamp = self.tracker.stamp(path)?;
-        let known = lock(&self.job.shared.scans.0).get(&stamp).cloned();
-        let scanned = match known {
-            Some(known) => known,
-            None => {
-                let scanned = scanned(&read_source(path)?, &PROBES);
-                self.tracker.stamp(path)?;
-                lock(&self.job.shared.scans.0).insert(stamp, Arc::clone(&scanned));
-                scanned
-            }
-        };
+        let (stamp, scanned) = scan_file(self.job, self.tracker, path)?;
         match is_same(path, &self.cc1.source) {
             true => self.tracker.was_keyed(path, scanned.0, stamp),
             false => self.tracker.was_read_as(path, scanned.0, stamp),
@@ -244,11 +262,13 @@ impl<'a> Observer<'a> {
             }
         }
 
-        // The name in `#include MACRO` can only be inferred from the paths of the files read.
+        // Without the kernel's report, the name in `#include MACRO` can only be inferred from the
+        // paths of the files read. That takes many lookups.
         let is_own = |file: &PathBuf| is_same(file, &self.cc1.source) || file.starts_with(scratch);
         let is_explained = files.iter().all(|it| is_own(it) || search.found.contains(&plain(it)));
+        let may_compute = |text: &&Text| text.scan().has_computed_include || !is_explained;
         let computing =
-            self.texts.iter().filter(|it| it.scan().has_computed_include || !is_explained);
+            self.texts.iter().filter(|it| self.job.shared.trusts_scan && may_compute(it));
         let local =
             Vec::from_iter(BTreeSet::from_iter(computing.filter_map(|it| beside(&it.path))));
         if !local.is_empty() {

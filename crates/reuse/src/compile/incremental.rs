@@ -1,192 +1,221 @@
-//! Runs an incremental compile as a front end and a back end, which is keyed on the IR between them.
-//!
-//! If the split could change a diagnostic, the compile runs in one process instead.
+//! Runs an incremental compilation as a preamble, a front end and a back end.
 
-use std::path::Path;
-use std::process::Output;
+use std::collections::BTreeSet;
 
-use cache::{DependencyTracker, Digest, Key, Uncacheable};
+use cache::{DependencyTracker, Digest, Uncacheable};
+use job::Role;
+use toolchain::arguments::contains;
+use toolchain::cc1::Cc1;
 
+use super::back_end::BackEnd;
 use super::compilation::Compile;
 use super::front_end::{FrontEndRun, Workspace};
 use super::headers::Scanned;
-use super::ir::Ir;
-use super::preamble::{Preamble, Preambles};
-use crate::accesses::Accesses;
-use crate::assembly;
-use crate::cached_job::{CachedJob, JobResult};
-use job::Role;
-use toolchain::cc1::flags;
+use super::ir::Module;
+use super::preamble::{self, Preamble, Used};
+use crate::agreement::Symbols;
+use crate::cached_job::JobResult;
+use crate::scan::BACK_END_WARNING;
+use crate::{Mode, assembly, contents, mangled};
 
-const IR: &str = "front-end.ll";
+/// After a back end has printed something, this many quiet compilations run in one process.
+const LOUD_FOR: u8 = 2;
+
+/// With more IR than this, to repeat the back end costs far more than to repeat a preamble's front end.
+const LARGE_IR: usize = 1 << 20;
 
 pub(super) fn run(
     compile: &Compile,
-    job: &CachedJob<'_>,
     workspace: &Workspace<'_>,
     tracker: &mut DependencyTracker,
 ) -> Option<JobResult> {
-    let mut stages = Stages { compile, job, workspace, tracker, remarks: Vec::new() };
-    let result = stages.cheapest();
-    Some(JobResult { remarks: stages.remarks, ..result? })
+    let (store, hint) =
+        (workspace.job.shared.cache.store(), workspace.job.name("loudness").digest());
+    let (remarks, loudness) = (Vec::new(), store.get(&hint));
+    let mut stages = Stages { compile, workspace, tracker, remarks, hint, loudness };
+    let result = stages.with_preamble().or_else(|| stages.without_preamble())?;
+    Some(JobResult { remarks: stages.remarks, ..result })
 }
 
 struct Stages<'a> {
     compile: &'a Compile,
-    job: &'a CachedJob<'a>,
     workspace: &'a Workspace<'a>,
     tracker: &'a mut DependencyTracker,
     remarks: Vec<String>,
+    /// The name under which `loudness` is stored.
+    hint: Digest,
+    /// Above zero, a back end on the IR would probably have to be repeated. `None` if unknown.
+    loudness: Option<u8>,
+}
+
+/// A front end that has succeeded.
+struct Parsed<'a> {
+    pass: &'a mut FrontEndRun,
+    module: &'a Module<'a>,
+    /// The command that gives the same code in one process, if there is one.
+    whole: Option<&'a Cc1>,
+    /// Whether a pragma may silence the back end. The IR does not show that.
+    is_silenced: bool,
 }
 
 impl Stages<'_> {
-    fn cheapest(&mut self) -> Option<JobResult> {
-        // Back-end diagnostics force a rerun in one process, so skip the split if we expect some.
-        let (store, hint_key) = (self.job.shared.cache.store(), self.job.name("habit").digest());
-        let had_stderr = store.get(&hint_key) == Some(true);
-        let staged = if had_stderr { None } else { self.staged() };
-        staged.or_else(|| {
-            let result = self.whole(None)?;
-            let has_stderr = !result.output.stderr.is_empty();
-            if has_stderr != had_stderr && result.output.status.success() {
-                store.put(&hint_key, &has_stderr).ok();
-            }
-            Some(result)
-        })
+    fn with_preamble(&mut self) -> Option<JobResult> {
+        let choice = preamble::choose(self.compile.text.as_deref()?, self.workspace);
+        let obstacle = choice.obstacle.unwrap_or_default();
+        let Some(preamble) = choice.preamble else {
+            self.remarks.push(format!("no preamble, as {obstacle}"));
+            return None;
+        };
+        self.remarks.extend(choice.is_new.then(|| "made a preamble".into()));
+        let (place, covered) = (self.remarks.len(), &preamble.covered);
+        let result = self.after(&preamble);
+        let remark = match &result {
+            Ok(_) if obstacle.is_empty() => format!("used a preamble of {covered}"),
+            Ok(_) => format!("used a preamble of {covered}, and no more, as {obstacle}"),
+            Err(reason) => format!("set aside the preamble of {covered}, as {reason}"),
+        };
+        self.remarks.insert(place, remark);
+        result.ok()
     }
 
-    fn staged(&mut self) -> Option<JobResult> {
-        let mut preambles = Preambles::new(self.compile, self.job, self.workspace);
-        let preamble = preambles.as_mut().and_then(Preambles::obtain);
-        if preambles.as_ref().is_some_and(Preambles::has_made_one) {
-            self.remarks.push("made a preamble".into());
-        }
-        if let Some(result) = preamble.and_then(|it| self.after(&it, preambles.as_mut())) {
-            return Some(result);
-        }
-        if !self.compile.cc1.is_separable() {
-            return self.whole(preambles.as_mut());
-        }
-
-        let ir = self.workspace.path(IR);
-        let pass = self.workspace.run(Role::FrontEnd, &self.compile.cc1.front_end(&ir))?;
-        let summary = self.observe(&pass, &Scanned::default(), Some(&ir));
-        if let Ok(summary) = &summary {
-            self.save_baseline(preambles.as_mut(), &pass, summary, Some(&ir));
-        }
-        drop(preambles);
-        if pass.output.status.success() {
-            let ir = Ir::open(&ir)?;
-            self.back_end(&ir, ir.digest(), |stages| stages.on_ir())?;
-        }
-        Some(pass.into_result(summary))
-    }
-
-    fn whole(&mut self, preambles: Option<&mut Preambles<'_>>) -> Option<JobResult> {
-        let pass = self.workspace.run(Role::Compile, &self.compile.cc1)?;
-        let summary = self.observe(&pass, &Scanned::default(), None);
-        if let Ok(summary) = &summary {
-            self.save_baseline(preambles, &pass, summary, None);
-        }
-        Some(pass.into_result(summary))
-    }
-
-    /// Compiles with `preamble`. `None` if the result might differ from that of a plain compile.
-    fn after(
-        &mut self,
-        preamble: &Preamble,
-        preambles: Option<&mut Preambles<'_>>,
-    ) -> Option<JobResult> {
-        let (cc1, path) = (&self.compile.cc1, self.workspace.path(IR));
-        let (pass, ir) = preamble.front_end(Role::FrontEnd, self.workspace, cc1, &path)?;
-        // Clang skipped the includes by their length, so the source must not have changed since.
-        self.tracker.stamp(&cc1.source).ok()?;
+    /// The error says why the source must be compiled without `preamble`.
+    fn after(&mut self, preamble: &Preamble) -> Result<JobResult, String> {
+        let Used { cc1, mut pass, ir } = preamble.front_end(self.workspace)?;
         self.tracker.inherit(&preamble.deps);
-        // A file that could not be scanned may have a pragma that a preamble breaks.
-        let summary = self.observe(&pass, &preamble.summary(), Some(&path)).ok();
-        let summary = summary.filter(|it| !it.pops_macro)?;
-        self.save_baseline(preambles, &pass, &summary, Some(&path));
+        // This fails if the files that the choice of preamble rested on have changed since.
+        let summary = self.observe(&pass, preamble.summary(), &ir).map_err(|it| it.0)?;
+        let module = Module::parse(&ir);
+        let mended = preamble.mend(&module, &summary, &cc1)?;
+        let module = &mended.as_deref().map_or(module, Module::parse);
+        let difference = match self.workspace.job.shared.mode {
+            Mode::Verify => self.verify(module)?,
+            _ => None,
+        };
 
-        let remarked = self.remarks.len();
-        self.back_end(&ir, preamble.plain_digest(ir.digest()), |stages| {
-            match cc1.is_separable() {
-                true => stages.on_ir(),
-                false => {
-                    // This parses the source again, so no file may have changed in between.
-                    let (whole, accesses) =
-                        stages.workspace.run_plainly(Role::BackEnd, &preamble.used_by(cc1))?;
-                    let is_steady = pass.files.iter().all(|it| stages.tracker.stamp(it).is_ok());
-                    let is_alike = whole.stderr == pass.output.stderr && accesses == pass.accesses;
-                    (is_steady && whole.status.success() && is_alike).then_some(accesses)
-                }
+        let is_silenced =
+            summary.names_back_end_warning || preamble.summary().names_back_end_warning;
+        let whole = mended.is_none().then_some(&cc1);
+        self.generate(Parsed { pass: &mut pass, module, whole, is_silenced })
+            .ok_or("its code could not be generated with it")?;
+        pass.output.stderr = preamble.messages_with(&pass.output.stderr);
+        let symbols = Some(self.symbols(module, true));
+        Ok(JobResult { symbols, difference, ..pass.into_result(Ok(summary)) })
+    }
+
+    /// Runs the front end without a preamble too, and says how `module` differs from its IR.
+    fn verify(&mut self, module: &Module<'_>) -> Result<Option<String>, String> {
+        let path = self.workspace.path("plain.ll");
+        let pass = self.workspace.run(Role::PreambleCheck, &self.compile.cc1.front_end(&path));
+        pass.filter(|it| it.output.status.success()).ok_or("the source compiles only with it")?;
+        let symbols = Module::parse(&contents::map(&path).map_err(|it| it.0)?).differences(module);
+        self.remarks.extend(symbols.is_empty().then(|| "verified".into()));
+        Ok((!symbols.is_empty())
+            .then(|| format!("the preamble changes the meaning of {}", listed(&symbols))))
+    }
+
+    fn without_preamble(&mut self) -> Option<JobResult> {
+        let cc1 = &self.compile.cc1;
+        let is_silenced =
+            self.compile.text.as_deref().is_some_and(|it| contains(it, BACK_END_WARNING));
+        if !self.is_loud() && !is_silenced {
+            let path = self.workspace.path("plain.ll");
+            let mut pass = self.workspace.run(Role::FrontEnd, &cc1.front_end(&path))?;
+            if !pass.output.status.success() {
+                return Some(pass.into_result(Err(Uncacheable("it failed".into()))));
             }
-        })?;
-        self.remarks.insert(remarked, "used a preamble".into());
-        Some(pass.into_result(Ok(summary)))
+            let ir = contents::map(&path).ok()?;
+            let (module, summary) =
+                (&Module::parse(&ir), self.observe(&pass, &Scanned::default(), &ir));
+            let is_silenced = summary.as_ref().is_ok_and(|it| it.names_back_end_warning);
+            if self.generate(Parsed { pass: &mut pass, module, whole: None, is_silenced }).is_some()
+            {
+                let symbols = Some(self.symbols(module, false));
+                return Some(JobResult { symbols, ..pass.into_result(summary) });
+            }
+            self.loudness = Some(LOUD_FOR + 1);
+        }
+        let pass = self.workspace.run(Role::Compile, cc1)?;
+        let summary = self.observe(&pass, &Scanned::default(), b"");
+        let is_silenced = summary.as_ref().is_ok_and(|it| it.names_back_end_warning);
+        if pass.output.status.success() {
+            self.note_loudness(is_silenced || !pass.output.stderr.is_empty());
+        }
+        Some(pass.into_result(summary))
     }
 
     fn observe(
         &mut self,
         pass: &FrontEndRun,
         before: &Scanned,
-        ir: Option<&Path>,
+        ir: &[u8],
     ) -> Result<Scanned, Uncacheable> {
-        let summary = self.compile.observe(self.job, pass, before, self.tracker)?;
-        if ir.and_then(Ir::open).is_some_and(|ir| assembly::reads_files(ir.text())) {
+        let summary = self.compile.observe(self.workspace.job, pass, before, self.tracker)?;
+        if assembly::reads_files(ir) {
             return Err(Uncacheable::about(&self.compile.cc1.source, assembly::READS_FILES));
         }
         Ok(summary)
     }
 
-    fn save_baseline(
-        &self,
-        preambles: Option<&mut Preambles<'_>>,
-        pass: &FrontEndRun,
-        summary: &Scanned,
-        ir: Option<&Path>,
-    ) {
-        if let Some(preambles) = preambles {
-            preambles.save_baseline(pass, summary, self.tracker.dependencies(), ir);
+    /// Writes the output: from the cache, or from the IR, or else from the source again.
+    fn generate(&mut self, Parsed { pass, module, whole, is_silenced }: Parsed<'_>) -> Option<()> {
+        let back_end = BackEnd::new(self.workspace, module, self.tracker)?;
+        if !is_silenced && !self.is_loud() {
+            if back_end.restore() {
+                self.remarks.push("same IR, so no back end".into());
+                return Some(());
+            }
+            // Given IR, clang fuses only the operations that are marked for it.
+            let would_differ =
+                self.compile.cc1.fuses_everywhere() && module.has_unfusable_operation();
+            let is_risky =
+                self.loudness.is_none() && module.text.len() > LARGE_IR && module.has_loop_pragma();
+            if !(would_differ || (is_risky && whole.is_some())) {
+                if back_end.run()? {
+                    return Some(());
+                }
+                self.loudness = Some(LOUD_FOR + 1);
+            }
         }
-    }
-
-    /// Writes the output: from the cache if this IR has been compiled before, or else by `generate`.
-    fn back_end(
-        &mut self,
-        ir: &Ir<impl AsRef<[u8]>>,
-        digest: Digest,
-        generate: impl FnOnce(&mut Self) -> Option<Accesses>,
-    ) -> Option<()> {
-        let (cache, outputs) = (self.job.view(), &self.job.written);
-        // Search the IR for paths, as the optimizer may split strings. Skip `source_filename`.
-        let strings = memchr::memmem::find(ir.text(), b"\ntarget ").unwrap_or_default();
-        self.job.dirs.pin_those_in(&ir.text()[strings..], self.tracker);
-        let key = self.back_end_key(digest).ok()?;
-        if cache.lookup::<()>(&key).is_some_and(|entry| entry.restore(outputs).is_ok()) {
-            self.remarks.push("same IR, so no back end".into());
-            return Some(());
+        let (output, accesses) = self.workspace.run_plainly(Role::BackEnd, whole?)?;
+        // That has read the source again, so no file may have changed in between.
+        let is_steady = pass.files.iter().all(|it| self.tracker.stamp(it).is_ok());
+        (output.status.success() && is_steady).then_some(())?;
+        accesses.observe(self.tracker).ok()?;
+        let is_loud = is_silenced || output.stderr != pass.output.stderr;
+        if !is_loud && !self.is_loud() && accesses == pass.accesses {
+            back_end.store(&accesses);
         }
-        if generate(self)?.are_known && !assembly::reads_files(ir.text()) {
-            cache.store(&key, Vec::new(), &(), outputs).ok();
-        }
+        self.note_loudness(is_loud);
+        pass.output = output;
         Some(())
     }
 
-    fn back_end_key(&self, digest: Digest) -> Result<Key, Uncacheable> {
-        let cc1 = self.compile.cc1.without(&flags::OF_THE_FRONT_END).without(&flags::CURRENT_DIR);
-        Ok(self.job.command_key("back end", &cc1.args())?.with("the IR", digest))
+    fn is_loud(&self) -> bool {
+        self.loudness.is_some_and(|it| it > 0)
     }
 
-    fn on_ir(&self) -> Option<Accesses> {
-        let cc1 = self
-            .compile
-            .cc1
-            .without(&flags::OF_THE_FRONT_END)
-            .reading("ir", &self.workspace.path(IR));
-        let (Output { status, stdout, stderr }, accesses) =
-            self.workspace.run_plainly(Role::BackEnd, &cc1)?;
-        // Its result is stored under the IR alone, so it must have read nothing else.
-        let is_plain = stdout.is_empty() && stderr.is_empty() && accesses.is_empty();
-        (status.success() && is_plain).then_some(accesses)
+    fn note_loudness(&self, is_loud: bool) {
+        let loudness =
+            if is_loud { LOUD_FOR } else { self.loudness.unwrap_or_default().saturating_sub(1) };
+        self.workspace.job.shared.cache.store().put(&self.hint, &loudness).ok();
+    }
+
+    fn symbols(&self, module: &Module<'_>, has_preamble: bool) -> Symbols {
+        let is_device = self.workspace.job.resolved.job.target.is_some();
+        Symbols {
+            has_preamble,
+            names: if is_device { module.offered() } else { module.registered() },
+        }
+    }
+}
+
+fn listed(symbols: &BTreeSet<String>) -> String {
+    const SHOWN: usize = 5;
+    let shown =
+        Vec::from_iter(symbols.iter().take(SHOWN).map(|it| format!("'{}'", mangled::spelled(it))))
+            .join(", ");
+    match symbols.len().saturating_sub(SHOWN) {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a cc1 job. An exact build uses one process, as clang would. An incremental build splits it
 //! into preamble, front end and back end if its flags allow, so that an edit repeats less work.
 
+mod back_end;
 mod compilation;
 mod front_end;
 #[cfg(feature = "fuzzing")]
@@ -8,7 +9,6 @@ pub mod fuzzing;
 mod headers;
 mod incremental;
 mod ir;
-mod leading;
 mod preamble;
 
 use cache::{DependencyTracker, Uncacheable};
@@ -19,7 +19,7 @@ use front_end::Workspace;
 use headers::Scanned;
 
 use crate::cached_job::{CachedJob, Context, JobResult};
-use crate::scan;
+use crate::{Mode, scan};
 
 pub(crate) fn run(
     compile: &Compile,
@@ -32,7 +32,6 @@ pub(crate) fn run(
         let is_observed = compile.observe_named(job, tracker);
         return Some(JobResult::new(output, is_observed.and_then(|()| accesses.observe(tracker))));
     }
-    compile.announce_searches(tracker);
     let dir = tempfile::tempdir_in(&job.shared.scratch).ok()?;
     let is_clock_known = compile.cc1.has(&["-source-date-epoch"])
         || compile.text.as_deref().is_some_and(scan::names_clock);
@@ -42,18 +41,25 @@ pub(crate) fn run(
     let workspace = Workspace {
         job,
         context,
+        cc1: &compile.cc1,
         dir,
         lists_system: compile.lists_system(),
         guards_clock: !is_clock_known && !read_clock,
     };
+    workspace.announce_searches(tracker);
     let mut result = match compile.is_incremental(job.shared) {
-        true => incremental::run(compile, job, &workspace, tracker)?,
+        true => incremental::run(compile, &workspace, tracker)?,
         false => {
             let pass = workspace.run(Role::Compile, &compile.cc1)?;
             let summary = compile.observe(job, &pass, &Scanned::default(), tracker);
             pass.into_result(summary)
         }
     };
+    if let Some(option) =
+        compile.cc1.obstacle_to_stages().filter(|_| job.shared.mode != Mode::Exact)
+    {
+        result.remarks.push(format!("not incremental, because of '{}'", option.display()));
+    }
     let reads_clock = result.is_observed.as_ref().is_err_and(headers::is_about_the_clock);
     if reads_clock != read_clock && result.output.status.success() {
         store.put(&hint_key, &reads_clock).ok();

@@ -67,8 +67,11 @@ pub const ENCODING_NAMES: [&str; 7] = [
 pub const TEXT: [&str; 5] = ["-D*", "-U*", "-main-file-name", "-dumpdir", "-dependency-filter"];
 
 /// These tell one source from another, and have no effect on its headers.
-pub const OF_THE_UNIT: [&str; 5] =
-    ["-main-file-name", "-cuid=*", "-dumpdir", "-fcuda-include-gpubinary", "-o"];
+#[rustfmt::skip]
+pub const OF_THE_UNIT: [&str; 6] = [
+    "-main-file-name", "-cuid=*", "-dumpdir", "-fcuda-include-gpubinary",
+    "-fopenmp-host-ir-file-path", "-o",
+];
 
 /// Only the front end uses these.
 #[rustfmt::skip]
@@ -80,14 +83,13 @@ pub const OF_THE_FRONT_END: [&str; 7] = [
 /// Only debug information and coverage have the current directory in them.
 pub const CURRENT_DIR: [&str; 2] = ["-fdebug-compilation-dir=*", "-fcoverage-compilation-dir=*"];
 
-/// The back end takes these from the language's options.
 #[rustfmt::skip]
-pub const LOOSE_MATH: [&str; 9] = [
+const LOOSE_MATH: [&str; 9] = [
     "-fapprox-func", "-ffast-math", "-ffinite-math-only", "-fno-signed-zeros", "-freciprocal-math",
     "-funsafe-math-optimizations", "-menable-no-infs", "-menable-no-nans", "-mreassociate",
 ];
 
-/// With only these, the code depends on the IR alone, and the IR not on how the headers were read.
+/// With only these, the code depends on the IR alone, and the IR not on the current directory.
 /// Debug information, sanitizers, coverage and remarks all depend on more.
 #[rustfmt::skip]
 pub const ORDINARY: [&[&str]; 6] = [
@@ -123,4 +125,24 @@ pub const ORDINARY: [&[&str]; 6] = [
 pub const ORDINARY_FOR_LLVM: [&str; 5] = [
     "--amdhsa-code-object-version=*", "-amdgpu-early-inline-all*", "-amdgpu-function-calls*",
     "-amdgpu-internalize-symbols", "-enable-memcpyopt-without-libcalls",
+];
+
+/// Besides the ordinary options, these allow a preamble, and a back end that starts from IR.
+#[rustfmt::skip]
+pub const SEPARABLE: &[&str] = &[
+    "--gpu-max-threads-per-block=*", "--offload-new-driver", "-debug-info-kind=*",
+    "-disable-llvm-passes", "-dwarf-version=*", "-emit-llvm-uselists", "-fbracket-depth*",
+    "-fcommon", "-fconstexpr-*", "-fcuda-short-ptr", "-fdiagnostics-absolute-paths",
+    "-fdiagnostics-show-*", "-fextend-variable-liveness*", "-ffile-reproducible",
+    "-fgpu-allow-device-init", "-fno-elide-type", "-ftrivial-auto-var-init*",
+    "-fgpu-default-stream=*", "-fgpu-rdc", "-fhip-kernel-arg-name", "-finline-*", "-flto*",
+    "-fmacro-backtrace-limit=*", "-fno-builtin*", "-fno-caret-diagnostics",
+    "-fno-delete-null-pointer-checks", "-fno-diagnostics-*",
+    "-fno-hip-fp32-correctly-rounded-divide-sqrt", "-fno-inline*", "-fno-offload-uniform-block",
+    "-fno-plt", "-fno-signed-char", "-fno-sized-deallocation", "-fno-unroll-loops",
+    "-fopenmp-assume-*", "-fopenmp-cuda-mode", "-fopenmp-offload-mandatory", "-fopenmp-simd",
+    "-fopenmp-target-debug*", "-fopenmp-version=*", "-fsized-deallocation",
+    "-ftemplate-backtrace-limit=*", "-fwrapv*", "-ggnu-pubnames", "-gkey-instructions",
+    "-gno-column-info", "-gpubnames", "-mcmodel=*", "-mllvm", "-mprefer-vector-width=*",
+    "-nostdinc++", "-pedantic-errors",
 ];

@@ -131,7 +131,7 @@ impl Cc1 {
     }
 
     #[must_use]
-    pub fn with(mut self, names: &[&str]) -> Self {
+    pub fn with(mut self, names: &[impl AsRef<OsStr>]) -> Self {
         self.flags.extend(names.iter().map(|name| Flag { name: name.into(), value: None }));
         self
     }
@@ -151,6 +151,26 @@ impl Cc1 {
     /// which can sway the optimizer.
     pub fn front_end(&self, output: &Path) -> Self {
         self.doing(&["-emit-llvm", "-emit-llvm-uselists", "-disable-llvm-passes"], output)
+    }
+
+    /// The back end alone.
+    pub fn back_end(&self, ir: &Path) -> Self {
+        let cc1 = self.without(&flags::OF_THE_FRONT_END).reading("ir", ir);
+        let is_nvptx = self.values(&["-triple"]).any(|it| matches(it, &["nvptx*"]));
+        let optimizes = self.values(&["-O"]).last().is_some_and(|level| level != "0");
+        // Given IR, clang forgets the language's options, and would forbid ptxas to fuse.
+        match is_nvptx && optimizes && self.fuses_everywhere() {
+            true => cc1.with_value("-mllvm", "-nvptx-fma-level=2"),
+            false => cc1,
+        }
+    }
+
+    /// Whether the back end may fuse any floating-point operations, whatever the IR says of them.
+    pub fn fuses_everywhere(&self) -> bool {
+        match self.values(&["-ffp-contract="]).last() {
+            Some(mode) => mode == "fast",
+            None => matches(&self.language, &["cuda*"]) || self.has(&["-ffast-math"]),
+        }
     }
 
     #[must_use]
@@ -173,34 +193,31 @@ impl Cc1 {
         }
     }
 
-    /// Whether every option is known to allow taking the compile apart.
+    /// Whether every option is known to keep the current directory out of the output.
     pub fn is_ordinary(&self) -> bool {
-        let is_known = |flag: &Flag| match &flag.value {
-            Some(value) if flag.name == "-mllvm" => matches(value, &flags::ORDINARY_FOR_LLVM),
-            _ => flags::ORDINARY.iter().any(|patterns| matches(&flag.name, patterns)),
-        };
-        self.flags.iter().all(is_known)
+        self.flags.iter().all(Flag::is_ordinary)
     }
 
-    fn optimizes(&self) -> bool {
-        self.values(&["-O"]).last().is_some_and(|level| level != "0")
+    /// The first option that is not known to allow taking the compilation apart.
+    pub fn obstacle_to_stages(&self) -> Option<&OsStr> {
+        let is_known = |flag: &Flag| flag.is_ordinary() || matches(&flag.name, flags::SEPARABLE);
+        let is_obstacle = |flag: &&Flag| !is_known(flag) || flag.name == "-emit-llvm";
+        let sycl = self.flags.iter().find(|flag| matches(&flag.name, &["-fsycl-is-*"]));
+        Some(&sycl.or_else(|| self.flags.iter().find(is_obstacle))?.name)
     }
 
-    /// Whether the optimizer begins by dropping the functions that no kernel uses.
-    pub fn drops_unused(&self) -> bool {
-        self.optimizes() && self.values(&["-mllvm"]).any(|it| it == "-amdgpu-internalize-symbols")
+    /// Whether the language is HIP or CUDA.
+    pub fn is_for_kernels(&self) -> bool {
+        matches(&self.language, &["hip*", "cuda*"])
     }
+}
 
-    /// Whether the back end gives the same code from IR as it does in one process. Given IR, clang
-    /// forgets the language's options, and with them that it may fuse floating-point operations.
-    /// It also keeps the names of values, which assembly has in its comments, and unoptimized code
-    /// shows which constants the front end left unused.
-    pub fn is_separable(&self) -> bool {
-        let fuses = match self.values(&["-ffp-contract="]).last() {
-            Some(mode) => mode == "fast",
-            None => self.language == "cuda",
-        };
-        self.has(&["-emit-obj"]) && self.optimizes() && !fuses && !self.has(&flags::LOOSE_MATH)
+impl Flag {
+    fn is_ordinary(&self) -> bool {
+        match &self.value {
+            Some(value) if self.name == "-mllvm" => matches(value, &flags::ORDINARY_FOR_LLVM),
+            _ => flags::ORDINARY.iter().any(|patterns| matches(&self.name, patterns)),
+        }
     }
 }
 
@@ -228,34 +245,18 @@ mod tests {
 
     #[test]
     fn unknown_flags_are_cached_but_not_taken_apart() {
-        let judge = |options| {
-            (cc1(options, "hip").check_repeatable().is_ok(), cc1(options, "hip").is_ordinary())
-        };
-        let options = [
-            "-O2 -Wall -D X",
-            "-debug-info-kind=limited",
-            "-mllvm -new",
-            "-mllvm -print-changed",
-            "-load a.so",
-        ];
-        assert_eq!(
-            options.map(judge),
-            [(true, true), (true, false), (true, false), (false, false), (false, false)]
-        );
-    }
-
-    #[test]
-    fn a_back_end_that_may_fuse_stays_with_its_front_end() {
-        let cases = [
-            ("-O2", "hip"),
-            ("-O2", "cuda"),
-            ("-O2 -ffp-contract=on", "cuda"),
-            ("-O2 -ffast-math", "hip"),
-            ("-O0", "hip"),
-        ];
-        assert_eq!(
-            cases.map(|(options, language)| cc1(options, language).is_separable()),
-            [true, false, true, false, false]
-        );
+        for (options, is_cached, is_ordinary, is_taken_apart) in [
+            ("-O2 -Wall -D X", true, true, true),
+            ("-debug-info-kind=limited", true, false, true),
+            ("-mllvm -new", true, false, true),
+            ("-fsanitize=address", true, false, false),
+            ("-load a.so", false, false, false),
+        ] {
+            let cc1 = cc1(options, "hip");
+            assert_eq!(cc1.check_repeatable().is_ok(), is_cached, "{options}");
+            assert_eq!(cc1.is_ordinary(), is_ordinary, "{options}");
+            assert_eq!(cc1.obstacle_to_stages().is_none(), is_taken_apart, "{options}");
+        }
+        assert!(cc1("-mllvm -print-changed", "hip").check_repeatable().is_err());
     }
 }

@@ -1,21 +1,20 @@
-//! Chooses the preamble for a compilation, and makes and checks it if that is likely to pay.
+//! Chooses where a source's preamble ends, and makes it if that is likely to pay.
 
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use cache::{Cache, Dependency, Digest, Key, Lock};
-
-use super::check::Baseline;
-use super::precompiled::{Header, Preamble, State, Validation};
-use crate::cached_job::CachedJob;
-use crate::compile::compilation::Compile;
-use crate::compile::front_end::{FrontEndRun, Workspace};
-use crate::compile::headers::Scanned;
-use crate::compile::ir::Order;
-use crate::compile::leading::{self, Include};
+use cache::{Dependency, Uncacheable};
 use toolchain::arguments::bytes_of;
-use toolchain::cc1::flags;
+
+use super::audit::{self, Contents, Verdict};
+use super::estimate::Estimate;
+use super::making::{Failure, Making};
+use super::outline::Outline;
+use super::precompiled::Preamble;
+use super::stand_ins::StandIns;
+use super::stock::Stock;
+use super::store::{Preambles, Stored};
+use crate::compile::front_end::Workspace;
 
 /// Smaller headers are parsed in about the time that clang takes to start, so nothing is gained.
 const FEWEST_BYTES: u64 = 256 << 10;
@@ -23,250 +22,229 @@ const FEWEST_BYTES: u64 = 256 << 10;
 /// A preamble takes 10 MB or more, and a command makes one for each target.
 const SMALLEST_STORE: u64 = 100_000_000;
 
-/// The preambles that one compile could use.
-pub(in crate::compile) struct Preambles<'a> {
-    compile: &'a Compile,
-    job: &'a CachedJob<'a>,
-    workspace: &'a Workspace<'a>,
-    text: &'a [u8],
-    includes: Vec<Include<'a>>,
-    /// The digest that names a preamble of N includes, at index N. At 0 it has only `-include`s.
-    names: Vec<Digest>,
-    /// Preambles of fewer includes would gain nothing.
-    fewest: usize,
-    /// The globals that the preamble in use reorders.
-    displaced: Vec<Order>,
-    /// A preamble to validate once this compile has a baseline, with its number of includes.
-    unchecked: Option<(usize, Preamble)>,
-    /// Each compile tries to make at most one preamble.
-    has_tried: bool,
-    has_made: bool,
-    /// Held while this compile is producing a baseline, so that concurrent compiles know of it.
-    pending: Option<Lock>,
+/// A preamble goes on for a step that has this share of all text, in percent. It takes more for a
+/// header in quotes, which is more likely to be edited, and less likely to be shared.
+const WORTHWHILE_SHARE: u64 = 1;
+const WORTHWHILE_SHARE_IN_QUOTES: u64 = 10;
+
+/// A preamble ends within a quoted header of at most this size, after the large ones that it includes.
+const SMALL_HEADER: usize = 16 << 10;
+
+/// A new preamble must have this share of the text of a stored one, in percent.
+const WORTH_REPLACING: u64 = 125;
+
+/// For one set of flags, this many preambles are made at first sight. Later ones must be wanted twice.
+const MADE_AT_FIRST_SIGHT: u32 = 3;
+
+/// A header still counts as being edited in this many further compilations of the same source.
+const EDITED_FOR: u8 = 2;
+
+/// Each takes a tenth of a plain compilation.
+const MOST_AUDITS: usize = 3;
+
+#[derive(Default)]
+pub(in crate::compile) struct Choice {
+    pub(in crate::compile) preamble: Option<Preamble>,
+    pub(in crate::compile) is_new: bool,
+    /// Why there is none, or no longer one.
+    pub(in crate::compile) obstacle: Option<String>,
 }
 
-impl<'a> Preambles<'a> {
-    /// `None` if this compile can have none.
-    pub(in crate::compile) fn new(
-        compile: &'a Compile,
-        job: &'a CachedJob<'a>,
-        workspace: &'a Workspace<'a>,
-    ) -> Option<Self> {
-        let (cc1, text) = (&compile.cc1, compile.text.as_deref()?);
-        // OpenMP names kernels after inodes, so a copy of a source never gives the same IR.
-        if cc1.has(&["-fopenmp"]) || job.shared.cache.store().limit() < SMALLEST_STORE {
-            return None;
+pub(in crate::compile) fn choose(source: &[u8], workspace: &Workspace<'_>) -> Choice {
+    let none = |reason: String| Choice { obstacle: Some(reason), ..Choice::default() };
+    if workspace.job.shared.cache.store().limit() < SMALLEST_STORE {
+        return none("the cache is too small; set OFFLOAD_CACHE_SIZE to 100M or more".into());
+    }
+    let preambles = match Preambles::new(workspace) {
+        Ok(preambles) => preambles,
+        Err(reason) => return none(reason.0),
+    };
+    let outline = &Outline::new(workspace.cc1, source);
+    let stock = Stock { workspace, outline, preambles };
+    let stored = (0..outline.cuts.len()).rev().find_map(|cut| Some((cut, stock.stored_at(cut)?)));
+    let estimate =
+        Estimate::new(outline, stored.as_ref().map(|(cut, it)| (*cut, it.summary())), workspace);
+    let fewest =
+        stored.as_ref().map_or(FEWEST_BYTES, |(_, it)| it.summary().bytes * WORTH_REPLACING / 100);
+    let choice = Choice { preamble: stored.map(|(_, preamble)| preamble), ..Choice::default() };
+    let mut chooser = Chooser { stock, estimate, fewest, choice, audits: 0 };
+    if let Err(reason) = chooser.improve() {
+        chooser.choice.obstacle = Some(reason);
+    }
+    chooser.choice
+}
+
+struct Chooser<'a> {
+    stock: Stock<'a>,
+    estimate: Estimate,
+    /// A preamble of less text would gain too little.
+    fewest: u64,
+    choice: Choice,
+    audits: usize,
+}
+
+impl Chooser<'_> {
+    /// Puts a longer preamble in the place of the stored one, if one is worth having.
+    fn improve(&mut self) -> Result<(), String> {
+        let outline = self.stock.outline;
+        let mut end = outline.cuts.len();
+        let Some(best) = self.best_before(end) else {
+            let few =
+                || format!("few headers come before '{}'; put the large ones first", outline.next);
+            return if self.choice.preamble.is_some() { Ok(()) } else { Err(few()) };
+        };
+        let start = SystemTime::now();
+        if let Some((file, cut)) = self.being_edited(best, start) {
+            self.choice.obstacle = Some(Uncacheable::about(&file, "is being edited").0);
+            end = cut;
         }
-        let shared = cc1.without(&flags::OF_THE_UNIT);
-        let mut key = (job.command_key("preamble", []).ok()?)
-            .with_arguments(shared.options().map(|arg| arg.as_bytes().into()))
-            .with("the language", cc1.language().as_bytes())
-            .with("the directory", bytes_of(&job.shared.dir))
-            .with("the choice of -MMD", [u8::from(workspace.lists_system)]);
-        let includes = leading::includes(text);
-        let mut names = vec![key.digest()];
-        for include in &includes {
-            let beside = cc1.source.parent().filter(|_| include.is_quoted());
-            key = Key::new("include")
-                .with("those before", key.digest())
-                .with("the name", include.name);
-            key = key.with("the directory", beside.map(bytes_of).unwrap_or_default());
-            names.push(key.digest());
+        let result = self.improve_before(end);
+        for cut in (0..=best).filter(|&cut| self.is_worthwhile(cut)) {
+            self.stock.preambles.record_sighting(&outline.cuts[cut].name, start);
         }
-        let fewest = usize::from(!cc1.has(&["-include"]));
-        let (displaced, unchecked, has_tried, has_made, pending) = Default::default();
-        (fewest <= includes.len()).then_some(Self {
-            compile,
-            job,
-            workspace,
-            text,
-            includes,
-            names,
-            fewest,
-            displaced,
-            unchecked,
-            has_tried,
-            has_made,
-            pending,
-        })
+        result
     }
 
-    /// The longest valid preamble that is cached, or that is worth making now.
-    pub(in crate::compile) fn obtain(&mut self) -> Option<Preamble> {
-        let all = self.includes.len();
-        let pending = self.cache().store().lock(&self.key("sampling", all).digest()).ok()?;
-        self.pending = pending;
-        let mut is_refused = false;
-        for count in (self.fewest..=all).rev() {
-            let found = match self.recall(count) {
-                Some((State::Refused, _)) => {
-                    is_refused = true;
+    /// The first header before `best` that has changed since the last compilation to want that cut,
+    /// or not long before, and the first cut after it.
+    fn being_edited(&self, best: usize, now: SystemTime) -> Option<(PathBuf, usize)> {
+        let Stock { workspace, outline, ref preambles } = self.stock;
+        let store = workspace.job.shared.cache.store();
+        let hint = workspace.job.name("edited header").digest();
+        let (recent, left): (Vec<u8>, u8) = store.get(&hint).unwrap_or_default();
+        let last_time = preambles.sighting(&outline.cuts[best].name)?;
+        let has_changed = |file: &Path| {
+            let modified = file.metadata().and_then(|found| found.modified());
+            modified.is_ok_and(|modified| last_time < modified && modified <= now)
+        };
+        let is_edited = |file: &Path| has_changed(file) || (left > 0 && bytes_of(file) == recent);
+        let (file, cut) = self.estimate.first(is_edited).filter(|&(_, cut)| cut <= best)?;
+        let left = if has_changed(file) { EDITED_FOR } else { left.saturating_sub(1) };
+        store.put(&hint, &(bytes_of(file), left)).ok();
+        Some((file.into(), cut))
+    }
+
+    fn improve_before(&mut self, mut end: usize) -> Result<(), String> {
+        let outline = self.stock.outline;
+        let mut is_first = true;
+        while let Some(cut) = self.best_before(end) {
+            let preambles = &self.stock.preambles;
+            let is_sighted = preambles.sighting(&outline.cuts[cut].name).is_some();
+            let may_make = is_sighted || preambles.count() < MADE_AT_FIRST_SIGHT;
+            // Other steps may have given the same text, so the best cut is audited in any case.
+            if !(std::mem::take(&mut is_first) || may_make) {
+                end = cut;
+                continue;
+            }
+            let (contents, audited) = match self.audit(cut)? {
+                (Verdict::Sound(contents), deps) => (contents, deps),
+                (Verdict::Faulty(fault), _) => {
+                    end = outline.path_to(cut).get(fault.step).copied().unwrap_or(cut);
+                    self.choice.obstacle = Some(fault.reason);
                     continue;
                 }
-                found => found.and_then(|(state, deps)| self.load(count, state, deps)),
             };
-            let may_make = !self.has_tried && (!is_refused || count == self.steady());
-            let made = || (may_make && self.is_likely_to_pay(count)).then(|| self.make(count))?;
-            let Some(mut preamble) = found.or_else(made) else { continue };
-            if !preamble.is_validated() {
-                let Some(baseline) = self.baseline(count) else {
-                    self.unchecked = Some((count, preamble));
-                    return None;
-                };
-                if !self.validate(count, &mut preamble, &baseline) {
-                    continue;
+            // A source that has the usual headers in an order of its own may never be edited.
+            let mut steps =
+                outline.path_to(cut).into_iter().skip(1).map(|at| &outline.cuts[at].step);
+            let is_rare = !is_sighted
+                && steps.all(|step| step.header().is_some())
+                && self.stock.preambles.has_made_one_of(&contents);
+            let Some(stored) = self.obtain(cut, &contents, &audited, may_make && !is_rare)? else {
+                const UNSHARED: &str = "no other compilation has begun with these headers yet";
+                if is_rare {
+                    return Err("no other source has these headers in this order".into());
+                }
+                self.choice.obstacle.get_or_insert(UNSHARED.into());
+                end = cut;
+                continue;
+            };
+            match self.stock.fit(cut, stored, audited) {
+                Ok(preamble) => {
+                    self.choice.preamble = Some(preamble);
+                    break;
+                }
+                Err(reason) if self.choice.is_new => return Err(reason),
+                Err(reason) => {
+                    // Which header is to blame is not known, and each attempt is costly.
+                    let most = self.estimate.bytes_before(cut) * 2 / 3;
+                    end = (0..cut).find(|&it| self.estimate.bytes_before(it) > most).unwrap_or(cut);
+                    self.choice.obstacle = Some(reason);
                 }
             }
-            (self.fewest, self.displaced) = (count + 1, preamble.displaced().into());
-            return Some(preamble);
         }
-        None
+        Ok(())
     }
 
-    pub(in crate::compile) fn has_made_one(&self) -> bool {
-        self.has_made
+    fn best_before(&self, end: usize) -> Option<usize> {
+        let is_usable = |cut| self.stock.may_end_at(cut, self.estimate.files_before(cut));
+        let is_candidate = |&cut: &usize| self.is_worthwhile(cut) && is_usable(cut);
+        let mut best = (0..end).rev().find(is_candidate)?;
+        loop {
+            let cut = &self.stock.outline.cuts[best];
+            let is_wrapper = cut.step.header().is_some_and(|it| it.is_quoted)
+                && cut.header_size.is_some_and(|size| size <= SMALL_HEADER);
+            match (cut.before + 1..best).rev().filter(|_| is_wrapper).find(is_candidate) {
+                Some(within) => best = within,
+                None => return Some(best),
+            }
+        }
     }
 
-    /// The number of leading `<...>` includes, whose headers are unlikely to be edited.
-    fn steady(&self) -> usize {
-        self.includes.iter().take_while(|include| !include.is_quoted()).count()
+    fn is_worthwhile(&self, at: usize) -> bool {
+        let cuts = &self.stock.outline.cuts;
+        let bytes = |cut| self.estimate.bytes_before(cut);
+        let is_quoted = cuts[at].step.header().is_some_and(|it| it.is_quoted);
+        let share = if is_quoted { WORTHWHILE_SHARE_IN_QUOTES } else { WORTHWHILE_SHARE };
+        let gain = bytes(at) - if at > 0 { bytes(cuts[at].before) } else { 0 };
+        bytes(at) >= self.fewest && gain * 100 >= bytes(cuts.len() - 1) * share
     }
 
-    /// Whether another compile has begun with the same `count` includes, or is doing so now.
-    fn is_likely_to_pay(&self, count: usize) -> bool {
-        let is_pending = count == self.includes.len() && self.pending.is_none();
-        // Editing a header invalidates every baseline, but not a preamble that ends before it.
-        let is_first_steady =
-            || count == self.steady() && !self.cache().local().knows(&self.key("preamble", count));
-        let is_valid = |baseline: &Key| Baseline::dependencies(self.cache(), baseline).is_some();
-        is_pending || self.baseline_key(count).is_some_and(|it| is_first_steady() || is_valid(&it))
+    fn audit(&mut self, cut: usize) -> Result<(Verdict, Vec<Dependency>), String> {
+        let Stock { workspace, outline, ref preambles } = self.stock;
+        let steps = &outline.cuts[cut].name;
+        let _alone = preambles.lock(steps)?;
+        if let Some(known) = preambles.verdict(steps) {
+            return Ok(known);
+        }
+        self.audits += 1;
+        if self.audits > MOST_AUDITS {
+            return Err(self.choice.obstacle.take().unwrap_or_default());
+        }
+        let mut tracker = workspace.track_dependencies();
+        let pushed = self.estimate.pushed.clone();
+        let verdict = audit::run(outline, cut, pushed, workspace, &mut tracker)?;
+        let deps = tracker.verified_dependencies().map_err(|it| it.0)?;
+        preambles.record_verdict(steps, &verdict, &deps);
+        Ok((verdict, deps))
     }
 
-    fn baseline(&self, count: usize) -> Option<Baseline> {
-        Baseline::recall(self.cache(), &self.baseline_key(count)?, self.workspace)
-    }
-
-    /// Saves a successful compile as the baseline for every preamble longer than the one it used.
-    pub(in crate::compile) fn save_baseline(
+    /// The preamble with these contents, which another process may be making.
+    fn obtain(
         &mut self,
-        pass: &FrontEndRun,
-        summary: &Scanned,
-        deps: Vec<Dependency>,
-        ir: Option<&Path>,
-    ) {
-        let all = self.includes.len();
-        if self.fewest > all || summary.bytes < FEWEST_BYTES {
-            return;
+        cut: usize,
+        contents: &Contents,
+        audited: &[Dependency],
+        may_make: bool,
+    ) -> Result<Option<Stored>, String> {
+        const INTERRUPTED: &str = "it could not be made";
+        let Stock { workspace, outline, ref preambles } = self.stock;
+        let _alone = preambles.lock(&contents.digest)?;
+        let stored = preambles.stored(contents);
+        if stored.is_some() || !may_make {
+            return Ok(stored);
         }
-        let cc1 = &self.compile.cc1;
-        let Some(baseline) =
-            Baseline::new(cc1, self.text, pass, &self.displaced, ir, self.workspace)
-        else {
-            return;
+        self.choice.is_new = true;
+        let tracker = &mut workspace.track_dependencies();
+        tracker.inherit(audited);
+        let stand_ins = StandIns::new(outline, cut, "").ok_or(INTERRUPTED)?;
+        let made = match (Making { stand_ins, contents, workspace, tracker }).run() {
+            Ok(made) => Ok(made),
+            Err(Failure::Lasting(reason) | Failure::OfTemplates(reason)) => Err(reason),
+            Err(Failure::Interrupted) => return Err(INTERRUPTED.into()),
         };
-        let key = self.key("sample", all).with("the source", bytes_of(&cc1.source));
-        if baseline.record(self.cache(), &key, deps).is_ok() {
-            for count in self.fewest..=all {
-                self.cache().store().put(&self.key("sighting", count).digest(), &key).ok();
-            }
-        }
-        self.pending = None;
-        if let Some((count, mut preamble)) = self.unchecked.take() {
-            self.validate(count, &mut preamble, &baseline);
-        }
-    }
-
-    fn cache(&self) -> &'a Cache {
-        &self.job.shared.cache
-    }
-
-    fn key(&self, kind: &str, count: usize) -> Key {
-        Key::new(kind).with("the includes", self.names[count])
-    }
-
-    /// The key of the latest baseline that begins with the same `count` includes.
-    fn baseline_key(&self, count: usize) -> Option<Key> {
-        self.cache().store().get(&self.key("sighting", count).digest())
-    }
-
-    fn recall(&self, count: usize) -> Option<(State, Vec<Dependency>)> {
-        let entry = self.cache().local().lookup(&self.key("preamble", count))?;
-        Some((entry.note, entry.facts))
-    }
-
-    fn record(&self, count: usize, state: &State, deps: &[Dependency]) -> Option<()> {
-        self.cache()
-            .local()
-            .store(&self.key("preamble", count), deps.into(), state, &[] as &[&Path])
-            .ok()
-    }
-
-    fn header(&self, count: usize) -> Option<Header> {
-        Header::write(&self.includes[..count], &self.compile.cc1.source, self.workspace)
-    }
-
-    fn load(&self, count: usize, state: State, deps: Vec<Dependency>) -> Option<Preamble> {
-        let State::Made(made) = state else { return None };
-        let path: PathBuf = self.cache().store().blob(&made.blob)?;
-        Some(Preamble { path, header: self.header(count)?, made: *made, deps })
-    }
-
-    /// Makes a preamble. Gives up if another process is making it, as waiting would save nothing.
-    fn make(&mut self, count: usize) -> Option<Preamble> {
-        let store = self.cache().store();
-        self.has_tried = true;
-        let _alone = store.lock(&self.key("making", count).digest()).ok()??;
-        let made_meanwhile =
-            self.recall(count).and_then(|(state, deps)| self.load(count, state, deps));
-        if made_meanwhile.is_some() {
-            return made_meanwhile;
-        }
-        self.has_made = true;
-        let (header, path) = (self.header(count)?, self.workspace.path("preamble.pch"));
-        let mut tracker = self.cache().track_dependencies();
-        self.compile.announce_searches(&mut tracker);
-        let state =
-            header.precompile(self.compile, self.job, self.workspace, &path, &mut tracker)?;
-        fs::remove_file(path).ok();
-        if tracker.dependencies().is_empty() {
-            // Clang failed without listing its headers, so the refusal depends on the baseline's.
-            tracker.inherit(&Baseline::dependencies(self.cache(), &self.baseline_key(count)?)?);
-        }
-        let deps = tracker.verified_dependencies().ok()?;
-        self.record(count, &state, &deps)?;
-        self.load(count, state, deps)
-    }
-
-    /// Tests `preamble` on `baseline`. If it has user headers, tests it on a bare source too.
-    fn try_out(
-        &self,
-        count: usize,
-        preamble: &Preamble,
-        baseline: &Baseline,
-    ) -> Option<Option<Validation>> {
-        let (cc1, workspace) = (&self.compile.cc1, self.workspace);
-        let Some(mut validation) = baseline.try_out(preamble, count, cc1, workspace)? else {
-            return Some(None);
-        };
-        if preamble.summary().files.iter().any(|file| cc1.is_users(file)) {
-            let bare = Baseline::bare(cc1, &preamble.header.text, workspace)?;
-            let Some(more) = bare.try_out(preamble, count, cc1, workspace)? else {
-                return Some(None);
-            };
-            validation.displaced.extend(more.displaced);
-        }
-        Some(Some(validation))
-    }
-
-    fn validate(&self, count: usize, preamble: &mut Preamble, baseline: &Baseline) -> bool {
-        let Some(validation) = self.try_out(count, preamble, baseline) else { return false };
-        preamble.made.validation = validation;
-        let state = if preamble.is_validated() {
-            State::Made(preamble.made.clone().into())
-        } else {
-            State::Refused
-        };
-        self.record(count, &state, &preamble.deps);
-        preamble.is_validated()
+        let deps = tracker.verified_dependencies().map_err(|it| it.0)?;
+        preambles.record_made(contents, &made, &deps);
+        Ok(Some(preambles.stored(contents).ok_or(INTERRUPTED)?))
     }
 }

@@ -1,12 +1,23 @@
-//! Precompiles a source's leading includes into a *preamble*, once a second compile shares them.
+//! Precompiles the headers that a source begins with into a *preamble*.
 //!
-//! Clang's precompiled headers are not exact: they lose which device variables host code uses, and
-//! they reorder definitions. So the first compile saves its source and IR as a *baseline*, and a
-//! preamble is used only after it has compiled that source to equivalent IR.
+//! The source is then compiled as it is, and its include guards skip those headers. Clang's
+//! precompiled headers do not keep all of the compiler's state, so a preamble is made in three
+//! steps: an *audit* of the preprocessed headers, the precompilation, and a *probe* of the result.
+//! What depends on the source is checked in its IR.
 
-mod check;
+mod audit;
 mod choice;
+pub(super) mod directives;
+mod estimate;
+mod harm;
+mod making;
+mod outline;
 mod precompiled;
+mod stand_ins;
+mod stock;
+mod store;
 
-pub(super) use choice::Preambles;
-pub(super) use precompiled::Preamble;
+#[cfg(feature = "fuzzing")]
+pub(super) use audit::inspect;
+pub(super) use choice::choose;
+pub(super) use precompiled::{Preamble, Used};

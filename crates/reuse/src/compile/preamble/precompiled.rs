@@ -1,229 +1,202 @@
-//! Making one preamble, and compiling with it.
+//! Compiles a source with a preamble.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use cache::{Dependency, DependencyTracker, Digest};
-
-use crate::cached_job::CachedJob;
-use crate::compile::compilation::Compile;
-use crate::compile::front_end::{FrontEndRun, Workspace};
-use crate::compile::headers::{self, Scanned, is_same, plain};
-use crate::compile::ir::{Ir, Order};
-use crate::compile::leading::Include;
+use cache::{Dependency, Digest};
+use files::Bytes;
 use job::Role;
-use toolchain::arguments::{bytes_of, contains, path_of};
-use toolchain::cc1::Cc1;
-use toolchain::cc1::flags;
+use toolchain::arguments::{bytes_of, contains};
+use toolchain::cc1::{Cc1, flags};
 
-const HEADER_NAME: &str = ".offload-preamble.h";
+use super::harm::Compiled;
+use super::stand_ins::{self, StandIns};
+use crate::compile::front_end::{FrontEndRun, Workspace};
+use crate::compile::headers::{self, Scanned, is_same};
+use crate::compile::ir::Module;
+use crate::{contents, mangled};
 
-/// The file of includes that is precompiled. Quoted names are looked for beside it, so an overlay
-/// shows it to clang in the source's directory.
-#[derive(Clone)]
-pub(super) struct Header {
-    name: PathBuf,
-    pub(super) text: Vec<u8>,
-    overlay: PathBuf,
-    /// How many bytes at the start of the source it replaces.
-    pub(super) skipped: usize,
-}
+/// These warnings may be false: a preamble has no stack of diagnostic settings, and it uses macros
+/// that the source then defines again.
+const DOUBTFUL_WARNINGS: [&str; 2] = ["could not pop", "-Wunused-macros"];
 
+/// What is stored about a preamble.
 #[derive(BorshSerialize, BorshDeserialize)]
-pub(super) enum State {
-    Made(Box<Made>),
-    /// It failed to build or to validate, and is not tried again until one of its headers changes.
-    Refused,
-}
-
-#[derive(Clone, BorshSerialize, BorshDeserialize)]
 pub(super) struct Made {
     pub(super) blob: Digest,
-    prerequisites: Vec<Vec<u8>>,
-    files: Vec<Vec<u8>>,
-    probes: Vec<String>,
-    names_files: bool,
-    /// Clang makes the paths of precompiled headers absolute. If one of these appears in a message
-    /// or in the IR, the result differs from a plain compile's and is discarded.
-    leaked_paths: Vec<Vec<u8>>,
-    pub(super) validation: Option<Validation>,
+    pub(super) stand_ins: StandIns,
+    pub(super) summary: Scanned,
+    pub(super) prerequisites: Vec<Vec<u8>>,
+    pub(super) warnings: Vec<u8>,
+    /// The absolute path of each header that was found by another, and that other path.
+    pub(super) renamings: Vec<[Vec<u8>; 2]>,
+    /// The macros of which it has lost a saved definition.
+    pub(super) unpopped: BTreeSet<String>,
+    /// The device variables that must be named to clang again.
+    pub(super) host_uses: Vec<String>,
+    /// The identities of its initializers, in the order of the source.
+    pub(super) initializers: Vec<String>,
+    pub(super) is_instantiated: bool,
 }
 
-/// The result of a successful check: how the IR with a preamble differs from the plain IR.
-#[derive(Clone, BorshSerialize, BorshDeserialize)]
-pub(super) struct Validation {
-    /// A source's IR is acceptable only if the globals that it uses are in these orders.
-    pub(super) displaced: Vec<Order>,
-    /// The digests of the baseline's IR, with and without the preamble.
-    pub(super) own_digest: Digest,
-    pub(super) plain_digest: Digest,
+pub(super) struct Precompiled<'a> {
+    pub(super) path: &'a Path,
+    pub(super) made: &'a Made,
 }
 
-#[derive(Clone)]
+impl Precompiled<'_> {
+    /// `more_uses` are further device variables that the host's code uses.
+    pub(super) fn used_by(
+        &self,
+        cc1: &Cc1,
+        more_uses: &[String],
+        workspace: &Workspace<'_>,
+    ) -> Option<Cc1> {
+        let mut cc1 = cc1.without(&["-include"]).with_value("-include-pch", self.path);
+        let uses = [&self.made.host_uses, more_uses].concat();
+        if !uses.is_empty() {
+            cc1 =
+                cc1.with_value("-include", stand_ins::write(workspace, "h", &using_header(&uses))?);
+        }
+        let mut maps = Vec::new();
+        for [absolute, spelled] in &self.made.renamings {
+            for option in flags::PREFIX_MAPS {
+                let map = [option.as_bytes(), absolute, b"=", &mapped(&cc1, option, spelled)];
+                maps.push(OsString::from_vec(map.concat()));
+            }
+        }
+        // A prefix map would also take the dots out of every `__FILE__`.
+        if !cc1.has(&["-fmacro-prefix-map=*", "-ffile-reproducible"]) {
+            maps.push("-fno-file-reproducible".into());
+        }
+        let cc1 = cc1.with(&maps);
+        self.made.stand_ins.shown_to(cc1, workspace)
+    }
+}
+
+/// A precompiled header forgets which device variables the host's code uses, so a static or inline
+/// one would be missing from the device's symbols or from the host's registrations. This header has
+/// a host function that uses each of `symbols`, and is never compiled itself.
+fn using_header(symbols: &[String]) -> Vec<u8> {
+    let uses = symbols
+        .iter()
+        .map(|it| format!("(void)__builtin_addressof(::{});\n", mangled::spelled(it)));
+    let uses = String::from_iter(uses);
+    format!("#pragma clang system_header\nstatic inline void offload_host_uses() {{\n{uses}}}\n")
+        .into()
+}
+
+/// What the user's prefix maps make of `path`.
+fn mapped(cc1: &Cc1, option: &str, path: &[u8]) -> Vec<u8> {
+    let options = [option];
+    let maps = cc1.values(&options).map(OsStr::as_bytes).filter_map(|map| {
+        let (old, new) = map.split_at(memchr::memchr(b'=', map)?);
+        Some((old.len(), [&new[1..], path.strip_prefix(old)?].concat()))
+    });
+    maps.max_by_key(|(length, _)| *length).map_or(path.into(), |(_, mapped)| mapped)
+}
+
+/// A preamble that suits one source.
 pub(in crate::compile) struct Preamble {
     pub(super) path: PathBuf,
-    pub(super) header: Header,
     pub(super) made: Made,
     pub(in crate::compile) deps: Vec<Dependency>,
+    /// The headers in which it ends.
+    pub(super) entered: Vec<PathBuf>,
+    /// The headers that its steps name.
+    pub(in crate::compile) covered: String,
 }
 
-impl Header {
-    pub(super) fn write(
-        includes: &[Include<'_>],
-        source: &Path,
-        workspace: &Workspace<'_>,
-    ) -> Option<Self> {
-        let name = match includes.iter().any(Include::is_quoted) {
-            true => source.with_file_name(HEADER_NAME),
-            false => Path::new("/offload-cc").join(HEADER_NAME),
-        };
-        let [real, overlay] =
-            ["h", "json"].map(|it| workspace.path(&format!("{}.{it}", includes.len())));
-        let lines =
-            includes.iter().flat_map(|include| [b"#include ", include.name, b"\n"].concat());
-        let text = Vec::from_iter(lines);
-        fs::write(&real, &text).ok()?;
-        let description = serde_json::json!({
-            "version": 0,
-            "use-external-names": false,
-            "roots": [{ "type": "file", "name": name.to_str()?, "external-contents": real.to_str()? }],
-        });
-        fs::write(&overlay, description.to_string()).ok()?;
-        Some(Self {
-            name,
-            text,
-            overlay,
-            skipped: includes.last().map_or(0, |include| include.end),
-        })
-    }
-
-    /// Builds the preamble at `path`. `None` if the outcome may differ next time, so is not cached.
-    pub(super) fn precompile(
-        &self,
-        compile: &Compile,
-        job: &CachedJob<'_>,
-        workspace: &Workspace<'_>,
-        path: &Path,
-        tracker: &mut DependencyTracker,
-    ) -> Option<State> {
-        let cc1 = &compile.cc1;
-        let precompiling = (cc1.without(&flags::OF_THE_UNIT))
-            .doing(&["-emit-pch", "-fno-pch-timestamp"], path)
-            .with_value("-ivfsoverlay", &self.overlay)
-            .reading(cc1.language(), &self.name);
-        let FrontEndRun { output, mut prerequisites, mut files, accesses, reads_clock } =
-            workspace.run(Role::Preamble, &precompiling)?;
-        if !output.status.success() || reads_clock {
-            return (!workspace.is_cancelled()).then_some(State::Refused);
-        }
-        prerequisites.retain(|name| !name.ends_with(HEADER_NAME.as_bytes()));
-        files.retain(|file| !file.ends_with(HEADER_NAME));
-
-        let summary =
-            headers::observe_preamble(job, &precompiling, &self.text, &files, tracker).ok()?;
-        accesses.observe(tracker).ok()?;
-        let leaks = leaked_paths(&files, cc1, &job.shared.dir);
-        let (Some(leaked_paths), [], false) = (leaks, &output.stderr[..], summary.has_lost_pragma)
-        else {
-            return Some(State::Refused);
-        };
-        let blob = job.shared.cache.store().put_blob(path).ok()?;
-        let files = files.iter().map(|file| bytes_of(file).into()).collect();
-        let made = Made {
-            blob,
-            prerequisites,
-            files,
-            probes: summary.probes,
-            names_files: summary.names_files,
-            leaked_paths,
-            validation: None,
-        };
-        Some(State::Made(made.into()))
-    }
-}
-
-/// The paths whose presence in the output would reveal a preamble. `None` if IR escapes one.
-fn leaked_paths(files: &[PathBuf], cc1: &Cc1, dir: &Path) -> Option<Vec<Vec<u8>>> {
-    // Clang prefers the shell's name for the current directory.
-    let dirs = [Some(dir.to_owned()), env::var_os("PWD").map(PathBuf::from)];
-    let mut names = HashSet::from([PathBuf::from(HEADER_NAME)]);
-    for file in
-        files.iter().filter(|it| it.is_relative() || plain(it).as_os_str() != it.as_os_str())
-    {
-        match cc1.has(&["-fmacro-prefix-map=*"]) {
-            true => names.extend(file.file_name().map(PathBuf::from)),
-            false => names.extend(dirs.iter().flatten().map(|dir| plain(&dir.join(file)))),
-        }
-    }
-    let is_literal = |byte: &u8| (b' '..=b'~').contains(byte) && !b"\"\\".contains(byte);
-    names
-        .iter()
-        .map(|name| Some(bytes_of(name).to_vec()).filter(|it| it.iter().all(is_literal)))
-        .collect()
+/// A front end that has run with a preamble.
+pub(in crate::compile) struct Used {
+    /// The whole compilation, with the preamble.
+    pub(in crate::compile) cc1: Cc1,
+    /// Its files are those after the preamble, but its prerequisites are complete.
+    pub(in crate::compile) pass: FrontEndRun,
+    pub(in crate::compile) ir: Bytes,
 }
 
 impl Preamble {
-    pub(super) fn is_validated(&self) -> bool {
-        self.made.validation.is_some()
+    pub(in crate::compile) fn summary(&self) -> &Scanned {
+        &self.made.summary
     }
 
-    pub(super) fn displaced(&self) -> &[Order] {
-        self.made.validation.as_ref().map_or(&[], |validation| &validation.displaced)
-    }
-
-    pub(in crate::compile) fn summary(&self) -> Scanned {
-        let files = self.made.files.iter().map(|file| path_of(file).into()).collect();
-        Scanned {
-            files,
-            probes: self.made.probes.clone(),
-            names_files: self.made.names_files,
-            ..Scanned::default()
+    /// Runs the front end. The error says why the source must be compiled without the preamble.
+    pub(in crate::compile) fn front_end(&self, workspace: &Workspace<'_>) -> Result<Used, String> {
+        let mut used = self.front_end_with(&[], workspace)?;
+        if workspace.cc1.is_for_kernels() && workspace.job.resolved.job.target.is_none() {
+            let is_relocatable = workspace.cc1.has(&["-fgpu-rdc"]);
+            let lost = Module::parse(&used.ir).doubtful_shadows(is_relocatable);
+            if !lost.is_empty() {
+                drop(used);
+                used = self.front_end_with(&lost, workspace)?;
+            }
         }
+        self.list_files(&mut used.pass, workspace.cc1)
+            .ok_or("clang found other headers than expected")?;
+        Ok(used)
     }
 
-    /// The digest of the equivalent plain IR, if known, so that its cached back end is found.
-    pub(in crate::compile) fn plain_digest(&self, own: Digest) -> Digest {
-        let same = self.made.validation.as_ref().filter(|validation| validation.own_digest == own);
-        same.map_or(own, |validation| validation.plain_digest)
-    }
-
-    pub(in crate::compile) fn used_by(&self, cc1: &Cc1) -> Cc1 {
-        (cc1.without(&["-include"]))
-            .with_value("-ivfsoverlay", &self.header.overlay)
-            .with_value("-include-pch", &self.path)
-            .with(&[&format!("-preamble-bytes={},1", self.header.skipped)])
-    }
-
-    /// Runs the front end with this preamble, and lists its files as a plain run would. `None` if
-    /// it fails, or if the preamble has visibly changed its output.
-    pub(in crate::compile) fn front_end(
+    fn front_end_with(
         &self,
-        role: Role,
+        more_uses: &[String],
         workspace: &Workspace<'_>,
-        cc1: &Cc1,
-        path: &Path,
-    ) -> Option<(FrontEndRun, Ir<files::Bytes>)> {
-        let mut pass = workspace.run(role, &self.used_by(cc1).front_end(path))?;
-        let ir = Ir::open(path).filter(|_| pass.output.status.success())?;
-        let leaks = |text| self.made.leaked_paths.iter().any(|name| contains(text, name));
-        if leaks(ir.text())
-            || leaks(&pass.output.stderr)
-            || !self.displaced().iter().all(|order| ir.keeps(order, cc1.drops_unused()))
-        {
-            return None;
+    ) -> Result<Used, String> {
+        const FAILED: &str = "the source did not compile with it";
+        let path = &workspace.path("front-end.ll");
+        let precompiled = Precompiled { path: &self.path, made: &self.made };
+        let cc1 = precompiled.used_by(workspace.cc1, more_uses, workspace).ok_or(FAILED)?;
+        let pass = workspace.run(Role::FrontEnd, &cc1.front_end(path));
+        let pass = pass.filter(|pass| pass.output.status.success()).ok_or(FAILED)?;
+        if let Some(text) = DOUBTFUL_WARNINGS.iter().find(|it| contains(&pass.output.stderr, it)) {
+            return Err(format!("it may be the cause of a warning ('{text}')"));
         }
+        Ok(Used { cc1, pass, ir: contents::map(path).map_err(|it| it.0)? })
+    }
 
-        // Clang lists the preamble's files before the source, and in another order.
+    /// Clang lists the preamble's files first, under their absolute paths.
+    fn list_files(&self, pass: &mut FrontEndRun, cc1: &Cc1) -> Option<()> {
         let start = pass.prerequisites.iter().position(|name| headers::is_source(name, cc1))?;
         let count = pass.files.iter().position(|file| is_same(file, &cc1.source))?;
         let earlier = HashSet::<PathBuf>::from_iter(pass.files.drain(..count));
-        pass.files.retain(|file| !earlier.contains(file) && !file.ends_with(HEADER_NAME));
+        pass.files
+            .retain(|file| !earlier.contains(file) && !stand_ins::is_named_in(bytes_of(file)));
         let (source, later) = pass.prerequisites[start..].split_first()?;
         let mut seen = HashSet::new();
         let all = [source].into_iter().chain(&self.made.prerequisites).chain(later);
-        pass.prerequisites = all.filter(|name| seen.insert(*name)).cloned().collect();
-        Some((pass, ir))
+        let all = all.filter(|name| !stand_ins::is_named_in(name) && seen.insert(*name));
+        pass.prerequisites = all.cloned().collect();
+        let was_read = |header: &PathBuf| pass.files.iter().any(|file| is_same(file, header));
+        self.entered.iter().all(was_read).then_some(())
     }
+
+    /// The source's IR with the initializers in their order, if they are not. The error says why the
+    /// source must be compiled without the preamble. `later` is what was read after it.
+    pub(in crate::compile) fn mend(
+        &self,
+        module: &Module<'_>,
+        later: &Scanned,
+        cc1: &Cc1,
+    ) -> Result<Option<Vec<u8>>, String> {
+        match (Compiled { cc1, made: &self.made, later, module }).harm() {
+            Some(harm) => Err(harm),
+            None => Ok(module.reordered(&self.made.initializers)),
+        }
+    }
+
+    /// The warnings about the headers, and then what a compilation has printed.
+    pub(in crate::compile) fn messages_with(&self, stderr: &[u8]) -> Vec<u8> {
+        [self.made.warnings.clone(), without_stand_ins(stderr)].concat()
+    }
+}
+
+/// Removes the lines that say that a header was included from a stand-in.
+pub(super) fn without_stand_ins(messages: &[u8]) -> Vec<u8> {
+    let lines = messages.split_inclusive(|&byte| byte == b'\n');
+    let is_ours =
+        |line: &[u8]| line.starts_with(b"In file included from") && stand_ins::is_named_in(line);
+    lines.filter(|line| !is_ours(line)).flatten().copied().collect()
 }

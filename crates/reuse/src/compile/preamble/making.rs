@@ -1,0 +1,193 @@
+//! Precompiles a preamble, and probes it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+
+use cache::DependencyTracker;
+use files::Bytes;
+use job::Role;
+use toolchain::arguments::{bytes_of, contains, path_of};
+use toolchain::cc1::Cc1;
+
+use super::audit::Contents;
+use super::precompiled::{Made, Precompiled, without_stand_ins};
+use super::stand_ins::{self, StandIns};
+use crate::compile::front_end::{FrontEndRun, Workspace};
+use crate::compile::headers::plain;
+use crate::compile::ir::Module;
+use crate::{contents, mangled};
+
+/// Definitions that depend on the state in which the headers leave the compiler. OpenMP needs
+/// them to be in a file that has an inode.
+const PROBE: &str = "
+#line 1 \"/dev/null\"
+#if defined(__HIP__) || defined(__CUDA__)
+#define OFFLOAD_ON_DEVICE __attribute__((device))
+#else
+#define OFFLOAD_ON_DEVICE
+#endif
+#pragma omp declare target
+OFFLOAD_ON_DEVICE struct offload_padded { char offload_a; double offload_b; } offload_zero;
+OFFLOAD_ON_DEVICE int offload_count = __COUNTER__;
+OFFLOAD_ON_DEVICE float offload_function(float offload_x) { return offload_x * offload_x + 1; }
+#pragma omp end declare target
+";
+
+/// The host's IR is another source's, and the device libraries only take time.
+const NOT_FOR_THE_PROBE: [&str; 2] = ["-fopenmp-host-ir-file-path", "-mlink-builtin-bitcode"];
+
+/// A template must not be instantiated yet if it deletes an object whose class the source defines.
+const INSTANTIATING: [&str; 2] = ["-fpch-instantiate-templates", "-Werror=delete-incomplete"];
+
+const SIGKILL: i32 = 9;
+
+pub(super) enum Failure {
+    /// It would fail again, for this reason.
+    Lasting(String),
+    /// Likewise, unless it leaves the templates to the source.
+    OfTemplates(String),
+    Interrupted,
+}
+
+pub(super) struct Making<'a> {
+    pub(super) stand_ins: StandIns,
+    pub(super) contents: &'a Contents,
+    pub(super) workspace: &'a Workspace<'a>,
+    pub(super) tracker: &'a mut DependencyTracker,
+}
+
+impl Making<'_> {
+    pub(super) fn run(&mut self) -> Result<Made, Failure> {
+        let path = self.workspace.path("preamble.pch");
+        let made = match self.attempt(&path, true) {
+            Err(Failure::OfTemplates(_)) => self.attempt(&path, false),
+            made => made,
+        };
+        fs::remove_file(path).ok();
+        made
+    }
+
+    /// If `is_instantiated`, the templates that the headers use are not left to each source.
+    fn attempt(&mut self, path: &Path, is_instantiated: bool) -> Result<Made, Failure> {
+        let workspace = self.workspace;
+        let cc1 = workspace.of_any_source().doing(&["-emit-pch", "-fno-pch-timestamp"], path);
+        // Unlike `-w`, this lets a later option turn a warning on.
+        let silence = cc1.has(&["-w"]).then_some("-Wno-everything");
+        let cc1 = cc1.without(&["-w"]).with(silence.as_slice());
+        let cc1 = if is_instantiated { cc1.with(&INSTANTIATING) } else { cc1 };
+        let cc1 = self.stand_ins.compiled_by(&cc1, workspace).ok_or(Failure::Interrupted)?;
+        let mut pass = self.compile(Role::Preamble, &cc1, "its headers do not compile alone")?;
+        let summary = self.stand_ins.observe(&cc1, &mut pass, workspace, self.tracker);
+        let warnings = without_stand_ins(&pass.output.stderr);
+        let mut made = Made {
+            blob: Default::default(),
+            summary: summary.map_err(|reason| Failure::Lasting(reason.0))?,
+            stand_ins: self.stand_ins.clone(),
+            prerequisites: pass.prerequisites,
+            warnings: if stand_ins::is_named_in(&warnings) { Vec::new() } else { warnings },
+            renamings: renamings(&self.contents.files, &workspace.current_dirs())?,
+            unpopped: self.contents.unpopped.clone(),
+            is_instantiated,
+            host_uses: Vec::new(),
+            initializers: Vec::new(),
+        };
+        self.probe(path, &mut made)?;
+        let store = workspace.job.shared.cache.store();
+        made.blob = store.put_blob(path).map_err(|_| Failure::Interrupted)?;
+        Ok(made)
+    }
+
+    /// Compiles [`PROBE`] with the preamble and without it, and learns what must be restored for
+    /// the two to mean the same.
+    fn probe(&self, path: &Path, made: &mut Made) -> Result<(), Failure> {
+        let workspace = self.workspace;
+        let source = [self.stand_ins.source(), PROBE.as_bytes()].concat();
+        let cc1 = workspace.cc1.without(&NOT_FOR_THE_PROBE).with(&["-w"]);
+        let cc1 = self.stand_ins.after("probe", source).compiled_by(&cc1, workspace);
+        let cc1 = cc1.ok_or(Failure::Interrupted)?;
+        let try_out = |made: &Made| {
+            let cc1 = Precompiled { path, made }.used_by(&cc1, &[], workspace);
+            self.front_end(&cc1.ok_or(Failure::Interrupted)?, "trial.ll")
+        };
+
+        let mut trial = try_out(made)?;
+        let module = Module::parse(&trial);
+        // They would be initialized before the source's inline variables, and not after them.
+        let is_instance = |symbol: &String| mangled::spelled(symbol).contains('<');
+        if made.is_instantiated && module.separately_initialized().iter().any(is_instance) {
+            return Err(Failure::OfTemplates("its templates have initializers".into()));
+        }
+        // The plain compilation costs nearly as much as the preamble. For the host, the audit and
+        // the checks of each source cover all that it would show but the order.
+        if workspace.job.resolved.job.target.is_none() && !module.has_an_order() {
+            made.initializers = identities(&module);
+            return Ok(());
+        }
+        let plain = self.front_end(&cc1, "probe.ll")?;
+        let plain = Module::parse(&plain);
+        made.initializers = identities(&plain);
+        made.host_uses = match workspace.job.resolved.job.target {
+            Some(_) => Vec::from_iter(&plain.kept_variables() - &module.kept_variables()),
+            None => module.doubtful_shadows(cc1.has(&["-fgpu-rdc"])),
+        };
+        if !made.host_uses.is_empty() {
+            drop(trial);
+            trial = try_out(made)?;
+        }
+        let mended = Module::parse(&trial).reordered(&made.initializers);
+        let trial = Module::parse(mended.as_deref().unwrap_or(&trial));
+        let Some(symbol) = plain.differences(&trial).pop_first() else { return Ok(()) };
+        let reason =
+            format!("precompiling its headers would change '{}'", mangled::spelled(&symbol));
+        Err(if made.is_instantiated {
+            Failure::OfTemplates(reason)
+        } else {
+            Failure::Lasting(reason)
+        })
+    }
+
+    fn front_end(&self, cc1: &Cc1, name: &str) -> Result<Bytes, Failure> {
+        let path = self.workspace.path(name);
+        self.compile(Role::PreambleCheck, &cc1.front_end(&path), "its headers fail a trial")?;
+        contents::map(&path).map_err(|_| Failure::Interrupted)
+    }
+
+    fn compile(&self, role: Role, cc1: &Cc1, reason: &str) -> Result<FrontEndRun, Failure> {
+        let pass = self.workspace.run(role, cc1).ok_or(Failure::Interrupted)?;
+        match pass.output.status {
+            status if status.success() => Ok(pass),
+            status if status.signal() == Some(SIGKILL) => Err(Failure::Interrupted),
+            _ if self.workspace.is_cancelled() => Err(Failure::Interrupted),
+            _ if contains(&pass.output.stderr, "instantiation") => {
+                Err(Failure::OfTemplates(reason.into()))
+            }
+            _ => Err(Failure::Lasting(reason.into())),
+        }
+    }
+}
+
+fn identities(module: &Module<'_>) -> Vec<String> {
+    module.initializers().into_iter().map(|it| it.identity).collect()
+}
+
+/// A precompiled header has absolute paths. Returns each one that differs from the path by which
+/// the header was found, with that path.
+fn renamings(files: &[Vec<u8>], dirs: &BTreeSet<PathBuf>) -> Result<Vec<[Vec<u8>; 2]>, Failure> {
+    let mut pairs = BTreeSet::new();
+    for (file, dir) in files.iter().flat_map(|file| dirs.iter().map(move |dir| (file, dir))) {
+        let absolute = bytes_of(&plain(&dir.join(path_of(file)))).to_vec();
+        match absolute == *file {
+            true => {}
+            false if absolute.contains(&b'=') => {
+                let file = path_of(file).display();
+                let reason =
+                    format!("the full path of '{file}' has '=' in it; name it by that path");
+                return Err(Failure::Lasting(reason));
+            }
+            false => _ = pairs.insert([absolute, file.clone()]),
+        }
+    }
+    Ok(pairs.into_iter().collect())
+}

@@ -1,0 +1,119 @@
+//! What a C++ symbol says about its source.
+
+use cpp_demangle::Symbol;
+
+/// A symbol as the source would spell it.
+pub(crate) fn spelled(symbol: &str) -> String {
+    // With `-fgpu-rdc`, a static variable gets its unit's ID.
+    let symbol =
+        symbol.split('.').next().and_then(|it| it.split("__static__").next()).unwrap_or(symbol);
+    demangled(symbol).unwrap_or_else(|| symbol.into()).replace("(anonymous namespace)::", "")
+}
+
+fn demangled(symbol: &str) -> Option<String> {
+    let start = symbol.find("_Z").filter(|&at| at == 0 || symbol.starts_with("__omp_"))?;
+    // The name of an OpenMP kernel has that of its function in it, and then a line number.
+    let end = symbol.rfind("_l").filter(|_| start > 0).unwrap_or(symbol.len());
+    Symbol::new(symbol.get(start..end)?).ok()?.demangle().ok()
+}
+
+/// A variable's own name, without its scopes and its template's arguments.
+pub(crate) fn identifier(symbol: &str) -> String {
+    let mut depth = 0;
+    let is_outside = |letter: &char| {
+        depth += i32::from(*letter == '<') - i32::from(*letter == '>');
+        depth == 0 && *letter != '>'
+    };
+    let name = String::from_iter(spelled(symbol).chars().filter(is_outside));
+    name.rsplit([':', ' ']).next().unwrap_or_default().trim_end_matches(')').into()
+}
+
+/// Clang names the types that have no name and no linkage `$_0`, `$_1` and so on, as it meets them.
+pub(crate) fn without_type_numbers(text: &[u8]) -> Vec<u8> {
+    let mut kept = Vec::with_capacity(text.len());
+    for &byte in text {
+        if !(byte.is_ascii_digit() && kept.ends_with(b"$_")) {
+            kept.push(byte);
+        }
+    }
+    kept
+}
+
+/// Whether it may have such a type from outside of a function. Each function has its own count.
+pub(crate) fn has_globally_numbered_type(symbol: &str) -> bool {
+    let is_local =
+        |before: &str| [")::", "const::", "main::"].iter().any(|it| before.ends_with(it));
+    let has_one = |name: String| name.match_indices("$_").any(|(at, _)| !is_local(&name[..at]));
+    symbol.contains("$_") && demangled(symbol).is_none_or(has_one)
+}
+
+/// Whether it may have a lambda whose scope is a namespace, and not a function or an inline variable.
+/// Demangling each symbol of a large module would take too long.
+pub(crate) fn has_lambda_of_a_namespace(symbol: &str) -> bool {
+    let is_of_a_namespace = |(at, _)| {
+        let (before, rest) = symbol.split_at(at);
+        let scope = before.trim_end_matches(['r', 'V', 'K', 'R', 'O']);
+        let scope = scope.strip_suffix('N').unwrap_or(before);
+        // A default argument's number comes between the function and the lambda.
+        let numbered =
+            scope.strip_suffix('_').map(|it| it.trim_end_matches(|it: char| it.is_ascii_digit()));
+        let scope = numbered.and_then(|it| it.strip_suffix('d')).unwrap_or(scope);
+        let is_local = scope.ends_with('E') && scope.matches('Z').count() > 1;
+        let has_signature = rest
+            .split('E')
+            .skip(1)
+            .any(|it| it.trim_start_matches(|it: char| it.is_ascii_digit()).starts_with('_'));
+        has_signature && (has_only_names(before) || !(is_local || before.ends_with('M')))
+    };
+    symbol.starts_with("_Z") && symbol.match_indices("Ul").any(is_of_a_namespace)
+}
+
+/// Whether the start of a symbol is a nested name that has had nothing but identifiers so far.
+fn has_only_names(start: &str) -> bool {
+    let Some(rest) = start.strip_prefix("_ZN") else { return false };
+    let mut rest = rest.trim_start_matches(['r', 'V', 'K', 'R', 'O']);
+    while !rest.is_empty() {
+        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+        let after =
+            rest[..digits].parse().ok().and_then(|length: usize| rest[digits..].get(length..));
+        let Some(after) = after else { return false };
+        rest = after;
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_are_spelled_as_in_the_source() {
+        let symbols = ["i", "_ZL1x.static.1f", "_ZN1a12_GLOBAL__N_11xE__static__1f", "_Z1vIiE"];
+        assert_eq!(symbols.map(spelled), ["i", "x", "a::x", "v<int>"]);
+        let symbols = ["_ZN1HIN1a1SEE4heldE", "_Z1vIN1a1SEE", "_ZGV1x"];
+        assert_eq!(symbols.map(identifier), ["held", "v", "x"]);
+    }
+
+    #[test]
+    fn types_and_lambdas_of_functions_are_told_from_others() {
+        for (symbol, expected) in [
+            ("_Z1kI3$_0EvT_", true),
+            ("__omp_offloading_1_2__Z3runI3$_1EvT__l8", true),
+            ("__omp_offloading_1_2__Z3runIZ4mainE3$_0EvT__l8", false),
+            ("_Z1kIZ1fvE3$_0EvT_", false),
+        ] {
+            assert_eq!(has_globally_numbered_type(symbol), expected, "{symbol}");
+        }
+        for (symbol, expected) in [
+            ("_ZNKUliE_clEi", true),
+            ("_ZNK3ROMUliE0_clEi", true),
+            ("_Z4sizeIN1a1SEUliE_Eiv", true),
+            ("_ZNK3incMUliE_clEi", false),
+            ("_ZZ4mainENKUliE_clEi", false),
+            ("_Z1kIZN1S1fEiEd_UlvE_EvT_", false),
+            ("_Z5Ultrav", false),
+        ] {
+            assert_eq!(has_lambda_of_a_namespace(symbol), expected, "{symbol}");
+        }
+    }
+}
