@@ -6,7 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use xtask::process::Cost;
-use xtask::real::{self, Build, Comparison, Library, PROCESSOR, Pair, Site, Verdict, Way};
+use xtask::real::{
+    self, Build, Comparison, Library, PROCESSOR, Pair, Sample, Site, Verdict, Verified, Way,
+};
 use xtask::sdk::SdkDir;
 
 const SEED: u64 = 1;
@@ -33,6 +35,9 @@ pub(crate) struct Choice {
     /// Build ggml's whole GPU library with offload-c++ alone, load it, and check its device code
     #[arg(long)]
     library: bool,
+    /// In place of the comparison, build the sample and Thrust with OFFLOAD_INCREMENTAL=verify
+    #[arg(long)]
+    pub(crate) verify: bool,
 }
 
 impl Choice {
@@ -44,8 +49,10 @@ impl Choice {
 
 pub(crate) fn run(sdk_dir: &SdkDir, binaries: &Path, choice: &Choice) -> Result<()> {
     let site = |name| Site::new(sdk_dir, binaries, &binaries.with_file_name("real").join(name));
-    if let Some(size) = choice.sample_size() {
-        compare_sample(&site("sample")?, size)?;
+    match choice.sample_size() {
+        Some(size) if choice.verify => verify_sample(&site("sample")?, size)?,
+        Some(size) => compare_sample(&site("sample")?, size)?,
+        None => {}
     }
     if choice.library {
         build_library(&site("library")?)?;
@@ -79,6 +86,27 @@ fn compare_sample(site: &Site, size: usize) -> Result<()> {
         lacking = count(&round, Verdict::NoDeviceCode);
         results.extend(round);
     }
+}
+
+fn verify_sample(site: &Site, size: usize) -> Result<()> {
+    let ggml = Build::configure(site, Way::Compiler)?;
+    let mut compiles = Vec::new();
+    for sample in [Sample::KOKKOS, Sample::ROCTHRUST, Sample::THRUST, Sample::OPENMP] {
+        compiles.push((sample.name, sample.compile(site)?.through_us(site)));
+    }
+    for name in seeded_order(ggml.sources().collect())?.into_iter().take(size) {
+        compiles.push((name, ggml.compile(name)?));
+    }
+    let (mut all, mut verified) = (0, 0);
+    for (name, compile) in compiles {
+        let Verified { compilations, with_preamble, remarks } = real::verify(site, &compile)?;
+        println!("{name:<56}{with_preamble} of {compilations}");
+        remarks.iter().for_each(|remark| println!("  {remark}"));
+        (all, verified) = (all + compilations, verified + with_preamble);
+    }
+    println!("\nOf {all} compilations, {verified} used a preamble, and none differed in meaning.");
+    ensure!(verified > 0, "no compilation used a preamble");
+    Ok(())
 }
 
 fn seeded_order(mut sources: Vec<&str>) -> Result<Vec<&str>> {
@@ -146,8 +174,9 @@ mod tests {
         let names = Vec::from_iter(others.chain(ALWAYS.map(String::from)));
         let mut sources = Vec::from_iter(names.iter().map(String::as_str));
         let chosen = |all| {
-            let size =
-                Choice { all, sample: None, library: false }.sample_size().context("none")?;
+            let size = Choice { all, sample: None, library: false, verify: false }
+                .sample_size()
+                .context("none")?;
             anyhow::Ok(Vec::from_iter(seeded_order(sources.clone())?.into_iter().take(size)))
         };
         let (sample, mut all) = (chosen(false)?, chosen(true)?);

@@ -2,6 +2,7 @@
 
 mod cache;
 mod growth;
+mod incremental;
 mod inspector;
 mod install;
 mod link;
@@ -34,8 +35,10 @@ pub(crate) fn run(sdk_dir: &SdkDir, binaries: &Path, filter: &str) -> Result<()>
     let wants_overhead = overhead::NAME.contains(filter);
     let wants_cache = cache::names().any(|name| name.contains(filter));
     let wants_real = real::names().any(|name| name.contains(filter));
+    let wants_incremental = incremental::names().any(|name| name.contains(filter));
     ensure!(
         wants_cache
+            || wants_incremental
             || wants_real
             || wants_link
             || wants_install
@@ -55,6 +58,9 @@ pub(crate) fn run(sdk_dir: &SdkDir, binaries: &Path, filter: &str) -> Result<()>
     }
     if wants_real {
         real::run(&bench, filter)?;
+    }
+    if wants_incremental {
+        incremental::run(&bench, filter)?;
     }
     if wants_overhead {
         overhead::run(&bench)?;

@@ -1,15 +1,15 @@
-//! An edit loop on ggml and Kokkos, against sid's clang 21, in CPU time and wall time.
+//! An exact edit loop on ggml and Kokkos, against sid's clang 21, in CPU time and wall time.
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use xtask::process::{Cost, cost};
-use xtask::real::{Build, Compile, Site, Way};
+use xtask::real::{Build, Compile, Sample, Site, Way};
 
 use super::measure::median_cost;
 use super::{Bench, FEW_RUNS, verdict};
-use Mode::{Exact, Incremental, OneJob};
+use Mode::{Exact, OneJob};
 use Step::{Cold, FirstEdit, SecondEdit, Unchanged};
 
 /// The most CPU time that a step of an exact build may take, as a multiple of clang's.
@@ -29,19 +29,12 @@ enum Mode {
     Exact,
     /// Exact, on one core as clang is. Cores that share hardware slow each other down.
     OneJob,
-    Incremental,
-}
-
-impl Mode {
-    fn is_shown_for(self, row: Self) -> bool {
-        self == row || (self, row) == (OneJob, Exact)
-    }
 }
 
 /// Clang's cost, ours, and ours with one job.
 type Costs = [Cost; 3];
 
-type Row = (&'static str, Step, Mode);
+type Row = (&'static str, Step);
 
 struct Subject {
     /// One of ggml's sources, or else the Kokkos sample.
@@ -57,12 +50,10 @@ const SCALE: Subject = Subject {
     more_flags: &[],
     expression: "(x[i]) + bias",
     rows: &[
-        ("real: scale.cu, cold", Cold, Exact),
-        ("real: scale.cu, nothing changed", Unchanged, Exact),
-        ("real: scale.cu, first edit", FirstEdit, Exact),
-        ("real: scale.cu, second edit", SecondEdit, Exact),
-        ("real: scale.cu, first edit, incremental", FirstEdit, Incremental),
-        ("real: scale.cu, second edit, incremental", SecondEdit, Incremental),
+        ("real: scale.cu, cold", Cold),
+        ("real: scale.cu, nothing changed", Unchanged),
+        ("real: scale.cu, first edit", FirstEdit),
+        ("real: scale.cu, second edit", SecondEdit),
     ],
 };
 
@@ -70,35 +61,30 @@ const SUBJECTS: [Subject; 4] = [
     SCALE,
     Subject {
         more_flags: &["--offload-arch=gfx90a", "--offload-arch=gfx942", "--offload-arch=gfx1030"],
-        rows: &[("real: scale.cu, 4 processors, cold", Cold, Exact)],
+        rows: &[("real: scale.cu, 4 processors, cold", Cold)],
         ..SCALE
     },
     Subject {
         ggml_source: Some("norm.cu"),
         more_flags: &[],
         expression: "mean_var.x / ncols",
-        rows: &[
-            ("real: norm.cu, cold", Cold, Exact),
-            ("real: norm.cu, first edit", FirstEdit, Exact),
-        ],
+        rows: &[("real: norm.cu, cold", Cold), ("real: norm.cu, first edit", FirstEdit)],
     },
     Subject {
         ggml_source: None,
         more_flags: &[],
         expression: "i * 2.0",
         rows: &[
-            ("real: Kokkos, cold", Cold, Exact),
-            ("real: Kokkos, nothing changed", Unchanged, Exact),
-            ("real: Kokkos, first edit", FirstEdit, Exact),
-            ("real: Kokkos, first edit, incremental", FirstEdit, Incremental),
-            ("real: Kokkos, second edit, incremental", SecondEdit, Incremental),
+            ("real: Kokkos, cold", Cold),
+            ("real: Kokkos, nothing changed", Unchanged),
+            ("real: Kokkos, first edit", FirstEdit),
         ],
     },
 ];
 
 /// The names of the rows.
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
-    SUBJECTS.into_iter().flat_map(|subject| subject.rows).map(|&(name, ..)| name)
+    SUBJECTS.into_iter().flat_map(|subject| subject.rows).map(|&(name, _)| name)
 }
 
 pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
@@ -117,7 +103,7 @@ pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
             Vec::from_iter(subject.rows.iter().copied().filter(|row| row.0.contains(filter)));
         let clang = match subject.ggml_source {
             Some(name) => ggml.compile(name)?,
-            None => Compile::of_kokkos(&site)?,
+            None => Sample::KOKKOS.compile(&site)?,
         };
         let race = Race { site: &site, subject, rows: &rows, ours: clang.through_us(&site), clang };
         let runs = (0..FEW_RUNS).map(|number| race.run(number)).collect::<Result<Vec<_>>>()?;
@@ -129,16 +115,13 @@ pub(super) fn run(bench: &Bench, filter: &str) -> Result<()> {
     Ok(())
 }
 
-fn print_row(&(name, _, mode): &Row, [clang, ours, one_job]: Costs) {
+fn print_row(&(name, _): &Row, [clang, ours, one_job]: Costs) {
     print!("{name:<42}");
     for (clang, ours) in [(clang.wall, ours.wall), (clang.cpu, ours.cpu)] {
         print!("{clang:>8.2} s{ours:>10.3} s{:>7.2}x", ours / clang);
     }
     let share = one_job.cpu / clang.cpu;
-    match mode {
-        Exact | OneJob => println!("{share:>8.2}x{CPU_GOAL:>7.2}x  {}", verdict(share <= CPU_GOAL)),
-        Incremental => println!("{:>9}{:>8}", "-", "-"),
-    }
+    println!("{share:>8.2}x{CPU_GOAL:>7.2}x  {}", verdict(share <= CPU_GOAL));
 }
 
 /// Clang and our modes on one source. They take each step in turn, and share clang's times.
@@ -156,7 +139,7 @@ impl Race<'_> {
         let caches = tempfile::tempdir_in(self.site.path(""))?;
         let original = fs::read_to_string(&self.clang.source)?;
         let mut costs = vec![Costs::default(); self.rows.len()];
-        let mut sides = [None, Some(OneJob), Some(Exact), Some(Incremental)];
+        let mut sides = [None, Some(OneJob), Some(Exact)];
         sides.rotate_left(number % 3);
         for step in [Cold, Unchanged, FirstEdit, SecondEdit] {
             self.edit(&original, step)?;
@@ -175,9 +158,9 @@ impl Race<'_> {
 
     /// Clang has no state, so it runs only where a row shows it. We also run what leads up to one.
     fn takes(&self, side: Option<Mode>, step: Step) -> bool {
-        self.rows.iter().any(|row @ &(_, last, mode)| match side {
+        self.rows.iter().any(|row @ &(_, last)| match side {
             None => shows(row, None, step),
-            Some(side) => side.is_shown_for(mode) && step <= last,
+            Some(_) => step <= last,
         })
     }
 
@@ -197,19 +180,15 @@ impl Race<'_> {
             if side.is_some() { &self.ours } else { &self.clang }.command(self.site)?;
         command.args(self.subject.more_flags);
         command.env("OFFLOAD_CACHE_DIR", caches.join(format!("{side:?}")));
-        command.envs(match side {
-            Some(Incremental) => Some(("OFFLOAD_INCREMENTAL", "1")),
-            Some(OneJob) => Some(("OFFLOAD_JOBS", "1")),
-            Some(Exact) | None => None,
-        });
+        command.envs((side == Some(OneJob)).then_some(("OFFLOAD_JOBS", "1")));
         cost(&mut command)
     }
 }
 
 /// Whether a row shows this build, where no mode means clang. Its cold build serves for no change.
-fn shows(&(_, own_step, mode): &Row, side: Option<Mode>, step: Step) -> bool {
+fn shows(&(_, own_step): &Row, side: Option<Mode>, step: Step) -> bool {
     match side {
         None => step == if own_step == Unchanged { Cold } else { own_step },
-        Some(side) => side.is_shown_for(mode) && step == own_step,
+        Some(_) => step == own_step,
     }
 }

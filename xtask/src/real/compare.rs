@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Build, Compile, Site, bundles};
+use super::{Build, Compile, Sample, Site, bundles};
 use crate::parallel;
 use crate::process::{Cost, cost};
 
@@ -20,9 +20,9 @@ impl Pair {
 
     /// The Kokkos sample.
     pub fn of_kokkos(site: &Site) -> Result<Self> {
-        let clang = Compile::of_kokkos(site)?;
+        let clang = Sample::KOKKOS.compile(site)?;
         let ours = clang.through_us(site);
-        Ok(Self { name: "the Kokkos sample".to_owned(), sides: [clang, ours] })
+        Ok(Self { name: Sample::KOKKOS.name.to_owned(), sides: [clang, ours] })
     }
 
     fn compare(&self, site: &Site) -> Result<Comparison> {

@@ -8,11 +8,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::Site;
-use crate::sdk::{KOKKOS, joined};
-use crate::workspace::root;
-
-const KOKKOS_SAMPLE: &str = "kokkos_sum.cpp";
-const KOKKOS_FLAGS: &str = "-x hip -std=c++20 -O2 --offload-arch=gfx90a -c";
+use crate::sdk::joined;
 
 /// One source's compile. Its arguments name the object relative to `directory`.
 #[derive(Clone)]
@@ -26,21 +22,10 @@ pub struct Compile {
 }
 
 impl Compile {
-    /// Clang's compile of the Kokkos sample.
-    pub fn of_kokkos(site: &Site) -> Result<Self> {
-        let source = site.path(KOKKOS_SAMPLE);
-        fs::copy(root().join("tests/samples").join(KOKKOS_SAMPLE), &source)?;
-        let object = PathBuf::from("kokkos_sum.o");
-        let mut args = site.sdk_dir.clang_flags(&KOKKOS);
-        args.extend(KOKKOS_FLAGS.split(' ').map(OsString::from));
-        args.extend([source.clone().into(), "-o".into(), object.clone().into()]);
-        Ok(Self {
-            source,
-            program: site.clang().into(),
-            args,
-            directory: site.path("clang"),
-            object,
-        })
+    /// The same command behind ccache.
+    pub fn through_ccache(&self) -> Self {
+        let args = [std::slice::from_ref(&self.program), &self.args].concat();
+        Self { program: "ccache".into(), args, ..self.clone() }
     }
 
     /// The same arguments for `offload-c++`, which drives this compile's clang in another

@@ -29,6 +29,8 @@ add_subdirectory(ggml)
 pub enum Way {
     /// Clang alone.
     Clang,
+    /// Clang behind ccache.
+    Ccache,
     /// `offload-c++` as `CMAKE_HIP_COMPILER`, which has to find its clang.
     Compiler,
     /// `offload-cc` as `CMAKE_HIP_COMPILER_LAUNCHER`, in front of clang.
@@ -56,6 +58,7 @@ impl<'a> Build<'a> {
 
         let (name, compiler, launcher) = match way {
             Way::Clang => ("clang", site.clang(), None),
+            Way::Ccache => ("ccache", site.clang(), None),
             Way::Compiler => ("compiler", site.ours("offload-c++"), None),
             Way::Launcher => ("launcher", site.clang(), Some(site.ours("offload-cc"))),
         };
@@ -90,6 +93,15 @@ impl<'a> Build<'a> {
     /// What ninja would run for the source with this file name.
     pub fn compile(&self, name: &str) -> Result<Compile> {
         self.compiles.get(name).cloned().with_context(|| format!("ggml has no GPU source {name}"))
+    }
+
+    /// Ninja, for the objects of the sources with these file names.
+    pub fn ninja_of(&self, names: &[&str]) -> Result<Command> {
+        let mut ninja = self.ninja();
+        for name in names {
+            ninja.arg(self.compile(name)?.object);
+        }
+        Ok(ninja)
     }
 
     /// Ninja, in the build directory.

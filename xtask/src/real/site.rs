@@ -36,6 +36,11 @@ impl Site {
         self.directory.join(name)
     }
 
+    /// Removes all that our driver has cached.
+    pub fn empty_cache(&self) -> Result<()> {
+        remove_tree(&self.path("cache"))
+    }
+
     /// A program inside sid. Our driver finds no SDK there, and may hand nothing over to clang.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.sdk_dir.enter(&SID);

@@ -6,10 +6,11 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
+use xtask::process::read;
 use xtask::sdk::{CUDA, DPCPP, HIP, LLVM_19, ROCM_DEVICE_LIBS};
 
 use super::project::{self, Includes};
-use super::{Peers, Row, Side};
+use super::{Peers, Row, Side, Tool};
 use crate::bench::FEW_RUNS;
 use crate::bench::versus::{THREE_GPU_OBJECT, THREE_SYCL_TARGETS};
 
@@ -20,15 +21,15 @@ const BEFORE_EDITS: usize = 2;
 const STEPS: usize = BEFORE_EDITS + FEW_RUNS;
 
 const EDIT: Row = Row {
-    name: "cache: saxpy, kernel edited, incremental",
+    name: "cache: saxpy, first edit, incremental",
     compiler: &LLVM_19,
     libraries: &[&HIP],
     is_incremental: true,
-    step: saxpy_kernel_edited,
+    step: saxpy_first_edit,
     untimed: BEFORE_EDITS,
     runs: FEW_RUNS,
     peers: Peers::Miss,
-    goal: 6.0,
+    goal: 10.0,
 };
 
 const EXACT: Row = Row { is_incremental: false, ..EDIT };
@@ -51,7 +52,7 @@ pub(super) const ROCPRIM_HOST_EDITED: Row = Row {
 
 pub(super) const ROWS: &[Row] = &[
     Row { name: "cache: saxpy, empty cache", step: saxpy_cold, untimed: 0, goal: 1.7, ..EXACT },
-    EDIT,
+    Row { untimed: 0, ..EDIT },
     Row {
         name: "cache: rocPRIM, kernel edited, incremental",
         step: rocprim_kernel_edited,
@@ -103,7 +104,11 @@ fn saxpy_cold(side: &Side, _: usize) -> Result<Command> {
     Ok(saxpy(side))
 }
 
-fn saxpy_kernel_edited(side: &Side, number: usize) -> Result<Command> {
+fn saxpy_first_edit(side: &Side, number: usize) -> Result<Command> {
+    if side.tool == Tool::Ours {
+        side.edit("saxpy.hip", "sinf", "sinf")?;
+        read(&mut saxpy_cold(side, number)?)?;
+    }
     side.edit("saxpy.hip", "a * sinf", &format!("(a + {number}) * sinf"))?;
     Ok(saxpy(side))
 }
