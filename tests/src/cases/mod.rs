@@ -63,6 +63,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         .chain(install::TOPICS)
         .chain(builds::TOPICS)
         .chain(cache::TOPICS)
+        .chain(cache::incremental::TOPICS)
         .chain(remote::TOPICS)
         .chain(single_files)
         .chain(linking::TOPICS)

@@ -9,6 +9,7 @@ use crate::harness::{Scratch, assert_has, binaries_dir, cases, images};
 cases! {
     ggml_takes_us_as_its_compiler_or_launcher: [LLVM_21, GGML];
     kokkos_gets_clangs_images: [LLVM_21, KOKKOS];
+    ggmls_sources_share_a_preamble: [LLVM_21, GGML];
 }
 
 fn ggml_takes_us_as_its_compiler_or_launcher(t: &Scratch) {
@@ -21,6 +22,19 @@ fn ggml_takes_us_as_its_compiler_or_launcher(t: &Scratch) {
 
 fn kokkos_gets_clangs_images(t: &Scratch) {
     at_a_site(t, |site| assert_equal_images(site, &[Pair::of_kokkos(site)?]));
+}
+
+fn ggmls_sources_share_a_preamble(t: &Scratch) {
+    at_a_site(t, |site| {
+        let ggml = Build::configure(site, Way::Compiler)?;
+        let verified = real::verify(site, &ggml.compile("scale.cu")?)?;
+        assert_eq!(verified.with_preamble, 2, "{:?}", verified.remarks);
+        let mut ninja = ggml.ninja_of(&["acc.cu", "opt-step-sgd.cu"])?;
+        let said = read(ninja.env("OFFLOAD_INCREMENTAL", "1").env("OFFLOAD_EXPLAIN", "1"))?;
+        let counts = ["made a preamble", "used a preamble"].map(|it| said.matches(it).count());
+        assert_eq!(counts, [0, 4], "{said}");
+        Ok(())
+    });
 }
 
 fn at_a_site(t: &Scratch, body: impl FnOnce(&Site) -> Result<()>) {

@@ -279,6 +279,7 @@ fn of_what_no_scan_can_find(t: &Scratch) {
     let macros =
         "#define JOIN(a, b) a##b\n#define TEXT(words) #words\n#define SAY(words) TEXT(words)";
     for start in [
+        "#include SAY(b.h)\n#define NAME <sub/c.h>\n#include NAME",
         "#define NAME <no/such.h>\n#if JOIN(__h, as_include)(NAME)\n#endif",
         "#define NAME <b.h>\n#if JOIN(__h, as_include)(NAME)\n#endif",
         "_Pragma(SAY(GCC JOIN(depend, ency) \"local.h\"))",

@@ -3,7 +3,7 @@
 use xtask::servers::Kind;
 
 use super::compare::{Build, assert_hit, assert_miss};
-use super::preambles::USED;
+use super::incremental::USED;
 use super::{DEVICE, HOST, INCREMENTAL, hip, hip_command, incremental, write_large_header};
 use crate::cases::{BARE, remote};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};

@@ -2,15 +2,13 @@
 
 pub(super) mod compare;
 mod coverage;
-mod cut_off;
 mod exact;
 mod explain;
 mod faults;
 mod hits;
+pub(super) mod incremental;
 mod links;
 mod odd_names;
-mod preamble_hazards;
-mod preambles;
 mod random;
 mod released;
 mod settings;
@@ -23,18 +21,15 @@ use super::BARE;
 use crate::harness::{Case, Cmd, Scratch};
 use compare::{Build, compared};
 
-pub(super) const TOPICS: [&[Case]; 15] = [
+pub(super) const TOPICS: [&[Case]; 12] = [
     coverage::CASES,
     released::CASES,
     exact::CASES,
     random::CASES,
-    preamble_hazards::CASES,
-    preambles::CASES,
     links::CASES,
     stale::CASES,
     hits::CASES,
     odd_names::CASES,
-    cut_off::CASES,
     explain::CASES,
     faults::CASES,
     settings::CASES,

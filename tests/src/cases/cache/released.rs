@@ -4,7 +4,7 @@ use xtask::sdk::FIRST_RELEASE;
 use xtask::servers::Kind;
 
 use super::compare::{Build, assert_miss};
-use super::preambles::USED;
+use super::incremental::USED;
 use super::tool::statistics;
 use super::{DEVICE, HOST, entries, hip, write_large_header};
 use crate::cases::{BARE, remote};

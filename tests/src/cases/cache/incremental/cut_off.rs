@@ -1,8 +1,11 @@
 //! In an incremental build, an edit that leaves a target's IR as it was runs no back end for it.
 
-use super::compare::{assert_hit, assert_miss, compared};
-use super::{DEVICE, HOST, INCREMENTAL, edit, incremental, incremental_command, write_unit};
+use super::{SAME_IR, alike};
 use crate::cases::OMP_CPU;
+use crate::cases::cache::compare::{assert_hit, assert_miss, compared};
+use crate::cases::cache::{
+    DEVICE, HOST, INCREMENTAL, edit, incremental, incremental_command, write_unit,
+};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
@@ -11,9 +14,10 @@ cases! {
     a_header_of_one_target_leaves_the_others: [LLVM_19];
     an_openmp_host_edit_runs_no_device_back_end: [LLVM_19] [LLVM_22];
     a_back_end_flag_is_not_cut_off: [LLVM_19];
+    each_way_to_compile_hip: [LLVM_19] [LLVM_23];
+    cuda: [LLVM_19, CUDA];
+    a_warning_of_the_back_end_follows_its_pragma: [LLVM_19] [LLVM_22];
 }
-
-const SAME_IR: &str = "; same IR, so no back end";
 
 fn a_host_edit_runs_no_device_back_end(t: &Scratch) {
     write_unit(t, "int version() { return 100; }", "1");
@@ -63,5 +67,39 @@ fn a_back_end_flag_is_not_cut_off(t: &Scratch) {
     for flag in ["-ffunction-sections", "-mllvm -align-all-functions=10"] {
         let second = incremental(t, &format!("-cuid=unit {flag} kernel.hip"));
         assert!(second.files != first.files, "{flag} changed nothing");
+    }
+}
+
+/// With `-g`, the objects are equal only if the source's new checksum is in them.
+fn each_way_to_compile_hip(t: &Scratch) {
+    for flags in ["-g", "-O0", "-O0 -g", "-ffast-math", "-fgpu-rdc", "-fgpu-rdc -g"] {
+        let [_, edited] = [100, 200].map(|version| {
+            write_unit(t, &format!("int version() {{ return {version}; }}"), "*place * 3");
+            alike(t, || incremental_command(t, &format!("{flags} unit.hip")))
+        });
+        assert_has(edited.compile(DEVICE), &[SAME_IR]);
+    }
+    edit(t, "unit.hip", "200", "300");
+    assert_has(incremental(t, "-g unit.hip").compile(DEVICE), &[SAME_IR]);
+}
+
+fn cuda(t: &Scratch) {
+    let [_, edited] = [1, 2].map(|version| {
+        t.write(
+            "unit.cu",
+            &format!("{}int version() {{ return {version}; }}\n", t.text("saxpy.cu")),
+        );
+        alike(t, || t.cc("--offload-arch=sm_80 -O2 -c unit.cu -o out/unit.o").arg(INCREMENTAL))
+    });
+    assert_has(edited.compile("sm_80"), &[SAME_IR]);
+}
+
+fn a_warning_of_the_back_end_follows_its_pragma(t: &Scratch) {
+    let kernel = "__global__ void k(int *p, int n) {\n#pragma clang loop unroll(full)\n\
+        for (int i = 0; i < n; i++) p[i] *= p[i + n]; }";
+    for (warning, is_silenced) in [("pass-failed", true), ("all", false), ("everything", true)] {
+        write_unit(t, &format!("#pragma clang diagnostic ignored \"-W{warning}\"\n{kernel}"), "1");
+        let messages = incremental(t, "unit.hip").messages;
+        assert_eq!(messages.contains("unit.hip:3:17: warning"), !is_silenced, "{messages}");
     }
 }
