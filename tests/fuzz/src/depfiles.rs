@@ -73,6 +73,15 @@ pub fn seeds() -> Vec<Vec<u8>> {
          define amdgpu_kernel void @k() #0 {\n  call void @f()\n  call void asm \"\", \"\"(), !srcloc !1\n}\n\
          define void @f() #1 {\n  load i32, ptr @g\n}\ndeclare void @llvm.trap()\n\
          uselistorder ptr @llvm.trap, { 1, 0 }\n!1 = !{i64 7}\n",
+        "; A host.\n%T = type { i8 }\n@v = internal global i32 undef\n@0 = private constant [2 x i8] c\"v\\00\"\n\
+         @llvm.global_ctors = appending global [2 x { ptr }] [{ ptr } { i32 1, ptr @f }, { ptr } { i32 1, ptr @__cxx_global_var_init }]\n\
+         module asm \"a\"\ndefine void @f() {\n  %1 = fmul float 1, 2\n}\n\
+         define internal void @__cxx_global_var_init() {\n  call void @_ZNK1nUliE_clEi(ptr @v) #0\n}\n\
+         define void @__hip_register_globals() {\n  call void @\"_Z1kI3$_0EvT_\"(ptr @v, ptr @0)\n}\n\
+         attributes #0 = { memory(none) }\ndeclare void @_ZNK1nUliE_clEi()\n",
+        "#ifndef G\n#define G\n#define S '\"' \"\\n\" /* a */\n#if A\n#include <a>\n#else\n#error no\n#endif\n#undef S\n#endif\n",
+        "#pragma offload step\n# 1 \"a\\303.h\" 1 3\n#define N 1\n#pragma pack(push)\nR\"x(\n)x\" 1'0\n#pragma omp end\n\
+         #pragma offload again\n#undef N\ntypedef int t;\n#pragma offload end\n\"N\" 2\n",
         "clang version 22\nclang: \x1b[0;1;35mwarning: \x1b[0munused [-Wunused-command-line-argument]\n\
          \x20(in-process)\n \"/bin/clang\" \"-cc1\" \"-main-file-name\" \"a.hip\" \"-fcuda-is-device\" \"-DA=\\\"\\$\"\n\
          \x20\"clang-offload-bundler\" \"-output=a\"\nerror: no input files\n",
