@@ -39,6 +39,10 @@ const MADE_AT_FIRST_SIGHT: u32 = 3;
 /// A header still counts as being edited in this many further compilations of the same source.
 const EDITED_FOR: u8 = 2;
 
+/// A little text may take long to parse. So a preamble that an edit has cut short is made again in
+/// any case, once this many compilations have gone without it.
+const MISSES_BEFORE_REMAKING: u32 = 6;
+
 /// Each takes a tenth of a plain compilation.
 const MOST_AUDITS: usize = 3;
 
@@ -66,8 +70,10 @@ pub(in crate::compile) fn choose(source: &[u8], workspace: &Workspace<'_>) -> Ch
         Estimate::new(outline, stored.as_ref().map(|(cut, it)| (*cut, it.summary())), workspace);
     let fewest =
         stored.as_ref().map_or(FEWEST_BYTES, |(_, it)| it.summary().bytes * WORTH_REPLACING / 100);
+    let later = stored.as_ref().map_or(0..0, |(cut, _)| cut + 1..outline.cuts.len());
+    let former = later.rev().find(|&cut| stock.preambles.misses(&outline.cuts[cut].name).is_some());
     let choice = Choice { preamble: stored.map(|(_, preamble)| preamble), ..Choice::default() };
-    let mut chooser = Chooser { stock, estimate, fewest, choice, audits: 0 };
+    let mut chooser = Chooser { stock, estimate, fewest, former, choice, audits: 0 };
     if let Err(reason) = chooser.improve() {
         chooser.choice.obstacle = Some(reason);
     }
@@ -79,6 +85,8 @@ struct Chooser<'a> {
     estimate: Estimate,
     /// A preamble of less text would gain too little.
     fewest: u64,
+    /// A cut after the stored one whose preamble an edit has made invalid.
+    former: Option<usize>,
     choice: Choice,
     audits: usize,
 }
@@ -97,6 +105,12 @@ impl Chooser<'_> {
         if let Some((file, cut)) = self.being_edited(best, start) {
             self.choice.obstacle = Some(Uncacheable::about(&file, "is being edited").0);
             end = cut;
+        }
+        if self.former == Some(best) && self.estimate.bytes_before(best) < self.fewest {
+            let (preambles, steps) = (&self.stock.preambles, &outline.cuts[best].name);
+            let misses = preambles.misses(steps).filter(|_| end > best).map_or(0, |it| it + 1);
+            preambles.record_misses(steps, misses);
+            end = if misses < MISSES_BEFORE_REMAKING { end.min(best) } else { end };
         }
         let result = self.improve_before(end);
         for cut in (0..=best).filter(|&cut| self.is_worthwhile(cut)) {
@@ -197,7 +211,8 @@ impl Chooser<'_> {
         let is_quoted = cuts[at].step.header().is_some_and(|it| it.is_quoted);
         let share = if is_quoted { WORTHWHILE_SHARE_IN_QUOTES } else { WORTHWHILE_SHARE };
         let gain = bytes(at) - if at > 0 { bytes(cuts[at].before) } else { 0 };
-        bytes(at) >= self.fewest && gain * 100 >= bytes(cuts.len() - 1) * share
+        let is_large = bytes(at) >= self.fewest && gain * 100 >= bytes(cuts.len() - 1) * share;
+        is_large || self.former == Some(at)
     }
 
     fn audit(&mut self, cut: usize) -> Result<(Verdict, Vec<Dependency>), String> {
@@ -245,6 +260,7 @@ impl Chooser<'_> {
         };
         let deps = tracker.verified_dependencies().map_err(|it| it.0)?;
         preambles.record_made(contents, &made, &deps);
+        preambles.record_misses(&outline.cuts[cut].name, 0);
         Ok(Some(preambles.stored(contents).ok_or(INTERRUPTED)?))
     }
 }

@@ -113,6 +113,16 @@ impl<'a> Preambles<'a> {
         self.cache.store().put(&name, &(time.as_secs(), time.subsec_nanos())).ok();
     }
 
+    /// If there has been a preamble of these steps, how many compilations have missed it since it
+    /// was made, or since one of its headers last changed.
+    pub(super) fn misses(&self, steps: &Digest) -> Option<u32> {
+        self.cache.store().get(&self.key("misses", steps).digest())
+    }
+
+    pub(super) fn record_misses(&self, steps: &Digest, count: u32) {
+        self.cache.store().put(&self.key("misses", steps).digest(), &count).ok();
+    }
+
     /// Waits until no other process is at work on `name`.
     pub(super) fn lock(&self, name: &Digest) -> Result<Lock, String> {
         let (name, since) = (self.key("lock", name).digest(), Instant::now());

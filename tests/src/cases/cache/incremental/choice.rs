@@ -12,6 +12,7 @@ cases! {
     macros_before_the_includes_are_part_of_it: [LLVM_19];
     the_same_name_may_mean_another_header: [LLVM_19];
     it_ends_before_a_header_that_is_being_edited: [LLVM_19];
+    a_slightly_longer_one_comes_back_after_some_builds: [LLVM_19];
     paths_may_begin_with_dots_and_lead_through_links: [LLVM_19] [LLVM_22];
     it_does_not_end_within_a_header_that_it_depends_on: [LLVM_19];
     later_ones_are_made_when_they_are_wanted_twice: [LLVM_19];
@@ -148,6 +149,17 @@ fn it_ends_before_a_header_that_is_being_edited(t: &Scratch) {
     for (number, last) in [(1, "large.h"), (2, "large.h"), (3, "own.h")] {
         assert_used(&build(t, "unit.hip", "#include \"own.h\"", number), last, last == "own.h");
     }
+}
+
+fn a_slightly_longer_one_comes_back_after_some_builds(t: &Scratch) {
+    write_headers(t);
+    let padding = "// Not quite a small header.\n".repeat(1000);
+    t.write("own.h", &format!("#pragma once\n#include \"large.h\"\n#define VALUE 1\n{padding}"));
+    let in_file = |number: usize| build(t, &format!("{number}.hip"), "#include \"own.h\"", 0);
+    assert_used(&in_file(0), "own.h", true);
+    edit(t, "own.h", "VALUE 1", "VALUE 2");
+    (1..7).for_each(|number| assert_used(&in_file(number), "large.h", number == 1));
+    assert_used(&in_file(7), "own.h", true);
 }
 
 fn paths_may_begin_with_dots_and_lead_through_links(t: &Scratch) {
