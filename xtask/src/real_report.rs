@@ -99,7 +99,8 @@ fn verify_sample(site: &Site, size: usize) -> Result<()> {
     }
     let (mut all, mut verified) = (0, 0);
     for (name, compile) in compiles {
-        let Verified { compilations, with_preamble, remarks } = real::verify(site, &compile)?;
+        let Verified { with_preamble, remarks } = real::verify(site, &compile)?;
+        let compilations = with_preamble + remarks.len();
         println!("{name:<56}{with_preamble} of {compilations}");
         remarks.iter().for_each(|remark| println!("  {remark}"));
         (all, verified) = (all + compilations, verified + with_preamble);

@@ -6,9 +6,7 @@ use super::{Compile, Site};
 
 /// What the driver has said about the compilations of one source.
 pub struct Verified {
-    /// How many there were, for the host and for the devices.
-    pub compilations: usize,
-    /// How many of them used a preamble, and meant the same without it.
+    /// How many used a preamble, and meant the same without it.
     pub with_preamble: usize,
     /// Its explanations for the others.
     pub remarks: Vec<String>,
@@ -27,7 +25,6 @@ pub fn verify(site: &Site, compile: &Compile) -> Result<Verified> {
     let (verified, others): (Vec<_>, Vec<_>) =
         lines.partition(|line| line.contains("; used a preamble"));
     Ok(Verified {
-        compilations: verified.len() + others.len(),
         with_preamble: verified.len(),
         remarks: others.into_iter().map(String::from).collect(),
     })

@@ -79,6 +79,10 @@ impl Workspace<'_> {
         shells.into_iter().chain([self.job.shared.dir.clone()]).collect()
     }
 
+    pub(super) fn is_for_a_device(&self) -> bool {
+        self.job.resolved.job.target.is_some()
+    }
+
     pub(super) fn is_cancelled(&self) -> bool {
         self.context.processes.is_cancelled()
     }

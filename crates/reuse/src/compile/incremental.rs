@@ -201,7 +201,7 @@ impl Stages<'_> {
     }
 
     fn symbols(&self, module: &Module<'_>, has_preamble: bool) -> Symbols {
-        let is_device = self.workspace.job.resolved.job.target.is_some();
+        let is_device = self.workspace.is_for_a_device();
         Symbols {
             has_preamble,
             names: if is_device { module.offered() } else { module.registered() },

@@ -106,6 +106,7 @@ fn saxpy_cold(side: &Side, _: usize) -> Result<Command> {
 
 fn saxpy_first_edit(side: &Side, number: usize) -> Result<Command> {
     if side.tool == Tool::Ours {
+        // This restores the original text.
         side.edit("saxpy.hip", "sinf", "sinf")?;
         read(&mut saxpy_cold(side, number)?)?;
     }

@@ -9,7 +9,7 @@ use cache::Digest;
 use foldhash::HashMap;
 
 use super::lexer::{Token, tokens};
-use super::{Entity, Kind, Module};
+use super::{Entity, Index, Kind, Module};
 use crate::mangled::without_type_numbers;
 
 /// The order within these has no effect.
@@ -41,7 +41,7 @@ impl Module<'_> {
 }
 
 struct Hasher<'m, 'a> {
-    entities: HashMap<&'a [u8], &'m Entity<'a>>,
+    entities: Index<'m, 'a>,
     /// Of types, attributes and metadata.
     nodes: HashMap<&'a [u8], Digest>,
     /// Local symbols are numbered as they are met, so their definitions stand for their names.

@@ -18,6 +18,9 @@ pub(super) struct Module<'a> {
     entities: Vec<Entity<'a>>,
 }
 
+/// A module's entities by their names.
+type Index<'m, 'a> = HashMap<&'a [u8], &'m Entity<'a>>;
+
 /// A function with its body, or any other line.
 struct Entity<'a> {
     kind: Kind,
@@ -75,7 +78,7 @@ impl<'a> Module<'a> {
         self.of_kind(Kind::Metadata).any(asks)
     }
 
-    fn index(&self) -> HashMap<&'a [u8], &Entity<'a>> {
+    fn index(&self) -> Index<'_, 'a> {
         self.entities.iter().map(|entity| (entity.name, entity)).collect()
     }
 

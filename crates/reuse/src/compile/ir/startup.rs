@@ -8,7 +8,7 @@ use memchr::memmem;
 use toolchain::arguments::contains;
 
 use super::lexer::tokens;
-use super::{Entity, Kind, Module};
+use super::{Entity, Index, Kind, Module};
 use crate::mangled::without_type_numbers;
 
 const TABLES: [&str; 2] = ["@llvm.global_ctors", "@llvm.global_dtors"];
@@ -42,6 +42,9 @@ impl<'a> Module<'a> {
 
     /// The module with the initializers of `order` in that order, unless they are in it already.
     pub(in crate::compile) fn reordered(&self, order: &[String]) -> Option<Vec<u8>> {
+        if order.len() < 2 {
+            return None;
+        }
         let ranks = HashMap::from_iter(order.iter().zip(0..));
         let index = self.index();
         let reorder = |entity: &Entity<'a>| {
@@ -64,8 +67,6 @@ impl<'a> Module<'a> {
         changes.iter().any(Option::is_some).then(|| Vec::from_iter(texts).concat())
     }
 }
-
-type Index<'m, 'a> = HashMap<&'a [u8], &'m Entity<'a>>;
 
 fn starts_with_any(name: &[u8], starts: &[&str]) -> bool {
     starts.iter().any(|start| name.starts_with(start.as_bytes()))

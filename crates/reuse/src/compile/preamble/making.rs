@@ -121,16 +121,16 @@ impl Making<'_> {
         }
         // The plain compilation costs nearly as much as the preamble. For the host, the audit and
         // the checks of each source cover all that it would show but the order.
-        if workspace.job.resolved.job.target.is_none() && !module.has_an_order() {
+        if !workspace.is_for_a_device() && !module.has_an_order() {
             made.initializers = identities(&module);
             return Ok(());
         }
         let plain = self.front_end(&cc1, "probe.ll")?;
         let plain = Module::parse(&plain);
         made.initializers = identities(&plain);
-        made.host_uses = match workspace.job.resolved.job.target {
-            Some(_) => Vec::from_iter(&plain.kept_variables() - &module.kept_variables()),
-            None => module.doubtful_shadows(cc1.has(&["-fgpu-rdc"])),
+        made.host_uses = match workspace.is_for_a_device() {
+            true => Vec::from_iter(&plain.kept_variables() - &module.kept_variables()),
+            false => module.doubtful_shadows(cc1.has(&["-fgpu-rdc"])),
         };
         if !made.host_uses.is_empty() {
             drop(trial);

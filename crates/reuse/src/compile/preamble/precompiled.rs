@@ -127,7 +127,7 @@ impl Preamble {
     /// Runs the front end. The error says why the source must be compiled without the preamble.
     pub(in crate::compile) fn front_end(&self, workspace: &Workspace<'_>) -> Result<Used, String> {
         let mut used = self.front_end_with(&[], workspace)?;
-        if workspace.cc1.is_for_kernels() && workspace.job.resolved.job.target.is_none() {
+        if workspace.cc1.is_for_kernels() && !workspace.is_for_a_device() {
             let is_relocatable = workspace.cc1.has(&["-fgpu-rdc"]);
             let lost = Module::parse(&used.ir).doubtful_shadows(is_relocatable);
             if !lost.is_empty() {

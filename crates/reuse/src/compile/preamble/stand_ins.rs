@@ -42,10 +42,9 @@ impl StandIns {
                 let own = [&header.name[..dir], name.as_bytes()].concat();
                 outer.extend([&b"#include "[..], open, &own, close, b"\n"].concat());
             }
-            let path = file.path.to_str()?;
-            let dir = &path[..path.rfind('/').map_or(0, |at| at + 1)];
+            let path = file.beside(name.as_bytes()).to_str()?.to_owned();
             let text = steps.iter().flat_map(|step| [marker.as_bytes(), &step.text].concat());
-            files.push((format!("{dir}{name}"), text.collect()));
+            files.push((path, text.collect()));
         }
         Some(Self { files })
     }
