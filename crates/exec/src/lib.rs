@@ -38,6 +38,9 @@ pub use compat::{Call, Finished, Job, Leash, Plan, Shortcut, Task, Work};
 pub use error::Error;
 pub use executor::Executor;
 pub use job_graph::{File, FileId, Paths};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use memory::check_reports;
 pub use process::Processes;
 pub use signals::{before_dying, die_by};
 #[doc(hidden)]

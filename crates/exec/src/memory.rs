@@ -33,13 +33,17 @@ const VERSION_2: Controller = Controller {
 pub(crate) fn suffices_for(jobs: usize) -> bool {
     let machine = field(&read("/proc/meminfo"), "MemAvailable:").map(|kibibytes| kibibytes << 10);
     let groups = read("/proc/self/cgroup");
-    let groups =
-        groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(':')? {
-            ("", group) => VERSION_2.room_in(group),
-            (names, group) if names.split(',').any(|it| it == "memory") => VERSION_1.room_in(group),
-            _ => None,
-        });
+    let groups = memory_groups(&groups).filter_map(|(version, group)| version.room_in(group));
     groups.chain(machine).all(|room| room >= jobs as u64 * BYTES_PER_JOB)
+}
+
+/// The groups in the text of `/proc/self/cgroup` that may limit memory.
+fn memory_groups(text: &str) -> impl Iterator<Item = (&'static Controller, &str)> {
+    text.lines().filter_map(|line| match line.split_once(':')?.1.split_once(':')? {
+        ("", group) => Some((&VERSION_2, group)),
+        (names, group) if names.split(',').any(|it| it == "memory") => Some((&VERSION_1, group)),
+        _ => None,
+    })
 }
 
 impl Controller {
@@ -67,4 +71,13 @@ fn field(text: &str, name: &str) -> Option<u64> {
         let mut fields = line.split_whitespace();
         (fields.next()? == name).then(|| fields.next()?.parse().ok())?
     })
+}
+
+/// Whatever comes before it, a line of the kernel's is read.
+#[cfg(feature = "fuzzing")]
+pub fn check_reports(text: &str) {
+    let first = field(text, "active_file");
+    assert_eq!(field(&format!("{text}\nactive_file 7\n"), "active_file"), first.or(Some(7)));
+    let groups = format!("{text}\n4:cpu,memory:/a:b\n");
+    assert_eq!(memory_groups(&groups).last().map(|(_, group)| group), Some("/a:b"));
 }

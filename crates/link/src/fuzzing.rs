@@ -1,9 +1,10 @@
-//! What must hold for any linker's command or script.
+//! What must hold for any linker's command, script or output.
 
 use std::os::unix::ffi::OsStrExt;
 
 use crate::command::{Input, LinkerCommand, os};
 use crate::script::{self, Script};
+use crate::stubs::marked_numbers;
 
 /// The arguments that are said to name an input name just that input, and no two inputs share one.
 pub fn check_command(text: &[u8]) {
@@ -39,4 +40,11 @@ pub fn check_script(text: &[u8]) {
         written.extend([command.as_bytes(), b"(", quote, &name, quote, b")\n"].concat());
     }
     assert_eq!(Script::parse(&written), script);
+}
+
+/// A stub's mark is found whatever surrounds it, and so are the marks that were there before.
+pub fn check_trial_output(bytes: &[u8]) {
+    const PREFIX: &[u8] = b"mark:";
+    let found = marked_numbers(&[bytes, PREFIX, &7_u32.to_le_bytes(), bytes].concat(), PREFIX);
+    assert!(found.contains(&7) && found.is_superset(&marked_numbers(bytes, PREFIX)));
 }

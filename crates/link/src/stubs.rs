@@ -84,10 +84,7 @@ impl<'a> Stubs<'a> {
 
     /// Finds the marks in the trial's output, which show what the real link will take.
     pub fn taken(&self, linked: &[u8]) -> Result<Taken, Error> {
-        let marks = memchr::memmem::find_iter(linked, &self.prefix);
-        let numbers = marks.filter_map(|at| linked[at + self.prefix.len()..].first_chunk());
-        let numbers: HashSet<u32> = numbers.map(|it| u32::from_le_bytes(*it)).collect();
-
+        let numbers = marked_numbers(linked, self.prefix.as_ref());
         if !numbers.contains(&CONTROL) {
             let cause = "the linker has dropped the constant data of a trial link, so we cannot tell which archive members it takes; name the objects themselves, or use '--whole-archive'";
             return Err(Error::Unchecked(cause.into()));
@@ -101,6 +98,13 @@ impl<'a> Stubs<'a> {
         }
         Ok(taken)
     }
+}
+
+/// The number after each `prefix`.
+pub(crate) fn marked_numbers(linked: &[u8], prefix: &[u8]) -> HashSet<u32> {
+    let marks = memchr::memmem::find_iter(linked, prefix);
+    let numbers = marks.filter_map(|at| linked[at + prefix.len()..].first_chunk());
+    numbers.map(|it| u32::from_le_bytes(*it)).collect()
 }
 
 fn definition(name: &[u8]) -> External<'_> {

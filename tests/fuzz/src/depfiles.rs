@@ -17,6 +17,8 @@ pub fn check(input: &[u8]) {
     check_messages(input);
     link::fuzzing::check_command(input);
     link::fuzzing::check_script(input);
+    link::fuzzing::check_trial_output(input);
+    exec::check_reports(&String::from_utf8_lossy(input));
     reuse::fuzzing::check_source(input);
     // Hashing each line would slow the search of all other texts.
     if input.starts_with(b";") {
@@ -82,6 +84,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "#ifndef G\n#define G\n#define S '\"' \"\\n\" /* a */\n#if A\n#include <a>\n#else\n#error no\n#endif\n#undef S\n#endif\n",
         "#pragma offload step\n# 1 \"a\\303.h\" 1 3\n#define N 1\n#pragma pack(push)\nR\"x(\n)x\" 1'0\n#pragma omp end\n\
          #pragma offload again\n#undef N\ntypedef int t;\n#pragma offload end\n\"N\" 2\n",
+        "0::/a.slice\n4:cpu,memory:/b\nactive_file 4096\nMemAvailable:  8 kB\nmark:\x01\0\0\0mark:",
         "clang version 22\nclang: \x1b[0;1;35mwarning: \x1b[0munused [-Wunused-command-line-argument]\n\
          \x20(in-process)\n \"/bin/clang\" \"-cc1\" \"-main-file-name\" \"a.hip\" \"-fcuda-is-device\" \"-DA=\\\"\\$\"\n\
          \x20\"clang-offload-bundler\" \"-output=a\"\nerror: no input files\n",
