@@ -4,12 +4,12 @@
 
 #![expect(unsafe_code, reason = "seccomp and another process's memory have no safe interface")]
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::{self, MaybeUninit, offset_of};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::panic::resume_unwind;
@@ -36,6 +36,20 @@ pub struct Access {
     pub intent: Intent,
     /// Whether the path led anywhere at that moment.
     pub existed: bool,
+}
+
+impl Access {
+    /// Whether it is the C library's lookup of the time zone. Clang causes that only to expand
+    /// `__DATE__` and the like, however a source has put the name together.
+    pub fn is_of_the_time_zone(&self) -> bool {
+        let zone = std::env::var_os("TZ").map(OsString::into_vec);
+        let name = match zone.as_deref() {
+            None => &b"/etc/localtime"[..],
+            Some([]) => b"Universal",
+            Some([b':', name @ ..] | name) => name,
+        };
+        self.path.ends_with(OsStr::from_bytes(name))
+    }
 }
 
 /// Why a program looks a path up.

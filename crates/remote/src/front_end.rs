@@ -85,7 +85,8 @@ impl FrontEnd<'_> {
     }
 
     fn scan(&self, processes: &Processes<'_>) -> Result<Vec<Access>, Stay> {
-        // The warning finds a name that is pasted together, but a source can turn it off.
+        // The warning finds a name that is pasted together. A source can turn it off, but cannot
+        // hide the lookup of the time zone.
         let guard = (!self.has_fixed_clock()).then_some("-Werror=date-time");
         if guard.is_some()
             && self.cc1.values(&["-D"]).any(|it| hermetic::reads_times(it.as_encoded_bytes())[0])
@@ -95,6 +96,9 @@ impl FrontEnd<'_> {
         let scan = processes.watch(&self.cc1.scan().with(guard.as_slice()).command(), "@");
         let scan = scan.map_err(|failure| Stay(failure.to_string()))?;
         let reason = match scan.accesses {
+            Some(all) if guard.is_some() && all.iter().any(Access::is_of_the_time_zone) => {
+                READS_CLOCK
+            }
             Some(accesses) if scan.output.status.success() => return Ok(accesses),
             Some(_) if contains(&scan.output.stderr, "date or time macro") => READS_CLOCK,
             Some(_) => "its preprocessing fails",

@@ -17,6 +17,7 @@ pub(crate) struct Accesses {
     foreign: Vec<Access>,
     /// False if the kernel could not report them.
     pub(crate) are_known: bool,
+    pub(crate) has_time_zone: bool,
     current_dir: PathBuf,
 }
 
@@ -29,6 +30,7 @@ impl Accesses {
         current_dir: &Path,
     ) -> Self {
         let (are_known, mut foreign) = (reported.is_some(), reported.unwrap_or_default());
+        let has_time_zone = foreign.iter().any(Access::is_of_the_time_zone);
         let locate = |path: &Path| absolute(current_dir, path);
         let created = foreign.iter().filter(|it| it.intent == Intent::Create);
         let mut own = HashSet::from_iter(own.into_iter().map(locate));
@@ -47,7 +49,7 @@ impl Accesses {
                 || is_of_the_system(&path)
                 || (on_the_way.contains(&*path) && path.is_dir()))
         });
-        Self { foreign, are_known, current_dir: current_dir.into() }
+        Self { foreign, are_known, has_time_zone, current_dir: current_dir.into() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -102,10 +102,13 @@ impl Workspace<'_> {
         };
         let guard: &[&str] = if self.guards_clock { &CLOCK_GUARD } else { &[] };
         let (mut output, mut accesses) = self.run_plainly(role, &listing.clone().with(guard))?;
-        let reads_clock = self.guards_clock && contains(&output.stderr, "date or time macro");
-        if reads_clock {
+        let is_caught = self.guards_clock && contains(&output.stderr, "date or time macro");
+        if is_caught {
             (output, accesses) = self.run_plainly(role, &listing)?;
         }
+        // A source can turn the guard's warning off.
+        let reads_clock =
+            is_caught || (accesses.has_time_zone && !cc1.has(&["-source-date-epoch"]));
         if !output.status.success() {
             return Some(FrontEndRun {
                 output,

@@ -17,6 +17,7 @@ cases! {
     an_incremental_build_takes_no_exact_result: [LLVM_19];
     the_last_flag_wins_over_the_variable: [LLVM_19];
     a_header_with_the_date_is_compiled_once: [LLVM_19, TOOLS];
+    a_date_that_a_source_hides_is_never_stored: [LLVM_19] [LLVM_23];
     an_unchanged_device_module_is_not_linked_again: [LLVM_23];
 }
 
@@ -174,6 +175,19 @@ fn a_header_with_the_date_is_compiled_once(t: &Scratch) {
     // Without the date, it comes to be cached again.
     t.write("own.h", "");
     assert_eq!([(); 3].map(|()| compiles(t)), [2, 2, 0]);
+}
+
+fn a_date_that_a_source_hides_is_never_stored(t: &Scratch) {
+    t.write("own.h", "");
+    let hidden = "#pragma clang diagnostic ignored \"-Wdate-time\"\n\
+        #define JOIN(a, b) a##b\nconst char *built = JOIN(__DA, TE__);";
+    for zone in [None, Some(""), Some("UTC0"), Some("Asia/Tokyo"), Some(":/etc/localtime")] {
+        // A new name, so that no earlier compile has left a hint.
+        let name = format!("dated{}.hip", zone.map_or(1, str::len));
+        t.write(&name, hidden);
+        let command = zone.iter().fold(hip_command(t, &name), |it, zone| it.env("TZ", zone));
+        assert_has(Build::explained(t, 0, command).compile(DEVICE), &["uses the date"]);
+    }
 }
 
 /// Clang 23 generates HIP's code in the linker, which is keyed on its input.

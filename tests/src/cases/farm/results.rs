@@ -167,6 +167,11 @@ fn what_stays_here_says_why(t: &Scratch) {
             "",
             "it uses the date",
         ),
+        (
+            b"#pragma GCC diagnostic ignored \"-Wdate-time\"\n#define D(a) a##DATE__\nint n = sizeof D(__);",
+            "",
+            "it uses the date",
+        ),
         (b"#pragma GCC dependency \"bytes\"", "", "has '#pragma GCC dependency'"),
         (b"asm(\".incbin \\\"bytes\\\"\");", "", "has assembly that reads a file"),
         (
