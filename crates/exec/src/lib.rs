@@ -42,6 +42,8 @@ pub use job_graph::{File, FileId, Paths};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use memory::check_reports;
+#[doc(hidden)]
+pub use process::MALLOC_TUNABLES;
 pub use process::Processes;
 pub use signals::{before_dying, die_by};
 #[expect(deprecated)]

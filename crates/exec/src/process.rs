@@ -17,7 +17,8 @@ use crate::watch::{self, Watch};
 use crate::{pipes, process_group, response_file};
 
 /// A compiler faults in hundreds of megabytes. With huge pages it takes less CPU time.
-const MALLOC_TUNABLES: (&str, &str) =
+#[doc(hidden)]
+pub const MALLOC_TUNABLES: (&str, &str) =
     ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304");
 
 /// Starts the programs of one job, so that they can be stopped with it.

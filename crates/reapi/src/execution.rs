@@ -1,5 +1,6 @@
 //! Runs an action, and follows it to its end.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
@@ -30,10 +31,12 @@ const ATTEMPTS: usize = 3;
 
 const TIME_TO_CANCEL: Duration = Duration::from_secs(1);
 
-/// A command, and all that it reads. It runs in the root of `inputs`, with no variables.
+/// A command, and all that it reads. It runs in the root of `inputs`.
 #[derive(Debug, Clone, Default)]
 pub struct Action {
     pub arguments: Vec<String>,
+    /// All of its environment.
+    pub variables: BTreeMap<String, String>,
     pub inputs: Tree,
     pub outputs: Vec<String>,
     /// The properties that its worker must have.
@@ -73,8 +76,11 @@ impl Action {
         let properties =
             properties.into_iter().map(|(name, value)| v2::platform::Property { name, value });
         let platform = Some(v2::Platform { properties: properties.collect() });
+        let variables = (self.variables.clone().into_iter())
+            .map(|(name, value)| v2::command::EnvironmentVariable { name, value });
         let command = Blob::of_message(&v2::Command {
             arguments: self.arguments.clone(),
+            environment_variables: variables.collect(),
             output_files: outputs.clone(),
             output_paths: outputs,
             platform: platform.clone(),
@@ -162,6 +168,7 @@ impl Connection {
                 skip_cache_lookup: attempt > 0,
                 inline_stdout: true,
                 inline_stderr: true,
+                inline_output_files: action.outputs.clone(),
                 ..Default::default()
             };
             attempt += 1;
@@ -226,7 +233,9 @@ impl Connection {
         request: &v2::ExecuteRequest,
         operation: &Operation,
     ) -> Result<v2::ExecuteResponse, Error> {
-        let mut execution = ExecutionClient::new(self.transport.clone());
+        // It is the server that chooses how much of the outputs a result holds.
+        let mut execution = ExecutionClient::new(self.transport.clone())
+            .max_decoding_message_size(LARGEST_RESULT as usize);
         // A server need not say anything until the action has ended.
         let mut updates = match operation.name() {
             Some(name) => execution.wait_execution(v2::WaitExecutionRequest { name }).await?,

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use cache::{Key, Outage, Store};
-use exec::{Failure, Outcome, Runner};
+use exec::{Failure, MALLOC_TUNABLES, Outcome, Runner};
 use job::{Job, Local, Program, ProgramKind, Role, Tool, Watched};
 use reapi::{Action, Client, Finished, Patience};
 use reuse::hermetic;
@@ -105,6 +105,7 @@ impl Farm {
             }
         };
         shipment.action.arguments.splice(..0, start);
+        shipment.action.variables.insert(MALLOC_TUNABLES.0.into(), MALLOC_TUNABLES.1.into());
 
         let result = self.execute(std::mem::take(&mut shipment.action), context);
         if !result.as_ref().is_ok_and(|it| it.exit_code == 0) && shipment.is_outdated() {
