@@ -1,5 +1,6 @@
-// A stand-in for the registration calls of HIP and CUDA. It writes each container that it is given
+// A stand-in for the registration calls of HIP, CUDA, OpenMP and SYCL. It writes what it is given
 // to registered/N, from the program's memory, so a pointer that leads elsewhere ends the program.
+#define _GNU_SOURCE
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,14 +30,47 @@ static uint64_t size_of(const char *start) {
   return size;
 }
 
-void *__hipRegisterFatBinary(const struct wrapper *wrapper) {
-  static int count;
+static int count;
+
+static void save(const char *start, uint64_t size) {
   char name[32];
   snprintf(name, sizeof name, "registered/%d", count++);
-  uint64_t size = size_of(wrapper->container);
   FILE *file = fopen(name, "w");
-  if (!file || fwrite(wrapper->container, 1, size, file) != size || fclose(file))
+  if (!file || fwrite(start, 1, size, file) != size || fclose(file))
     abort();
+}
+
+struct range { const char *start, *end; };
+struct openmp_image { struct range code, entries; };
+struct openmp_images { int32_t count; const struct openmp_image *first; struct range entries; };
+
+void __tgt_register_lib(const struct openmp_images *all) {
+  for (const struct openmp_image *it = all->first; it < all->first + all->count; it++) {
+    if (memcmp(&it->entries, &all->entries, sizeof all->entries))
+      abort();
+    save(it->code.start, it->code.end - it->code.start);
+  }
+}
+
+struct sycl_image {
+  uint16_t version;
+  const char *target, *options[2];
+  struct range manifest, code, entries, properties;
+};
+struct sycl_images { uint16_t version, count; const struct sycl_image *first; };
+
+// The options of each image must name its processor, which its bundle's ID ends with.
+void __sycl_register_lib(const struct sycl_images *all) {
+  for (const struct sycl_image *it = all->first; it < all->first + all->count; it++) {
+    size_t size = it->code.end - it->code.start;
+    if (it->version != 2 || !memmem(it->code.start, size, it->options[0], strlen(it->options[0])))
+      abort();
+    save(it->code.start, size);
+  }
+}
+
+void *__hipRegisterFatBinary(const struct wrapper *wrapper) {
+  save(wrapper->container, size_of(wrapper->container));
   return &count;
 }
 
@@ -48,3 +82,4 @@ IGNORED(__hipRegisterManagedVar) IGNORED(__hipRegisterSurface) IGNORED(__hipRegi
 IGNORED(__hipPopCallConfiguration) IGNORED(hipLaunchKernel)
 IGNORED(__cudaRegisterFunction) IGNORED(__cudaRegisterVar) IGNORED(__cudaUnregisterFatBinary)
 IGNORED(__cudaRegisterFatBinaryEnd) IGNORED(__cudaPopCallConfiguration) IGNORED(cudaLaunchKernel)
+IGNORED(__tgt_unregister_lib) IGNORED(__tgt_target_kernel) IGNORED(__sycl_unregister_lib)

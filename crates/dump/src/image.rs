@@ -154,8 +154,12 @@ pub(crate) struct Unit {
 
 impl Unit {
     pub(crate) fn add_bundle(&mut self, bundle: Bundle) {
-        let number = self.bundles;
-        self.bundles += usize::from(bundle.iter().any(Result::is_ok));
+        self.add_to_bundle(self.bundles, bundle);
+    }
+
+    /// `number` is that of the next bundle, or of an earlier one.
+    pub(crate) fn add_to_bundle(&mut self, number: usize, bundle: Bundle) {
+        self.bundles += usize::from(number == self.bundles && bundle.iter().any(Result::is_ok));
         bundle.into_iter().for_each(|image| self.add(image, Some(number)));
     }
 

@@ -38,11 +38,13 @@ pub(crate) struct Input<'a> {
     pub(crate) depth: usize,
     /// Whether it is in a directory or wheel.
     pub(crate) is_collected: bool,
+    /// Whether it is what an edit has written, and is read back.
+    pub(crate) is_output: bool,
 }
 
 /// Edits a file that the user has named, and adds the processors of `other`.
 pub fn edit(bytes: &Bytes, other: Option<&Bytes>, request: &Request) -> Result<Edited> {
-    let edited = Input { bytes, other, request, depth: 0, is_collected: false }.edit()?;
+    let edited = Input::new(bytes, other, request).edit()?;
     edited.context("not an ELF file, an archive, a wheel, a fat binary or a device image")
 }
 
@@ -53,13 +55,14 @@ pub fn edit_collected(
     is_lacked: bool,
     request: &Request,
 ) -> Result<Edited> {
-    Input { bytes, other, request, depth: 0, is_collected: true }.edit_member(is_lacked)
+    Input { is_collected: true, ..Input::new(bytes, other, request) }.edit_member(is_lacked)
 }
 
 /// Reads an output back, and fails unless it has the images, pointers and host code that were meant.
 pub fn check(output: &Bytes, expected: &Findings) -> Result<()> {
-    let found = edit(output, None, &Request::default()).map(|it| it.findings);
+    let found = Input { is_output: true, ..Input::new(output, None, &Request::default()) }.edit();
     let found = found.context("the output cannot be read back, so it was not written")?;
+    let found = found.unwrap_or_default().findings;
     ensure!(
         (found.fingerprint, found.images_before) == (expected.fingerprint, expected.images_after),
         "the output reads back differently than it was meant, so it was not written"
@@ -67,7 +70,11 @@ pub fn check(output: &Bytes, expected: &Findings) -> Result<()> {
     Ok(())
 }
 
-impl Input<'_> {
+impl<'a> Input<'a> {
+    fn new(bytes: &'a Bytes, other: Option<&'a Bytes>, request: &'a Request) -> Self {
+        Self { bytes, other, request, depth: 0, is_collected: false, is_output: false }
+    }
+
     pub(crate) fn edit_member(self, is_lacked: bool) -> Result<Edited> {
         let edited = self.edit()?.unwrap_or_default();
         let is_whole = !is_lacked || edited.findings.units == 0;

@@ -31,5 +31,7 @@ pub fn check(input: &[u8]) {
         {
             assert_eq!(again.findings.images_after, edited.findings.images_after);
         }
+        // Adding back what has gone makes containers and tables grow.
+        edit::edit(&output, Some(&input), &lenient).ok();
     }
 }

@@ -159,7 +159,12 @@ pub const SERVERS: Sdk = Sdk {
 pub const AARCH64: Sdk = Sdk {
     name: "aarch64",
     source: Source::Debian { library_dirs: &[] },
-    packages: &["libc6-dev-arm64-cross", "libgcc-12-dev-arm64-cross", "qemu-user"],
+    packages: &[
+        "binutils-aarch64-linux-gnu",
+        "libc6-dev-arm64-cross",
+        "libgcc-12-dev-arm64-cross",
+        "qemu-user",
+    ],
 };
 
 /// The parts of the CUDA toolkit that clang uses.
@@ -183,14 +188,14 @@ pub const CUDA: Sdk = Sdk {
     ],
 };
 
-/// The tools that write and read the fat binaries of CUDA 13, which those of 12.4 cannot.
+/// The tools that write and read the fat binaries of CUDA 13, which those of 12.4 cannot, and its occupancy calculator.
 pub const CUDA_13: Sdk = Sdk {
     name: "cuda-13",
     source: Source::Conda {
         licence: "NVIDIA's CUDA Toolkit End User License Agreement",
         dependencies: false,
     },
-    packages: &["cuda-nvcc-tools=13.2", "cuda-cuobjdump=13.2"],
+    packages: &["cuda-nvcc-tools=13.2", "cuda-cuobjdump=13.2", "cuda-cudart-dev_linux-64=13.2"],
 };
 
 /// NVIDIA's own pruner, which the editor is compared with, and its disassembler.

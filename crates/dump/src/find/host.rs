@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use formats::elf::File;
 use formats::host::{self, HostFile, SYCL_INDEX, Section};
-use formats::{bitcode, bundle};
+use formats::{bitcode, bundle, offload_binary};
 use goblin::elf::header::*;
 
 use super::{containers, sycl};
@@ -46,7 +46,7 @@ pub(super) fn add_sections(
     let host = HostFile { bytes: span, headers };
     let has_sycl_index = elf.is_some() && host.has(SYCL_INDEX)?;
     // The entries of an unlinked object have a section each, and together form one bundle.
-    let (mut searched, mut entries) = (Vec::new(), Bundle::new());
+    let (mut searched, mut entries, mut registered) = (Vec::new(), Bundle::new(), None);
     for section in host.sections(|name| name != SYCL_INDEX || has_sycl_index) {
         let Section { name, header, data, damage } = section?;
         let (place, offset) = (format_args!("section {name}"), header.map_or(0, |it| it.1.offset));
@@ -66,6 +66,13 @@ pub(super) fn add_sections(
             (_, Some((elf, (index, _)))) if name == SYCL_INDEX => {
                 let images = sycl::images(span, elf, index).unwrap_or_else(|it| vec![Err(it)]);
                 unit.add_bundle(within(images, place, offset));
+            }
+            // The editor may have split the section, whose images are still registered together.
+            (_, Some((_, (_, it)))) if name == offload_binary::SECTION && it.is_loaded => {
+                let number = *registered.get_or_insert(unit.bundles);
+                for bundle in containers::all(&data, false) {
+                    unit.add_to_bundle(number, within(bundle, place, offset));
+                }
             }
             _ => {
                 for bundle in containers::all(&data, name == bundle::HIP_SECTION) {

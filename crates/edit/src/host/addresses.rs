@@ -45,6 +45,14 @@ pub(super) struct Symbol {
     pub(super) is_section: bool,
 }
 
+/// An entry of the dynamic section.
+pub(super) struct DynamicEntry {
+    pub(super) tag: u64,
+    pub(super) value: u64,
+    /// The file offset of the value.
+    pub(super) offset: u64,
+}
+
 impl<'a> Host<'a> {
     /// `None` if it has no section for device code.
     pub(super) fn read(bytes: &'a Bytes) -> Result<Option<Self>> {
@@ -186,6 +194,18 @@ impl<'a> Host<'a> {
     pub(super) fn number(&self, address: u64, size: u64) -> Option<u64> {
         let bytes = &self.bytes[self.offset_of(address, size)? as usize..][..size as usize];
         Some(bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)))
+    }
+
+    pub(super) fn dynamic_entries(&self) -> impl Iterator<Item = DynamicEntry> {
+        let tables = self.file.sections.iter().filter(|it| it.sh_type == SHT_DYNAMIC);
+        tables.flat_map(|table| {
+            let words = self.file.data(table).unwrap_or_default().as_chunks().0;
+            let offsets = (table.sh_offset + 8..).step_by(16);
+            words.as_chunks::<2>().0.iter().zip(offsets).map(|(entry, offset)| {
+                let [tag, value] = entry.map(u64::from_le_bytes);
+                DynamicEntry { tag, value, offset }
+            })
+        })
     }
 
     /// The machine code of a linked file, each section with its address.

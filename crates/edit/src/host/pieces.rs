@@ -1,17 +1,20 @@
 //! Edits the unit at one site, and says what becomes of each of its parts and records.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use formats::host::SYCL_INDEX;
+use files::Bytes;
 
 use super::addresses::Host;
+use super::annex::Annex;
+use super::names;
 use super::pointers::Pointers;
-use super::sites::{Part, Record, SYCL_COMPRESSED, SYCL_FORMAT, Site, Table};
+use super::sites::{Part, Site};
 use crate::unit::{Image, Unit};
 use crate::{Findings, Packing, Request, Rope};
 
-/// What takes a part's place.
+/// What takes a part's place. An image that is new to its section has an empty part at the end.
 pub(super) struct Piece {
     pub(super) part: Part,
     /// Empty if the part goes.
@@ -24,41 +27,93 @@ pub(super) struct Piece {
 #[derive(Default)]
 pub(super) struct Outcome {
     pub(super) pieces: Vec<Piece>,
-    /// The pointers that lead nowhere any more.
-    pub(super) cleared: Vec<u64>,
+    /// The other pointers that change, each with its new target or none.
+    pub(super) pointers: Vec<(u64, Option<u64>)>,
     /// Other fields of the records, by their addresses.
-    pub(super) values: Vec<(u64, Vec<u8>)>,
+    pub(super) values: Vec<(u64, Rope)>,
     /// The entries that need a new section.
     pub(super) added: Vec<Image>,
     pub(super) findings: Findings,
     pub(super) is_changed: bool,
 }
 
+/// The file that is edited, or the one whose images are added.
+#[derive(Clone, Copy)]
+pub(super) struct Build<'a> {
+    pub(super) host: &'a Host<'a>,
+    pub(super) pointers: &'a Pointers,
+}
+
 /// What the edits of all sites share.
 #[derive(Clone, Copy)]
 pub(super) struct Editor<'a> {
-    pub(super) host: &'a Host<'a>,
-    pub(super) pointers: &'a Pointers,
+    pub(super) own: Build<'a>,
     /// The addresses of the parts that must stay where they are.
     pub(super) pinned: &'a BTreeSet<u64>,
     pub(super) request: &'a Request,
 }
 
+impl Build<'_> {
+    /// The range between the two pointers at `at`.
+    pub(super) fn list(self, at: u64) -> Range<u64> {
+        let bounds = self.pointers.target(at).zip(self.pointers.target(at + 8));
+        bounds.filter(|(start, end)| start < end).map_or(0..0, |(start, end)| start..end)
+    }
+
+    /// With its zero.
+    pub(super) fn string(self, start: u64) -> Option<Bytes> {
+        let rest = self.host.contents(&(start..self.host.range(self.host.section_at(start)?).end));
+        Some(rest.slice(..=memchr::memchr(0, &rest)?))
+    }
+}
+
 impl Editor<'_> {
-    pub(super) fn edit(self, site: &Site, other: Option<Unit>, name: &str) -> Result<Outcome> {
-        let is_pinned = site.parts().iter().any(|it| self.pinned.contains(&it.range.start));
-        let stays_packed = is_pinned && self.request.packing == Packing::Plain;
+    pub(super) fn edit(
+        self,
+        site: &Site,
+        other: Option<(Build<'_>, &Site)>,
+        annex: &mut Annex,
+        name: &str,
+    ) -> Result<Outcome> {
+        let is_pinned =
+            |part: &Part| !part.range.is_empty() && self.pinned.contains(&part.range.start);
+        let has_pins = site.parts().into_iter().any(is_pinned);
+        let stays_packed = has_pins && self.request.packing == Packing::Plain;
         let packing = if stays_packed { Packing::AsItIs } else { self.request.packing };
         let request = &Request { packing, ..self.request.clone() };
-        let mut unit =
-            site.read(self.host, request).with_context(|| format!("cannot read {name}"))?;
-        let findings = unit.edit(other, request, name)?;
+        let read = |(build, site): (Build<'_>, &Site)| {
+            let listed_kernels = other.and_then(|_| names::kernels(build, site));
+            anyhow::Ok(Unit { listed_kernels, ..site.read(build.host, request)? })
+        };
+        let mut unit = read((self.own, site)).with_context(|| format!("cannot read {name}"))?;
+        let theirs = other.map(read).transpose().context("cannot read the other build")?;
+        let findings = unit.edit(theirs, request, name)?;
         let mut outcome = Outcome { findings, is_changed: unit.is_changed, ..Outcome::default() };
-        self.divide(site, &unit, request, &mut outcome)?;
 
-        for piece in
-            outcome.pieces.iter_mut().filter(|it| self.pinned.contains(&it.part.range.start))
-        {
+        let whole = |part: &Part| match unit.is_changed {
+            true => unit.write(request),
+            false => Ok(self.own.host.contents(&part.range).into()),
+        };
+        let mut records = Vec::new();
+        match site {
+            Site::Container(part, pointers) => {
+                outcome.put(part, whole(part)?, pointers.iter().map(|&it| (it, 0)).collect());
+                records.extend(pointers.iter().flat_map(|it| it.to_le_bytes()));
+            }
+            Site::Binaries(part) => outcome.put(part, whole(part)?, Vec::new()),
+            Site::Sections(parts) => {
+                outcome.added.extend(unit.added().cloned());
+                for (number, part) in parts.iter().enumerate() {
+                    let stored = unit.own(number).map(|it| it.stored.clone());
+                    outcome.put(part, stored.unwrap_or_default().into(), Vec::new());
+                }
+            }
+            Site::OpenMp(table) => self.put_openmp(table, &unit, annex, &mut outcome)?,
+            Site::Sycl(tables) => self.put_sycl(tables, other, &unit, annex, &mut outcome)?,
+        }
+        unit.record(&records, &mut outcome.findings);
+
+        for piece in outcome.pieces.iter_mut().filter(|it| is_pinned(&it.part)) {
             let size = piece.part.range.end - piece.part.range.start;
             ensure!(
                 piece.contents.size() <= size,
@@ -68,132 +123,28 @@ impl Editor<'_> {
             piece.contents.fill_to(size);
             piece.is_pinned = true;
         }
-        if is_pinned && (unit.is_changed || stays_packed) {
+        if has_pins && (unit.is_changed || stays_packed) {
             outcome.findings.note("some containers keep their addresses and sizes, because something else than a registration may use them");
         }
         Ok(outcome)
-    }
-
-    fn divide(
-        self,
-        site: &Site,
-        unit: &Unit,
-        request: &Request,
-        outcome: &mut Outcome,
-    ) -> Result<()> {
-        let kept = |number| unit.images.iter().find(|it| it.origin == Some(number));
-        let whole = |part: &Part| match unit.is_changed {
-            true => unit.write(request),
-            false => Ok(self.host.contents(&part.range).into()),
-        };
-        outcome.added.extend(unit.images.iter().filter(|it| it.origin.is_none()).cloned());
-        let mut records = Vec::new();
-        match site {
-            Site::Container(part, pointers) => {
-                outcome.put(part, whole(part)?, pointers.iter().map(|&it| (it, 0)).collect());
-                outcome.added.clear();
-                records.extend(pointers.iter().flat_map(|it| it.to_le_bytes()));
-            }
-            Site::Binaries(part) => {
-                outcome.put(part, whole(part)?, Vec::new());
-                outcome.added.clear();
-            }
-            Site::Sections(parts) => {
-                for (number, part) in parts.iter().enumerate() {
-                    outcome.put(
-                        part,
-                        kept(number).map(|it| it.stored.clone()).unwrap_or_default().into(),
-                        Vec::new(),
-                    );
-                }
-            }
-            _ if !outcome.added.is_empty() => anyhow::bail!(
-                "cannot add to OpenMP's and SYCL's images once they are linked; merge the objects instead"
-            ),
-            Site::OpenMp(table) => outcome.put_openmp(table, unit)?,
-            Site::Sycl(tables) => {
-                let mut numbers = 0..;
-                for table in tables {
-                    let images =
-                        Vec::from_iter(numbers.by_ref().take(table.records.len()).map(kept));
-                    let count = images.iter().flatten().count();
-                    ensure!(
-                        count == 0 || count == images.len(),
-                        "cannot drop only some of the SYCL images that are registered together"
-                    );
-                    outcome.values.push((table.count, (count as u16).to_le_bytes().into()));
-                    table
-                        .records
-                        .iter()
-                        .zip(images)
-                        .for_each(|(record, image)| self.put_sycl(record, image, outcome));
-                }
-            }
-        }
-        unit.record(&records, &mut outcome.findings);
-        Ok(())
-    }
-
-    fn put_sycl(self, record: &Record, image: Option<&Image>, outcome: &mut Outcome) {
-        let Self { host, pointers, .. } = self;
-        let indices = host.device_sections.iter().filter(|&&it| host.name(it) == SYCL_INDEX);
-        let entries = indices.flat_map(|&it| host.range(it).step_by(16));
-        let entries = Vec::from_iter(
-            entries.filter(|&it| pointers.target(it) == Some(record.part.range.start)),
-        );
-        let size = image.map_or(0, |it| it.size);
-        outcome.values.extend(entries.iter().map(|at| (at + 8, size.to_le_bytes().into())));
-        let Some(image) = image else {
-            outcome.cleared.extend(record.bounds.iter().chain(&entries));
-            return outcome.put(&record.part, Rope::default(), Vec::new());
-        };
-        let format = record.at + SYCL_FORMAT;
-        if (host.number(format, 1) == Some(SYCL_COMPRESSED.into())) != image.codec.is_some() {
-            // With zero, the runtime tells the format from the image.
-            outcome.values.push((format, vec![image.codec.map_or(0, |_| SYCL_COMPRESSED)]));
-        }
-        let bounds = record.bounds.into_iter().zip([0, image.stored.len() as u64]);
-        outcome.put(
-            &record.part,
-            image.stored.clone().into(),
-            bounds.chain(entries.into_iter().map(|it| (it, 0))).collect(),
-        );
     }
 }
 
 impl Outcome {
     pub(super) fn add(&mut self, other: Self) {
         self.pieces.extend(other.pieces);
-        self.cleared.extend(other.cleared);
+        self.pointers.extend(other.pointers);
         self.values.extend(other.values);
         self.added.extend(other.added);
         self.findings.add(other.findings);
         self.is_changed |= other.is_changed;
     }
 
-    fn put(&mut self, part: &Part, contents: Rope, pointers: Vec<(u64, u64)>) {
+    pub(super) fn put(&mut self, part: &Part, contents: Rope, pointers: Vec<(u64, u64)>) {
         self.pieces.push(Piece { part: part.clone(), contents, pointers, is_pinned: false });
     }
 
-    /// The records differ only in their bounds, so the images that stay take the first ones.
-    fn put_openmp(&mut self, table: &Table, unit: &Unit) -> Result<()> {
-        let mut free = table.records.iter();
-        for (number, record) in table.records.iter().enumerate() {
-            let Some(image) = unit.images.iter().find(|it| it.origin == Some(number)) else {
-                self.put(&record.part, Rope::default(), Vec::new());
-                continue;
-            };
-            let (binary, start) = image.write()?;
-            let offsets =
-                if record.is_whole { [0, binary.size()] } else { [start, start + image.size] };
-            self.put(
-                &record.part,
-                binary,
-                free.next().iter().flat_map(|it| it.bounds).zip(offsets).collect(),
-            );
-        }
-        self.cleared.extend(free.flat_map(|it| it.bounds));
-        self.values.push((table.count, (unit.images.len() as u32).to_le_bytes().into()));
-        Ok(())
+    pub(super) fn set(&mut self, at: u64, value: &[u8]) {
+        self.values.push((at, value.to_vec().into()));
     }
 }

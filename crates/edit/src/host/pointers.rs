@@ -1,5 +1,7 @@
 //! The pointers in a host file's data, however the linker has stored them.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, bail, ensure};
 use formats::elf::damaged;
 use goblin::elf::header::{EM_X86_64, ET_EXEC};
@@ -40,6 +42,19 @@ pub(super) enum Storage {
     Plain,
 }
 
+/// The types of the relocations that count from a symbol, and from the load address.
+fn pointer_kinds(host: &Host<'_>) -> (u32, u32) {
+    match host.file.header.e_machine {
+        EM_X86_64 => (R_X86_64_64, R_X86_64_RELATIVE),
+        _ => (R_AARCH64_ABS64, R_AARCH64_RELATIVE),
+    }
+}
+
+/// The dynamic relocation for a new pointer.
+pub(super) fn relocation(host: &Host<'_>, at: u64, target: u64) -> Vec<u8> {
+    [at, pointer_kinds(host).1.into(), target].map(u64::to_le_bytes).concat()
+}
+
 impl Pointers {
     pub(super) fn read(host: &Host<'_>) -> Result<Self> {
         let mut pointers = Self { all: Vec::new(), references: Vec::new() };
@@ -77,10 +92,7 @@ impl Pointers {
         }
         let base = if host.is_linked { 0 } else { host.range(subject).start };
         let symbols = host.symbols.get(&(table.sh_link as usize)).map_or(&[][..], |it| it);
-        let (absolute, relative) = match host.file.header.e_machine {
-            EM_X86_64 => (R_X86_64_64, R_X86_64_RELATIVE),
-            _ => (R_AARCH64_ABS64, R_AARCH64_RELATIVE),
-        };
+        let (absolute, relative) = pointer_kinds(host);
         for (number, entry) in host.file.data(table)?.as_chunks::<RELA_SIZE>().0.iter().enumerate()
         {
             let [offset, info, addend] =
@@ -155,6 +167,11 @@ impl Pointers {
 
     fn find(&self, at: u64) -> Option<&Pointer> {
         self.all.binary_search_by_key(&at, |it| it.at).ok().map(|it| &self.all[it])
+    }
+
+    pub(super) fn within(&self, range: Range<u64>) -> &[Pointer] {
+        let later = &self.all[self.all.partition_point(|it| it.at < range.start)..];
+        &later[..later.partition_point(|it| it.at < range.end)]
     }
 
     pub(super) fn target(&self, at: u64) -> Option<u64> {

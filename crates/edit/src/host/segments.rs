@@ -13,7 +13,7 @@ use goblin::elf::{ProgramHeader, SectionHeader};
 use goblin::elf64::program_header::SIZEOF_PHDR;
 
 use super::addresses::Host;
-use super::placement::{Placed, Run, Spare};
+use super::placement::{Run, Spare};
 use super::table_room::Room;
 use crate::Rope;
 use crate::elf::{Rewrite, extent, overlap};
@@ -78,20 +78,21 @@ pub(super) fn offset_of(segments: &[ProgramHeader], range: &Range<u64>) -> Optio
     segments.iter().find(holds).map(|it| it.p_offset.saturating_add(range.start - it.p_vaddr))
 }
 
+/// `runs` are the new contents of the `rewritten` sections, and those of new sections.
 pub(super) fn lay_out(
     host: &Host<'_>,
     rewrite: &mut Rewrite,
-    placed: Vec<Placed>,
+    rewritten: &[usize],
+    runs: Vec<Run>,
     spare: &Spare,
 ) -> Result<()> {
-    let emptied = Vec::from_iter(placed.iter().map(|it| spare.usable(host.range(it.section))));
-    let zeros = placed.iter().map(|it| {
-        let (section, mut zeros) = (host.section(it.section), Rope::default());
+    let emptied = Vec::from_iter(rewritten.iter().map(|&it| spare.usable(host.range(it))));
+    let zeros = rewritten.iter().map(|&it| {
+        let (section, mut zeros) = (host.section(it), Rope::default());
         zeros.fill_to(section.sh_size);
         (section.sh_offset, zeros)
     });
     rewrite.contents = rewrite.contents.patch(zeros.collect())?;
-    let runs = Vec::from_iter(placed.into_iter().flat_map(|it| it.runs));
     for Run { section, start, contents } in &runs {
         // One that has no segment yet will be at the end.
         let offset = offset_of(&rewrite.segments, &(*start..start + contents.size()));

@@ -49,11 +49,14 @@ pub(super) struct Part {
 pub(super) struct Table {
     /// Where their number is.
     pub(super) count: u64,
+    /// Where the pointer to the first is.
+    pub(super) start: u64,
     pub(super) records: Vec<Record>,
 }
 
 pub(super) struct Record {
     pub(super) at: u64,
+    pub(super) size: u64,
     /// Where its pointers to the image's start and end are.
     pub(super) bounds: [u64; 2],
     pub(super) part: Part,
@@ -148,13 +151,14 @@ fn openmp_table(
         let is_whole = range == part.range;
         (is_whole || std::ptr::eq(image.data, &*host.contents(&range))).then_some(Record {
             at,
+            size: OPENMP_RECORD_SIZE,
             bounds,
             part,
             is_whole,
         })
     };
     let records = (0..host.number(count, 4)?).map(record).collect::<Option<Vec<_>>>()?;
-    (!records.is_empty()).then_some(Table { count, records })
+    (!records.is_empty()).then_some(Table { count, start: pointer.at, records })
 }
 
 /// The same for DPC++, whose descriptor starts with its version.
@@ -174,10 +178,10 @@ fn sycl_table(host: &Host<'_>, pointers: &Pointers, pointer: &Pointer) -> Option
         let section =
             host.section_at(range.start).filter(|&it| bundle_id(host.name(it)).is_some())?;
         host.offset_of(range.start, range.end.checked_sub(range.start)?)?;
-        Some(Record { at, bounds, part: Part { section, range }, is_whole: true })
+        Some(Record { at, size, bounds, part: Part { section, range }, is_whole: true })
     };
     let records = (0..host.number(count, 2)?).map(record).collect::<Option<Vec<_>>>()?;
-    (!records.is_empty()).then_some(Table { count, records })
+    (!records.is_empty()).then_some(Table { count, start: pointer.at, records })
 }
 
 /// The sections are written again from their parts, so they must consist of those and of zeros.
@@ -241,11 +245,12 @@ impl Site {
             }
             Self::OpenMp(_) => {
                 let images = records.map(|(at, it)| {
-                    let image = Unit::of_binaries(&bytes(&it.part))?
+                    let mut image = Unit::of_binaries(&bytes(&it.part))?
                         .images
                         .pop()
                         .context("a binary has no image")?;
-                    Ok(Image { origin: Some(at), ..image })
+                    image.origin.number = at;
+                    Ok(image)
                 });
                 (Form::Binaries, images.collect())
             }

@@ -119,18 +119,9 @@ impl Room {
                 patches.extend(host.symbol_patches(symbol, &Symbol { address, ..*symbol }));
             }
         }
-        for table in host.file.sections.iter().filter(|it| it.sh_type == SHT_DYNAMIC) {
-            let entries = host.file.data(table)?.as_chunks().0.as_chunks::<2>().0;
-            for (at, [tag, value]) in (table.sh_offset + 8..)
-                .step_by(16)
-                .zip(entries.iter().map(|it| it.map(u64::from_le_bytes)))
-            {
-                let new = host
-                    .section_at(value)
-                    .filter(|_| TAGS.contains(&tag))
-                    .and_then(|it| follow(it, value));
-                patches.extend(new.map(|it| (at, it.to_le_bytes().to_vec().into())));
-            }
+        for entry in host.dynamic_entries().filter(|it| TAGS.contains(&it.tag)) {
+            let new = host.section_at(entry.value).and_then(|it| follow(it, entry.value));
+            patches.extend(new.map(|it| (entry.offset, it.to_le_bytes().to_vec().into())));
         }
         let (patched, mut zeros) = (rewrite.contents.patch(patches)?, Rope::default());
         zeros.fill_to(self.size());

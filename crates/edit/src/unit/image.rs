@@ -17,9 +17,16 @@ pub(crate) struct Image {
     pub(crate) codec: Option<Codec>,
     /// When it is expanded.
     pub(crate) size: u64,
-    /// Its number in the unit as that was read. An image from another build has none.
-    pub(crate) origin: Option<usize>,
+    pub(crate) origin: Origin,
     pub(crate) is_changed: bool,
+}
+
+/// An image's number in the unit that it was read from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub(crate) number: usize,
+    /// Whether that is the other build's.
+    pub(crate) is_added: bool,
 }
 
 /// What describes an image in its container.
@@ -38,8 +45,8 @@ pub(crate) enum Frame {
 }
 
 impl Image {
-    pub(crate) fn new(labels: Vec<Label>, frame: Frame, code: Bytes, origin: usize) -> Self {
-        let (size, origin) = (code.len() as u64, Some(origin));
+    pub(crate) fn new(labels: Vec<Label>, frame: Frame, code: Bytes, number: usize) -> Self {
+        let (size, origin) = (code.len() as u64, Origin { number, is_added: false });
         Self { labels, frame, stored: code, codec: None, size, origin, is_changed: false }
     }
 

@@ -26,7 +26,7 @@ impl Unit {
         let (own, theirs) = (self.kernels()?, other.kernels()?);
         let is_new =
             |image: &Image| !image.labels.iter().all(|label| self.labels().any(|it| it == label));
-        let new = Vec::from_iter(other.images.into_iter().filter(is_new));
+        let mut new = Vec::from_iter(other.images.into_iter().filter(is_new));
         match &own.zip(theirs) {
             Some((own, theirs)) if let Some(kernel) = own.symmetric_difference(theirs).next() => {
                 let side = if own.contains(kernel) { "this" } else { "the other" };
@@ -59,12 +59,16 @@ impl Unit {
             "a bare image cannot hold a second processor"
         );
         self.is_changed |= !new.is_empty();
-        self.images.extend(new.into_iter().map(|image| Image { origin: None, ..image }));
+        new.iter_mut().for_each(|image| image.origin.is_added = true);
+        self.images.extend(new);
         Ok(())
     }
 
     /// The kernels and variables that the host can ask for, if any image's format tells them.
     pub(super) fn kernels(&self) -> Result<Option<BTreeSet<String>>> {
+        if self.listed_kernels.is_some() {
+            return Ok(self.listed_kernels.clone());
+        }
         let mut all = None::<BTreeSet<_>>;
         for image in self.images.iter().filter(|it| !it.labels.is_empty()) {
             if let Some(names) = kernels_in(&image.code()?)? {
@@ -115,8 +119,11 @@ fn kernels_in(code: &[u8]) -> Result<Option<Vec<&str>>> {
             let name = elf::string(names, symbol.st_name);
             let is_variable = symbol.st_type() == STT_OBJECT && symbol.st_bind() != STB_LOCAL;
             kernels.extend(match machine {
-                EM_CUDA => (symbol.is_function() && symbol.st_other & cubin::KERNEL_FLAG != 0)
-                    .then_some(name),
+                EM_CUDA => {
+                    let is_kernel =
+                        symbol.is_function() && symbol.st_other & cubin::KERNEL_FLAG != 0;
+                    (is_kernel || (is_variable && depends_on_the_build(name))).then_some(name)
+                }
                 _ => name.strip_suffix(".kd").or(is_variable.then_some(name)),
             });
         }

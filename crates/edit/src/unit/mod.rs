@@ -7,6 +7,8 @@ mod read;
 mod select;
 mod write;
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 pub(crate) use self::image::{Frame, Image};
@@ -19,6 +21,8 @@ use crate::{Findings, Request};
 pub(crate) struct Unit {
     pub(crate) form: Form,
     pub(crate) images: Vec<Image>,
+    /// Its kernels, if the host file lists them. That serves for images of any format.
+    pub(crate) listed_kernels: Option<BTreeSet<String>>,
     pub(crate) is_changed: bool,
 }
 
@@ -41,7 +45,7 @@ pub(crate) enum Form {
 
 impl Unit {
     pub(crate) fn new(form: Form, images: Vec<Image>) -> Self {
-        Self { form, images, is_changed: false }
+        Self { form, images, listed_kernels: None, is_changed: false }
     }
 
     /// `name` is what an error calls the unit.
@@ -101,6 +105,15 @@ impl Unit {
             let labels = String::from_iter(image.labels.iter().map(|it| &*it.processor));
             findings.record([records, labels.as_bytes(), &image.stored[..size]]);
         }
+    }
+
+    /// The image that had this number in this build, if it is kept.
+    pub(crate) fn own(&self, number: usize) -> Option<&Image> {
+        self.images.iter().find(|it| !it.origin.is_added && it.origin.number == number)
+    }
+
+    pub(crate) fn added(&self) -> impl Iterator<Item = &Image> {
+        self.images.iter().filter(|it| it.origin.is_added)
     }
 
     fn labels(&self) -> impl Iterator<Item = &Label> {

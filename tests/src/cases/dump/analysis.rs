@@ -1,7 +1,9 @@
 //! The views that explain an image: occupancy, bytes, versions and instructions.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
-use xtask::sdk::CUDA_TOOLS;
+use xtask::sdk::{CUDA_13, CUDA_TOOLS};
 
 use super::inputs::{fatbin, hip_bundle};
 use super::{dump, extracted, report};
@@ -10,7 +12,7 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
     occupancy_equals_the_remarks: [LLVM_22];
-    nvidias_occupancy: [; NVJPEG_12];
+    nvidias_occupancy: [CUDA_13; NVJPEG_12];
     the_breakdown_adds_up: [; ROCRAND] [; NVJPEG_12];
     versions_and_their_runtimes: [LLVM_22, CUDA_13];
     instructions_are_the_tools: [LLVM_22, CUDA_TOOLS; NVJPEG_11];
@@ -53,7 +55,7 @@ fn occupancy_equals_the_remarks(t: &Scratch) {
         );
     }
     t.write("k.hip", &source);
-    let mut limits = std::collections::BTreeSet::new();
+    let mut limits = BTreeSet::new();
     for target in [
         "gfx803",
         "gfx906",
@@ -90,33 +92,82 @@ fn occupancy_equals_the_remarks(t: &Scratch) {
 }
 
 /// NVIDIA's programming guide has these steps for 64 K registers in four parts.
-fn nvidias_occupancy(t: &Scratch) {
-    let report = json(t, format!("--occupancy --arch sm_80 {}", t.library().name));
-    let mut seen = std::collections::BTreeSet::new();
-    for kernel in report["kernels"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|it| it["occupancy"]["limit"] == "registers")
-    {
-        let steps = [
-            (40, 48),
-            (48, 40),
-            (56, 36),
-            (64, 32),
-            (72, 28),
-            (80, 24),
-            (96, 20),
-            (128, 16),
-            (168, 12),
-            (255, 8),
-        ];
-        let expected =
-            steps.iter().find(|it| kernel["registers"].as_u64().unwrap() <= it.0).unwrap().1;
-        assert_eq!(kernel["occupancy"]["waves"], expected, "{kernel}");
-        seen.insert(expected);
+/// Reads a line for each kernel, and prints its number of warps at the best size of block.
+const CALCULATOR: &str = r#"#include <cuda_occupancy.h>
+#include <stdio.h>
+int main() {
+  cudaOccDeviceProp gpu;
+  cudaOccFuncAttributes kernel;
+  cudaOccDeviceState state;
+  gpu.warpSize = 32, gpu.numSms = 1, gpu.maxThreadsPerBlock = kernel.maxThreadsPerBlock = 1024;
+  gpu.regsPerBlock = gpu.regsPerMultiprocessor = 65536, gpu.sharedMemPerBlock = 48 << 10;
+  int number, warps, threads;
+  while (scanf("%d %d %d %d %zu", &number, &warps, &threads, &kernel.numRegs, &kernel.sharedSizeBytes) == 5) {
+    gpu.computeMajor = number / 10, gpu.computeMinor = number % 10;
+    gpu.maxThreadsPerMultiprocessor = 32 * warps;
+    gpu.reservedSharedMemPerBlock = number >= 80 ? 1024 : 0;
+    // From sm_90 on, a cubin counts the reserved part too.
+    if (number >= 90 && kernel.sharedSizeBytes >= 1024)
+      kernel.sharedSizeBytes -= 1024;
+    for (size_t size = 0, rounded = 0; !cudaOccAlignUpShmemSizeVoltaPlus(&rounded, &gpu); rounded = size += 1024)
+      gpu.sharedMemPerBlockOptin = gpu.sharedMemPerMultiprocessor = rounded;
+    int best = 0;
+    for (int size = 1; size <= threads / 32; size++) {
+      cudaOccResult result;
+      if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &gpu, &kernel, &state, 32 * size, 0))
+        return 1;
+      int fitting = size * result.activeBlocksPerMultiprocessor;
+      best = fitting > best ? fitting : best;
     }
-    assert!(seen.len() > 1);
+    printf("%d\n", best);
+  }
+}"#;
+
+/// The toolkit's calculator has all limits but an SM's number of warps, beyond which ptxas warns.
+fn nvidias_occupancy(t: &Scratch) {
+    let assemble = |number: u64, bounds: &str, shared: u64| {
+        let body = format!(".shared .b8 tile[{shared}]; st.volatile.shared.b8 [tile], 1; ret;");
+        let start = format!(".version 9.0\n.target sm_{number}\n.address_size 64");
+        t.write("k.ptx", &format!("{start}\n.visible .entry k() {bounds} {{ {body} }}"));
+        t.tool(&CUDA_13, format!("ptxas -arch sm_{number} k.ptx -o k.cubin")).ok().stderr
+    };
+    let (mut questions, mut ours, mut limits) = (String::new(), String::new(), BTreeSet::new());
+    let mut ask = |number: u64, file: &str, threads: u64| {
+        let report = json(t, format!("--occupancy --arch sm_{number} {file}"));
+        let mut most = 0;
+        for kernel in report["kernels"].as_array().unwrap() {
+            let [registers, shared, found] =
+                ["registers", "shared", "occupancy"].map(|it| &kernel[it]);
+            most = found["most_waves"].as_u64().unwrap();
+            questions += &format!("{number} {most} {threads} {registers} {shared}\n");
+            ours += &format!("{}\n", found["waves"]);
+            limits.extend(found["limit"].as_str().map(String::from));
+        }
+        most
+    };
+    for number in [75, 80, 86, 90, 120] {
+        ask(number, t.library().name, 1024);
+    }
+    for number in [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121] {
+        let [.., most] = [(32, 1), (128, 9000), (128, 33_000)].map(|(threads, shared)| {
+            assemble(number, &format!(".maxntid {threads}"), shared);
+            ask(number, "k.cubin", threads)
+        });
+        let fits = |warps| {
+            assemble(number, &format!(".maxntid 512 .minnctapersm {}", warps / 16), 1).is_empty()
+        };
+        assert!(fits(most) && !fits(most + 16), "sm_{number}");
+    }
+    t.write("calculator.cpp", CALCULATOR);
+    let headers = t.sdk_dir.prefix(&CUDA_13).join("targets/x86_64-linux/include");
+    t.run("g++ calculator.cpp -I").arg(headers).ok();
+    t.write("questions", &questions);
+    let theirs = t.run("./a.out").input("questions").ok().stdout;
+    for ((question, ours), theirs) in questions.lines().zip(ours.lines()).zip(theirs.lines()) {
+        assert_eq!(ours, theirs, "{question}");
+    }
+    assert_eq!(ours.len(), theirs.len());
+    assert_eq!(Vec::from_iter(limits), ["group size", "registers", "shared memory"]);
 }
 
 fn the_breakdown_adds_up(t: &Scratch) {

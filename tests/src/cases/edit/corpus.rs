@@ -1,5 +1,7 @@
 //! The vendors' libraries, as their own tools and runtimes see them after an edit.
 
+use std::collections::BTreeSet;
+
 use xtask::sdk::{CUDA_13, CUDA_TOOLS, HIP};
 
 use super::{STAND_IN, assert_keeps, assert_registers, build_stand_in, edit, extracted, size};
@@ -12,6 +14,8 @@ cases! {
     a_cuda_library_loads: [CUDA_13; NVJPEG_11] [CUDA_13; NVJPEG_12];
     a_static_library_equals_nvprunes: [CUDA_13, CUDA_TOOLS; NVJPEG_STATIC] [CUDA_13, CUDA_TOOLS; CUDADEVRT];
     sycl_images_survive_both_ways: [; ONEMKL];
+    jax_loads: [LLVM_21, HIP; JAX_LINALG] [LLVM_21, HIP; JAX_SOLVER];
+    onemkl_loads: [LLVM_19; ONEMKL, SYCL_9];
     groups_are_taken_apart: [CUDA_13];
 }
 
@@ -101,6 +105,44 @@ fn sycl_images_survive_both_ways(t: &Scratch) {
     edit(t, "--compress plain.so -o again.so").ok();
     assert!(size(t, library) < size(t, "plain.so") && size(t, "again.so") < size(t, "plain.so"));
     ["plain.so", "again.so"].iter().for_each(|file| assert_keeps(t, file, library, ""));
+}
+
+/// The variables are for that program alone, and not for the one that enters sid's tree.
+fn preloading<'a>(t: &'a Scratch, libraries: &str, program: &str) -> Cmd<'a> {
+    t.run(format!("env LD_BIND_NOW=1 LD_LIBRARY_PATH=. LD_PRELOAD={libraries} {program}"))
+}
+
+/// Loads a library with its real runtime. Empty functions stand in for whatever else is not installed.
+fn assert_loads_alone(t: &Scratch, library: &str, runtime: &str) {
+    let listing = preloading(t, runtime, &format!("ldd -r {library}")).ok().stdout;
+    let symbols = listing.lines().filter_map(|it| it.strip_prefix("undefined symbol: "));
+    let symbols = BTreeSet::from_iter(symbols.filter_map(|it| it.split(['\t', ',']).next()));
+    assert!(!symbols.iter().any(|it| it.starts_with("__hip") || it.starts_with("__sycl")));
+    let functions = symbols.iter().map(|it| format!("void {it}(void) {{}}\n"));
+    t.write("rest.c", &String::from_iter(functions));
+    t.clang("-shared -fPIC rest.c -o rest.so").ok();
+    for absent in listing.lines().filter_map(|it| it.trim().strip_suffix(" => not found")) {
+        t.run("ln -sf rest.so").arg(absent).ok();
+    }
+    let load = preloading(t, &format!("{runtime}:rest.so:{library}"), "true");
+    assert_eq!(load.ok().stderr, "");
+}
+
+fn jax_loads(t: &Scratch) {
+    let library = t.library().name;
+    build_stand_in(t);
+    // The real one would bring rocBLAS, which registers its own code.
+    t.run("ln -s").arg(STAND_IN).arg("libhipblas.so.2").ok();
+    edit(t, format!("--keep gfx90a {library} -o edited.so")).ok();
+    assert_loads_alone(t, "edited.so", "libamdhip64.so");
+    let watched = preloading(t, &format!("{STAND_IN}:libamdhip64.so:rest.so:edited.so"), "true");
+    assert_registers(t, watched, &extracted(t, format!("--arch gfx90a {library}")));
+}
+
+fn onemkl_loads(t: &Scratch) {
+    edit(t, format!("--decompress {} -o plain.so", t.library().name)).ok();
+    edit(t, "--compress plain.so -o again.so").ok();
+    ["plain.so", "again.so"].iter().for_each(|it| assert_loads_alone(t, it, "./libsycl.so.9"));
 }
 
 fn groups_are_taken_apart(t: &Scratch) {

@@ -3,15 +3,15 @@
 use xtask::sdk::{AARCH64, DEBUGGER, PATCHELF};
 
 use super::{STAND_IN, THREE, assert_keeps, assert_registers, build_stand_in, compile_units};
-use super::{edit, extracted, size, write_units};
+use super::{edit, extracted, gnu_ld, host, size, start, ways_to_link, write_units};
 use crate::cases::BARE_CUDA;
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
     every_linker_and_kind_of_output: [LLVM_19, TOOLS, PATCHELF, DEBUGGER];
     for_aarch64: [LLVM_22, AARCH64, TOOLS];
-    cuda: [LLVM_19, CUDA];
-    a_container_that_the_code_uses_stays: [LLVM_19] [LLVM_19, AARCH64];
+    cuda: [LLVM_19, CUDA] [LLVM_22, CUDA, AARCH64];
+    a_container_that_the_code_uses_stays: [LLVM_19, TOOLS] [LLVM_22, AARCH64];
     what_is_not_understood_is_refused: [LLVM_19];
 }
 
@@ -32,8 +32,8 @@ fn prepare(t: &Scratch, flags: &str) {
 /// Links `one` and `three`, and has `check` look at each edit of them, which is called `edited`.
 fn for_each_edit(t: &Scratch, flags: &str, check: impl Fn(&[Vec<u8>])) {
     for name in ["one", "three"] {
-        t.clang(flags)
-            .args(format!("of-{name}/first.o of-{name}/second.o idle.o {STAND_IN} -o {name}"))
+        t.clang(format!("of-{name}/first.o of-{name}/second.o idle.o {STAND_IN} -o {name}"))
+            .args(flags)
             .ok();
     }
     for (options, input, model) in EDITS {
@@ -65,10 +65,11 @@ fn every_linker_and_kind_of_output(t: &Scratch) {
             "-shared",
             "-shared -Wl,-z,noseparate-code,-z,max-page-size=0x200000,--build-id=none",
         ] {
-            // Debian's mold leaves out a symbol version without which the C library refuses such a file.
-            if (linker, kind) == ("mold", packed) {
-                continue;
-            }
+            // Debian's mold leaves out a symbol version that the C library asks of such a file, if it links to it.
+            let kind = match (linker, kind) == ("mold", packed) {
+                true => "-shared -nodefaultlibs -l:libc_nonshared.a -Wl,-z,pack-relative-relocs",
+                false => kind,
+            };
             let start = |file: &str| match kind.starts_with("-shared") {
                 true => t.run("./main").env("LD_PRELOAD", format!("./{file}")),
                 false => t.run(format!("./{file}")),
@@ -105,23 +106,10 @@ fn every_linker_and_kind_of_output(t: &Scratch) {
     }
 }
 
-fn start<'a>(t: &'a Scratch, program: &str) -> crate::harness::Cmd<'a> {
-    if !t.lists(&AARCH64) {
-        return t.run(program);
-    }
-    let libraries = t.sdk_dir.prefix(&AARCH64).join("usr/aarch64-linux-gnu");
-    t.tool(&AARCH64, "qemu-aarch64 -L").arg(libraries).arg(program)
-}
-
 fn for_aarch64(t: &Scratch) {
-    prepare(t, "--target=aarch64-linux-gnu");
-    for flags in [
-        "-fuse-ld=lld -pie",
-        "-fuse-ld=lld -no-pie",
-        "-fuse-ld=lld -pie -Wl,-z,pack-relative-relocs",
-        "-fuse-ld=mold -pie",
-    ] {
-        for_each_edit(t, flags, |expected| {
+    prepare(t, host(t));
+    for flags in ways_to_link(t) {
+        for_each_edit(t, &flags, |expected| {
             t.llvm("llvm-strip edited -o stripped").ok();
             ["./edited", "./stripped"]
                 .iter()
@@ -141,8 +129,8 @@ fn cuda(t: &Scratch) {
     build_stand_in(t);
     let flags = "-DLAUNCH=unused -O1 -fPIC --offload-arch=sm_70,sm_80,sm_90 --cuda-include-ptx=all -nocudalib -Wno-unknown-cuda-version";
     t.run("sed -i 1,2d first.hip second.hip").ok();
-    t.cc(BARE_CUDA).args(flags).args("-c -x cuda first.hip second.hip").ok();
-    for flags in ["-fuse-ld=bfd -pie", "-fuse-ld=lld -no-pie"] {
+    t.cc(BARE_CUDA).extend(t.sdk_flags()).args(flags).args("-c -x cuda first.hip second.hip").ok();
+    for flags in [&format!("{} -pie", gnu_ld(t)), "-fuse-ld=lld -no-pie"] {
         t.clang(flags).args("first.o second.o idle.o").arg(STAND_IN).ok();
         for (options, selection) in [
             ("--keep sm_86", "--kind cubin --arch sm_80"),
@@ -151,34 +139,42 @@ fn cuda(t: &Scratch) {
         ] {
             edit(t, format!("{options} a.out -o edited")).ok();
             assert_keeps(t, "edited", "a.out", selection);
-            assert_registers(t, t.run("./edited"), &extracted(t, "edited"));
-            assert!(size(t, "a.out") - size(t, "edited") > 200_000);
+            assert_registers(t, start(t, "./edited"), &extracted(t, "edited"));
+            // AArch64's pages are large, and only whole ones go.
+            let least = if t.lists(&AARCH64) { 130_000 } else { 200_000 };
+            assert!(size(t, "a.out") - size(t, "edited") > least);
         }
     }
 }
 
 /// The program reads the second bundle through a symbol, and the first only through its wrapper.
 fn a_container_that_the_code_uses_stays(t: &Scratch) {
-    prepare(t, if t.lists(&AARCH64) { "--target=aarch64-linux-gnu" } else { "" });
+    prepare(t, host(t));
     t.llvm("llvm-objcopy --add-symbol=own=.hip_fatbin:0,global,hidden of-three/second.o").ok();
-    let check = r#"return __builtin_memcmp(place, "__CLANG", 7) != 0;"#;
-    for (place, flags) in [
-        ("const char *volatile place", "-fPIE -pie"),
-        ("const char *volatile place", "-fno-pie -no-pie"),
-        ("static const char *volatile place", "-fPIE -pie"),
-    ] {
-        let own = r#"extern __attribute__((visibility("hidden"))) const char own[];"#;
-        t.write("use.c", &format!("{own} int main() {{ {place} = own; {check} }}"));
-        t.clang(flags)
-            .args("-O1 -fuse-ld=lld use.c of-three/first.o of-three/second.o")
-            .arg(STAND_IN)
-            .ok();
-        assert_has(
-            &edit(t, "--keep gfx90a a.out -o edited").ok().stderr,
-            &["keep their addresses"],
-        );
-        assert_registers(t, start(t, "./edited"), &extracted(t, "--arch gfx90a a.out"));
-        assert!(size(t, "a.out") - size(t, "edited") > 60_000);
+    let own = r#"extern __attribute__((visibility("hidden"))) const char own[300000];"#;
+    let at_start = r#"const char *volatile place = own; return place[2] != 'C';"#;
+    // The first image follows a page of header, and is the one that stays.
+    let deep = "return own[4097] != 'E';";
+    let in_data = "static const char *volatile place = own + 4097; return *place != 'E';";
+    let mut models = vec!["-fPIE -pie", "-fno-pie -no-pie", "-fno-pie -no-pie -mcmodel=large"];
+    if !t.lists(&AARCH64) {
+        // Each linker has its own idea of where the global offset table starts.
+        models.extend([
+            "-fPIE -pie -mcmodel=large",
+            "-fPIE -pie -mcmodel=large -fuse-ld=bfd -Wl,-z,now",
+            "-fPIE -pie -mcmodel=large -fuse-ld=mold",
+        ]);
+    }
+    for body in [at_start, deep, in_data] {
+        t.write("use.c", &format!("{own} int main() {{ {body} }}"));
+        for flags in &models {
+            let inputs = "use.c of-three/first.o of-three/second.o";
+            t.clang("-O1 -fuse-ld=lld").args(flags).args(inputs).arg(STAND_IN).ok();
+            let said = edit(t, "--keep gfx90a a.out -o edited").ok().stderr;
+            assert!(said.contains("keep their addresses"), "{flags}: {body}");
+            assert_registers(t, start(t, "./edited"), &extracted(t, "--arch gfx90a a.out"));
+            assert!(size(t, "a.out") - size(t, "edited") > 60_000, "{flags}: {body}");
+        }
     }
 }
 

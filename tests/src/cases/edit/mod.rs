@@ -7,15 +7,19 @@ mod linked;
 mod merging;
 mod objects;
 mod runtimes;
+mod tables;
+
+use xtask::sdk::AARCH64;
 
 use super::BARE;
 use super::dump::{arches, assert_same_images, extracted};
 use crate::harness::{Case, Cmd, Scratch};
 
-pub(super) const TOPICS: [&[Case]; 7] = [
+pub(super) const TOPICS: [&[Case]; 8] = [
     large::CASES,
     runtimes::CASES,
     linked::CASES,
+    tables::CASES,
     corpus::CASES,
     objects::CASES,
     merging::CASES,
@@ -60,6 +64,39 @@ fn compile_units(t: &Scratch, directory: &str, processors: &str, flags: &str) {
 fn build_stand_in(t: &Scratch) {
     t.clang("-shared -fPIC -fuse-ld=lld containers_stand_in.c -o").arg(STAND_IN).ok();
     t.clang("-g -fPIC -c idle.c").ok();
+}
+
+/// The flag for the host of the case's programs.
+fn host(t: &Scratch) -> &'static str {
+    if t.lists(&AARCH64) { "--target=aarch64-linux-gnu" } else { "" }
+}
+
+fn gnu_ld(t: &Scratch) -> String {
+    match t.lists(&AARCH64) {
+        true => format!("--ld-path={}/aarch64-linux-gnu-ld", t.sdk_dir.bin_dir(&AARCH64).display()),
+        false => "-fuse-ld=bfd".into(),
+    }
+}
+
+/// The flags for a program from each linker, and for each way to store a pointer.
+fn ways_to_link(t: &Scratch) -> [String; 6] {
+    [
+        &format!("{} -pie", gnu_ld(t)),
+        &format!("{} -no-pie", gnu_ld(t)),
+        "-fuse-ld=lld -pie",
+        "-fuse-ld=lld -no-pie",
+        "-fuse-ld=lld -pie -Wl,-z,pack-relative-relocs",
+        "-fuse-ld=mold -pie",
+    ]
+    .map(String::from)
+}
+
+fn start<'a>(t: &'a Scratch, program: &str) -> Cmd<'a> {
+    if !t.lists(&AARCH64) {
+        return t.run(program);
+    }
+    let libraries = t.sdk_dir.prefix(&AARCH64).join("usr/aarch64-linux-gnu");
+    t.tool(&AARCH64, "qemu-aarch64 -L").arg(libraries).arg(program)
 }
 
 /// Runs a program against the stand-in. It must register exactly the `expected` images.
