@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use wait4::Wait4;
 use xtask::process::{read, run as run_command};
-use xtask::sdk::{CUDA, LLVM_19, LLVM_22, Sdk, SdkDir};
+use xtask::sdk::{CUDA, DPCPP, LLVM_19, LLVM_22, Sdk, SdkDir};
 use xtask::workspace::{cargo, copy_sources, root, target_dir};
 
-pub(crate) const SDKS: &[&Sdk] = &[&LLVM_19, &LLVM_22, &CUDA];
+pub(crate) const SDKS: &[&Sdk] = &[&LLVM_19, &LLVM_22, &CUDA, &DPCPP];
 
 const CARGO_FUZZ_VERSION: &str = "0.13.2";
 
@@ -44,6 +44,10 @@ const TARGETS: [Target; 7] = [
         (&LLVM_22, "clang -shared -nostdlib -fuse-ld=bfd -Wl,-z,pack-relative-relocs,-z,noseparate-code kernel.o -o OUT"),
         (&LLVM_22, "clang -nostdlib -static -fuse-ld=lld -Wl,--unresolved-symbols=ignore-all kernel.o -o OUT"),
         (&LLVM_22, "llvm-ar rc OUT kernel.o"),
+        (&LLVM_19, "clang -O1 -fopenmp --offload-arch=gfx90a,gfx906 -nogpulib -Xoffload-linker --unresolved-symbols=ignore-all -shared -nostdlib -fPIC -fuse-ld=lld answer.c -o OUT"),
+        (&LLVM_22, "clang HIP -c --offload-device-only kernel.hip -o kernel.hipfb"),
+        (&DPCPP, "clang-offload-wrapper -host=x86_64-linux-gnu -kind=sycl -target=amdgcn-amd-amdhsa kernel.hipfb -target=nvptx64-nvidia-cuda idle.c -o wrapped.bc"),
+        (&LLVM_22, "clang -w -shared -nostdlib -fPIC -fuse-ld=lld wrapped.bc -o OUT"),
         (&LLVM_22, "clang HIP --offload-arch=gfx906 -c -fgpu-rdc kernel.hip -o OUT"),
         (&LLVM_22, "clang HIP -g -c --offload-device-only --no-gpu-bundle-output kernel.hip -o OUT"),
     ]),

@@ -19,6 +19,8 @@ mod table_room;
 mod tables;
 mod write;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use formats::container;
 use formats::elf::File;
@@ -48,7 +50,8 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
     };
     let pointers = Pointers::read(&host)?;
     let sites = sites::find(&host, &pointers)?;
-    let pinned = pins::find(&host, &pointers, &sites);
+    let pinned =
+        if input.is_output { BTreeSet::new() } else { pins::find(&host, &pointers, &sites) };
 
     let other = other
         .map(|it| it.context("the units differ: the other build has no device code"))
