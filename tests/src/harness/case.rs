@@ -9,8 +9,8 @@ use libtest_mimic::{Completion, Failed, Trial};
 use xtask::sdk::libraries::{LARGE, Library};
 use xtask::sdk::{Sdk, SdkDir};
 
+use super::Scratch;
 use super::supervisor::{Assignment, Outcome, Supervisor, run_assigned};
-use super::{Scratch, warm_cache};
 
 pub(crate) struct Case {
     pub(crate) path: &'static str,
@@ -46,11 +46,6 @@ impl Case {
             .join("::")
     }
 
-    /// The first part of its name.
-    pub(super) fn topic(&self) -> &str {
-        self.function().split("::").next().unwrap()
-    }
-
     fn function(&self) -> &str {
         self.path.trim_start_matches("e2e::cases::")
     }
@@ -78,10 +73,12 @@ impl Case {
 
     /// Runs it in the process and the directory that the supervisor has made for it.
     pub(crate) fn run_here(&self, sdk_dir: SdkDir, assignment: Assignment) -> Result<ExitCode> {
-        let scratch = Scratch::new(sdk_dir, self.sdks, self.libraries, assignment.directory)?;
+        let scratch = Scratch::new(sdk_dir, self.sdks, self.libraries, assignment)?;
         run_assigned(|| {
             let ending = panic::catch_unwind(AssertUnwindSafe(|| {
-                warm_cache::fill(self, &scratch, &assignment.shared);
+                if !self.starts_with_an_empty_cache() {
+                    scratch.reset_cache();
+                }
                 (self.body)(&scratch);
                 scratch.assert_no_temporaries();
             }));

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use xtask::process::show;
@@ -80,9 +81,9 @@ impl<'a> Cmd<'a> {
         self
     }
 
-    /// Runs it in a directory below the case's own.
-    pub(crate) fn inside(mut self, directory: &str) -> Self {
-        self.command.current_dir(self.scratch.path(directory));
+    /// Runs it in another directory, as seen from the case's own.
+    pub(crate) fn inside(mut self, directory: impl AsRef<Path>) -> Self {
+        self.command.current_dir(self.scratch.path("").join(directory));
         self
     }
 

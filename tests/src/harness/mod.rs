@@ -7,10 +7,10 @@ pub(crate) mod images;
 mod jobserver;
 mod namespace;
 mod scratch;
+mod shared;
 mod supervisor;
 pub(crate) mod symbols;
 mod trace;
-mod warm_cache;
 
 pub(crate) use case::{Case, cases, skip};
 pub(crate) use command::{Cmd, assert_has, assert_lacks};

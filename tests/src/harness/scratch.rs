@@ -1,6 +1,6 @@
 //! A case's own directory and environment, and the programs that it can run there.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,7 @@ use xtask::sdk::{
 use xtask::workspace::{copy_sources, release_dir};
 
 use super::Cmd;
+use super::supervisor::Assignment;
 
 /// The SDKs for which the sid tree has packages of its own.
 const REPLACED_IN_SID: [&Sdk; 4] = [&CACHES, &CMAKE, &HIP, &TOOLS];
@@ -25,6 +26,8 @@ pub(crate) struct Scratch {
     sdks: &'static [&'static Sdk],
     libraries: &'static [&'static Library],
     root: PathBuf,
+    /// A directory that all cases of the run have.
+    pub(super) shared: PathBuf,
 }
 
 impl Scratch {
@@ -32,9 +35,9 @@ impl Scratch {
         sdk_dir: SdkDir,
         sdks: &'static [&'static Sdk],
         libraries: &'static [&'static Library],
-        root: PathBuf,
+        Assignment { directory: root, shared, .. }: Assignment,
     ) -> Result<Self> {
-        for directory in ["work", "tmp", "home"] {
+        for directory in ["work", "tmp", "home", "empty"] {
             fs::create_dir(root.join(directory))?;
         }
         for directory in ["samples", "sources"] {
@@ -43,7 +46,7 @@ impl Scratch {
         for library in libraries {
             symlink(sdk_dir.library(library), root.join("work").join(library.name))?;
         }
-        Ok(Self { sdk_dir, sdks, libraries, root })
+        Ok(Self { sdk_dir, sdks, libraries, root, shared })
     }
 
     /// `offload-cc`, driving the case's compiler. It finds the other SDKs by itself.
@@ -78,7 +81,9 @@ impl Scratch {
 
     /// A tool that comes with the case's compiler.
     pub(crate) fn llvm(&self, line: impl AsRef<str>) -> Cmd<'_> {
-        self.command_in(&self.compiler_dir(), line.as_ref())
+        // Huge pages save it CPU time, as they do when the driver starts it.
+        let tool = self.command_in(&self.compiler_dir(), line.as_ref());
+        tool.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     }
 
     /// A program of one of the case's other SDKs.
@@ -190,6 +195,10 @@ impl Scratch {
         assert!(left.is_empty(), "temporaries were left behind: {left:?}");
     }
 
+    pub(super) fn compiler(&self) -> Option<&Sdk> {
+        self.sdks.first().copied()
+    }
+
     pub(super) fn home(&self) -> PathBuf {
         self.root.join("home")
     }
@@ -197,7 +206,15 @@ impl Scratch {
     /// The command that runs its arguments in the case's tree, if it has one.
     pub(super) fn sid_entry(&self) -> Option<Command> {
         let tree = if self.sdks.contains(&&FLANG) { &FLANG } else { &SID };
-        self.is_in_sid().then(|| self.sdk_dir.enter(tree))
+        let entry = self.is_in_sid().then(|| self.sdk_dir.enter(tree))?;
+        // With a new file system over `/opt` for each command, no query would hit in the cache.
+        let lasting = |arg: &OsStr| match arg == "--tmpfs" {
+            true => vec!["--bind".into(), self.root.join("empty").into()],
+            false => vec![arg.to_owned()],
+        };
+        let mut command = Command::new(entry.get_program());
+        command.args(entry.get_args().flat_map(lasting));
+        Some(command)
     }
 
     fn is_replaced(&self, sdk: &Sdk) -> bool {
@@ -215,8 +232,6 @@ impl Scratch {
     fn oracle(&self, name: &str) -> Cmd<'_> {
         // Clang leaves temporaries of its own behind, which are not ours to answer for.
         let mut clang = self.llvm(name).env("TMPDIR", self.home());
-        // Huge pages save it CPU time, as they do when the driver starts it.
-        clang = clang.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
         if *self.sdks[0] != DPCPP {
             // Debian's clang finds its OpenMP device runtimes in no other way.
             clang = clang.env("LIBRARY_PATH", self.sdk_dir.lib_dir(self.sdks[0]));

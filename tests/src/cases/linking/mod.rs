@@ -53,8 +53,8 @@ const STAND_IN: &str = "./libhip-stand-in.so";
 /// Builds `ask.o`, which has no device code, and `libanswer.a`, which has what it calls and a
 /// member that no link may take.
 fn build_answer(t: &Scratch) {
-    t.clang("-fPIC -c ask.c idle.c").ok();
-    t.cc(OMP_CPU).args("-fPIC -c answer.c unlinkable.c").ok();
+    t.clang("-fPIC -c ask.c idle.c").fixture();
+    t.cc(OMP_CPU).args("-fPIC -c answer.c unlinkable.c").fixture();
     t.run("ar rcs libanswer.a unlinkable.o answer.o").ok();
 }
 
@@ -96,13 +96,13 @@ pub(super) fn write_linker_that_takes(t: &Scratch, flags: &str) {
 
 /// Builds the stand-in for HIP's runtime, and `idle.o`, a `main` that does nothing.
 fn build_stand_in(t: &Scratch) {
-    t.clang("-shared -fPIC hip_stand_in.c -o").arg(STAND_IN).args(LLD).ok();
-    t.clang("-c idle.c").ok();
+    t.clang("-shared -fPIC hip_stand_in.c -o").arg(STAND_IN).args(LLD).fixture();
+    t.clang("-c idle.c").fixture();
 }
 
 /// Compiles HIP that needs no ROCm. `kind` is one of `HIP_KINDS`.
 fn compile_hip(t: &Scratch, kind: &str, args: impl AsRef<str>) {
-    t.cc(BARE).args("-O1 -fPIC -c").args(kind).args(args).ok();
+    t.cc(BARE).args("-O1 -fPIC -c").args(kind).args(args).fixture();
 }
 
 /// Compiles `NAME.o`, which has one kernel of that name.

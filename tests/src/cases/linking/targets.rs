@@ -74,7 +74,7 @@ fn a_named_processor_must_be_there(t: &Scratch) {
 
 /// Compiles `idle.o`, and `one.o` and `two.o`, each with a target region for its own processors.
 fn compile_openmp_pair(t: &Scratch, one: &str, two: &str) {
-    t.clang("-c idle.c").ok();
+    t.clang("-c idle.c").fixture();
     for (name, processors) in [("one", one), ("two", two)] {
         write_region(t, name, 1);
         t.cc(format!("-O2 -fopenmp --offload-arch={processors} -c {name}.c")).ok();

@@ -38,11 +38,12 @@ struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    /// One with an empty cache, which uses the server at `url`.
+    /// One with no results in its cache, which uses the server at `url`.
     fn new(t: &'a Scratch, url: impl Into<String>) -> Self {
         let mut directories = (0..).map(|number| format!("cache-{number}"));
         let cache =
             directories.find(|directory| std::fs::create_dir(t.path(directory)).is_ok()).unwrap();
+        t.make_cache(&t.path(&cache));
         Self { t, cache, url: url.into() }
     }
 

@@ -172,7 +172,7 @@ fn paths_may_begin_with_dots_and_lead_through_links(t: &Scratch) {
     t.run("mkdir -p deep/build").ok();
     t.run("ln -s deep/build link").ok();
     for pwd in ["deep/build", "link"] {
-        t.ours("offload-cache clear").ok();
+        t.reset_cache();
         let args = "-std=c++20 -I../../last ../../src/unit.hip -o ../../out/unit.o";
         let command = || incremental_command(t, args).inside("link").env("PWD", t.path(pwd));
         assert_used(&alike(t, command), "../large.h", true);

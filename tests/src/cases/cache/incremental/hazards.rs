@@ -24,9 +24,9 @@ cases! {
 const START: &str = "#include \"large.h\"\n#include \"lib/../lib/hazard.h\"\n";
 const COVERED: &str = "used a preamble of 'large.h', 'lib/../lib/hazard.h'";
 
-/// Each header gets an empty cache, so that it does not count as being edited.
+/// Each header gets a new cache, so that it does not count as being edited.
 fn write(t: &Scratch, header: &str, body: &str) {
-    t.ours("offload-cache clear").ok();
+    t.reset_cache();
     write_large_header(t);
     write_padded(t, "lib/hazard.h", header);
     t.write("unit.hip", &format!("{START}{body}\n"));

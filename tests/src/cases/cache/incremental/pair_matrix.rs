@@ -95,7 +95,7 @@ fn compare(t: &Scratch, own: &[Feature], flags: &str, link: impl Fn()) {
         write_pair(t, own, random);
         let level = random.choice(["-O0", "-O2", "-O1 -g"]).unwrap();
         let args = format!("{flags} {level} -w -c unit.cpp -o out/unit.o");
-        t.ours("offload-cache clear").ok();
+        t.reset_cache();
         Build::run(t, 0, t.clangxx(&args));
         link();
         let expected = printed(t);

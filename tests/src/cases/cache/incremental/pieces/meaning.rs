@@ -35,7 +35,7 @@ fn listing_of(t: &Scratch, images: images::Images) -> Listing {
         let reader = t.clang("-o reader").arg(code_object::metadata_reader()).arg("-lamd_comgr");
         let libraries = t.sdk_dir.prefix(&HIP).join("usr/lib/x86_64-linux-gnu");
         let flags = ["-L", "-Wl,-rpath,"].map(|flag| xtask::sdk::joined(flag, &libraries));
-        reader.extend(flags.into_iter().filter(|_| !t.is_in_sid())).ok();
+        reader.extend(flags.into_iter().filter(|_| !t.is_in_sid())).fixture();
     }
     let disassembly = t.llvm("llvm-objdump -d image").ok().stdout;
     Listing { elf, disassembly, metadata: t.run("./reader image").ok().stdout }

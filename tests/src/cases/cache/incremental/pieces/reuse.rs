@@ -46,7 +46,7 @@ fn only_the_kernels_that_changed(t: &Scratch) {
     assert_compiled(&built(t, "-DUNUSED -Iunused other.hip"), 1, 9);
 
     for jobs in ["1", "5"] {
-        t.ours("offload-cache clear").ok();
+        t.reset_cache();
         let command = incremental_command(t, "unit.hip").env("OFFLOAD_JOBS", jobs);
         let again = Build::explained(t, 0, command);
         assert_compiled(&again, 9, 9);
@@ -76,7 +76,7 @@ fn the_image_does_not_depend_on_the_cache(t: &Scratch) {
     let first = without_preambles();
     assert_has(first.compile(DEVICE), &["no preamble", "compiled 20 of 20 kernels"]);
 
-    t.ours("offload-cache clear").ok();
+    t.reset_cache();
     let second = built(t, "-I. unit.hip");
     assert_has(second.compile(DEVICE), &["used a preamble of 'state.h'", "compiled 20 of 20"]);
     assert!(image(&first) == image(&second));
