@@ -69,7 +69,10 @@ const SYCL: Model = Model {
     runs_here: true,
 };
 
-const KERNEL: &str = "#ifdef __HIP__
+/// The real headers take most of a compile's time, so only the shared library has them.
+const KERNEL: &str = "#if defined(BARE)
+    #include BARE
+    #elif defined(__HIP__)
     #include <hip/hip_runtime.h>
     #endif
     static __global__ void store(int *result) { *result = VALUE; }
@@ -78,7 +81,9 @@ const KERNEL: &str = "#ifdef __HIP__
 const HIP_MODEL: Model = Model {
     language: "HIP",
     extension: "hip",
-    settings: "set(CMAKE_HIP_ARCHITECTURES gfx906 gfx90a)",
+    settings: r#"set(CMAKE_HIP_ARCHITECTURES gfx906 gfx90a)
+        set_source_files_properties(static.hip main.hip PROPERTIES
+            COMPILE_OPTIONS -nogpuinc COMPILE_DEFINITIONS BARE="../bare_hip.h")"#,
     on_device: "__HIP_DEVICE_COMPILE__",
     source: KERNEL,
     processors: &["gfx906", "gfx90a"],
@@ -88,7 +93,9 @@ const HIP_MODEL: Model = Model {
 const CUDA_MODEL: Model = Model {
     language: "CUDA",
     extension: "cu",
-    settings: "set(CMAKE_CUDA_ARCHITECTURES 80 89)",
+    settings: r#"set(CMAKE_CUDA_ARCHITECTURES 80 89)
+        set_source_files_properties(static.cu main.cu PROPERTIES
+            COMPILE_OPTIONS -nogpuinc COMPILE_DEFINITIONS BARE="../bare_cuda.h")"#,
     on_device: "__CUDA_ARCH__",
     source: KERNEL,
     processors: &["sm_80", "sm_89"],

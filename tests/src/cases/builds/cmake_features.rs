@@ -24,6 +24,7 @@ const LISTS: &str = "cmake_minimum_required(VERSION 3.28)
     add_library(numbers STATIC)
     target_sources(numbers PUBLIC FILE_SET CXX_MODULES FILES numbers.cppm)
     add_library(language STATIC language.hip)
+    target_compile_options(language PRIVATE -nogpuinc)
     add_library(package SHARED package.cpp)
     set_target_properties(package PROPERTIES CXX_SCAN_FOR_MODULES OFF)
     target_link_libraries(package PRIVATE hip::device)
@@ -49,9 +50,12 @@ fn write_project(t: &Scratch) {
         "numbers.cppm",
         "module;\n#include <stddef.h>\nexport module numbers;\nexport int two() { return 2; }",
     );
-    for (name, include) in [("language.hip", true), ("package.cpp", true), ("nvidia.cu", false)] {
+    for (name, include) in [
+        ("language.hip", "#include \"../bare_hip.h\""),
+        ("package.cpp", "#include <hip/hip_runtime.h>"),
+        ("nvidia.cu", ""),
+    ] {
         let (stem, _) = name.split_once('.').unwrap();
-        let include = if include { "#include <hip/hip_runtime.h>" } else { "" };
         let kernel = format!("__global__ void {stem}_kernel(int *x) {{ *x = 1; }}");
         write(
             name,

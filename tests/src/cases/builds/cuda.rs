@@ -105,7 +105,7 @@ fn calls_cross_files_and_archives(t: &Scratch) {
 fn the_old_drivers_objects_need_their_device_link(t: &Scratch) {
     t.write("start.cpp", "int launch(float *); int main() { launch(nullptr); }");
     t.write("idle.cpp", "int main() {}");
-    t.cxx("--offload-arch=sm_80 -fgpu-rdc -c scale.cu").ok();
+    t.cxx("--offload-arch=sm_80 -fgpu-rdc -nocudainc -c bare_scale.cu -o scale.o").ok();
     t.run("ar rc libscale.a scale.o").ok();
     t.cxx("start.cpp scale.o").refused(&["'scale.o'", "--offload-new-driver"]);
     t.cxx("start.cpp libscale.a").refused(&["'libscale.a(scale.o)'", "--offload-new-driver"]);
@@ -121,17 +121,17 @@ fn the_old_drivers_objects_need_their_device_link(t: &Scratch) {
 }
 
 fn compression_is_as_clangs(t: &Scratch) {
-    let compile = format!("{TWO} -cuid=unit --cuda-include-ptx=all -c scale.cu");
+    let compile = format!("{TWO} -cuid=unit --cuda-include-ptx=all -nocudainc -c bare_scale.cu");
     let said = t.cxx(&compile).args("--offload-compress -o plain.o").ok().stderr;
     assert_has(&said, &["unused during compilation: '--offload-compress'"]);
 
-    t.cxx(&compile).args("-Xcuda-fatbinary --compress-all").ok();
+    t.cxx(&compile).args("-Xcuda-fatbinary --compress-all -o scale.o").ok();
     images::assert_same(&extracted(t, "scale.o"), &extracted(t, "plain.o"));
     assert!(t.read("scale.o").len() < t.read("plain.o").len() / 2);
     t.cxx(&compile).args("-Xcuda-fatbinary --cicc").refused(&["-Xcuda-fatbinary --cicc"]);
 }
 
 fn ptxas_gets_its_flags(t: &Scratch) {
-    let said = t.cxx(TWO).args("-Xcuda-ptxas -v -c scale.cu").ok().stderr;
+    let said = t.cxx(TWO).args("-Xcuda-ptxas -v -nocudainc -c bare_scale.cu").ok().stderr;
     assert_has(&said, &["ptxas info", "'sm_80'", "'sm_90a'"]);
 }

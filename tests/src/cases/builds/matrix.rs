@@ -50,7 +50,12 @@ fn openmp_for_the_cpu(t: &Scratch) {
 }
 
 fn cuda(t: &Scratch) {
-    compare(t, "scale.cu --no-cuda-include-ptx=all", NVIDIA, |t| cuda::extracted(t, "out.o"));
+    let read = |t: &Scratch| cuda::extracted(t, "out.o");
+    let source = "--no-cuda-include-ptx=all -nocudainc bare_scale.cu";
+    compare(t, source, NVIDIA, read);
+    // With these flags, the image depends on CUDA's headers and on their paths.
+    let flags = "--no-cuda-include-ptx=all --offload-arch=sm_70 -O3 -ffast-math -g";
+    assert_same_images(t, &format!("scale.cu {flags}"), read);
 }
 
 fn openmp(t: &Scratch) -> Images {
@@ -71,14 +76,17 @@ pub(super) fn combinations(t: &Scratch, start: &str, axes: &[Axis]) -> Vec<Strin
 }
 
 fn compare(t: &Scratch, source: &str, targets: Axis, read: fn(&Scratch) -> Images) {
-    let start = format!("{source} -cuid=unit -c -o out.o");
-    for line in combinations(t, &start, &[targets, OPTIMIZE, DEBUG, HOST]) {
-        let [clangs, ours] = [t.clang(&line), t.cc(&line).extend(t.sdk_flags())].map(|compile| {
-            compile.ok();
-            let images = read(t);
-            t.remove("out.o");
-            images
-        });
-        images::assert_same(&ours, &clangs);
+    for line in combinations(t, source, &[targets, OPTIMIZE, DEBUG, HOST]) {
+        assert_same_images(t, &line, read);
     }
+}
+
+fn assert_same_images(t: &Scratch, line: &str, read: fn(&Scratch) -> Images) {
+    let [clangs, ours] = [t.clang(line), t.cc(line).extend(t.sdk_flags())].map(|compile| {
+        compile.args("-cuid=unit -c -o out.o").ok();
+        let images = read(t);
+        t.remove("out.o");
+        images
+    });
+    images::assert_same(&ours, &clangs);
 }
