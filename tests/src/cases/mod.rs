@@ -35,7 +35,21 @@ mod tools;
 
 use crate::harness::{Case, Scratch};
 
+/// How many places apart the cases that wait are.
+const SPACING: usize = 12;
+
 pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
+    // These wait for a clock or for cargo's lock. Side by side, they would leave a core idle.
+    let installs = install::TOPICS.into_iter().flatten().rev();
+    let others = [pool::CASES, parallel::CASES].into_iter().chain(farm::TOPICS).flatten();
+    let mut cases = Vec::from_iter(busy());
+    for (number, case) in installs.chain(others).enumerate() {
+        cases.insert(cases.len().min(number * SPACING), case);
+    }
+    cases.into_iter()
+}
+
+fn busy() -> impl Iterator<Item = &'static Case> {
     let single_files = [
         real::CASES,
         handover::CASES,
@@ -48,8 +62,6 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
         packing::CASES,
         phases::CASES,
         modes::CASES,
-        parallel::CASES,
-        pool::CASES,
         signals::CASES,
         supervision::CASES,
         faults::CASES,
@@ -62,8 +74,6 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
     // The longest cases come first, so that no core is left with one at the end.
     sycl::TOPICS
         .into_iter()
-        .chain(install::TOPICS)
-        .chain(farm::TOPICS)
         .chain(builds::TOPICS)
         .chain(cache::TOPICS)
         .chain(cache::incremental::TOPICS)

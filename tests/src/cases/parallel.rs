@@ -20,30 +20,30 @@ const FOUR: &str = "--offload-arch=gfx906,gfx908,gfx90a,gfx1030";
 
 /// Five compiles that depend on nothing, and run each time.
 pub(super) fn five_compiles(t: &Scratch) -> Cmd<'_> {
-    t.cc(format!("{BARE} {FOUR} --no-offload-cache -c slow.hip"))
+    t.cc(format!("{BARE} {FOUR} --no-offload-cache -c kernel.hip"))
 }
 
 fn all_cores_are_used_by_default(t: &Scratch) {
     let cores = std::thread::available_parallelism().unwrap().get();
-    let peak = five_compiles(t).traced().peak_compiles;
+    let peak = five_compiles(t).peak_compiles();
     // The last jobs may share the cores.
     assert!((cores.min(5)..=cores + cores / 2).contains(&peak), "{peak} jobs on {cores} cores");
 }
 
 fn the_job_limit_holds(t: &Scratch) {
-    assert_eq!(five_compiles(t).args("--offload-jobs=1").traced().peak_compiles, 1);
-    assert_eq!(five_compiles(t).args("--offload-jobs=3").traced().peak_compiles, 3);
-    assert_eq!(five_compiles(t).env("OFFLOAD_JOBS", "1").traced().peak_compiles, 1);
+    assert_eq!(five_compiles(t).args("--offload-jobs=1").peak_compiles(), 1);
+    assert_eq!(five_compiles(t).args("--offload-jobs=3").peak_compiles(), 3);
+    assert_eq!(five_compiles(t).env("OFFLOAD_JOBS", "1").peak_compiles(), 1);
 }
 
 fn the_host_does_not_wait_for_devices(t: &Scratch) {
-    assert_eq!(t.cc(BARE).args("-c slow.hip --offload-jobs=4").traced().peak_compiles, 2);
+    assert_eq!(t.cc(BARE).args("-c kernel.hip --offload-jobs=4").peak_compiles(), 2);
 }
 
 fn inputs_compile_at_once(t: &Scratch) {
-    t.write("other.hip", &t.text("slow.hip"));
-    let compile = t.cc(BARE).args("-c slow.hip other.hip --offload-jobs=4");
-    assert_eq!(compile.traced().peak_compiles, 4);
+    t.write("other.hip", &t.text("kernel.hip"));
+    let compile = t.cc(BARE).args("-c kernel.hip other.hip --offload-jobs=4");
+    assert_eq!(compile.peak_compiles(), 4);
 }
 
 /// Runs `command` as make's only recipe, after `prefix`.
@@ -54,7 +54,7 @@ fn under_make<'a>(t: &'a Scratch, jobs: u32, prefix: &str, command: Cmd<'a>) -> 
 
 fn makes_jobserver_is_the_limit(t: &Scratch) {
     let make = || under_make(t, 3, "+", five_compiles(t).args("--offload-jobs=5"));
-    assert_eq!(make().traced().peak_compiles, 3);
+    assert_eq!(make().peak_compiles(), 3);
     // Make complains if tokens are missing at its end.
     assert_eq!(make().ok().stderr, "");
 }
@@ -62,12 +62,12 @@ fn makes_jobserver_is_the_limit(t: &Scratch) {
 /// Each of these jobs is a front end and a back end.
 fn cached_compiles_keep_to_makes_limit(t: &Scratch) {
     let compile = five_compiles(t).args("-O2 --offload-cache --offload-jobs=5");
-    assert_eq!(under_make(t, 2, "+", compile).traced().peak_compiles, 2);
+    assert_eq!(under_make(t, 2, "+", compile).peak_compiles(), 2);
 }
 
 fn an_unusable_jobserver_means_one_job(t: &Scratch) {
     // Without `+`, make 4.3 advertises its descriptors but closes them.
-    assert_eq!(under_make(t, 4, "", five_compiles(t)).traced().peak_compiles, 1);
+    assert_eq!(under_make(t, 4, "", five_compiles(t)).peak_compiles(), 1);
 }
 
 /// In make's variable and in cargo's.
@@ -75,7 +75,7 @@ fn a_fifo_jobserver_gets_its_tokens_back(t: &Scratch) {
     let jobserver = Jobserver::new(t, 2);
     for variable in ["MAKEFLAGS", "CARGO_MAKEFLAGS"] {
         let compile = five_compiles(t).args("--offload-jobs=5").env(variable, &jobserver.flags);
-        assert_eq!(compile.traced().peak_compiles, 3);
+        assert_eq!(compile.peak_compiles(), 3);
         jobserver.assert_has_all_tokens();
     }
 }

@@ -31,7 +31,7 @@ fn on_two_cores<'a>(t: &'a Scratch, command: Cmd<'a>) -> Cmd<'a> {
 fn ninja_runs_at_most_half_as_many_more(t: &Scratch) {
     let rule = format!("rule cc\n command = {} -o $out\n", five_compiles(t).quoted());
     t.write("build.ninja", &format!("{rule}build a.o: cc\nbuild b.o: cc\nbuild c.o: cc\n"));
-    let peak = on_two_cores(t, t.run("ninja -j2")).traced().peak_compiles;
+    let peak = on_two_cores(t, t.run("ninja -j2")).peak_compiles();
     assert!((2..=3).contains(&peak), "{peak} compilers ran on two cores");
 }
 
@@ -83,12 +83,12 @@ fn a_driver_waits_only_once_for_stuck_jobs(t: &Scratch) {
 
 fn a_killed_driver_holds_no_slot(t: &Scratch) {
     end(with_three_stuck_jobs(t));
-    assert!(on_two_cores(t, five_compiles(t)).traced().peak_compiles >= 2);
+    assert!(on_two_cores(t, five_compiles(t)).peak_compiles() >= 2);
 }
 
 fn a_command_without_offloading_counts(t: &Scratch) {
     let others = [(); 2].map(|()| stuck_driver(t, "-fno-integrated-cc1 -c answer.c", 1));
-    let peak = on_two_cores(t, five_compiles(t)).traced().peak_compiles;
+    let peak = on_two_cores(t, five_compiles(t)).peak_compiles();
     for mut clang in others {
         rustix::process::kill_process_group(Pid::from_child(&clang), Signal::KILL).unwrap();
         clang.wait().unwrap();
@@ -110,7 +110,7 @@ fn peak_with(t: &Scratch, files: &[(&str, &str)]) -> usize {
     }
     t.write("groups", "0::/job/step\n4:memory:/job/step\n");
     t.write_script("grouped", "mount --bind groups /proc/$$/cgroup && exec \"$@\"");
-    five_compiles(t).under(inside.run("./grouped")).traced().peak_compiles
+    five_compiles(t).under(inside.run("./grouped")).peak_compiles()
 }
 
 fn short_memory_means_one_job(t: &Scratch) {

@@ -15,8 +15,20 @@ impl Cmd<'_> {
     /// Runs it under strace, which is in the tools SDK; it must succeed.
     #[track_caller]
     pub(crate) fn traced(self) -> Trace {
+        self.traced_with("")
+    }
+
+    /// Like `traced`, but each program pauses as it starts, so that compiles which may overlap do.
+    #[track_caller]
+    pub(crate) fn peak_compiles(self) -> usize {
+        self.traced_with("--inject=execve:delay_exit=200ms").peak_compiles
+    }
+
+    #[track_caller]
+    fn traced_with(self, options: &str) -> Trace {
         let scratch = self.scratch;
-        self.under(scratch.run("strace -f --seccomp-bpf -e trace=execve -o strace.log")).ok();
+        let strace = scratch.run("strace -f --seccomp-bpf -e trace=execve -o strace.log");
+        self.under(strace.args(options)).ok();
 
         let mut trace = Trace { programs: Vec::new(), peak_compiles: 0 };
         let mut compiles = HashSet::new();
