@@ -42,12 +42,16 @@ fn the_table_knows_every_separate_value(t: &Scratch) {
         .filter(|name| name.starts_with('-') && !name.starts_with("-W") && !name.ends_with('='))
         .filter(|name| !ends_the_command(name))
         .collect();
-    let file = |name: &str| format!("missing{name}.c");
-    let arguments = names.iter().flat_map(|name| [name.to_string(), file(name)]);
+    // The files' names are short, as clang compares each with every option in search of a typo.
+    let files = Vec::from_iter(names.into_iter().zip((0..).map(|number| format!("{number}.c"))));
+    let arguments = files.iter().flat_map(|(name, file)| [*name, file]);
     let said = t.llvm("clang -###").extend(arguments).fails().stderr;
-    let is_missed = |name: &str| said.contains(&format!("directory: '{}'", file(name)));
+    let missed =
+        said.lines().filter_map(|line| line.split_once("directory: '")?.1.split('\'').next());
+    let missed = BTreeSet::from_iter(missed);
 
-    let with_value: Vec<_> = names.into_iter().filter(|name| !is_missed(name)).collect();
+    let taken = files.iter().filter(|(_, file)| !missed.contains(file.as_str()));
+    let with_value = Vec::from_iter(taken.map(|(name, _)| *name));
     assert!(with_value.contains(&"-mllvm") && !with_value.contains(&"-c"));
     let unknown = with_value.into_iter().filter(|name| options::argument_count(name) < 2);
     assert_eq!(unknown.collect::<Vec<_>>(), [""; 0]);

@@ -187,12 +187,14 @@ impl Job {
         let mut on_the_way = path.ancestors().take_while(|it| *it == path || !it.exists());
         let is_watched = |name: &Path| {
             self.claims(name, &["absence", "kind", "stamp"])
-                || self.claims(name.parent().unwrap(), &["stamp"])
+                || name.parent().is_some_and(|it| self.claims(it, &["stamp"]))
         };
-        self.is_its_own(t, path)
-            || self.claims(path, &["content", "stamp"])
-            || (*access == Access::Tried
-                && (on_the_way.any(is_watched) || self.is_search_directory(t, path)))
+        let is_tried = *access == Access::Tried;
+        // The quick tests come first.
+        self.claims(path, &["content", "stamp"])
+            || (is_tried && on_the_way.any(is_watched))
+            || self.is_its_own(t, path)
+            || (is_tried && self.is_search_directory(t, path))
     }
 }
 

@@ -54,6 +54,7 @@ fn configuration_files(t: &Scratch) {
     chain(t, "--offload-arch=gfx90a", 65, 1);
     compile("65.rsp").with_little_memory().refused(&["nested over 64 deep"]);
     compile("64.rsp").ok();
-    chain(t, "", 17, 2);
+    chain(t, "", 16, 2);
+    t.write("17.rsp", "@16.rsp @2.rsp");
     compile("17.rsp").with_little_memory().refused(&["limit of 65536 files"]);
 }

@@ -127,7 +127,10 @@ fn random_line(t: &Scratch, random: &mut Random, number: usize, has_start_lib: b
 fn random_library(t: &Scratch, random: &mut Random, name: &str, members: &str) -> String {
     let thin = if random.below(4) == 0 { "T" } else { "" };
     for build in BUILDS {
-        t.run(format!("ar qcs{thin} lib{name}.a {members}")).inside(build).ok();
+        // Without a target, it loads each plugin of the machine, and with one of them LLVM.
+        t.run(format!("ar --target=elf64-x86-64 qcs{thin} lib{name}.a {members}"))
+            .inside(build)
+            .ok();
         t.write(&format!("{build}/{name}.ld"), &format!("INPUT(lib{name}.a)"));
         t.write(&format!("{build}/{name}.rsp"), &format!("-l{name}"));
     }

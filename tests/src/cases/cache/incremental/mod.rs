@@ -63,10 +63,10 @@ fn traits(t: &Scratch, name: &str, contents: &[u8]) -> BTreeSet<String> {
     let devices = has_images.then(|| images::hip(contents)).into_iter().flatten();
     for (side, code) in devices.chain([("host".into(), contents.into())]) {
         t.write("compared", &code);
-        for symbol in t.llvm("llvm-nm --portability compared").ok().stdout.lines() {
-            let [name, kind, _address, size] = Vec::from_iter(symbol.split(' '))[..] else {
-                continue;
-            };
+        // With a target, GNU's nm loads no plugin, and so starts ten times as fast as LLVM's.
+        for symbol in t.run("nm --target=elf64-little --portability compared").ok().stdout.lines() {
+            let mut fields = symbol.split_whitespace();
+            let [name, kind, _address, size] = [(); 4].map(|()| fields.next().unwrap_or("0"));
             // These are numbered in their order.
             if !name.starts_with(".L")
                 && !name.contains("_var_init")
