@@ -46,6 +46,7 @@ impl Access {
         let name = match zone.as_deref() {
             None => &b"/etc/localtime"[..],
             Some([]) => b"Universal",
+            // A colon alone causes no lookup. Every path ends with its empty name, which is the safe answer.
             Some([b':', name @ ..] | name) => name,
         };
         self.path.ends_with(OsStr::from_bytes(name))

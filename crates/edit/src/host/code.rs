@@ -72,8 +72,10 @@ fn on_aarch64(address: u64, code: &[u8], is_fixed: bool, mut found: impl FnMut(R
             let pages = offset | word.bits(29, 2) as i64;
             let page = (here & !(PAGE - 1)).wrapping_add_signed(pages << 12);
             let register = word.bits(0, 5);
-            let is_next = |it: &Word| it.is(ADRP) && it.bits(0, 5) == register;
-            let later = words[number + 1..].iter().take(SOON).take_while(|it| !is_next(it));
+            let is_end = |it: &Word| {
+                (it.is(ADRP) && it.bits(0, 5) == register) || it.is(JUMP) || it.is(JUMP_OR_RETURN)
+            };
+            let later = words[number + 1..].iter().take(SOON).take_while(|it| !is_end(it));
             let mut offsets = later.filter_map(|it| it.offset_from(register)).peekable();
             if offsets.peek().is_none() {
                 found(page..page.saturating_add(PAGE));
@@ -106,6 +108,8 @@ const LOAD_LITERAL: Pattern = (0x3b00_0000, 0x1800_0000);
 const ADD: Pattern = (0xffc0_0000, 0x9100_0000);
 const LOAD_OR_STORE: Pattern = (0x3b00_0000, 0x3900_0000);
 const OF_128_BITS: Pattern = (0xc480_0000, 0x0480_0000);
+const JUMP: Pattern = (0xfc00_0000, 0x1400_0000);
+const JUMP_OR_RETURN: Pattern = (0xffbf_0000, 0xd61f_0000);
 const MOVZ: Pattern = (0xff80_0000, 0xd280_0000);
 const MOVK: Pattern = (0xff80_0000, 0xf280_0000);
 

@@ -6,6 +6,7 @@
 mod addresses;
 mod annex;
 mod code;
+mod data;
 mod names;
 mod order;
 mod pieces;
@@ -28,7 +29,8 @@ use rayon::prelude::*;
 
 use self::addresses::Host;
 use self::annex::Annex;
-use self::pieces::{Build, Editor, Outcome};
+use self::data::Build;
+use self::pieces::{Editor, Outcome};
 use self::placement::Spare;
 use self::pointers::Pointers;
 use self::sites::Site;
@@ -114,7 +116,7 @@ impl<'a> Other<'a> {
         let [ours, theirs] = [own, &host].map(names::unique_ids);
         if let Some(id) = ours.symmetric_difference(&theirs).next() {
             bail!(
-                "the variables differ: only one build has '{}'; such a name depends on the unit's ID, which -cuid= sets",
+                "the variables differ: only one build has '{}'; such a name depends on the unit's ID, which offload-cc's -cuid= sets",
                 id.escape_ascii()
             );
         }

@@ -5,15 +5,29 @@ use std::collections::BTreeSet;
 use files::Bytes;
 
 use super::addresses::Host;
-use super::pieces::Build;
+use super::data::Build;
 use super::sites::Site;
 use super::sycl_data;
+use crate::unit::Unit;
 
 /// Where an OpenMP record has the bounds of its entries.
 const OPENMP_ENTRIES: u64 = 16;
 
+/// Tells a unit what only its host file knows, for a merge.
+pub(super) fn add_to(unit: &mut Unit, build: Build<'_>, site: &Site) {
+    unit.listed_kernels = kernels(build, site);
+    if let Site::Sycl(_) = site {
+        // An image may list functions too, such as those that `assert` needs on some GPUs.
+        let is_kernel = |it: &String| it.starts_with("_ZTS") || it.contains("__sycl_kernel_");
+        unit.listed_kernels.iter_mut().for_each(|all| all.retain(is_kernel));
+        for (image, record) in unit.images.iter_mut().zip(site.records()) {
+            image.compile_target = sycl_data::compile_target(build, record);
+        }
+    }
+}
+
 /// The kernels and variables that the host lists for a site, if it is OpenMP's or SYCL's.
-pub(super) fn kernels(build: Build<'_>, site: &Site) -> Option<BTreeSet<String>> {
+fn kernels(build: Build<'_>, site: &Site) -> Option<BTreeSet<String>> {
     let names = match site {
         Site::OpenMp(table) => {
             let entries = build.list(table.records[0].at + OPENMP_ENTRIES);
@@ -24,7 +38,7 @@ pub(super) fn kernels(build: Build<'_>, site: &Site) -> Option<BTreeSet<String>>
             Vec::from_iter(pointers.filter(|it| (it.at - entries.start) % size == name))
         }
         Site::Sycl(_) => {
-            let lists = site.records().map(|it| build.list(it.at + it.size - sycl_data::KERNELS));
+            let lists = site.records().map(|it| sycl_data::entries(build, it));
             lists.flat_map(|it| build.pointers.within(it)).collect()
         }
         Site::Binaries(_) => {

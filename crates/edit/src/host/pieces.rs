@@ -1,17 +1,14 @@
 //! Edits the unit at one site, and says what becomes of each of its parts and records.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use files::Bytes;
 
-use super::addresses::Host;
 use super::annex::Annex;
+use super::data::Build;
 use super::names;
-use super::pointers::Pointers;
 use super::sites::{Part, Site};
-use crate::unit::{Image, Unit};
+use crate::unit::Image;
 use crate::{Findings, Packing, Request, Rope};
 
 /// What takes a part's place. An image that is new to its section has an empty part at the end.
@@ -37,13 +34,6 @@ pub(super) struct Outcome {
     pub(super) is_changed: bool,
 }
 
-/// The file that is edited, or the one whose images are added.
-#[derive(Clone, Copy)]
-pub(super) struct Build<'a> {
-    pub(super) host: &'a Host<'a>,
-    pub(super) pointers: &'a Pointers,
-}
-
 /// What the edits of all sites share.
 #[derive(Clone, Copy)]
 pub(super) struct Editor<'a> {
@@ -51,20 +41,6 @@ pub(super) struct Editor<'a> {
     /// The addresses of the parts that must stay where they are.
     pub(super) pinned: &'a BTreeSet<u64>,
     pub(super) request: &'a Request,
-}
-
-impl Build<'_> {
-    /// The range between the two pointers at `at`.
-    pub(super) fn list(self, at: u64) -> Range<u64> {
-        let bounds = self.pointers.target(at).zip(self.pointers.target(at + 8));
-        bounds.filter(|(start, end)| start < end).map_or(0..0, |(start, end)| start..end)
-    }
-
-    /// With its zero.
-    pub(super) fn string(self, start: u64) -> Option<Bytes> {
-        let rest = self.host.contents(&(start..self.host.range(self.host.section_at(start)?).end));
-        Some(rest.slice(..=memchr::memchr(0, &rest)?))
-    }
 }
 
 impl Editor<'_> {
@@ -82,8 +58,11 @@ impl Editor<'_> {
         let packing = if stays_packed { Packing::AsItIs } else { self.request.packing };
         let request = &Request { packing, ..self.request.clone() };
         let read = |(build, site): (Build<'_>, &Site)| {
-            let listed_kernels = other.and_then(|_| names::kernels(build, site));
-            anyhow::Ok(Unit { listed_kernels, ..site.read(build.host, request)? })
+            let mut unit = site.read(build.host, request)?;
+            if other.is_some() {
+                names::add_to(&mut unit, build, site);
+            }
+            anyhow::Ok(unit)
         };
         let mut unit = read((self.own, site)).with_context(|| format!("cannot read {name}"))?;
         let theirs = other.map(read).transpose().context("cannot read the other build")?;

@@ -11,6 +11,7 @@ use super::addresses::Host;
 use super::code::{self, byte_at};
 use super::pointers::Pointers;
 use super::sites::Site;
+use super::tables::RECORDS;
 
 /// The addresses of the parts that stay.
 pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> BTreeSet<u64> {
@@ -39,8 +40,9 @@ pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> BTre
             _ => {}
         }
     }
-    let is_in_index = |at| host.section_at(at).is_some_and(|it| host.name(it) == SYCL_INDEX);
-    let others = pointers.all.iter().filter(|it| !known.contains(&it.at) && !is_in_index(it.at));
+    let is_ours =
+        |at| host.section_at(at).is_some_and(|it| matches!(host.name(it), SYCL_INDEX | RECORDS));
+    let others = pointers.all.iter().filter(|it| !known.contains(&it.at) && !is_ours(it.at));
     let targets = others.map(|it| it.target).chain(pointers.references.iter().copied());
     // A symbol at the start moves along, but one inside could not.
     let inside = host.symbols.values().flatten().filter(|symbol| {

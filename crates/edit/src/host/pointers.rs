@@ -17,7 +17,7 @@ const SHT_ANDROID_REL: u32 = 0x6000_0001;
 const SHT_ANDROID_RELA: u32 = 0x6000_0002;
 const SHT_ANDROID_RELR: u32 = 0x6fff_ff00;
 
-const WORD: u64 = 8;
+pub(super) const WORD: u64 = 8;
 const RELA_SIZE: usize = 24;
 
 pub(super) struct Pointers {

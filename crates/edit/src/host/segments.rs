@@ -109,6 +109,8 @@ pub(super) fn lay_out(
         section.sh_offset = load.map_or(0, |it| in_file(it).end);
     }
 
+    let edited = rewrite.segments.iter().filter(|it| is_load(it)).map(stored);
+    let edited = Vec::from_iter(edited.filter(|load| emptied.iter().any(|it| overlap(it, load))));
     let mut holes = holes(rewrite, &emptied, spare.page);
     let is_grown = spare.end > spare.start;
     let room = Room::plan(host, rewrite, holes.len() + usize::from(is_grown))?;
@@ -144,26 +146,40 @@ pub(super) fn lay_out(
     if let Some(home) = home {
         room.make(host, rewrite, home)?;
         holes.iter().for_each(|hole| cut(rewrite, hole, spare.page));
-        let size = (rewrite.segments.len() * SIZEOF_PHDR) as u64;
-        for table in rewrite.segments.iter_mut().filter(|it| it.p_type == PT_PHDR) {
-            (table.p_filesz, table.p_memsz) = (size, size);
-        }
+    }
+    // GNU strip damages a segment that has no section.
+    let is_left_empty = |load: &ProgramHeader| {
+        let whole = load.p_vaddr..load.p_vaddr.saturating_add(load.p_memsz);
+        is_load(load)
+            && edited.iter().any(|it| overlap(it, &whole))
+            && !in_file(load).contains(&rewrite.header.e_phoff)
+            && !taken(&rewrite.sections).iter().any(|it| overlap(it, &whole))
+    };
+    rewrite.segments.retain(|it| !is_left_empty(it));
+    let size = (rewrite.segments.len() * SIZEOF_PHDR) as u64;
+    for table in rewrite.segments.iter_mut().filter(|it| it.p_type == PT_PHDR) {
+        (table.p_filesz, table.p_memsz) = (size, size);
     }
     Ok(())
 }
 
-/// The ranges of at least a page that were in the `emptied` ones and are in no section now.
-fn holes(rewrite: &Rewrite, emptied: &[Range<u64>], page: u64) -> Vec<Range<u64>> {
+/// The addresses of the sections, in their order.
+fn taken(sections: &[SectionHeader]) -> Vec<Range<u64>> {
     let takes_room = |it: &&SectionHeader| {
         it.is_alloc()
             && it.sh_size > 0
             && (it.sh_flags & u64::from(SHF_TLS) == 0 || it.file_range().is_some())
     };
     let mut taken = Vec::from_iter(
-        rewrite.sections.iter().filter(takes_room).map(|it| it.sh_addr..it.sh_addr + it.sh_size),
+        sections.iter().filter(takes_room).map(|it| it.sh_addr..it.sh_addr + it.sh_size),
     );
     taken.sort_by_key(|it| it.start);
-    let mut holes = Vec::new();
+    taken
+}
+
+/// The ranges of at least a page that were in the `emptied` ones and are in no section now.
+fn holes(rewrite: &Rewrite, emptied: &[Range<u64>], page: u64) -> Vec<Range<u64>> {
+    let (taken, mut holes) = (taken(&rewrite.sections), Vec::new());
     for load in rewrite.segments.iter().filter(|it| is_load(it)) {
         let Range { start: mut done, end } = stored(load);
         for next in taken.iter().filter(|it| overlap(it, &stored(load))).chain([&(end..end)]) {
@@ -177,6 +193,10 @@ fn holes(rewrite: &Rewrite, emptied: &[Range<u64>], page: u64) -> Vec<Range<u64>
             else {
                 continue;
             };
+            // Later edits need room for more program headers.
+            let kept =
+                if in_file(load).contains(&rewrite.header.e_phoff) { SMALLEST_PAGE } else { 0 };
+            let start = start.max(load.p_vaddr + kept).min(gap.end);
             let bytes =
                 load.p_offset + (start - load.p_vaddr)..load.p_offset + (gap.end - load.p_vaddr);
             // The loader protects the range of PT_GNU_RELRO as a whole, for one.

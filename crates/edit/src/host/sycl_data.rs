@@ -1,28 +1,54 @@
-//! Copies what a SYCL record leads to besides its image: three strings, its kernels and its properties.
+//! Reads and copies what a SYCL record leads to besides its image: three strings, its kernels and its properties.
 
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use files::Bytes;
 
 use super::annex::Annex;
-use super::pieces::{Build, Outcome};
+use super::data::Build;
+use super::pieces::Outcome;
+use super::pointers::WORD;
 use super::sites::Record;
 use super::tables::RECORDS;
 use crate::Rope;
 
-const WORD: u64 = 8;
 const DAMAGED: &str = "a SYCL record of the other build is damaged";
 
 /// Where a record has its target and its options.
 const STRINGS: [u64; 3] = [8, 16, 24];
 /// How far before a record's end the bounds of these lists are.
-pub(super) const KERNELS: u64 = 32;
+const KERNELS: u64 = 32;
 const PROPERTY_SETS: u64 = 16;
 
 /// A set has a name and the bounds of its properties.
 const SET_SIZE: u64 = 24;
 /// A property has a name, a pointer to its bytes, a type, and their number or else its value.
 const PROPERTY_SIZE: u64 = 32;
+
+/// The offsets of a record's pointers, without those to its image. Its first word has only numbers.
+pub(super) fn other_pointers(record: &Record) -> impl Iterator<Item = u64> {
+    record.other_fields().skip(1)
+}
+
+pub(super) fn entries(build: Build<'_>, record: &Record) -> Range<u64> {
+    build.list(record.at + record.size - KERNELS)
+}
+
+/// The value of the property by which the runtime tells images for Intel's GPUs apart.
+pub(super) fn compile_target(build: Build<'_>, record: &Record) -> Option<Bytes> {
+    let sets = build.list(record.at + record.size - PROPERTY_SETS).step_by(SET_SIZE as usize);
+    let mut properties = sets.flat_map(|it| build.list(it + WORD).step_by(PROPERTY_SIZE as usize));
+    let name = |at| build.string(build.pointers.target(at)?);
+    let property = properties.find(|&it| name(it).is_some_and(|it| it == "compile_target\0"))?;
+    Some(build.host.contents(&value_of(build, property)?))
+}
+
+/// `None` for a property that is a number.
+fn value_of(build: Build<'_>, property: u64) -> Option<Range<u64>> {
+    let start = build.pointers.target(property + WORD)?;
+    Some(start..start.saturating_add(build.host.number(property + 3 * WORD, WORD)?))
+}
 
 /// Copies from another build into the annex.
 pub(super) struct Copier<'a> {
@@ -35,7 +61,7 @@ impl Copier<'_> {
     /// Gives the record at `slot` all pointers of `record` but those to its image.
     pub(super) fn copy_fields(&mut self, record: &Record, slot: u64) -> Result<()> {
         let [kernels, sets] = [KERNELS, PROPERTY_SETS].map(|it| record.size - it);
-        for field in record.other_fields().skip(1).take_while(|&it| it < kernels) {
+        for field in other_pointers(record).take_while(|&it| it < kernels) {
             match STRINGS.contains(&field) {
                 true => self.copy_string(record.at + field, slot + field)?,
                 // No runtime reads the manifest.
@@ -60,9 +86,8 @@ impl Copier<'_> {
 
     fn copy_property(&mut self, from: u64, to: u64) -> Result<()> {
         self.copy_string(from, to)?;
-        if let Some(start) = self.build.pointers.target(from + WORD) {
-            let size = self.build.host.number(from + 3 * WORD, WORD).context(DAMAGED)?;
-            let copy = self.copy(&(start..start.saturating_add(size)))?;
+        if let Some(value) = value_of(self.build, from) {
+            let copy = self.copy(&value)?;
             self.outcome.pointers.push((to + WORD, Some(copy)));
         }
         Ok(())

@@ -6,16 +6,17 @@ use anyhow::{Context, Result, ensure};
 use formats::host::SYCL_INDEX;
 
 use super::annex::Annex;
-use super::pieces::{Build, Editor, Outcome};
+use super::data::Build;
+use super::pieces::{Editor, Outcome};
+use super::pointers::WORD;
 use super::sites::{Part, Record, SYCL_COMPRESSED, SYCL_FORMAT, Site, Table};
-use super::sycl_data::Copier;
+use super::sycl_data::{self, Copier};
 use crate::Rope;
 use crate::unit::{Image, Unit};
 
 /// The annex's section for records, and for what SYCL's lead to.
 pub(super) const RECORDS: &str = ".offload_records";
 
-const WORD: u64 = 8;
 const INDEX_ENTRY_SIZE: u64 = 16;
 
 impl Editor<'_> {
@@ -139,7 +140,7 @@ impl Editor<'_> {
         outcome: &mut Outcome,
     ) -> Result<()> {
         let pointers = self.own.pointers;
-        for field in record.other_fields().skip(1).filter(|_| slot != record.at) {
+        for field in sycl_data::other_pointers(record).filter(|_| slot != record.at) {
             let (at, target) = (slot + field, pointers.target(record.at + field));
             let can_point = annex.contains(at) || pointers.target(at).is_some();
             ensure!(

@@ -7,7 +7,8 @@ use formats::bundle;
 
 use super::addresses::Symbol;
 use super::annex::{Annex, Contents};
-use super::pieces::{Build, Outcome, Piece};
+use super::data::Build;
+use super::pieces::{Outcome, Piece};
 use super::placement::{Placed, Spare};
 use super::{order, segments};
 use crate::Rope;

@@ -18,6 +18,8 @@ pub(crate) struct Image {
     /// When it is expanded.
     pub(crate) size: u64,
     pub(crate) origin: Origin,
+    /// The GPU that a SYCL image's record names. It is read only for a merge.
+    pub(crate) compile_target: Option<Bytes>,
     pub(crate) is_changed: bool,
 }
 
@@ -47,7 +49,16 @@ pub(crate) enum Frame {
 impl Image {
     pub(crate) fn new(labels: Vec<Label>, frame: Frame, code: Bytes, number: usize) -> Self {
         let (size, origin) = (code.len() as u64, Origin { number, is_added: false });
-        Self { labels, frame, stored: code, codec: None, size, origin, is_changed: false }
+        Self {
+            labels,
+            frame,
+            stored: code,
+            codec: None,
+            size,
+            origin,
+            compile_target: None,
+            is_changed: false,
+        }
     }
 
     pub(crate) fn code(&self) -> Result<Bytes> {

@@ -11,7 +11,7 @@ use goblin::elf::section_header::{SHT_DYNSYM, SHT_SYMTAB};
 use goblin::elf::sym::{STB_LOCAL, STT_OBJECT};
 use target::Processor;
 
-use super::{Form, Image, Unit};
+use super::{Form, Image, Label, Unit};
 
 /// Clang derives this symbol from the command line, and nothing looks it up.
 const UNIT_ID: &str = "__hip_cuid_";
@@ -24,9 +24,10 @@ impl Unit {
             "the units differ: {name} has another format in the other build"
         );
         let (own, theirs) = (self.kernels()?, other.kernels()?);
-        let is_new =
-            |image: &Image| !image.labels.iter().all(|label| self.labels().any(|it| it == label));
-        let mut new = Vec::from_iter(other.images.into_iter().filter(is_new));
+        let mut new = Vec::new();
+        for image in other.images {
+            new.extend(self.lacks(&image)?.then_some(image));
+        }
         match &own.zip(theirs) {
             Some((own, theirs)) if let Some(kernel) = own.symmetric_difference(theirs).next() => {
                 let side = if own.contains(kernel) { "this" } else { "the other" };
@@ -62,6 +63,25 @@ impl Unit {
         new.iter_mut().for_each(|image| image.origin.is_added = true);
         self.images.extend(new);
         Ok(())
+    }
+
+    /// Whether `image` is for a processor that we have no image for.
+    fn lacks(&self, image: &Image) -> Result<bool> {
+        let is_unnamed =
+            |it: &Label| it.triple.starts_with("spir64_gen") && it.processor.is_empty();
+        if self.form != Form::Sycl || !image.labels.iter().any(is_unnamed) {
+            return Ok(!image.labels.iter().all(|label| self.labels().any(|it| it == label)));
+        }
+        // The runtime would try only the first of two images for Intel's GPUs, unless both name theirs.
+        let rivals = Vec::from_iter(self.images.iter().filter(|it| it.labels == image.labels));
+        if image.compile_target.is_some() && rivals.iter().all(|it| it.compile_target.is_some()) {
+            return Ok(rivals.iter().all(|it| it.compile_target != image.compile_target));
+        }
+        ensure!(
+            rivals.is_empty() || rivals.iter().any(|it| it.stored == image.stored),
+            "cannot merge builds for spir64_gen that do not name their GPUs; use targets such as -fsycl-targets=intel_gpu_pvc"
+        );
+        Ok(rivals.is_empty())
     }
 
     /// The kernels and variables that the host can ask for, if any image's format tells them.

@@ -1,6 +1,6 @@
 //! Edited OpenMP and SYCL programs run on the CPU, with their real runtimes.
 
-use super::{arches, assert_keeps, edit, size};
+use super::{arches, assert_keeps, assert_same_images, edit, extracted, size};
 use crate::cases::{AMD, NVIDIA, OMP_CPU, QUICK_LINK};
 use crate::harness::{Scratch, assert_has, cases};
 
@@ -8,6 +8,7 @@ cases! {
     sycl: [DPCPP, CUDA, ROCM_DEVICE_LIBS];
     openmp: [LLVM_19, HIP, CUDA];
     an_added_sycl_image_runs: [DPCPP, CUDA];
+    builds_for_intels_gpus_merge_if_they_name_them: [DPCPP, OCLOC];
     an_added_openmp_image_runs: [LLVM_19, HIP];
 }
 
@@ -91,7 +92,8 @@ fn an_added_openmp_image_runs(t: &Scratch) {
 }
 
 /// The value of the constant reaches the kernel through the image's properties.
-const WITH_A_CONSTANT: &str = r#"#include <sycl/detail/core.hpp>
+const WITH_A_CONSTANT: &str = r#"#include <cassert>
+#include <sycl/detail/core.hpp>
 #include <sycl/kernel_bundle.hpp>
 #include <sycl/specialization_id.hpp>
 #include <sycl/usm.hpp>
@@ -102,6 +104,7 @@ extern "C" int answer() {
   queue.submit([&](sycl::handler &handler) {
     handler.set_specialization_constant<constant>(42);
     handler.single_task<class NAME>([=](sycl::kernel_handler it) {
+      assert(shared);
       *shared = it.get_specialization_constant<constant>();
     });
   }).wait();
@@ -121,7 +124,7 @@ fn an_added_sycl_image_runs(t: &Scratch) {
     build("gpu", &format!("{gpu} -cuid=one"));
     build("cpu", "-cuid=one");
     edit(t, "gpu --add cpu -o both").ok();
-    assert_eq!(arches(t, "both"), ["", "sm_80", "sm_80"]);
+    assert_same_images(&extracted(t, "both"), extracted(t, "gpu cpu"));
     answers("./both");
     edit(t, "--keep pvc --compress --in-place both").ok();
     answers("./both");
@@ -135,4 +138,24 @@ fn an_added_sycl_image_runs(t: &Scratch) {
     }
     t.run("sed -i s/4NAME/4MANE/g cpu").ok();
     edit(t, "gpu --add cpu -o out").refused(&["the kernels differ", "MANE"]);
+}
+
+fn builds_for_intels_gpus_merge_if_they_name_them(t: &Scratch) {
+    let flags = "-O2 -fsycl -fPIC -DNDEBUG -cuid=one";
+    t.write("constant.cpp", WITH_A_CONSTANT);
+    t.cxx(flags).args("-fsycl-targets=spir64_gen -c constant.cpp").ok();
+    for gpu in ["skl", "tgllp"] {
+        t.cxx(flags)
+            .args(format!("-shared -fsycl-targets=intel_gpu_{gpu} constant.cpp -o {gpu}.so"))
+            .ok();
+        let link = t.cxx(flags).args(format!("-shared constant.o -o unnamed-{gpu}.so"));
+        link.args("-fsycl-targets=spir64_gen -Xs").arg(format!("-device {gpu}")).ok();
+    }
+    edit(t, "skl.so --add tgllp.so --add skl.so -o both.so").ok();
+    assert_same_images(&extracted(t, "both.so"), extracted(t, "skl.so tgllp.so"));
+    for first in ["skl.so", "unnamed-skl.so"] {
+        edit(t, first).args("--add unnamed-tgllp.so -o out").refused(&["do not name their GPUs"]);
+    }
+    t.clangxx("-fsycl --offload-new-driver -fPIC -shared constant.cpp -o new.so").ok();
+    edit(t, "--compress new.so -o out").refused(&["--offload-new-driver"]);
 }

@@ -9,6 +9,7 @@ use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
     openmp: [LLVM_19, HIP, TOOLS, PATCHELF];
+    a_library_takes_many_edits: [LLVM_19, HIP, TOOLS];
     a_pinned_image_stays_with_those_that_are_added: [LLVM_21, HIP];
     openmp_for_aarch64: [LLVM_19, HIP, TOOLS, PATCHELF, AARCH64];
     sycl: [LLVM_22, TOOLS, PATCHELF, DPCPP];
@@ -42,6 +43,22 @@ fn link_openmp(t: &Scratch, flags: &str, name: &str) {
 fn openmp(t: &Scratch) {
     compile_openmp(t);
     shrinks_and_grows(t, |way, name| link_openmp(t, way, name));
+}
+
+fn a_library_takes_many_edits(t: &Scratch) {
+    compile_openmp(t);
+    for linker in ["bfd", "lld", "mold"] {
+        BUILDS
+            .iter()
+            .for_each(|(name, _)| link_openmp(t, &format!("-shared -fuse-ld={linker}"), name));
+        for _ in 0..5 {
+            edit(t, "--keep gfx90a --in-place one").ok();
+            edit(t, "--add two --in-place one").ok();
+        }
+        assert_eq!(t.run("strip one").ok().stderr, "", "{linker}");
+        let load = t.run("true").env("LD_PRELOAD", "./one").env("LD_LIBRARY_PATH", ".");
+        assert_registers(t, load, &extracted(t, "all"));
+    }
 }
 
 fn a_pinned_image_stays_with_those_that_are_added(t: &Scratch) {
