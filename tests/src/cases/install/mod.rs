@@ -41,16 +41,16 @@ fn cargo_installs_from_git(t: &Scratch) {
         t.run("git").extend(places).args(step).ok();
     }
     // Cargo takes crates that it has built from git as fresh, whatever the commit. A wrapper's name
-    // is part of the identity of the workspace's own crates, so one that does nothing sets them apart.
+    // is part of the identity of the workspace's own crates, and so sets them apart.
     let crates = t.run("git").arg(joined("--git-dir=", &repository)).args("rev-parse HEAD:crates");
-    let wrapper = repository.join(crates.ok().stdout.trim()).join("env");
-    fs::create_dir(wrapper.parent().unwrap()).unwrap();
-    std::os::unix::fs::symlink("/usr/bin/env", &wrapper).unwrap();
+    let wrapper = repository.join(crates.ok().stdout.trim()).join("rustc");
+    // A profile without debug information would have the other crates built again too.
+    t.write_script(wrapper.to_str().unwrap(), "exec \"$@\" -Cdebuginfo=0 -Cstrip=debuginfo");
 
     let mut install =
         cargo(&readmes_line("cargo install")["cargo ".len()..].replace(" --git URL", ""));
     install.arg(joined("--git=file://", &repository)).arg("--debug");
-    install.env("RUSTC_WORKSPACE_WRAPPER", wrapper);
+    install.env("RUSTC_WORKSPACE_WRAPPER", wrapper).env("CARGO_INCREMENTAL", "0");
     install.arg(joined("--root=", &t.path("../home/.cargo")));
     succeed(install.arg(joined("--target-dir=", &target)));
 
