@@ -35,6 +35,8 @@ fn a_second_machine_compiles_nothing(t: &Scratch) {
         assert_none_shared(&first);
 
         let machine = Machine::new(t, server.url());
+        // This one finds the compiler's digest by itself.
+        machine.runs(t.ours("offload-cache clear")).ok();
         let second = machine.build();
         second.assert_same(&plain);
         assert_all_shared(&second);
