@@ -1,6 +1,6 @@
 //! HIP: defaults, decisions made for each processor, and the real headers and runtime.
 
-use super::{BARE, assert_saxpy_starts};
+use super::{BARE, assert_saxpy_starts, build_saxpy};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
@@ -31,7 +31,7 @@ fn saxpy_links_and_starts(t: &Scratch) {
 }
 
 fn gxx_links_an_object(t: &Scratch) {
-    t.cxx("-O2 -c --offload-arch=gfx90a saxpy.hip").ok();
+    build_saxpy(t);
     t.run("g++ saxpy.o -lamdhip64").extend(t.runtime_flags()).ok();
     images::assert_same(&images::hip(&t.read("a.out")), &images::hip(&t.read("saxpy.o")));
     assert_saxpy_starts(t);

@@ -115,6 +115,11 @@ fn run_on_device(t: &Scratch) -> String {
     t.run("./a.out").env("OMP_TARGET_OFFLOAD", "MANDATORY").ok().stdout
 }
 
+/// Builds `saxpy.o` for gfx90a, with HIP's real headers.
+fn build_saxpy(t: &Scratch) {
+    t.cxx("-O2 -c --offload-arch=gfx90a saxpy.hip").fixture();
+}
+
 /// Runs `./a.out`, made from `saxpy.hip`. It prints a HIP status, with a GPU or not.
 fn assert_saxpy_starts(t: &Scratch) {
     let status = t.run("./a.out").ok().stdout;

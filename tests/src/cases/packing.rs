@@ -1,7 +1,8 @@
 //! Packing and linking are ours, and agree with clang's.
 
 use super::{
-    BARE, BARE_TWO, OMP_CPU, OMP_CPU_LINK, QUICK_LINK, assert_saxpy_starts, run_on_device,
+    BARE, BARE_TWO, OMP_CPU, OMP_CPU_LINK, QUICK_LINK, assert_saxpy_starts, build_saxpy,
+    run_on_device,
 };
 use crate::harness::images::{self, Images};
 use crate::harness::{Cmd, Scratch, assert_has, cases};
@@ -162,14 +163,14 @@ fn kernels(image: &[u8]) -> std::collections::BTreeSet<String> {
 }
 
 fn hip_objects_pass_both_ways(t: &Scratch) {
-    t.cxx("-c saxpy.hip").ok();
-    t.clangxx(BARE).args("-c kernel.hip").ok();
+    build_saxpy(t);
+    t.clangxx(BARE).args("--offload-arch=gfx90a -c kernel.hip").ok();
     for link in [t.cxx("--hip-link"), t.clangxx("--hip-link").extend(t.runtime_flags())] {
         link.args("saxpy.o kernel.o").ok();
         assert_saxpy_starts(t);
         let program = t.read("a.out");
         for object in ["saxpy.o", "kernel.o"] {
-            let code = &images::hip(&t.read(object))["gfx906"];
+            let code = &images::hip(&t.read(object))["gfx90a"];
             assert!(program.windows(code.len()).any(|bytes| bytes == code), "{object} was lost");
         }
     }

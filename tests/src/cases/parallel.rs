@@ -1,6 +1,6 @@
 //! Jobs run at once, within limits, and nothing that a user sees depends on how many.
 
-use super::{BARE, OMP_CPU};
+use super::{BARE, OMP_CPU_LINK, QUICK_LINK};
 use crate::harness::{Cmd, Jobserver, Scratch, assert_has, cases};
 
 cases! {
@@ -84,8 +84,8 @@ fn outputs_do_not_depend_on_the_job_count(t: &Scratch) {
     for args in [
         format!("{BARE} {FOUR} -O2 -c kernel.hip"),
         format!("{BARE} {FOUR} -S kernel.hip"),
-        format!("{OMP_CPU} main.c squares.c"),
-        "-O2 -fopenmp --offload-arch=gfx90a,gfx1030 dot.c".to_owned(),
+        format!("{OMP_CPU_LINK} main.c squares.c"),
+        format!("-O2 -fopenmp --offload-arch=gfx90a,gfx1030 {QUICK_LINK} dot.c"),
     ] {
         let [serial, parallel] = ["1", "4"].map(|jobs| {
             t.cc(&args).args("--no-offload-cache -o out").env("OFFLOAD_JOBS", jobs).ok();

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use xtask::sdk::SID;
 
 use super::{DIRECTORY, INCREMENTAL, write_large_header, write_unit};
-use crate::cases::{BARE, OMP_CPU};
+use crate::cases::{BARE, OMP_CPU, QUICK_LINK};
 use crate::harness::{Cmd, Scratch, assert_has, cases};
 
 cases! {
@@ -78,7 +78,10 @@ fn jobs_of(t: &Scratch, watch: &str, command: Cmd) -> Vec<Job> {
     let (mut jobs, mut tool) = (Vec::<Job>::new(), Vec::new());
     for (process, call) in log.lines().skip(1).filter_map(|line| line.split_once(' ')) {
         let call = call.trim_start();
-        let text = strings(call).into_iter().next().unwrap_or_default();
+        // What was read is most of the log, and of no interest.
+        let is_read = ["read(", "pread64(", "<"].iter().any(|start| call.starts_with(start));
+        let text = if is_read { None } else { strings(call).into_iter().next() };
+        let text = text.unwrap_or_default();
         if call.starts_with("execve(") && !call.contains("\"--list\"") && !tool.contains(&process) {
             tool = vec![process];
             // The result of an incremental compile rests on each of its stages.
@@ -339,7 +342,9 @@ fn of_real_headers_and_links(t: &Scratch) {
         "-O1 -fopenmp --offload-arch=gfx90a,sm_80 -foffload-lto main.c squares.c",
         &format!("{OMP_CPU} -g dot.c"),
     ] {
-        assert!(stored_and_covered(t, UNWATCHED, t.cc(line)) >= 2, "`{line}` stored too little");
+        // The host's link is never stored, so it may as well be quick.
+        let build = t.cc(line).args(if line.contains("-fopenmp") { QUICK_LINK } else { "" });
+        assert!(stored_and_covered(t, UNWATCHED, build) >= 2, "`{line}` stored too little");
     }
 }
 
