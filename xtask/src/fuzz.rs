@@ -44,7 +44,7 @@ const TARGETS: [Target; 7] = [
         (&LLVM_22, "clang -shared -nostdlib -fuse-ld=bfd -Wl,-z,pack-relative-relocs,-z,noseparate-code kernel.o -o OUT"),
         (&LLVM_22, "clang -nostdlib -static -fuse-ld=lld -Wl,--unresolved-symbols=ignore-all kernel.o -o OUT"),
         (&LLVM_22, "llvm-ar rc OUT kernel.o"),
-        (&LLVM_19, "clang -O1 -fopenmp --offload-arch=gfx90a,gfx906 -nogpulib -Xoffload-linker --unresolved-symbols=ignore-all -shared -nostdlib -fPIC -fuse-ld=lld answer.c -o OUT"),
+        (&LLVM_19, "clang -O1 -fopenmp --offload-arch=gfx90a,gfx906 -nogpulib -Xoffload-linker -Wl,--noinhibit-exec -shared -nostdlib -fPIC -fuse-ld=lld answer.c -o OUT"),
         (&LLVM_22, "clang HIP -c --offload-device-only kernel.hip -o kernel.hipfb"),
         (&DPCPP, "clang-offload-wrapper -host=x86_64-linux-gnu -kind=sycl -target=amdgcn-amd-amdhsa kernel.hipfb -target=nvptx64-nvidia-cuda idle.c -o wrapped.bc"),
         (&LLVM_22, "clang -w -shared -nostdlib -fPIC -fuse-ld=lld wrapped.bc -o OUT"),

@@ -16,7 +16,11 @@ const COARSEST_TICK: i128 = 2 * SECOND;
 /// Like `stat`, but opens the file, because NFS may answer `stat` from a stale cache. Pipes and
 /// devices are not opened, since that could have side effects.
 pub(crate) fn fresh_metadata(path: &Path) -> io::Result<Metadata> {
-    let cached = path.metadata()?;
+    refreshed(path, path.metadata()?)
+}
+
+/// The same, after a `stat` that has given `cached`.
+pub(crate) fn refreshed(path: &Path, cached: Metadata) -> io::Result<Metadata> {
     if !cached.is_file() && !cached.is_dir() {
         return Ok(cached);
     }

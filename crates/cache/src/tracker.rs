@@ -10,7 +10,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 
 use crate::dependency::{Condition, Dependency, FileType, Uncacheable};
-use crate::stamp::{FileTime, fresh_metadata};
+use crate::stamp::{FileTime, fresh_metadata, refreshed};
 use crate::swaps::SwapDetector;
 use crate::{Digest, Stamp};
 
@@ -46,10 +46,13 @@ impl DependencyTracker {
 
     /// The stamp of a regular file that has not changed since the start.
     pub fn stamp(&self, path: &Path) -> Result<Stamp, Uncacheable> {
-        if let Some(link) = path.symlink_metadata().ok().filter(Metadata::is_symlink) {
-            self.unchanged(path, &link)?;
-        }
-        match fresh_metadata(path).map_err(Uncacheable::unreadable(path))? {
+        let fresh = match path.symlink_metadata() {
+            Ok(link) if link.is_symlink() => {
+                self.unchanged(path, &link).map(|_| fresh_metadata(path))?
+            }
+            found => found.and_then(|cached| refreshed(path, cached)),
+        };
+        match fresh.map_err(Uncacheable::unreadable(path))? {
             file if file.is_file() => self.unchanged(path, &file),
             _ => Err(Uncacheable::about(path, "is not a regular file")),
         }

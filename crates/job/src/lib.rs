@@ -82,6 +82,8 @@ pub enum Role {
     Preamble,
     /// A subjob: looks for what a preamble would change, in its headers or in a source.
     PreambleCheck,
+    /// A subjob: compiles the probe of a new preamble. No result depends on the files that it reads.
+    Probe,
     /// A subjob: from the source to IR.
     FrontEnd,
     /// A subjob: from IR to the output, or to the objects of some of its kernels.
@@ -108,7 +110,10 @@ impl Role {
 
     /// Whether a running compilation hands such jobs out. They are in no plan.
     pub fn is_subjob(self) -> bool {
-        matches!(self, Self::Preamble | Self::PreambleCheck | Self::FrontEnd | Self::BackEnd)
+        matches!(
+            self,
+            Self::Preamble | Self::PreambleCheck | Self::Probe | Self::FrontEnd | Self::BackEnd
+        )
     }
 }
 

@@ -29,7 +29,7 @@ use crate::symbols::Symbols;
 pub(crate) type Context<'a> = exec::Context<'a, Job>;
 
 /// Increment this when a job turns out to depend on more than older entries have recorded.
-const RULES: u8 = 3;
+const RULES: u8 = 4;
 
 /// What the jobs of one command share.
 pub(crate) struct Shared {
@@ -201,6 +201,7 @@ impl<'a> CachedJob<'a> {
         let part = match role {
             Role::Preamble => "preamble",
             Role::PreambleCheck => "preamble check",
+            Role::Probe => "probe",
             Role::FrontEnd => "front end",
             Role::BackEnd => "back end",
             _ => {

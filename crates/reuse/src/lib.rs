@@ -186,7 +186,8 @@ impl Runner<Job> for Reuse {
     }
 
     fn run(&self, job: &Job, context: &Context<'_>) -> Result<Outcome, Failure> {
-        let Some(resolved) = Resolved::new(job, context.paths) else {
+        let resolved = Resolved::new(job, context.paths).filter(|_| job.role != Role::Probe);
+        let Some(resolved) = resolved else {
             return Local.run(job, context);
         };
         // A subjob is not cached here: its parent compile stores whatever is worth keeping.

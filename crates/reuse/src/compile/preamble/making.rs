@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::Output;
 
 use cache::DependencyTracker;
 use files::Bytes;
@@ -16,7 +17,7 @@ use super::audit::Contents;
 use super::made::{Made, Templates};
 use super::precompiled::{Precompiled, without_stand_ins};
 use super::stand_ins::{self, StandIns};
-use crate::compile::front_end::{FrontEndRun, Workspace};
+use crate::compile::front_end::Workspace;
 use crate::compile::headers::plain;
 use crate::contents;
 
@@ -30,9 +31,14 @@ const PROBE: &str = "
 #define OFFLOAD_ON_DEVICE
 #endif
 #pragma omp declare target
+#if __cplusplus >= 201103L && !defined(__HIP__) && !defined(__CUDA__)
+// Clang never skips the body of such a function.
+constexpr __attribute__((used)) float offload_kept(float offload_x) { return offload_x * offload_x + 1; }
+#else
+OFFLOAD_ON_DEVICE float offload_function(float offload_x) { return offload_x * offload_x + 1; }
+#endif
 OFFLOAD_ON_DEVICE struct offload_padded { char offload_a; double offload_b; } offload_zero;
 OFFLOAD_ON_DEVICE int offload_count = __COUNTER__;
-OFFLOAD_ON_DEVICE float offload_function(float offload_x) { return offload_x * offload_x + 1; }
 #pragma omp end declare target
 ";
 
@@ -80,7 +86,8 @@ impl Making<'_> {
         let cc1 = cc1.without(&["-w"]).with(silence.as_slice());
         let cc1 = if templates == Templates::Instantiated { cc1.with(&INSTANTIATING) } else { cc1 };
         let cc1 = self.stand_ins.compiled_by(&cc1, workspace).ok_or(Failure::Interrupted)?;
-        let mut pass = self.compile(Role::Preamble, &cc1, "its headers do not compile alone")?;
+        let mut pass = workspace.run(Role::Preamble, &cc1).ok_or(Failure::Interrupted)?;
+        self.judge(&pass.output, "its headers do not compile alone")?;
         let summary = self.stand_ins.observe(&cc1, &mut pass, workspace, self.tracker);
         let warnings = without_stand_ins(&pass.output.stderr);
         let mut made = Made {
@@ -148,12 +155,27 @@ impl Making<'_> {
                 format!("precompiling its headers would change '{}'", mangled::spelled(&symbol));
             Err(Failure::OfTemplates(reason))
         };
-        // It is quicker not to parse the templates that nothing uses. That finds names later than
-        // it should, so only a plain compilation can fail the preamble.
-        match compare(&cc1.clone().with(&["-fdelayed-template-parsing"])) {
-            Err(Failure::Lasting(_) | Failure::OfTemplates(_)) => compare(&cc1),
-            verdict => verdict,
+        // It is quicker not to parse what nothing uses. That finds names later than it should, and
+        // clang 19 cannot skip bodies, so only a plain compilation can fail the preamble.
+        let skipping = self.may_skip_bodies().then_some("-skip-function-bodies");
+        for option in skipping.into_iter().chain(["-fdelayed-template-parsing"]) {
+            match compare(&cc1.clone().with(&[option])) {
+                Err(Failure::Lasting(_) | Failure::OfTemplates(_)) => {}
+                verdict => return verdict,
+            }
         }
+        compare(&cc1)
+    }
+
+    /// Only a directive can bring a function's body to an OpenMP device.
+    fn may_skip_bodies(&self) -> bool {
+        let cc1 = self.workspace.cc1;
+        let is_clangs = |file: &Vec<u8>| {
+            cc1.paths(&["-resource-dir"]).any(|dir| plain(path_of(file)).starts_with(plain(dir)))
+        };
+        cc1.language() == "c++"
+            && cc1.has(&["-fopenmp-is-target-device"])
+            && self.contents.offloading.iter().all(is_clangs)
     }
 
     /// The true order of a trial's initializers, if the headers show it without their functions' bodies.
@@ -170,17 +192,17 @@ impl Making<'_> {
 
     fn front_end(&self, cc1: &Cc1, name: &str) -> Result<Bytes, Failure> {
         let path = self.workspace.path(name);
-        self.compile(Role::PreambleCheck, &cc1.front_end(&path), "its headers fail a trial")?;
+        let run = self.workspace.run_plainly(Role::Probe, &cc1.front_end(&path));
+        self.judge(&run.ok_or(Failure::Interrupted)?.0, "its headers fail a trial")?;
         contents::map(&path).map_err(|_| Failure::Interrupted)
     }
 
-    fn compile(&self, role: Role, cc1: &Cc1, reason: &str) -> Result<FrontEndRun, Failure> {
-        let pass = self.workspace.run(role, cc1).ok_or(Failure::Interrupted)?;
-        match pass.output.status {
-            status if status.success() => Ok(pass),
+    fn judge(&self, output: &Output, reason: &str) -> Result<(), Failure> {
+        match output.status {
+            status if status.success() => Ok(()),
             status if status.signal() == Some(SIGKILL) => Err(Failure::Interrupted),
             _ if self.workspace.is_cancelled() => Err(Failure::Interrupted),
-            _ if contains(&pass.output.stderr, "instantiation") => {
+            _ if contains(&output.stderr, "instantiation") => {
                 Err(Failure::OfTemplates(reason.into()))
             }
             _ => Err(Failure::Lasting(reason.into())),

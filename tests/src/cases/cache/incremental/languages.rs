@@ -15,6 +15,7 @@ cases! {
     the_same_operations_are_fused: [LLVM_19, CUDA] [LLVM_22, CUDA];
     openmp_runs: [LLVM_19] [LLVM_22];
     openmp_regions_of_a_headers_lambdas: [LLVM_19] [LLVM_23];
+    openmps_probe_reads_bodies_only_for_directives: [LLVM_22, TOOLS];
     openmp_for_a_gpu: [LLVM_21];
     sycl_is_built_exactly: [DPCPP];
     debuggers_find_files_and_lines: [LLVM_19, DEBUGGER] [LLVM_22, DEBUGGER];
@@ -147,6 +148,27 @@ fn openmp_regions_of_a_headers_lambdas(t: &Scratch) {
     assert_verified(&verified_as(t, &format!("{OMP_CPU} -O1 unit.cpp")), "x86_64");
     t.cxx(OMP_CPU).args("out/unit.o -fuse-ld=lld").ok();
     assert_eq!(run_on_device(t), "321");
+}
+
+fn openmps_probe_reads_bodies_only_for_directives(t: &Scratch) {
+    t.write("unit.cpp", "#include \"sum.h\"\nint main() { return twice(0); }\n");
+    for (body, option) in [
+        ("x *= 2;", "-skip-function-bodies"),
+        ("\n#pragma omp target map(x)\nx *= 2;", "-fdelayed-template-parsing"),
+        ("[[omp::directive(target map(x))]] x *= 2;", "-fdelayed-template-parsing"),
+    ] {
+        t.reset_cache();
+        write_padded(
+            t,
+            "sum.h",
+            &format!("#pragma once\ninline int twice(int x) {{ {body} return x; }}"),
+        );
+        let strace = t.run("strace -f --seccomp-bpf -e trace=execve -s 999");
+        let log =
+            t.cxx(OMP_CPU).args(INCREMENTAL).args("-O1 -c unit.cpp").under(strace).ok().stderr;
+        let plain = Vec::from_iter(log.lines().filter(|it| it.contains("/probe.ll")));
+        assert!(matches!(plain[..], [only] if only.contains(option)), "{body}: {plain:?}");
+    }
 }
 
 fn openmp_for_a_gpu(t: &Scratch) {

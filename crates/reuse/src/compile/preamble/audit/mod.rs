@@ -39,6 +39,8 @@ pub(super) struct Contents {
     pub(super) forced: usize,
     /// The macros that the toolchain's headers save and do not restore, as clang's own for HIP do.
     pub(super) unpopped: BTreeSet<String>,
+    /// The headers that may have an OpenMP directive for a device.
+    pub(super) offloading: BTreeSet<Vec<u8>>,
     pub(super) lookups: Lookups,
 }
 
@@ -97,6 +99,7 @@ pub(super) fn run(
             files,
             forced,
             unpopped: findings.unpopped,
+            offloading: findings.offloading,
             lookups: findings.lookups,
         });
         return Ok(findings.faults.into_iter().min().map_or(sound, Verdict::Faulty));
