@@ -5,6 +5,7 @@
 mod cases;
 mod harness;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -21,6 +22,11 @@ fn main() -> anyhow::Result<ExitCode> {
         let case =
             cases::all().find(|case| case.name() == assignment.name).context("no such case")?;
         return case.run_here(sdk_dir, assignment);
+    }
+    // A case's process is told only its name.
+    let mut names = HashSet::new();
+    if let Some(twin) = cases::all().find(|case| !names.insert(case.name())) {
+        anyhow::bail!("two cases are called {}", twin.name());
     }
     let times = std::env::var_os(xtask::TIMES).map(PathBuf::from);
     let supervisor = Arc::new(Supervisor::new(times.as_deref())?);

@@ -1,6 +1,6 @@
 //! A case's own directory and environment, and the programs that it can run there.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -37,7 +37,7 @@ impl Scratch {
         libraries: &'static [&'static Library],
         Assignment { directory: root, shared, .. }: Assignment,
     ) -> Result<Self> {
-        for directory in ["work", "tmp", "home", "empty"] {
+        for directory in ["work", "tmp", "home"] {
             fs::create_dir(root.join(directory))?;
         }
         for directory in ["samples", "sources"] {
@@ -206,15 +206,7 @@ impl Scratch {
     /// The command that runs its arguments in the case's tree, if it has one.
     pub(super) fn sid_entry(&self) -> Option<Command> {
         let tree = if self.sdks.contains(&&FLANG) { &FLANG } else { &SID };
-        let entry = self.is_in_sid().then(|| self.sdk_dir.enter(tree))?;
-        // With a new file system over `/opt` for each command, no query would hit in the cache.
-        let lasting = |arg: &OsStr| match arg == "--tmpfs" {
-            true => vec!["--bind".into(), self.root.join("empty").into()],
-            false => vec![arg.to_owned()],
-        };
-        let mut command = Command::new(entry.get_program());
-        command.args(entry.get_args().flat_map(lasting));
-        Some(command)
+        self.is_in_sid().then(|| self.sdk_dir.enter(tree))
     }
 
     fn is_replaced(&self, sdk: &Sdk) -> bool {

@@ -35,7 +35,10 @@ impl SdkDir {
                 .arg(format!("/{directory}"));
         }
         if Path::new(HIDDEN).is_dir() {
-            bwrap.args(["--tmpfs", HIDDEN]);
+            // With a new file system there for each command, no query would hit in the cache.
+            let empty = self.prefix(tree).join("opt");
+            fs::create_dir_all(&empty).ok();
+            bwrap.arg("--bind").arg(empty).arg(HIDDEN);
         }
         for ours in [self.root(), &workspace::root()] {
             if ours.starts_with(HIDDEN) {
