@@ -31,7 +31,8 @@ impl Accesses {
     ) -> Self {
         let (are_known, mut foreign) = (reported.is_some(), reported.unwrap_or_default());
         let has_time_zone = foreign.iter().any(Access::is_of_the_time_zone);
-        let locate = |path: &Path| absolute(current_dir, path);
+        // As text, a path hashes much faster.
+        let locate = |path: &Path| absolute(current_dir, path).into_os_string();
         let created = foreign.iter().filter(|it| it.intent == Intent::Create);
         let mut own = HashSet::from_iter(own.into_iter().map(locate));
         own.extend(created.map(|it| locate(&it.path)));
@@ -39,15 +40,19 @@ impl Accesses {
         // A tool looks at a directory for the sake of the names in it.
         let named = Vec::from_iter(command.iter().map(|it| locate(it.as_ref())));
         let looked_up = Vec::from_iter(foreign.iter().map(|it| locate(&it.path)));
-        let parents = looked_up.iter().chain(&own).filter_map(|it| it.parent());
-        let on_the_way = parents.chain(named.iter().map(PathBuf::as_path));
-        let on_the_way = HashSet::from_iter(on_the_way.flat_map(Path::ancestors));
+        let parents = looked_up.iter().chain(&own).filter_map(|it| Path::new(it).parent());
+        let mut on_the_way = HashSet::default();
+        for path in parents.chain(named.iter().map(Path::new)) {
+            path.ancestors().all(|it| on_the_way.insert(it.as_os_str()));
+        }
 
-        foreign.retain(|access| {
-            let path = locate(&access.path);
-            !(path.ancestors().any(|it| own.contains(it))
-                || is_of_the_system(&path)
-                || (on_the_way.contains(&*path) && path.is_dir()))
+        let mut paths = looked_up.iter().map(Path::new);
+        foreign.retain(|_| {
+            paths.next().is_some_and(|path| {
+                !(path.ancestors().any(|it| own.contains(it.as_os_str()))
+                    || is_of_the_system(path)
+                    || (on_the_way.contains(path.as_os_str()) && path.is_dir()))
+            })
         });
         Self { foreign, are_known, has_time_zone, current_dir: current_dir.into() }
     }
@@ -70,13 +75,15 @@ impl Accesses {
         }
         let files = |must_be_read: bool| {
             let files = tracker.files().filter(|&(_, was_read)| was_read || !must_be_read);
-            HashSet::from_iter(files.map(|(path, _)| absolute(&self.current_dir, path)))
+            HashSet::from_iter(
+                files.map(|(path, _)| absolute(&self.current_dir, path).into_os_string()),
+            )
         };
         let (tested, read) = (files(false), files(true));
         for Access { path, intent, existed } in &self.foreign {
             let covered = if *intent == Intent::Read { &read } else { &tested };
             let (Some(dir), Some(name)) = (path.parent(), path.file_name()) else { continue };
-            if !covered.contains(&absolute(&self.current_dir, path))
+            if !covered.contains(absolute(&self.current_dir, path).as_os_str())
                 && tracker.was_sought(dir, name.as_ref()).is_some()
             {
                 tracing::debug!("only the kernel has told of {path:?}");

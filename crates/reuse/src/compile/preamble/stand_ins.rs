@@ -6,10 +6,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use cache::{DependencyTracker, Uncacheable};
-use toolchain::arguments::{bytes_of, contains};
+use memchr::memmem::Finder;
+use toolchain::arguments::bytes_of;
 use toolchain::cc1::Cc1;
 
 use super::outline::Outline;
@@ -21,7 +23,9 @@ const STEM: &str = ".offload-preamble";
 
 /// Whether a path or a line of text has the name of such a file in it.
 pub(super) fn is_named_in(text: &[u8]) -> bool {
-    contains(text, STEM)
+    // It is asked for each line of the preprocessed headers.
+    static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(STEM));
+    FINDER.find(text).is_some()
 }
 
 #[derive(Clone, BorshSerialize, BorshDeserialize)]

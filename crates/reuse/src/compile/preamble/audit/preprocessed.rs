@@ -1,7 +1,5 @@
 //! Reads the output of clang's preprocessor.
 
-use toolchain::arguments::contains;
-
 use super::super::tokens::token_length;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -17,7 +15,7 @@ pub(super) enum Line<'a> {
 pub(super) fn lines(mut text: &[u8]) -> impl Iterator<Item = Line<'_>> {
     std::iter::from_fn(move || {
         let mut length = memchr::memchr(b'\n', text)?;
-        if contains(&text[..length], "R\"") {
+        if memchr::memchr_iter(b'"', &text[..length]).any(|at| text[..at].ends_with(b"R")) {
             length = 0;
             while text.get(length).is_some_and(|&byte| byte != b'\n') {
                 length += token_length(&text[length..]);
