@@ -32,7 +32,7 @@ fn main() -> anyhow::Result<ExitCode> {
     let supervisor = Arc::new(Supervisor::new(times.as_deref())?);
     let trials = cases::all().map(|case| case.trial(sdk_dir.clone(), supervisor.clone())).collect();
     let mut arguments = Arguments::from_args();
-    // One case more than there are cores keeps them busy while a case waits for a time-out.
-    arguments.test_threads.get_or_insert(std::thread::available_parallelism()?.get() + 1);
+    // More cases than there are cores keep them busy while some wait for a time-out or a fixture.
+    arguments.test_threads.get_or_insert(std::thread::available_parallelism()?.get() + 2);
     Ok(libtest_mimic::run(&arguments, trials).exit_code())
 }

@@ -21,11 +21,11 @@ pub(crate) fn run(sdk_dir: &SdkDir) -> Result<()> {
     run_command(&mut cargo("fmt --all --check"))?;
     let shellcheck = sdk_dir.bin_dir(&SHELLS).join("shellcheck");
     run_command(Command::new(shellcheck).args(SHELL_SCRIPTS).current_dir(root()))?;
-    run_command(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
 
-    // Alone, each of these two would leave a core idle for much of its time.
+    // Alone, each of the builds would leave a core idle for much of its time.
     thread::scope(|scope| {
         let release = scope.spawn(|| read(&mut cargo("build --release")));
+        run_command(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
         sdk_dir.reload_compilers()?;
         // Built with the unit tests, the cases get the same features and so share their libraries.
         run_command(&mut cargo("build --workspace --tests --bin e2e"))?;

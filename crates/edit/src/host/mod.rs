@@ -16,6 +16,7 @@ mod pointers;
 mod segments;
 mod sites;
 mod sycl_data;
+mod sycl_index;
 mod table_room;
 mod tables;
 mod write;
@@ -108,6 +109,11 @@ impl<'a> Other<'a> {
         ensure!(
             ours == theirs,
             "the units differ: this build has {ours}, and the other has {theirs}"
+        );
+        // An object's images may still have to be linked.
+        ensure!(
+            own.is_linked == host.is_linked,
+            "the units differ: only one of the builds is linked"
         );
         // Bitcode does not tell its templates' kernels from their functions, but its host does.
         let is_same =

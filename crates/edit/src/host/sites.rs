@@ -10,6 +10,7 @@ use formats::offload_binary;
 
 use super::addresses::Host;
 use super::pointers::{Pointer, Pointers};
+use super::sycl_index;
 use crate::Request;
 use crate::unit::{Form, Image, Unit};
 
@@ -97,13 +98,8 @@ pub(super) fn find(host: &Host<'_>, pointers: &Pointers) -> Result<Vec<Site>> {
             Vec::from_iter(pointers.all.iter().filter_map(|it| sycl_table(host, pointers, it)));
         sites.extend((!tables.is_empty()).then_some(Site::Sycl(tables)));
     }
-    let is_index = |&it: &usize| host.name(it) == SYCL_INDEX;
-    let lists_images = |it: &usize| {
-        host.range(*it).step_by(16).any(|at| host.number(at + 8, 8).is_some_and(|size| size > 0))
-    };
     ensure!(
-        sites.iter().any(|it| matches!(it, Site::Sycl(_)))
-            || !host.device_sections.iter().filter(|it| is_index(it)).any(lists_images),
+        sites.iter().any(|it| matches!(it, Site::Sycl(_))) || !sycl_index::lists_images(host),
         "cannot edit SYCL images that no record of a known layout registers, as from DPC++'s --offload-new-driver"
     );
     check_nothing_else(host, &sites)?;

@@ -3,7 +3,6 @@
 //! The images that stay take a table's first records. A table that gets more images moves to the annex.
 
 use anyhow::{Context, Result, ensure};
-use formats::host::SYCL_INDEX;
 
 use super::annex::Annex;
 use super::data::Build;
@@ -11,13 +10,12 @@ use super::pieces::{Editor, Outcome};
 use super::pointers::WORD;
 use super::sites::{Part, Record, SYCL_COMPRESSED, SYCL_FORMAT, Site, Table};
 use super::sycl_data::{self, Copier};
+use super::sycl_index::Index;
 use crate::Rope;
 use crate::unit::{Image, Unit};
 
 /// The annex's section for records, and for what SYCL's lead to.
 pub(super) const RECORDS: &str = ".offload_records";
-
-const INDEX_ENTRY_SIZE: u64 = 16;
 
 impl Editor<'_> {
     pub(super) fn put_openmp(
@@ -204,58 +202,5 @@ impl Record {
     pub(super) fn other_fields(&self) -> impl Iterator<Item = u64> {
         let fields = (0..self.size).step_by(WORD as usize);
         fields.filter(|field| !self.bounds.contains(&(self.at + field)))
-    }
-}
-
-/// The list of addresses and sizes by which tools find SYCL's images.
-enum Index {
-    /// Where its entries are, in the order of their images' addresses.
-    InPlace(Vec<(u64, u64)>),
-    /// The next free entry in the annex.
-    Moved(u64),
-}
-
-impl Index {
-    /// It moves if there is a `grown` unit.
-    fn new(
-        build: Build<'_>,
-        grown: Option<&Unit>,
-        annex: &mut Annex,
-        outcome: &mut Outcome,
-    ) -> Self {
-        let Build { host, pointers } = build;
-        let sections = host.device_sections.iter().filter(|&&it| host.name(it) == SYCL_INDEX);
-        let entries =
-            sections.clone().flat_map(|&it| host.range(it).step_by(INDEX_ENTRY_SIZE as usize));
-        let mut entries = Vec::from_iter(entries.filter_map(|at| Some((pointers.target(at)?, at))));
-        entries.sort();
-        let Some(unit) = grown else { return Self::InPlace(entries) };
-        outcome.pointers.extend(entries.into_iter().map(|(_, at)| (at, None)));
-        annex.replaced.extend(sections);
-        Self::Moved(annex.allocate(SYCL_INDEX, INDEX_ENTRY_SIZE * unit.images.len() as u64))
-    }
-
-    fn entries_of(&self, record: &Record) -> Vec<u64> {
-        let Self::InPlace(entries) = self else { return Vec::new() };
-        let start = record.part.range.start;
-        let later = entries[entries.partition_point(|it| it.0 < start)..].iter();
-        later.take_while(|it| it.0 == start).map(|it| it.1).collect()
-    }
-
-    /// Sets the image's size, and returns where the pointers to it are.
-    fn put(&mut self, record: &Record, image: &Image, outcome: &mut Outcome) -> Vec<u64> {
-        let entries = match self {
-            Self::InPlace(_) => self.entries_of(record),
-            Self::Moved(next) => vec![std::mem::replace(next, *next + INDEX_ENTRY_SIZE)],
-        };
-        entries.iter().for_each(|at| outcome.set(at + WORD, &image.size.to_le_bytes()));
-        entries
-    }
-
-    fn remove(&self, record: &Record, outcome: &mut Outcome) {
-        for at in self.entries_of(record) {
-            outcome.pointers.push((at, None));
-            outcome.set(at + WORD, &[0; WORD as usize]);
-        }
     }
 }

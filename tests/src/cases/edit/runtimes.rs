@@ -85,6 +85,7 @@ fn an_added_openmp_image_runs(t: &Scratch) {
     assert_eq!(arches(t, "a.out").len(), 2);
     assert_offloads(t, "./a.out");
 
+    edit(t, "gpu.so --add cpu.o -o out").refused(&["only one of the builds is linked"]);
     // A kernel's name has its source's inode in it.
     t.run("cp answer.c copy.c").ok();
     t.cc(OMP_CPU).args("-O1 -fPIC -fuse-ld=lld -shared copy.c -o copy.so").ok();
@@ -141,14 +142,13 @@ fn an_added_sycl_image_runs(t: &Scratch) {
 }
 
 fn builds_for_intels_gpus_merge_if_they_name_them(t: &Scratch) {
-    let flags = "-O2 -fsycl -fPIC -DNDEBUG -cuid=one";
-    t.write("constant.cpp", WITH_A_CONSTANT);
-    t.cxx(flags).args("-fsycl-targets=spir64_gen -c constant.cpp").ok();
+    let flags = "-O2 -fsycl -fPIC";
+    t.cxx(flags).args("-fsycl-targets=spir64_gen -c sycl_bare.cpp").ok();
     for gpu in ["skl", "tgllp"] {
         t.cxx(flags)
-            .args(format!("-shared -fsycl-targets=intel_gpu_{gpu} constant.cpp -o {gpu}.so"))
+            .args(format!("-shared -fsycl-targets=intel_gpu_{gpu} sycl_bare.cpp -o {gpu}.so"))
             .ok();
-        let link = t.cxx(flags).args(format!("-shared constant.o -o unnamed-{gpu}.so"));
+        let link = t.cxx(flags).args(format!("-shared sycl_bare.o -o unnamed-{gpu}.so"));
         link.args("-fsycl-targets=spir64_gen -Xs").arg(format!("-device {gpu}")).ok();
     }
     edit(t, "skl.so --add tgllp.so --add skl.so -o both.so").ok();
@@ -156,6 +156,6 @@ fn builds_for_intels_gpus_merge_if_they_name_them(t: &Scratch) {
     for first in ["skl.so", "unnamed-skl.so"] {
         edit(t, first).args("--add unnamed-tgllp.so -o out").refused(&["do not name their GPUs"]);
     }
-    t.clangxx("-fsycl --offload-new-driver -fPIC -shared constant.cpp -o new.so").ok();
+    t.clangxx("-fsycl --offload-new-driver -fPIC -shared sycl_bare.cpp -o new.so").ok();
     edit(t, "--compress new.so -o out").refused(&["--offload-new-driver"]);
 }
