@@ -56,7 +56,11 @@ impl<'a> File<'a> {
 
     /// Empty if there is no such section.
     pub fn data_of(&self, name: &str) -> Result<&'a [u8], Damage> {
-        let section = self.sections.iter().find(|section| self.name(section) == name);
+        // An object can have thousands of long names, and most differ in their first bytes.
+        let section = self.sections.iter().find(|section| {
+            let rest = self.names.get(section.sh_name..).unwrap_or_default();
+            rest.starts_with(name.as_bytes()) && self.name(section) == name
+        });
         section.map_or(Ok(&[]), |section| self.data(section))
     }
 

@@ -17,6 +17,9 @@ pub(super) const NAME: &str = "edit rocSPARSE and nvJPEG";
 const MEMORY_GOAL: f64 = 200.0;
 const NVPRUNE_GOAL: f64 = 3.0;
 
+/// For commands that take milliseconds.
+const SHORT_RUNS: usize = 101;
+
 pub(super) fn run(bench: &Bench) -> Result<()> {
     bench.sdk_dir.fetch(&[&ROCSPARSE, &NVJPEG_STATIC])?;
     let directory = tempfile::tempdir()?;
@@ -32,8 +35,11 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     println!("\n{NAME}");
 
     for (args, goal) in [("--keep gfx1030", 6.0), ("--keep gfx1030 --compress", 20.0)] {
-        let [(copy, whole), (edit, size)] =
-            race([with("cp".as_ref(), ROCSPARSE.name.into()), ours(args, ROCSPARSE.name)], output)?;
+        let [(copy, whole), (edit, size)] = race(
+            [with("cp".as_ref(), ROCSPARSE.name.into()), ours(args, ROCSPARSE.name)],
+            RUNS,
+            output,
+        )?;
         let memory =
             peak_anonymous(ours(args, ROCSPARSE.name).stdout(Stdio::null()).stderr(Stdio::null()))?;
         println!("{args}: {size:.1} MB, 1/{:.1}  {}", whole / size, verdict(whole / size >= goal));
@@ -47,7 +53,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         format!("-arch sm_80 {} -o", NVJPEG_STATIC.name),
     );
     let [(peer, theirs), (edit, size)] =
-        race([nvprune, ours("--keep sm_80", NVJPEG_STATIC.name)], output)?;
+        race([nvprune, ours("--keep sm_80", NVJPEG_STATIC.name)], SHORT_RUNS, output)?;
     println!("a static library: {size:.3} MB, nvprune {theirs:.3} MB  {}", verdict(size <= theirs));
     let ratio = peer.wall / edit.wall;
     println!(
@@ -61,9 +67,9 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 }
 
 /// Runs two commands in turn. Returns the cost of each, and the MB that it has written.
-fn race(commands: [Command; 2], output: &Path) -> Result<[(Cost, f64); 2]> {
+fn race(commands: [Command; 2], runs: usize, output: &Path) -> Result<[(Cost, f64); 2]> {
     let mut sides = commands.map(|command| (command, Vec::new(), 0));
-    for _ in 0..=RUNS {
+    for _ in 0..=runs {
         for (command, costs, size) in &mut sides {
             costs.push(cost(command)?);
             *size = output.metadata()?.len();

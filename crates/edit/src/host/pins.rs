@@ -50,6 +50,8 @@ pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> BTre
             && parts.binary_search_by_key(&symbol.address, |it| it.start).is_err()
     });
     targets.chain(inside.map(|it| it.address)).map(byte_at).for_each(&mut pin);
-    code::uses(host, pin);
+    if host.is_linked {
+        code::uses(host, pin);
+    }
     pinned
 }

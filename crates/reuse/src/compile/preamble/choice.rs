@@ -193,7 +193,12 @@ impl Chooser<'_> {
     }
 
     fn best_before(&self, end: usize) -> Option<usize> {
-        let is_usable = |cut| self.stock.may_end_at(cut, self.estimate.files_before(cut));
+        // The preamble itself is checked against all of its files, so the user's suffice to choose one.
+        let is_usable = |cut| {
+            let files = self.estimate.files_before(cut).iter();
+            let users = files.filter(|it| self.stock.workspace.cc1.is_users(it));
+            self.stock.may_end_at(cut, &Vec::from_iter(users.cloned()))
+        };
         let is_candidate = |&cut: &usize| self.is_worthwhile(cut) && is_usable(cut);
         let mut best = (0..end).rev().find(is_candidate)?;
         loop {

@@ -3,9 +3,10 @@
 //! It follows every `#include`, whatever its condition. That only sways where a preamble ends.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use cache::{DependencyTracker, Stamp};
+use cache::DependencyTracker;
 use foldhash::HashSet;
 use toolchain::arguments::{bytes_of, path_of};
 
@@ -37,11 +38,7 @@ impl Estimate {
             tracker: workspace.job.shared.cache.track_dependencies(),
             dirs: cc1.search_dirs().iter().map(|dir| (dir.clone(), cc1.is_users(dir))).collect(),
             tried: HashSet::default(),
-            seen: known
-                .iter()
-                .flat_map(|it| &it.files)
-                .filter_map(|it| Some(Stamp::of(it)?.identity()))
-                .collect(),
+            seen: known.iter().flat_map(|it| &it.files).filter_map(|it| identity(it)).collect(),
             bytes: known.map_or(0, |it| it.bytes),
             estimate: Self { files: Vec::new(), totals: Vec::new(), pushed: BTreeSet::new() },
         };
@@ -88,6 +85,11 @@ impl Estimate {
     }
 }
 
+/// An estimate need not be fresh, so it does without opening the file.
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|it| (it.dev(), it.ino()))
+}
+
 struct Search<'a> {
     workspace: &'a Workspace<'a>,
     tracker: DependencyTracker,
@@ -129,7 +131,7 @@ impl Search<'_> {
             let dirs = self.dirs.iter().filter(|(_, of_the_user)| is_users || !of_the_user);
             paths.extend(dirs.map(|(dir, _)| dir.join(name)).filter(|path| path.is_file()));
         }
-        paths.retain(|path| Stamp::of(path).is_some_and(|it| self.seen.insert(it.identity())));
+        paths.retain(|path| identity(path).is_some_and(|it| self.seen.insert(it)));
         paths
     }
 }
