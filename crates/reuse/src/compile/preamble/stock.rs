@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cache::{Dependency, Stamp};
 use foldhash::HashSet;
-use toolchain::arguments::bytes_of;
+use toolchain::arguments::{bytes_of, path_of};
 
 use super::audit::{Contents, Verdict};
 use super::harm::any_text;
@@ -38,7 +38,8 @@ impl Stock<'_> {
     pub(super) fn templates_for(&self, contents: &Contents, later: &[PathBuf]) -> Templates {
         let cc1 = self.workspace.cc1;
         let files = [std::slice::from_ref(&cc1.source), later].concat();
-        match late::declaration(&files, &[], &contents.lookups) {
+        let earlier = Vec::from_iter(contents.files.iter().map(|it| path_of(it).to_owned()));
+        match late::declaration(&files, &earlier, &contents.lookups) {
             Some(_) => Templates::LeftToTheSource,
             None => self.templates,
         }

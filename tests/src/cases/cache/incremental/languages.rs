@@ -64,14 +64,17 @@ fn hip(t: &Scratch) {
 }
 
 fn hips_own_headers(t: &Scratch) {
-    let source = "#include <hip/hip_runtime.h>\n#include <cassert>\n#include <map>
+    let source =
+        "#include <hip/hip_runtime.h>\n#include <cassert>\n#include <cstdio>\n#include <map>
         struct Shape { __device__ virtual int sides() = 0; __device__ virtual int corners(); };
         __device__ int Shape::corners() { return sides(); }
         __global__ void check(Shape *shape) { assert(shape->corners() == 3); }\n";
     t.write("unit.hip", source);
     let build = verified_as(t, &format!("--offload-arch={DEVICE} -O2 unit.hip"));
     assert_verified(&build, DEVICE);
-    assert_has(build.compile(HOST), &["'hip/hip_runtime.h', 'cassert', 'map'"]);
+    assert_has(build.compile(HOST), &["'hip/hip_runtime.h', 'cassert', 'cstdio', 'map'"]);
+    assert_eq!(build.compile(HOST).matches(MADE).count(), 1);
+    assert_lacks(build.compile(HOST), &["instantiated its templates again"]);
 }
 
 fn cuda(t: &Scratch) {

@@ -7,6 +7,7 @@
 mod braces;
 mod lookups;
 mod macros;
+mod repeated;
 mod statement;
 
 use std::path::PathBuf;
@@ -14,7 +15,6 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 use toolchain::arguments::{contains, path_of};
 
-use super::directives::Leading;
 use super::tokens::source_lines;
 use crate::compile::headers::{plain, read_source};
 use crate::scan::{Scan, spliced};
@@ -43,11 +43,7 @@ pub(super) fn declaration(
         let Ok(text) = read_source(&file) else {
             return Some("something in a file that cannot be read".into());
         };
-        if is_repeated
-            && (contains(&text, "pragma once") || Leading::of_header(&text).guard.is_some())
-        {
-            continue;
-        }
+        let text = if is_repeated { repeated::unguarded(&text) } else { text };
         // Clang does not say whether it has read a header of the preamble again.
         let scan = Scan::new(&text, &[""; 0]);
         let sought = HashSet::from_iter(scan.sought.iter().map(|it| path_of(&it.name).file_name()));
