@@ -48,7 +48,8 @@ impl DependencyTracker {
     pub fn stamp(&self, path: &Path) -> Result<Stamp, Uncacheable> {
         let fresh = match path.symlink_metadata() {
             Ok(link) if link.is_symlink() => {
-                self.unchanged(path, &link).map(|_| fresh_metadata(path))?
+                self.unchanged(path, &link)?;
+                fresh_metadata(path)
             }
             found => found.and_then(|cached| refreshed(path, cached)),
         };

@@ -148,12 +148,13 @@ pub(super) fn lay_out(
         holes.iter().for_each(|hole| cut(rewrite, hole, spare.page));
     }
     // GNU strip damages a segment that has no section.
+    let taken = taken(&rewrite.sections);
     let is_left_empty = |load: &ProgramHeader| {
         let whole = load.p_vaddr..load.p_vaddr.saturating_add(load.p_memsz);
         is_load(load)
             && edited.iter().any(|it| overlap(it, &whole))
             && !in_file(load).contains(&rewrite.header.e_phoff)
-            && !taken(&rewrite.sections).iter().any(|it| overlap(it, &whole))
+            && !taken.iter().any(|it| overlap(it, &whole))
     };
     rewrite.segments.retain(|it| !is_left_empty(it));
     let size = (rewrite.segments.len() * SIZEOF_PHDR) as u64;
