@@ -208,6 +208,18 @@ impl<'a> Host<'a> {
         })
     }
 
+    /// From the first to the last of the real addresses that have contents.
+    pub(super) fn span(&self) -> Range<u64> {
+        let ends = self.mapped.first().zip(self.mapped.last());
+        ends.map_or(0..0, |(&first, &last)| self.range(first).start..self.range(last).end)
+    }
+
+    /// The address from which x86-64's large code model counts.
+    pub(super) fn offset_table(&self) -> Option<u64> {
+        let named = |name| (0..self.file.sections.len()).find(|&it| self.name(it) == name);
+        named(".got.plt").or_else(|| named(".got")).map(|it| self.range(it).start)
+    }
+
     /// The machine code of a linked file, each section with its address.
     pub(super) fn code(&self) -> impl Iterator<Item = (u64, Bytes)> {
         let executable = self.mapped.iter().filter(|&&it| self.section(it).is_executable());

@@ -15,8 +15,7 @@ const PAGE: u64 = 4096;
 /// Calls `found` for each, with a whole page where the code does not tell more.
 pub(super) fn uses(host: &Host<'_>, mut found: impl FnMut(Range<u64>)) {
     let is_fixed = host.file.header.e_type == ET_EXEC;
-    let named = |name| (0..host.file.sections.len()).find(|&it| host.name(it) == name);
-    let table = named(".got.plt").or_else(|| named(".got")).map(|it| host.range(it).start);
+    let table = host.offset_table();
     for (address, code) in host.code() {
         match host.file.header.e_machine {
             EM_X86_64 => on_x86(address, &code, is_fixed, table, |it| found(byte_at(it))),
@@ -71,16 +70,10 @@ fn on_aarch64(address: u64, code: &[u8], is_fixed: bool, mut found: impl FnMut(R
         } else if word.is(ADRP) {
             let pages = offset | word.bits(29, 2) as i64;
             let page = (here & !(PAGE - 1)).wrapping_add_signed(pages << 12);
-            let register = word.bits(0, 5);
-            let is_end = |it: &Word| {
-                (it.is(ADRP) && it.bits(0, 5) == register) || it.is(JUMP) || it.is(JUMP_OR_RETURN)
-            };
-            let later = words[number + 1..].iter().take(SOON).take_while(|it| !is_end(it));
-            let mut offsets = later.filter_map(|it| it.offset_from(register)).peekable();
-            if offsets.peek().is_none() {
-                found(page..page.saturating_add(PAGE));
-            }
-            offsets.for_each(|it| found(byte_at(page.wrapping_add(it))));
+            found(match offset_in_page(&words[number + 1..], word.bits(0, 5)) {
+                Some(offset) => byte_at(page.wrapping_add(offset)),
+                None => page..page.saturating_add(PAGE),
+            });
         } else if is_fixed && (word.is(MOVZ) || word.is(MOVK)) {
             // The large code model builds an address from four quarters, in either order.
             let (value, shift) = (&mut constants[word.bits(0, 5) as usize], word.bits(21, 2) * 16);
@@ -96,7 +89,22 @@ fn on_aarch64(address: u64, code: &[u8], is_fixed: bool, mut found: impl FnMut(R
     }
 }
 
-/// How many instructions after an `adrp` are searched for the rest of its address.
+/// The rest of the address that an `adrp` began, if `later` uses `register` while it surely holds that page.
+///
+/// One use is enough, because a compiler writes each `adrp` for one symbol.
+fn offset_in_page(later: &[Word], register: u64) -> Option<u64> {
+    for word in later.iter().take(SOON) {
+        if let Some(offset) = word.offset_from(register) {
+            return Some(offset);
+        }
+        if word.is(JUMP) || word.is(JUMP_OR_RETURN) || word.may_write(register) {
+            break;
+        }
+    }
+    None
+}
+
+/// This only saves time: a search that gives up pins the whole page.
 const SOON: usize = 32;
 
 /// A mask, and what an instruction of that kind has under it.
@@ -109,7 +117,11 @@ const ADD: Pattern = (0xffc0_0000, 0x9100_0000);
 const LOAD_OR_STORE: Pattern = (0x3b00_0000, 0x3900_0000);
 const OF_128_BITS: Pattern = (0xc480_0000, 0x0480_0000);
 const JUMP: Pattern = (0xfc00_0000, 0x1400_0000);
-const JUMP_OR_RETURN: Pattern = (0xffbf_0000, 0xd61f_0000);
+const JUMP_OR_RETURN: Pattern = (0xfe20_0000, 0xd600_0000);
+const CALL: Pattern = (0xfc00_0000, 0x9400_0000);
+const CALL_OF_POINTER: Pattern = (0xfe20_0000, 0xd620_0000);
+const CONDITIONAL_JUMP: Pattern = (0xff00_0000, 0x5400_0000);
+const ANY_LOAD_OR_STORE: Pattern = (0x0a00_0000, 0x0800_0000);
 const MOVZ: Pattern = (0xff80_0000, 0xd280_0000);
 const MOVK: Pattern = (0xff80_0000, 0xf280_0000);
 
@@ -128,6 +140,19 @@ impl Word {
 
     fn signed(self, first: u32, count: u32) -> i64 {
         (self.bits(first, count) << (64 - count)) as i64 >> (64 - count)
+    }
+
+    fn may_write(self, register: u64) -> bool {
+        let names = |first| self.bits(first, 5) == register;
+        match () {
+            () if self.is(CALL) || self.is(CALL_OF_POINTER) => !(19..=29).contains(&register),
+            () if self.is(CONDITIONAL_JUMP) => false,
+            // Pairs, atomics and the forms that advance their base write more than one.
+            () if self.is(ANY_LOAD_OR_STORE) && !self.is(LOAD_OR_STORE) => {
+                [0, 5, 10, 16].into_iter().any(names)
+            }
+            () => names(0),
+        }
     }
 
     /// What it adds to `register` to make an address.

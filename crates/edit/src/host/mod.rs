@@ -8,6 +8,7 @@ mod annex;
 mod code;
 mod data;
 mod names;
+mod offsets;
 mod order;
 mod pieces;
 mod pins;

@@ -9,9 +9,11 @@ use formats::host::SYCL_INDEX;
 
 use super::addresses::Host;
 use super::code::{self, byte_at};
+use super::offsets;
 use super::pointers::Pointers;
 use super::sites::Site;
 use super::tables::RECORDS;
+use crate::elf::overlap;
 
 /// The addresses of the parts that stay.
 pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> BTreeSet<u64> {
@@ -25,7 +27,7 @@ pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> BTre
         return pinned;
     };
     let mut pin = |used: Range<u64>| {
-        if used.start < all.end && all.start < used.end {
+        if overlap(&used, &all) {
             let later = &parts[parts.partition_point(|it| it.end <= used.start)..];
             pinned.extend(later.iter().map(|it| it.start).take_while(|&it| it < used.end));
         }
@@ -43,15 +45,20 @@ pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> BTre
     let is_ours =
         |at| host.section_at(at).is_some_and(|it| matches!(host.name(it), SYCL_INDEX | RECORDS));
     let others = pointers.all.iter().filter(|it| !known.contains(&it.at) && !is_ours(it.at));
-    let targets = others.map(|it| it.target).chain(pointers.references.iter().copied());
     // A symbol at the start moves along, but one inside could not.
     let inside = host.symbols.values().flatten().filter(|symbol| {
         host.device_sections.binary_search(&symbol.section).is_ok()
             && parts.binary_search_by_key(&symbol.address, |it| it.start).is_err()
     });
-    targets.chain(inside.map(|it| it.address)).map(byte_at).for_each(&mut pin);
+    let mut used = Vec::from_iter(others.map(|it| byte_at(it.target)));
+    used.extend(inside.map(|it| byte_at(it.address)).chain(pointers.references.iter().cloned()));
     if host.is_linked {
-        code::uses(host, pin);
+        let span = host.span();
+        code::uses(host, |it| used.extend(overlap(&it, &span).then_some(it)));
+        let starts = Vec::from_iter(parts.iter().map(|it| it.start));
+        let reached = offsets::reached(host, pointers, used.iter().map(|it| it.start), &starts);
+        used.extend(reached.into_iter().map(byte_at));
     }
+    used.into_iter().for_each(pin);
     pinned
 }

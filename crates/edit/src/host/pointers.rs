@@ -9,6 +9,7 @@ use goblin::elf::reloc::*;
 use goblin::elf::section_header::{SHT_PROGBITS, SHT_REL, SHT_RELA};
 
 use super::addresses::{Host, Symbol};
+use super::code::byte_at;
 use crate::Rope;
 
 const SHT_RELR: u32 = 19;
@@ -23,8 +24,8 @@ const RELA_SIZE: usize = 24;
 pub(super) struct Pointers {
     /// In the order of their own addresses.
     pub(super) all: Vec<Pointer>,
-    /// Where other relocations lead, such as those of an object's code.
-    pub(super) references: Vec<u64>,
+    /// What other relocations may lead to, such as those of an object's code.
+    pub(super) references: Vec<Range<u64>>,
 }
 
 pub(super) struct Pointer {
@@ -108,8 +109,9 @@ impl Pointers {
                 Some(_) if kind == absolute => {
                     self.all.push(Pointer { at, target, storage: Storage::Addend(entry, symbol) })
                 }
-                // An instruction's addend counts from the end of its four bytes.
-                Some(_) => self.references.push(target.wrapping_add(4)),
+                // The addend of a relative one also holds the distance to the place that it counts from.
+                Some(it) if it.is_section => self.references.push(host.range(it.section)),
+                Some(it) => self.references.push(byte_at(it.address)),
                 None => {}
             }
         }
