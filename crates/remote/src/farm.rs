@@ -112,6 +112,9 @@ impl Farm {
             return Err(Stay("one of its files changed while it was being sent".into()).into());
         }
         let finished = result?;
+        if front_end::has_compared_file_times(&finished.stderr) {
+            return Err(Stay(front_end::COMPARES_FILE_TIMES.into()).into());
+        }
         let output = Output {
             status: ExitStatus::from_raw(
                 i32::from(finished.exit_code.try_into().unwrap_or(u8::MAX)) << 8,

@@ -26,6 +26,7 @@ use crate::shipment::{Shipment, Stay, text};
 const FOR_A_BYTE: Duration = Duration::from_nanos(250);
 
 const READS_CLOCK: &str = "it uses the date or the time";
+pub(crate) const COMPARES_FILE_TIMES: &str = "it has '#pragma GCC dependency'";
 
 // The names in the action's directory.
 const ROOT: &str = "root";
@@ -99,6 +100,7 @@ impl FrontEnd<'_> {
             Some(all) if guard.is_some() && all.iter().any(Access::is_of_the_time_zone) => {
                 READS_CLOCK
             }
+            Some(_) if has_compared_file_times(&scan.output.stderr) => COMPARES_FILE_TIMES,
             Some(accesses) if scan.output.status.success() => return Ok(accesses),
             Some(_) if contains(&scan.output.stderr, "date or time macro") => READS_CLOCK,
             Some(_) => "its preprocessing fails",
@@ -179,6 +181,12 @@ impl FrontEnd<'_> {
         }
         Ok(moved)
     }
+}
+
+/// Finds the pragma even if macros have put it together. A worker's files have other times than
+/// ours, so the two agree only if neither warns.
+pub(crate) fn has_compared_file_times(messages: &[u8]) -> bool {
+    contains(messages, "current file is older than dependency")
 }
 
 fn without_listings(cc1: &Cc1) -> Cc1 {

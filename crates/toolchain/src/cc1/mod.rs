@@ -255,10 +255,11 @@ impl Cc1 {
             .collect()
     }
 
-    /// The preprocessor alone, which only looks up and lists the files that the front end would read.
+    /// The preprocessor alone, which looks up and lists the files that the front end would read. It
+    /// gives the front end's warnings, but none is an error.
     pub fn scan(&self) -> Self {
-        let cc1 = self.without(&flags::ACTIONS).without(&["-o", "-W*", "-w", "-pedantic*"]);
-        cc1.with(&["-Eonly", "-Wno-everything"])
+        let cc1 = self.without(&flags::ACTIONS).without(&["-o", "-Werror*", "-w", "-pedantic*"]);
+        cc1.with(&["-Eonly"])
     }
 
     /// OpenMP names kernels after the inodes of their files, as HIP does static ones without an ID.

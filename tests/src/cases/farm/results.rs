@@ -189,6 +189,14 @@ fn what_stays_here_says_why(t: &Scratch) {
         let job = jobs(&build).next().unwrap();
         assert_has(&job.verdict, &["ran here, as ", reason]);
     }
+    t.write(
+        "kernel.hip",
+        "#define S(x) _Pragma(#x)\n#define P(a) S(GCC depen##a \"bytes\")\nP(dency)",
+    );
+    t.run("touch --date=@1 kernel.hip").ok();
+    let build = compared(t, &farm, || device(t, "same"));
+    assert_has(build.compile("gfx90a"), &["ran here, as it has '#pragma GCC dependency'"]);
+    t.write("kernel.hip", "");
     let build = compared(t, &farm, || device(t, "same").env("LLD_VERSION", "mine"));
     assert_has(build.compile("gfx90a"), &["ran here, as LLD_VERSION is set"]);
     // Clang's own options have such words as their values.
