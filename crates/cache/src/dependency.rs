@@ -181,7 +181,7 @@ pub(crate) struct FileStates {
 }
 
 impl FileStates {
-    fn status(&self, path: &Path) -> (FileType, Option<Stamp>) {
+    pub(crate) fn status(&self, path: &Path) -> (FileType, Option<Stamp>) {
         memoized(&self.statuses, path, || {
             let found = fresh_metadata(path).ok();
             (FileType::of(found.as_ref()), found.as_ref().map(Stamp::new))

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::dependency::{Condition, Dependency, FileType, Uncacheable};
+use crate::dependency::{Condition, Dependency, FileStates, FileType, Uncacheable};
 use crate::stamp::{FileTime, fresh_metadata, refreshed};
 use crate::swaps::SwapDetector;
 use crate::{Digest, Stamp};
@@ -195,6 +195,22 @@ impl DependencyTracker {
     /// Adds the dependencies of an earlier job whose result this job used.
     pub fn inherit(&mut self, dependencies: &[Dependency]) {
         self.dependencies.extend_from_slice(dependencies);
+    }
+
+    /// Adds the dependencies of an earlier job that read the same as this one. Fails unless they
+    /// hold now, and no file among them has changed since the start.
+    #[doc(hidden)]
+    pub fn confirm(&mut self, dependencies: &[Dependency]) -> Result<(), Uncacheable> {
+        let files = FileStates::default();
+        for dependency in dependencies {
+            let path = dependency.path();
+            let is_new = matches!(files.status(path), (FileType::File, Some(now)) if !now.is_before(self.start));
+            if is_new || dependency.check(&files).is_err() {
+                return Err(Uncacheable::about(path, "changed during the build"));
+            }
+        }
+        self.inherit(dependencies);
+        Ok(())
     }
 
     /// The dependencies. Fails if a link or a directory in their paths was swapped during the job.

@@ -16,10 +16,13 @@ use crate::seats::{SEAT_VARIABLE, Seats};
 use crate::watch::{self, Watch};
 use crate::{pipes, process_group, response_file};
 
-/// A compiler faults in hundreds of megabytes. With huge pages it takes less CPU time.
+/// A compiler faults in hundreds of megabytes. With huge pages it takes less CPU time, and only
+/// its heap gets them, so large blocks are taken from there too.
 #[doc(hidden)]
-pub const MALLOC_TUNABLES: (&str, &str) =
-    ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304");
+pub const MALLOC_TUNABLES: (&str, &str) = (
+    "GLIBC_TUNABLES",
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=67108864",
+);
 
 /// Starts the programs of one job, so that they can be stopped with it.
 #[derive(Debug)]

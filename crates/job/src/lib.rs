@@ -82,7 +82,7 @@ pub enum Role {
     Preamble,
     /// A subjob: looks for what a preamble would change, in its headers or in a source.
     PreambleCheck,
-    /// A subjob: compiles the probe of a new preamble. No result depends on the files that it reads.
+    /// A subjob: compiles the probe of a new preamble.
     Probe,
     /// A subjob: from the source to IR.
     FrontEnd,
@@ -106,6 +106,11 @@ impl Role {
     /// Whether the planner runs such jobs for their output, and judges their exit status itself.
     pub fn is_asked(self) -> bool {
         matches!(self, Self::Query | Self::Discovery | Self::TrialLink)
+    }
+
+    /// Whether it reads only what a preamble's check has read before, so that nobody need watch it.
+    pub fn follows_a_check(self) -> bool {
+        matches!(self, Self::Preamble | Self::Probe)
     }
 
     /// Whether a running compilation hands such jobs out. They are in no plan.

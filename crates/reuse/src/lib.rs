@@ -186,7 +186,7 @@ impl Runner<Job> for Reuse {
     }
 
     fn run(&self, job: &Job, context: &Context<'_>) -> Result<Outcome, Failure> {
-        let resolved = Resolved::new(job, context.paths).filter(|_| job.role != Role::Probe);
+        let resolved = Resolved::new(job, context.paths).filter(|_| !job.role.follows_a_check());
         let Some(resolved) = resolved else {
             return Local.run(job, context);
         };

@@ -272,14 +272,14 @@ impl Chooser<'_> {
             return Ok(stored);
         }
         self.choice.is_new = true;
-        let tracker = &mut workspace.track_dependencies();
-        tracker.inherit(audited);
+        let mut tracker = workspace.track_dependencies();
         let stand_ins = StandIns::new(outline, cut, "").ok_or(INTERRUPTED)?;
-        let made = match (Making { stand_ins, contents, workspace, tracker }).run(templates) {
+        let made = match (Making { stand_ins, contents, workspace }).run(templates) {
             Ok(made) => Ok(made),
             Err(Failure::Lasting(reason) | Failure::OfTemplates(reason)) => Err(reason),
             Err(Failure::Interrupted) => return Err(INTERRUPTED.into()),
         };
+        tracker.confirm(audited).map_err(|it| it.0)?;
         let deps = tracker.verified_dependencies().map_err(|it| it.0)?;
         preambles.record_made(contents, templates, &made, &deps);
         let files = self.estimate.files_before(cut);

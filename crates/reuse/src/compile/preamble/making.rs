@@ -1,12 +1,11 @@
 //! Precompiles a preamble, and probes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
-use cache::DependencyTracker;
 use files::Bytes;
 use ir::{Module, mangled};
 use job::Role;
@@ -18,7 +17,7 @@ use super::made::{Made, Templates};
 use super::precompiled::{Precompiled, without_stand_ins};
 use super::stand_ins::{self, StandIns};
 use crate::compile::front_end::Workspace;
-use crate::compile::headers::plain;
+use crate::compile::headers::{Scanned, plain};
 use crate::contents;
 
 /// Definitions that depend on the state in which the headers leave the compiler. OpenMP needs
@@ -31,12 +30,7 @@ const PROBE: &str = "
 #define OFFLOAD_ON_DEVICE
 #endif
 #pragma omp declare target
-#if __cplusplus >= 201103L && !defined(__HIP__) && !defined(__CUDA__)
-// Clang never skips the body of such a function.
-constexpr __attribute__((used)) float offload_kept(float offload_x) { return offload_x * offload_x + 1; }
-#else
 OFFLOAD_ON_DEVICE float offload_function(float offload_x) { return offload_x * offload_x + 1; }
-#endif
 OFFLOAD_ON_DEVICE struct offload_padded { char offload_a; double offload_b; } offload_zero;
 OFFLOAD_ON_DEVICE int offload_count = __COUNTER__;
 #pragma omp end declare target
@@ -62,11 +56,10 @@ pub(super) struct Making<'a> {
     pub(super) stand_ins: StandIns,
     pub(super) contents: &'a Contents,
     pub(super) workspace: &'a Workspace<'a>,
-    pub(super) tracker: &'a mut DependencyTracker,
 }
 
 impl Making<'_> {
-    pub(super) fn run(&mut self, templates: Templates) -> Result<Made, Failure> {
+    pub(super) fn run(&self, templates: Templates) -> Result<Made, Failure> {
         let path = self.workspace.path("preamble.pch");
         let made = match self.attempt(&path, templates) {
             Err(Failure::OfTemplates(_)) if templates == Templates::Instantiated => {
@@ -78,7 +71,7 @@ impl Making<'_> {
         made
     }
 
-    fn attempt(&mut self, path: &Path, templates: Templates) -> Result<Made, Failure> {
+    fn attempt(&self, path: &Path, templates: Templates) -> Result<Made, Failure> {
         let workspace = self.workspace;
         let cc1 = workspace.of_any_source().doing(&["-emit-pch", "-fno-pch-timestamp"], path);
         // Unlike `-w`, this lets a later option turn a warning on.
@@ -88,11 +81,16 @@ impl Making<'_> {
         let cc1 = self.stand_ins.compiled_by(&cc1, workspace).ok_or(Failure::Interrupted)?;
         let mut pass = workspace.run(Role::Preamble, &cc1).ok_or(Failure::Interrupted)?;
         self.judge(&pass.output, "its headers do not compile alone")?;
-        let summary = self.stand_ins.observe(&cc1, &mut pass, workspace, self.tracker);
+        stand_ins::admit(&mut pass).map_err(|reason| Failure::Lasting(reason.0))?;
+        // The audit has found the dependencies, unless a header has come and gone since.
+        let audited = HashSet::<&PathBuf>::from_iter(&self.contents.summary.files);
+        if !pass.files.iter().all(|file| audited.contains(file)) {
+            return Err(Failure::Interrupted);
+        }
         let warnings = without_stand_ins(&pass.output.stderr);
         let mut made = Made {
             blob: Default::default(),
-            summary: summary.map_err(|reason| Failure::Lasting(reason.0))?,
+            summary: Scanned { files: pass.files, ..self.contents.summary.clone() },
             stand_ins: self.stand_ins.clone(),
             prerequisites: pass.prerequisites,
             warnings: if stand_ins::is_named_in(&warnings) { Vec::new() } else { warnings },
@@ -129,9 +127,10 @@ impl Making<'_> {
         if is_instantiated && module.separately_initialized().iter().any(is_instance) {
             return Err(Failure::OfTemplates("its templates have initializers".into()));
         }
-        // The plain compilation costs nearly as much as the preamble. For the host, the audit and
-        // the checks of each source cover all that it would show but the order.
-        if !workspace.is_for_a_device()
+        // The plain compilation costs nearly as much as the preamble. Without state to compare, it
+        // would only show the order, and for HIP's or CUDA's device what the host's code uses.
+        let has_host_uses = workspace.is_for_a_device() && cc1.is_for_kernels();
+        if !(has_host_uses || self.contents.leaves_state)
             && let Some(order) = self.order_of_initializers(&module, &cc1)
         {
             made.initializers = order;
@@ -155,27 +154,12 @@ impl Making<'_> {
                 format!("precompiling its headers would change '{}'", mangled::spelled(&symbol));
             Err(Failure::OfTemplates(reason))
         };
-        // It is quicker not to parse what nothing uses. That finds names later than it should, and
-        // clang 19 cannot skip bodies, so only a plain compilation can fail the preamble.
-        let skipping = self.may_skip_bodies().then_some("-skip-function-bodies");
-        for option in skipping.into_iter().chain(["-fdelayed-template-parsing"]) {
-            match compare(&cc1.clone().with(&[option])) {
-                Err(Failure::Lasting(_) | Failure::OfTemplates(_)) => {}
-                verdict => return verdict,
-            }
+        // It is quicker not to parse templates that nothing uses. That finds names later than it
+        // should, so only a plain compilation can fail the preamble.
+        match compare(&cc1.clone().with(&["-fdelayed-template-parsing"])) {
+            Err(Failure::Lasting(_) | Failure::OfTemplates(_)) => compare(&cc1),
+            verdict => verdict,
         }
-        compare(&cc1)
-    }
-
-    /// Only a directive can bring a function's body to an OpenMP device.
-    fn may_skip_bodies(&self) -> bool {
-        let cc1 = self.workspace.cc1;
-        let is_clangs = |file: &Vec<u8>| {
-            cc1.paths(&["-resource-dir"]).any(|dir| plain(path_of(file)).starts_with(plain(dir)))
-        };
-        cc1.language() == "c++"
-            && cc1.has(&["-fopenmp-is-target-device"])
-            && self.contents.offloading.iter().all(is_clangs)
     }
 
     /// The true order of a trial's initializers, if the headers show it without their functions' bodies.

@@ -58,8 +58,7 @@ impl StandIns {
         &self.files[0].1
     }
 
-    /// Records the dependencies of `cc1`, which has compiled these files, and takes them out of
-    /// the lists of `pass`.
+    /// Records the dependencies of `cc1`, which has compiled these files.
     pub(super) fn observe(
         &self,
         cc1: &Cc1,
@@ -67,11 +66,7 @@ impl StandIns {
         workspace: &Workspace<'_>,
         tracker: &mut DependencyTracker,
     ) -> Result<Scanned, Uncacheable> {
-        if pass.reads_clock {
-            return Err(Uncacheable("one of its headers uses the date or the time".into()));
-        }
-        pass.prerequisites.retain(|name| !is_named_in(name));
-        pass.files.retain(|file| !is_named_in(bytes_of(file)));
+        admit(pass)?;
         let texts = self.files.iter().map(|(path, text)| (Path::new(path), &text[..]));
         let summary = observe_preamble(workspace.job, cc1, texts, &pass.files, tracker)?;
         pass.accesses.observe(tracker).map(|()| summary)
@@ -112,6 +107,16 @@ impl StandIns {
     pub(super) fn compiled_by(&self, cc1: &Cc1, workspace: &Workspace<'_>) -> Option<Cc1> {
         self.shown_to(cc1.clone().reading(cc1.language(), self.files[0].0.as_ref()), workspace)
     }
+}
+
+/// Takes the stand-ins out of the lists of `pass`. Fails if its result could not be used later.
+pub(super) fn admit(pass: &mut FrontEndRun) -> Result<(), Uncacheable> {
+    if pass.reads_clock {
+        return Err(Uncacheable("one of its headers uses the date or the time".into()));
+    }
+    pass.prerequisites.retain(|name| !is_named_in(name));
+    pass.files.retain(|file| !is_named_in(bytes_of(file)));
+    Ok(())
 }
 
 /// Writes a temporary whose name differs with its text.

@@ -15,7 +15,7 @@ cases! {
     the_same_operations_are_fused: [LLVM_19, CUDA] [LLVM_22, CUDA];
     openmp_runs: [LLVM_19] [LLVM_22];
     openmp_regions_of_a_headers_lambdas: [LLVM_19] [LLVM_23];
-    openmps_probe_reads_bodies_only_for_directives: [LLVM_22, TOOLS];
+    openmps_probe_is_compared_if_the_headers_leave_state: [LLVM_22, TOOLS];
     openmp_for_a_gpu: [LLVM_21];
     sycl_is_built_exactly: [DPCPP];
     debuggers_find_files_and_lines: [LLVM_19, DEBUGGER] [LLVM_22, DEBUGGER];
@@ -153,12 +153,13 @@ fn openmp_regions_of_a_headers_lambdas(t: &Scratch) {
     assert_eq!(run_on_device(t), "321");
 }
 
-fn openmps_probe_reads_bodies_only_for_directives(t: &Scratch) {
+fn openmps_probe_is_compared_if_the_headers_leave_state(t: &Scratch) {
     t.write("unit.cpp", "#include \"sum.h\"\nint main() { return twice(0); }\n");
-    for (body, option) in [
-        ("x *= 2;", "-skip-function-bodies"),
-        ("\n#pragma omp target map(x)\nx *= 2;", "-fdelayed-template-parsing"),
-        ("[[omp::directive(target map(x))]] x *= 2;", "-fdelayed-template-parsing"),
+    for (body, sides) in [
+        ("x *= 2;", 0),
+        ("\n#pragma omp target map(x)\nx *= 2;", 1),
+        ("[[omp::directive(target map(x))]] x *= 2;", 1),
+        ("\n#pragma pack(2)\n", 2),
     ] {
         t.reset_cache();
         write_padded(
@@ -169,8 +170,8 @@ fn openmps_probe_reads_bodies_only_for_directives(t: &Scratch) {
         let strace = t.run("strace -f --seccomp-bpf -e trace=execve -s 999");
         let log =
             t.cxx(OMP_CPU).args(INCREMENTAL).args("-O1 -c unit.cpp").under(strace).ok().stderr;
-        let plain = Vec::from_iter(log.lines().filter(|it| it.contains("/probe.ll")));
-        assert!(matches!(plain[..], [only] if only.contains(option)), "{body}: {plain:?}");
+        let runs = |output| log.lines().filter(|it| it.contains(output)).count();
+        assert_eq!([runs("/trial.ll"), runs("/probe.ll")], [2, sides], "{body}");
     }
 }
 

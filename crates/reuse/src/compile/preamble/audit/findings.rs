@@ -46,6 +46,8 @@ pub(in crate::compile) struct Findings {
     pub(super) unpopped: BTreeSet<String>,
     /// The headers that may have an OpenMP directive for a device.
     pub(super) offloading: BTreeSet<Vec<u8>>,
+    /// Those that have a pragma whose state lasts.
+    pub(super) with_state: BTreeSet<Vec<u8>>,
     pub(in crate::compile) lookups: Lookups,
 }
 
@@ -142,6 +144,7 @@ impl<'a> Reader<'a> {
         self.findings.offloading.extend(has_word(pragma, "target").then(|| self.file.clone()));
         match pragmas::effect(pragma) {
             Effect::Kept => {}
+            Effect::Lasts => _ = self.findings.with_state.insert(self.file.clone()),
             Effect::Opens(kind) => {
                 let matter = format!("has '{}' without its end; end it in that header", quoted());
                 self.regions.push((kind, self.fault(&matter)));

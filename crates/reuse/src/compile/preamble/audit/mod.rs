@@ -18,7 +18,7 @@ use super::late::Lookups;
 use super::outline::Outline;
 use super::stand_ins::StandIns;
 use crate::compile::front_end::Workspace;
-use crate::compile::headers::scan_file;
+use crate::compile::headers::{Scanned, plain, scan_file};
 use crate::contents;
 pub(in crate::compile) use findings::inspect;
 use findings::{AGAIN, END, Fault, SENTINEL, STEP};
@@ -39,8 +39,9 @@ pub(super) struct Contents {
     pub(super) forced: usize,
     /// The macros that the toolchain's headers save and do not restore, as clang's own for HIP do.
     pub(super) unpopped: BTreeSet<String>,
-    /// The headers that may have an OpenMP directive for a device.
-    pub(super) offloading: BTreeSet<Vec<u8>>,
+    /// Whether a header that is not clang's own leaves state that the probe could show.
+    pub(super) leaves_state: bool,
+    pub(super) summary: Scanned,
     pub(super) lookups: Lookups,
 }
 
@@ -91,7 +92,12 @@ pub(super) fn run(
             continue;
         }
 
-        all.observe(&cc1, &mut pass, workspace, tracker).map_err(|it| it.0)?;
+        let summary = stand_ins.observe(&cc1, &mut pass, workspace, tracker).map_err(|it| it.0)?;
+        // Only a directive can bring anything from a header to an OpenMP device.
+        let offloading = findings.offloading.iter().filter(|_| workspace.is_for_a_device());
+        let leaves_state = offloading.chain(&findings.with_state).any(|file| {
+            !cc1.paths(&["-resource-dir"]).any(|dir| plain(path_of(file)).starts_with(plain(dir)))
+        });
         let forced = findings.files.iter().take_while(|(_, step)| *step == 0).count();
         let files = findings.files.into_iter().map(|(name, _)| name).collect();
         let sound = Verdict::Sound(Contents {
@@ -99,7 +105,8 @@ pub(super) fn run(
             files,
             forced,
             unpopped: findings.unpopped,
-            offloading: findings.offloading,
+            leaves_state,
+            summary,
             lookups: findings.lookups,
         });
         return Ok(findings.faults.into_iter().min().map_or(sound, Verdict::Faulty));

@@ -7,6 +7,8 @@ use crate::scan::is_of_identifier;
 pub(super) enum Effect<'a> {
     /// Clang ignores it, applies it to one statement or declaration, or precompiles its state.
     Kept,
+    /// Its state is precompiled too, and changes the code that follows. The probe makes sure of it.
+    Lasts,
     /// It begins a region of this kind, which must end within the preamble.
     Opens(&'a str),
     Closes(&'a str),
@@ -29,10 +31,11 @@ pub(super) fn effect(pragma: &[u8]) -> Effect<'_> {
         },
         ["clang", "fp", "contract" | "reassociate" | "reciprocal", _]
         | ["STDC", "FP_CONTRACT", _]
-        | ["GCC" | "clang", "diagnostic" | "system_header" | "poison" | "warning", ..]
+        | ["pack", ..] => Effect::Lasts,
+        ["GCC" | "clang", "diagnostic" | "system_header" | "poison" | "warning", ..]
         | ["GCC" | "clang", "loop" | "unroll" | "nounroll" | "ivdep", ..]
         | ["GCC", "target" | "optimize" | "push_options" | "pop_options", ..]
-        | ["omp" | "acc" | "pack" | "once" | "message" | "warning" | "region" | "endregion", ..]
+        | ["omp" | "acc" | "once" | "message" | "warning" | "region" | "endregion", ..]
         | ["unroll" | "nounroll" | "ivdep" | "hd_warning_disable", ..] => Effect::Kept,
         // These are for nvcc.
         [first, ..] if first.starts_with("nv_") || first.starts_with("diag_") => Effect::Kept,
@@ -42,13 +45,14 @@ pub(super) fn effect(pragma: &[u8]) -> Effect<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::Effect::{Closes, Kept, MayBeLost, Opens};
+    use super::Effect::{Closes, Kept, Lasts, MayBeLost, Opens};
     use super::*;
 
     #[test]
     fn only_known_pragmas_are_kept() {
         for (pragma, expected) in [
             ("unroll 4", Kept),
+            ("pack(2)", Lasts),
             ("GCC visibility push(hidden)", Opens("visibility")),
             ("clang attribute own.pop", Closes("attribute")),
             ("omp declare target", Opens("omp")),
