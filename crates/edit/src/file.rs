@@ -133,11 +133,13 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Whether the first page has the header of a Windows section that holds containers.
+/// Whether it names a Windows section that holds containers.
 fn is_for_windows(bytes: &[u8]) -> bool {
-    let start = &bytes[..bytes.len().min(4096)];
-    let has = |name: &str| memchr::memmem::find(start, &name.as_bytes()[..8]).is_some();
-    (start.starts_with(b"MZ") || start.starts_with(b"\x64\x86"))
+    // An object has its long names at its end.
+    let is_object = bytes.starts_with(b"\x64\x86");
+    let names = if is_object { bytes } else { &bytes[..bytes.len().min(4096)] };
+    let has = |name: &str| memchr::memmem::find(names, &name.as_bytes()[..8]).is_some();
+    (is_object || bytes.starts_with(b"MZ"))
         && [bundle::HIP_SECTION, fatbin::SECTION, fatbin::RELOCATABLE_SECTION].into_iter().any(has)
         && container::searcher(&[]).is_match(bytes)
 }

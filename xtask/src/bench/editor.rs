@@ -43,7 +43,11 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         let memory =
             peak_anonymous(ours(args, ROCSPARSE.name).stdout(Stdio::null()).stderr(Stdio::null()))?;
         println!("{args}: {size:.1} MB, 1/{:.1}  {}", whole / size, verdict(whole / size >= goal));
-        let is_met = if args.ends_with("compress") { "" } else { verdict(edit.wall < copy.wall) };
+        let is_met = verdict(match args.ends_with("compress") {
+            // It keeps more than one core busy.
+            true => edit.cpu > 1.5 * edit.wall,
+            false => edit.wall < copy.wall,
+        });
         println!("  {:.2} s ({:.2} s CPU), cp {:.2} s  {is_met}", edit.wall, edit.cpu, copy.wall);
         println!("  {memory:.0} MB beyond mapped files  {}", verdict(memory < MEMORY_GOAL));
     }

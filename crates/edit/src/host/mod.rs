@@ -22,8 +22,6 @@ mod table_room;
 mod tables;
 mod write;
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, Result, bail, ensure};
 use formats::container;
 use formats::elf::File;
@@ -33,6 +31,7 @@ use self::addresses::Host;
 use self::annex::Annex;
 use self::data::Build;
 use self::pieces::{Editor, Outcome};
+use self::pins::Pins;
 use self::placement::Spare;
 use self::pointers::Pointers;
 use self::sites::Site;
@@ -54,8 +53,7 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
     };
     let pointers = Pointers::read(&host)?;
     let sites = sites::find(&host, &pointers)?;
-    let pinned =
-        if input.is_output { BTreeSet::new() } else { pins::find(&host, &pointers, &sites) };
+    let pins = if input.is_output { Pins::default() } else { pins::find(&host, &pointers, &sites) };
 
     let other = other
         .map(|it| it.context("the units differ: the other build has no device code"))
@@ -63,7 +61,7 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
     let other = other.map(|it| Other::read(it, &host, &sites)).transpose()?;
 
     let own = Build { host: &host, pointers: &pointers };
-    let editor = Editor { own, pinned: &pinned, request: input.request };
+    let editor = Editor { own, pins: &pins, request: input.request };
     let edit = |number: usize, annex: &mut Annex| {
         let other = other.as_ref().map(|it| it.site(number));
         editor.edit(&sites[number], other, annex, &format!("bundle {number}"))

@@ -10,12 +10,11 @@ use goblin::elf::section_header::SHT_PROGBITS;
 use rayon::prelude::*;
 
 use super::addresses::Host;
-use super::pointers::{Pointers, WORD};
+use super::pointers::{Pointers, Storage, WORD};
 use super::tables::RECORDS;
 
 /// These are full of small numbers, none of which is an offset to device code.
-const OF_KNOWN_FORMAT: [&str; 5] =
-    [".eh_frame", ".eh_frame_hdr", ".gcc_except_table", ".rodata.str", RECORDS];
+const OF_KNOWN_FORMAT: [&str; 4] = [".eh_frame", ".eh_frame_hdr", ".gcc_except_table", RECORDS];
 
 /// So far into an object, a word may be unaligned, as in a packed structure.
 const PACKED: usize = 256;
@@ -35,8 +34,12 @@ pub(super) fn reached(
     let (span, table) = (host.span(), host.offset_table());
     let search = Search { host, span, starts: Starts::new(starts), table };
     let found = objects.par_windows(2).flat_map_iter(|it| search.in_object(it[0]..it[1]));
-    let is_in_pointer = |at: u64| !pointers.within(at.saturating_sub(WORD - 1)..at + 1).is_empty();
-    found.filter(|(at, _)| !is_in_pointer(*at)).map(|(_, start)| start).collect()
+    // A word that only looks like a pointer may be an offset all the same.
+    let is_in_pointer = |&(at, start): &(u64, u64)| {
+        let mut around = pointers.within(at.saturating_sub(WORD - 1)..at + 1).iter();
+        around.any(|it| it.target == start || !matches!(it.storage, Storage::Plain))
+    };
+    found.filter(|it| !is_in_pointer(it)).map(|(_, start)| start).collect()
 }
 
 struct Search<'a> {

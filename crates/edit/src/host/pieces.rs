@@ -1,12 +1,13 @@
 //! Edits the unit at one site, and says what becomes of each of its parts and records.
 
-use std::collections::BTreeSet;
+use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
 use super::annex::Annex;
 use super::data::Build;
 use super::names;
+use super::pins::Pins;
 use super::sites::{Part, Site};
 use crate::unit::Image;
 use crate::{Findings, Packing, Request, Rope};
@@ -18,7 +19,21 @@ pub(super) struct Piece {
     pub(super) contents: Rope,
     /// The pointers that must lead to it, each with its offset in the contents.
     pub(super) pointers: Vec<(u64, u64)>,
-    pub(super) is_pinned: bool,
+    pub(super) place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    Anywhere,
+    Pinned,
+    /// Pinned too. It has the old bytes of a part that has grown, and is no longer registered.
+    LeftBehind,
+}
+
+impl Piece {
+    pub(super) fn is_pinned(&self) -> bool {
+        self.place != Place::Anywhere
+    }
 }
 
 #[derive(Default)]
@@ -38,8 +53,7 @@ pub(super) struct Outcome {
 #[derive(Clone, Copy)]
 pub(super) struct Editor<'a> {
     pub(super) own: Build<'a>,
-    /// The addresses of the parts that must stay where they are.
-    pub(super) pinned: &'a BTreeSet<u64>,
+    pub(super) pins: &'a Pins,
     pub(super) request: &'a Request,
 }
 
@@ -51,9 +65,7 @@ impl Editor<'_> {
         annex: &mut Annex,
         name: &str,
     ) -> Result<Outcome> {
-        let is_pinned =
-            |part: &Part| !part.range.is_empty() && self.pinned.contains(&part.range.start);
-        let has_pins = site.parts().into_iter().any(is_pinned);
+        let has_pins = site.parts().iter().any(|it| self.pins.used.contains(&it.range.start));
         let stays_packed = has_pins && self.request.packing == Packing::Plain;
         let packing = if stays_packed { Packing::AsItIs } else { self.request.packing };
         let request = &Request { packing, ..self.request.clone() };
@@ -92,20 +104,39 @@ impl Editor<'_> {
         }
         unit.record(&records, &mut outcome.findings);
 
-        for piece in outcome.pieces.iter_mut().filter(|it| is_pinned(&it.part)) {
-            let size = piece.part.range.end - piece.part.range.start;
-            ensure!(
-                piece.contents.size() <= size,
-                "{name} would grow, but must stay at its address, because something else than a registration may use it"
-            );
-            // What uses it may know its size.
-            piece.contents.fill_to(size);
-            piece.is_pinned = true;
-        }
+        self.pin(&mut outcome, name)?;
         if has_pins && (unit.is_changed || stays_packed) {
             outcome.findings.note("some containers keep their addresses and sizes, because something else than a registration may use them");
         }
         Ok(outcome)
+    }
+
+    fn pin(self, outcome: &mut Outcome, name: &str) -> Result<()> {
+        let mut left = Vec::new();
+        for piece in outcome.pieces.iter_mut().filter(|it| !it.part.range.is_empty()) {
+            let Range { start, end } = piece.part.range;
+            let fits = piece.contents.size() <= end - start;
+            if self.pins.used.contains(&start) {
+                ensure!(
+                    fits,
+                    "{name} would grow, but must stay at its address, because something else than a registration may use it"
+                );
+                // What uses it may know its size.
+                piece.contents.fill_to(end - start);
+                piece.place = Place::Pinned;
+            } else if !self.pins.suspected.contains(&start) || piece.contents.size() == 0 {
+                continue;
+            } else if fits {
+                piece.place = Place::Pinned;
+            } else {
+                let (part, contents) = (piece.part.clone(), self.own.host.contents(&(start..end)));
+                let (contents, pointers) = (contents.into(), Vec::new());
+                left.push(Piece { part, contents, pointers, place: Place::LeftBehind });
+                outcome.findings.note("some containers that have grown leave their old bytes behind, because a number in the host's data may lead there");
+            }
+        }
+        outcome.pieces.splice(..0, left);
+        Ok(())
     }
 }
 
@@ -120,7 +151,7 @@ impl Outcome {
     }
 
     pub(super) fn put(&mut self, part: &Part, contents: Rope, pointers: Vec<(u64, u64)>) {
-        self.pieces.push(Piece { part: part.clone(), contents, pointers, is_pinned: false });
+        self.pieces.push(Piece { part: part.clone(), contents, pointers, place: Place::Anywhere });
     }
 
     pub(super) fn set(&mut self, at: u64, value: &[u8]) {

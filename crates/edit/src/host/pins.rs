@@ -15,29 +15,61 @@ use super::sites::Site;
 use super::tables::RECORDS;
 use crate::elf::overlap;
 
+/// A compiler turns `array[i - 1]` into an address before the array.
+const LARGEST_BIAS: u64 = 4096;
+
 /// The addresses of the parts that stay.
-pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> BTreeSet<u64> {
+#[derive(Default)]
+pub(super) struct Pins {
+    /// Those that no record leads to, or something else does. They keep their sizes too.
+    pub(super) used: BTreeSet<u64>,
+    /// Those that a number may lead to. Plain constants often do, so this must cost little.
+    pub(super) suspected: BTreeSet<u64>,
+}
+
+pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> Pins {
     let loaded =
         sites.iter().flat_map(Site::parts).filter(|it| host.section(it.section).is_alloc());
     let mut parts = Vec::from_iter(loaded.map(|it| it.range.clone()));
     parts.sort_by_key(|it| (it.start, it.end));
-    let mut pinned = BTreeSet::new();
+    let mut pins = Pins::default();
     let Some(all) = parts.first().zip(parts.last()).map(|(first, last)| first.start..last.end)
     else {
-        return pinned;
+        return pins;
     };
-    let mut pin = |used: Range<u64>| {
-        if overlap(&used, &all) {
-            let later = &parts[parts.partition_point(|it| it.end <= used.start)..];
-            pinned.extend(later.iter().map(|it| it.start).take_while(|&it| it < used.end));
+    let uses = uses(host, pointers, sites, &parts);
+    let near = all.start.saturating_sub(LARGEST_BIAS)..all.end;
+    for used in uses.iter().filter(|it| overlap(it, &near)) {
+        let later = &parts[parts.partition_point(|it| it.end <= used.start)..];
+        let mut starts = later.iter().map(|it| it.start).peekable();
+        pins.used.extend(std::iter::from_fn(|| starts.next_if(|&it| it < used.end)));
+        let is_of_the_host = |section| !host.device_sections.contains(&section);
+        if host.is_linked && !host.section_at(used.start).is_some_and(is_of_the_host) {
+            pins.suspected.extend(starts.next().filter(|it| it - used.end < LARGEST_BIAS));
         }
-    };
+    }
+    if host.is_linked {
+        let starts = Vec::from_iter(parts.iter().map(|it| it.start));
+        let objects = uses.iter().map(|it| it.start);
+        pins.suspected.extend(offsets::reached(host, pointers, objects, &starts));
+    }
+    pins
+}
 
-    let mut known = BTreeSet::new();
+/// The addresses that anything but the registration may use.
+fn uses(
+    host: &Host<'_>,
+    pointers: &Pointers,
+    sites: &[Site],
+    parts: &[Range<u64>],
+) -> Vec<Range<u64>> {
+    let (mut uses, mut known) = (pointers.references.clone(), BTreeSet::new());
     for site in sites {
         known.extend(site.records().flat_map(|it| it.bounds));
         match site {
-            Site::Container(part, records) if records.is_empty() => pin(part.range.clone()),
+            Site::Container(part, records) if records.is_empty() => {
+                uses.push(byte_at(part.range.start))
+            }
             Site::Container(_, records) => known.extend(records),
             _ => {}
         }
@@ -50,15 +82,10 @@ pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> BTre
         host.device_sections.binary_search(&symbol.section).is_ok()
             && parts.binary_search_by_key(&symbol.address, |it| it.start).is_err()
     });
-    let mut used = Vec::from_iter(others.map(|it| byte_at(it.target)));
-    used.extend(inside.map(|it| byte_at(it.address)).chain(pointers.references.iter().cloned()));
+    uses.extend(others.map(|it| it.target).chain(inside.map(|it| it.address)).map(byte_at));
     if host.is_linked {
         let span = host.span();
-        code::uses(host, |it| used.extend(overlap(&it, &span).then_some(it)));
-        let starts = Vec::from_iter(parts.iter().map(|it| it.start));
-        let reached = offsets::reached(host, pointers, used.iter().map(|it| it.start), &starts);
-        used.extend(reached.into_iter().map(byte_at));
+        code::uses(host, |it| uses.extend(overlap(&it, &span).then_some(it)));
     }
-    used.into_iter().for_each(pin);
-    pinned
+    uses
 }

@@ -8,7 +8,7 @@ use goblin::elf::SectionHeader;
 use goblin::elf::section_header::SHF_ALLOC;
 
 use super::addresses::{Host, Symbol};
-use super::pieces::Piece;
+use super::pieces::{Piece, Place};
 use super::{segments, table_room};
 use crate::Rope;
 use crate::elf::Rewrite;
@@ -76,9 +76,12 @@ impl Placed {
         let is_mapped = host.is_mapped(section);
         let whole = Run { section, start: host.range(section).start, contents: Rope::default() };
         let mut runs = Vec::from_iter((!is_mapped).then_some(whole));
+        let mut was_left = false;
         for (&start, piece) in present {
+            let is_left = piece.place == Place::LeftBehind;
             let is_near = |run: &Run| {
                 start - run.start < run.contents.size() + LARGE_GAP
+                    && is_left == was_left
                     && (start < spare.start) == (run.start < spare.start)
             };
             match runs.last_mut() {
@@ -96,6 +99,11 @@ impl Placed {
                 }
                 None => runs.push(Run { section, start, contents: piece.contents.clone() }),
             }
+            // Without the first letter of its name, no tool takes it for device code.
+            if let Some(run) = runs.last().filter(|_| is_left) {
+                sections[run.section].sh_name = host.section(section).sh_name + 1;
+            }
+            was_left = is_left;
         }
         if runs.is_empty() {
             let header = &mut sections[section];
@@ -117,10 +125,11 @@ impl Placed {
         let Some(first) = self.runs.first() else {
             return Symbol { address: 0, size: 0, ..*symbol };
         };
-        let named = self.pieces.binary_search_by_key(&symbol.address, |it| it.0.part.range.start);
-        let (piece, address) = match named {
-            Ok(number) if !symbol.is_section => &self.pieces[number],
+        // What is left behind comes before the piece that replaces it.
+        let earlier = self.pieces.partition_point(|it| it.0.part.range.start <= symbol.address);
+        let (piece, address) = match self.pieces[..earlier].last() {
             _ if symbol.is_section => return Symbol { address: first.start, ..*symbol },
+            Some(named) if named.0.part.range.start == symbol.address => named,
             _ => return *symbol,
         };
         let run =
@@ -159,17 +168,17 @@ fn addresses(host: &Host<'_>, section: usize, pieces: &[Piece], spare: &mut Spar
         address
     };
     let pins =
-        Vec::from_iter(pieces.iter().filter(|it| it.is_pinned).map(|it| it.part.range.start));
+        Vec::from_iter(pieces.iter().filter(|it| it.is_pinned()).map(|it| it.part.range.start));
 
     let mut end = whole.start;
     // The space that the first pieces free is best left outside the section.
     if let Some(first_pin) = pins.first().filter(|_| is_mapped) {
-        pieces.iter().take_while(|it| !it.is_pinned).for_each(|it| _ = put(&mut end, it));
+        pieces.iter().take_while(|it| !it.is_pinned()).for_each(|it| _ = put(&mut end, it));
         end = whole.start + first_pin.saturating_sub(end) / align * align;
     }
     let mut addresses = Vec::from_iter(pieces.iter().map(|piece| {
         let old = piece.part.range.start;
-        if piece.is_pinned {
+        if piece.is_pinned() {
             end = old + piece.contents.size();
             return Some(old);
         }

@@ -68,7 +68,11 @@ impl Label {
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.processor.is_empty() { &self.triple } else { &self.processor })?;
-        f.write_str(if self.kind == Kind::Ptx { " (ptx)" } else { "" })
+        f.write_str(match self.kind {
+            Kind::Code => "",
+            Kind::Ptx => " (ptx)",
+            Kind::Companion => " (not loadable)",
+        })
     }
 }
 

@@ -11,10 +11,6 @@ cases! {
     every_linker_and_kind_of_output: [LLVM_19, TOOLS, PATCHELF, DEBUGGER];
     for_aarch64: [LLVM_22, AARCH64, TOOLS];
     cuda: [LLVM_19, CUDA] [LLVM_22, CUDA, AARCH64];
-    a_container_that_the_code_uses_stays: [LLVM_19, TOOLS] [LLVM_22, AARCH64];
-    a_container_that_an_offset_leads_to_stays: [LLVM_19] [LLVM_22, AARCH64];
-    an_address_that_is_finished_after_a_branch_counts: [LLVM_22, AARCH64];
-    what_is_not_understood_is_refused: [LLVM_19];
 }
 
 /// The options of an edit, its input, and the file whose images it must give.
@@ -25,7 +21,7 @@ const EDITS: [(&str, &str, &str); 4] = [
     ("--keep gfx90a --add three --compress=v3", "one", "one"),
 ];
 
-fn prepare(t: &Scratch, flags: &str) {
+pub(super) fn prepare(t: &Scratch, flags: &str) {
     compile_units(t, "of-three", THREE, flags);
     compile_units(t, "of-one", "gfx90a", flags);
     build_stand_in(t);
@@ -147,126 +143,4 @@ fn cuda(t: &Scratch) {
             assert!(size(t, "a.out") - size(t, "edited") > least);
         }
     }
-}
-
-/// Gives the second bundle the name `own`. The first is reached only through its wrapper.
-fn prepare_own(t: &Scratch) {
-    compile_units(t, "of-three", THREE, host(t));
-    build_stand_in(t);
-    t.llvm("llvm-objcopy --add-symbol=own=.hip_fatbin:0,global,hidden of-three/second.o").ok();
-}
-
-/// The program of `source` must fail unless it finds that bundle.
-#[track_caller]
-fn assert_own_stays(t: &Scratch, source: &str, flags: &str) {
-    t.write("use.c", source);
-    let inputs = "use.c of-three/first.o of-three/second.o";
-    t.clang("-O1 -s -fuse-ld=lld").args(flags).args(inputs).arg(STAND_IN).ok();
-    let said = edit(t, "--keep gfx90a a.out -o edited").ok().stderr;
-    assert!(said.contains("keep their addresses"), "{flags}: {source}");
-    assert_registers(t, start(t, "./edited"), &extracted(t, "--arch gfx90a a.out"));
-    assert!(size(t, "a.out") - size(t, "edited") > 60_000, "{flags}: {source}");
-}
-
-fn a_container_that_the_code_uses_stays(t: &Scratch) {
-    prepare_own(t);
-    let own = r#"extern __attribute__((visibility("hidden"))) const char own[300000];"#;
-    let at_start = r#"const char *volatile place = own; return place[2] != 'C';"#;
-    // The first image follows a page of header, and is the one that stays.
-    let deep = "return own[4097] != 'E';";
-    let in_data = "static const char *volatile place = own + 4097; return *place != 'E';";
-    let mut models = vec!["-fPIE -pie", "-fno-pie -no-pie", "-fno-pie -no-pie -mcmodel=large"];
-    if !t.lists(&AARCH64) {
-        // Each linker has its own idea of where the global offset table starts.
-        models.extend([
-            "-fPIE -pie -mcmodel=large",
-            "-fPIE -pie -mcmodel=large -fuse-ld=bfd -Wl,-z,now",
-            "-fPIE -pie -mcmodel=large -fuse-ld=mold",
-        ]);
-    }
-    for body in [at_start, deep, in_data] {
-        for flags in &models {
-            assert_own_stays(t, &format!("{own} int main() {{ {body} }}"), flags);
-        }
-    }
-}
-
-fn a_container_that_an_offset_leads_to_stays(t: &Scratch) {
-    prepare_own(t);
-    let program = |section: &str, words: &str, bundle: &str| {
-        format!(
-            r#"asm(".section {section}; .p2align 3; table: {words}; .text");
-            extern __attribute__((visibility("hidden"))) const char table[], _GLOBAL_OFFSET_TABLE_[];
-            int main() {{ const char *volatile at = table; return ({bundle})[2] != 'C'; }}"#
-        )
-    };
-    let second = "at + ((int *)at)[1]";
-    for (section, words, bundle) in [
-        (".rodata", ".long own - .", "at + *(int *)at"),
-        (".data", ".quad own - .", "at + *(long *)at"),
-        (".rodata", ".byte 1; .long own - .", "at + 1 + *(int *)(at + 1)"),
-        (".rodata", ".fill 4000; .long own - table", "at + ((int *)at)[1000]"),
-        (".text", ".long main - table, own - table", second),
-        (".rodata", ".long main - table; .global middle; middle: .long own - table", second),
-    ] {
-        assert_own_stays(t, &program(section, words, bundle), "-fPIE -pie -rdynamic");
-    }
-    let absolute = program(".rodata", ".long 1, own, 1", "(char *)(long)((int *)at)[1]");
-    assert_own_stays(t, &absolute, "-fno-pie -no-pie");
-    if !t.lists(&AARCH64) {
-        let source = program(".rodata", ".quad own@GOTOFF", "_GLOBAL_OFFSET_TABLE_ + *(long *)at");
-        assert_own_stays(t, &source, "-fPIE -pie");
-    }
-
-    // In an object the relocation is still there, but this one leads past the bundle.
-    t.write(
-        "use.c",
-        &program(".rodata", ".fill 600000; .long own - table", "at + ((int *)at)[150000]"),
-    );
-    t.clang("-c -fPIE use.c").ok();
-    t.clang("-r -fuse-ld=lld use.o of-three/first.o of-three/second.o -o all.o").ok();
-    t.llvm("llvm-objcopy --localize-hidden all.o").ok();
-    let said = edit(t, "--keep gfx90a --in-place all.o").ok().stderr;
-    assert_has(&said, &["keep their addresses"]);
-    t.clang("-fuse-ld=lld all.o").arg(STAND_IN).ok();
-    assert_registers(t, start(t, "./a.out"), &extracted(t, "all.o"));
-}
-
-/// On the path that is not taken, the register gets another value, with an offset of its own.
-fn an_address_that_is_finished_after_a_branch_counts(t: &Scratch) {
-    prepare_own(t);
-    let source = r#"asm("find: adrp x1, own; cbz x0, 1f; mov x1, x0; add x0, x1, #4095; ret;"
-        "1: add x0, x1, :lo12:own; ret");
-        __attribute__((visibility("hidden"))) const char *find(char *);
-        int main() { return find(0)[2] != 'C'; }"#;
-    assert_own_stays(t, source, "-fPIE -pie");
-}
-
-fn what_is_not_understood_is_refused(t: &Scratch) {
-    prepare(t, "");
-    let link = |flags: &str| {
-        t.clang("-fuse-ld=lld of-three/first.o idle.o").arg(STAND_IN).args(flags).ok()
-    };
-    let refuses = |cause: &str| {
-        let before = t.read("a.out");
-        let made = t.files_made_by(|| {
-            edit(t, "--keep gfx90a --in-place a.out").refused(&["'a.out'", cause])
-        });
-        assert!(made.is_empty() && t.read("a.out") == before);
-    };
-    link("-Wl,--pack-dyn-relocs=android");
-    refuses("Android's packed relocations");
-    link("");
-    t.write("a.out", &[t.read("a.out"), b"payload".to_vec()].concat());
-    refuses("data appended");
-    link("");
-    t.llvm("llvm-objcopy --strip-sections a.out").ok();
-    refuses("without section headers");
-    t.run("cp idle.c a.out").ok();
-    refuses("not an ELF file");
-    t.cc(crate::cases::BARE).args("-flto -c kernel.hip -o a.out").ok();
-    refuses("host bitcode");
-    t.remove("a.out");
-    t.run("ar rcT a.out of-three/first.o").ok();
-    refuses("thin archive");
 }

@@ -6,6 +6,8 @@ mod large;
 mod linked;
 mod merging;
 mod objects;
+mod pins;
+mod refusals;
 mod runtimes;
 mod tables;
 
@@ -15,10 +17,12 @@ use super::BARE;
 use super::dump::{arches, assert_same_images, extracted};
 use crate::harness::{Case, Cmd, Scratch};
 
-pub(super) const TOPICS: [&[Case]; 8] = [
+pub(super) const TOPICS: [&[Case]; 10] = [
     large::CASES,
     runtimes::CASES,
     linked::CASES,
+    pins::CASES,
+    refusals::CASES,
     tables::CASES,
     corpus::CASES,
     objects::CASES,

@@ -1,0 +1,157 @@
+//! Containers that something else than a registration may lead to.
+
+use xtask::sdk::AARCH64;
+
+use super::linked::prepare;
+use super::{STAND_IN, THREE, assert_keeps, assert_registers, build_stand_in, compile_units};
+use super::{edit, extracted, host, size, start};
+use crate::harness::{Scratch, assert_has, cases};
+
+cases! {
+    a_container_that_the_code_uses_stays: [LLVM_19, TOOLS] [LLVM_22, AARCH64];
+    a_container_that_an_offset_leads_to_stays: [LLVM_19] [LLVM_22, AARCH64];
+    constants_that_look_like_offsets_do_no_harm: [LLVM_19];
+    a_pinned_container_cannot_grow: [LLVM_19];
+    an_address_that_is_finished_after_a_branch_counts: [LLVM_22, AARCH64];
+}
+
+/// Gives the second bundle the name `own`. The first is reached only through its wrapper.
+fn prepare_own(t: &Scratch) {
+    compile_units(t, "of-three", THREE, host(t));
+    build_stand_in(t);
+    t.llvm("llvm-objcopy --add-symbol=own=.hip_fatbin:0,global,hidden of-three/second.o").ok();
+}
+
+/// The program of `source` must fail unless it finds that bundle. Returns the editor's notes.
+#[track_caller]
+fn assert_own_stays(t: &Scratch, source: &str, flags: &str) -> String {
+    t.write("use.c", source);
+    let inputs = "use.c of-three/first.o of-three/second.o";
+    t.clang("-O1 -s -fuse-ld=lld").args(flags).args(inputs).arg(STAND_IN).ok();
+    let said = edit(t, "--keep gfx90a a.out -o edited").ok().stderr;
+    assert_registers(t, start(t, "./edited"), &extracted(t, "--arch gfx90a a.out"));
+    assert!(size(t, "a.out") - size(t, "edited") > 60_000, "{flags}: {source}");
+    said
+}
+
+fn a_container_that_the_code_uses_stays(t: &Scratch) {
+    prepare_own(t);
+    let own = r#"extern __attribute__((visibility("hidden"))) const char own[300000];"#;
+    let at_start = r#"const char *volatile place = own; return place[2] != 'C';"#;
+    // The first image follows a page of header, and is the one that stays.
+    let deep = "return own[4097] != 'E';";
+    let in_data = "static const char *volatile place = own + 4097; return *place != 'E';";
+    let mut models = vec!["-fPIE -pie", "-fno-pie -no-pie", "-fno-pie -no-pie -mcmodel=large"];
+    if !t.lists(&AARCH64) {
+        // Each linker has its own idea of where the global offset table starts.
+        models.extend([
+            "-fPIE -pie -mcmodel=large",
+            "-fPIE -pie -mcmodel=large -fuse-ld=bfd -Wl,-z,now",
+            "-fPIE -pie -mcmodel=large -fuse-ld=mold",
+        ]);
+    }
+    for body in [at_start, deep, in_data] {
+        for flags in &models {
+            let said = assert_own_stays(t, &format!("{own} int main() {{ {body} }}"), flags);
+            assert!(said.contains("keep their addresses"), "{flags}: {body}");
+        }
+    }
+    let before = "const char *volatile place = own - 1; return place[3] != 'C';";
+    assert_own_stays(t, &format!("{own} int main() {{ {before} }}"), "-fPIE -pie");
+}
+
+fn a_container_that_an_offset_leads_to_stays(t: &Scratch) {
+    prepare_own(t);
+    let program = |section: &str, words: &str, bundle: &str| {
+        format!(
+            r#"asm(".section {section}; .p2align 3; table: {words}; .text");
+            extern __attribute__((visibility("hidden"))) const char table[], _GLOBAL_OFFSET_TABLE_[];
+            int main() {{ const char *volatile at = table; return ({bundle})[2] != 'C'; }}"#
+        )
+    };
+    let second = "at + ((int *)at)[1]";
+    for (section, words, bundle) in [
+        (".rodata", ".long own - .", "at + *(int *)at"),
+        (".data", ".quad own - .", "at + *(long *)at"),
+        (".rodata", ".byte 1; .long own - .", "at + 1 + *(int *)(at + 1)"),
+        (".rodata", ".fill 4000; .long own - table", "at + ((int *)at)[1000]"),
+        (".text", ".long main - table, own - table", second),
+        (".rodata", ".long main - table; .global middle; middle: .long own - table", second),
+    ] {
+        assert_own_stays(t, &program(section, words, bundle), "-fPIE -pie -rdynamic");
+    }
+    let absolute = program(".rodata", ".long 1, own, 1", "(char *)(long)((int *)at)[1]");
+    assert_own_stays(t, &absolute, "-fno-pie -no-pie");
+    // This offset is an address in the program too.
+    let far = program(".rodata", ".quad own - .; .fill 3000000", "at + *(long *)at");
+    assert_own_stays(t, &far, "-fno-pie -no-pie");
+    if !t.lists(&AARCH64) {
+        let source = program(".rodata", ".quad own@GOTOFF", "_GLOBAL_OFFSET_TABLE_ + *(long *)at");
+        assert_own_stays(t, &source, "-fPIE -pie");
+    }
+
+    // In an object the relocation is still there, but this one leads past the bundle.
+    t.write(
+        "use.c",
+        &program(".rodata", ".fill 600000; .long own - table", "at + ((int *)at)[150000]"),
+    );
+    t.clang("-c -fPIE use.c").ok();
+    t.clang("-r -fuse-ld=lld use.o of-three/first.o of-three/second.o -o all.o").ok();
+    t.llvm("llvm-objcopy --localize-hidden all.o").ok();
+    let said = edit(t, "--keep gfx90a --in-place all.o").ok().stderr;
+    assert_has(&said, &["keep their addresses"]);
+    t.clang("-fuse-ld=lld all.o").arg(STAND_IN).ok();
+    assert_registers(t, start(t, "./a.out"), &extracted(t, "all.o"));
+}
+
+/// One of these numbers is the distance from their table to the first bundle.
+fn constants_that_look_like_offsets_do_no_harm(t: &Scratch) {
+    prepare(t, "");
+    let numbers = String::from_iter((0..4000).map(|it| format!("{}, ", it * 4)));
+    t.write("use.c", &format!("const int numbers[] = {{ {numbers} 1 << 14 }}; int main() {{}}"));
+    for linker in ["bfd", "lld"] {
+        for name in ["one", "three"] {
+            let inputs = format!("use.c of-{name}/first.o of-{name}/second.o {STAND_IN}");
+            t.clang(format!("-fuse-ld={linker} {inputs} -o {name}")).ok();
+        }
+        assert_eq!(edit(t, "--keep gfx90a three -o edited").ok().stderr, "");
+        assert!(size(t, "three") - size(t, "edited") > 200_000);
+        assert_has(&edit(t, "one --add three -o edited").ok().stderr, &["old bytes behind"]);
+        assert_keeps(t, "edited", "three", "");
+        assert_eq!(t.run("strip edited -o stripped").ok().stderr, "");
+        assert_registers(t, start(t, "./stripped"), &extracted(t, "three"));
+        edit(t, "--keep gfx90a edited -o again").ok();
+        assert_registers(t, start(t, "./again"), &extracted(t, "one"));
+    }
+}
+
+fn a_pinned_container_cannot_grow(t: &Scratch) {
+    prepare(t, "");
+    t.llvm("llvm-objcopy --add-symbol=own=.hip_fatbin:0,global,hidden of-one/second.o").ok();
+    t.clang("of-three/first.o of-three/second.o idle.o -o three").arg(STAND_IN).ok();
+    let link = |source: &str| {
+        t.write("use.c", &format!("{source} int main() {{ return bundle[2] != 'C'; }}"));
+        t.clang("use.c of-one/first.o of-one/second.o -o one").arg(STAND_IN).ok();
+    };
+    link("extern const char own[]; const char *bundle = own;");
+    edit(t, "one --add three -o edited").refused(&["bundle 1 would grow"]);
+
+    // An offset still leads to what it did.
+    link(
+        r#"asm(".section .rodata; offset: .long own - .; .text"); extern const int offset;
+        #define bundle ((char *)&offset + offset)
+        "#,
+    );
+    edit(t, "one --add three -o edited").ok();
+    assert_registers(t, start(t, "./edited"), &extracted(t, "three"));
+}
+
+/// On the path that is not taken, the register gets another value, with an offset of its own.
+fn an_address_that_is_finished_after_a_branch_counts(t: &Scratch) {
+    prepare_own(t);
+    let source = r#"asm("find: adrp x1, own; cbz x0, 1f; mov x1, x0; add x0, x1, #4095; ret;"
+        "1: add x0, x1, :lo12:own; ret");
+        __attribute__((visibility("hidden"))) const char *find(char *);
+        int main() { return find(0)[2] != 'C'; }"#;
+    assert_own_stays(t, source, "-fPIE -pie");
+}
