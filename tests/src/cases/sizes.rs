@@ -87,4 +87,7 @@ fn an_entry_larger_than_memory(t: &Scratch) {
     let unbundle = t.ours("offload-bundler -type=bc -unbundle -input=bundle -output=entry");
     unbundle.arg(format!("-targets={ID}")).with_little_memory().ok();
     assert_eq!(t.path("entry").metadata().unwrap().len(), size);
+    let bundle = t.ours("offload-bundler -type=bc -bundle-align=4096 -input=entry -output=again");
+    bundle.arg(format!("-targets={ID}")).with_little_memory().ok();
+    assert_eq!(t.path("again").metadata().unwrap().len(), 4096 + size);
 }

@@ -184,6 +184,7 @@ fn the_breakdown_adds_up(t: &Scratch) {
     };
     let row = report["processors"][0].as_object().unwrap();
     assert_eq!(row["code"], bytes_in(".text"));
+    assert_eq!(row["notes"], bytes_in(".note") + bytes_in(".nv.info"));
     assert_eq!(
         row["debug"],
         bytes_in(".debug_") + bytes_in(".rel.debug_") + bytes_in(".rela.debug_")

@@ -6,6 +6,7 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
     what_came_went_and_changed: [LLVM_19];
+    the_worst_change_comes_first: [LLVM_19];
     names_that_change_with_each_build: [LLVM_19];
 }
 
@@ -59,6 +60,35 @@ fn what_came_went_and_changed(t: &Scratch) {
     }
     dump(t, "--diff old.o absent.o").exits_with(2);
     dump(t, "--diff old.o").exits_with(2);
+}
+
+fn the_worst_change_comes_first(t: &Scratch) {
+    let all = String::from_iter((1..24).map(|it| format!(", \"v{it}\"")));
+    let source = format!(
+        r#"#include "kernel.hip"
+        #define KERNEL(name, how) __attribute__((global, how)) void name(volatile float *p)
+        KERNEL(a_size, used) {{ *p = 1; NEW(asm volatile("s_nop 0; \n s_nop 0");) }}
+        KERNEL(b_shared, used) {{ static volatile __attribute__((shared)) float s[1 NEW(+ 64)]; s[0] = *p; }}
+        KERNEL(c_registers, used) {{ *p = 1; NEW(asm volatile("" ::: "v40");) }}
+        KERNEL(d_spills, amdgpu_num_vgpr(24)) {{ float x = *p; NEW(asm volatile("" ::: "v0" {all});) *p = x; }}"#
+    );
+    t.write("k.hip", &source);
+    for (name, definition) in [("old.o", ""), ("new.o", "__VA_ARGS__")] {
+        t.clang(BARE).args(format!("-O1 -c k.hip -DNEW(...)={definition} -o {name}")).ok();
+    }
+    let shown = dump(t, "--diff old.o new.o").exits_with(1).stdout;
+    let [_, spills, registers, shared, size] = Vec::from_iter(shown.lines())[..] else {
+        panic!("{shown}")
+    };
+    assert_has(spills, &["d_spills", "spills 0 -> "]);
+    assert_has(registers, &["c_registers", "-> 41"]);
+    assert_has(shared, &["b_shared", "shared 4 -> 260"]);
+    assert_has(size, &["a_size"]);
+    for (threshold, status) in
+        [("spills=0", 1), ("spills=9", 0), ("registers=8", 1), ("shared=255", 1), ("shared=256", 0)]
+    {
+        dump(t, format!("--diff old.o new.o --threshold {threshold}")).exits_with(status);
+    }
 }
 
 fn names_that_change_with_each_build(t: &Scratch) {

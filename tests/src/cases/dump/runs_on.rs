@@ -9,6 +9,7 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
     amd_rules: [LLVM_22];
+    the_newest_generics: [LLVM_23];
     amd_spirv_runs_on_any_amd_gpu: [LLVM_22];
     nvidia_rules: [CUDA_13];
     vendors_libraries: [; ROCRAND, NVJPEG_11, NVJPEG_DLL, JAX_WHEEL];
@@ -42,6 +43,17 @@ fn amd_rules(t: &Scratch) {
     ] {
         hip_bundle(t, targets, targets);
         assert_runs_only_on(t, targets, runs, does_not);
+    }
+}
+
+fn the_newest_generics(t: &Scratch) {
+    for (target, runs, does_not) in [
+        ("gfx11-7-generic", "gfx1170 gfx1172", "gfx1100"),
+        ("gfx12-5-generic", "gfx1250 gfx1251", "gfx1201"),
+        ("gfx13-generic", "gfx1310", "gfx1250"),
+    ] {
+        hip_bundle(t, target, target);
+        assert_runs_only_on(t, target, runs, does_not);
     }
 }
 
