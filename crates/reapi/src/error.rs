@@ -59,7 +59,8 @@ impl From<Status> for Error {
         let text = causes.last().map(ToString::to_string);
         let text = text
             .unwrap_or_else(|| format!("it answered {:?}: {}", status.code(), status.message()));
-        Self::Status(status.code(), text)
+        let hint = text.contains("InvalidContentType").then_some("; if it has no TLS, use grpc://");
+        Self::Status(status.code(), text + hint.unwrap_or_default())
     }
 }
 

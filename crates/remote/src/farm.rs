@@ -159,7 +159,7 @@ impl Farm {
         if program.kind != ProgramKind::Cc1 {
             let outputs =
                 Vec::from_iter(job.outputs.iter().map(|&file| context.paths[file].into()));
-            hermetic::admit_step(program, args, &outputs)?;
+            hermetic::admit_step(program, args, &outputs).map_err(Stay::unrepeatable)?;
             let step = Step { args: &args[1..], generated, outputs, texts: Vec::new() };
             return step.ship(&self.digests, round_trip);
         }

@@ -3,7 +3,7 @@
 //! The preprocessor runs here first, and the kernel reports what it looks up. Those files travel, and
 //! clang's virtual file system shows them to the worker's clang at their paths of this machine.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
@@ -18,7 +18,8 @@ use serde_json::json;
 use toolchain::arguments::{contains, possible_paths};
 use toolchain::cc1::{Cc1, flags};
 
-use crate::digests::Digests;
+use crate::copies;
+use crate::digests::{Digests, Hashed};
 use crate::mirror::{Entry, Mirror};
 use crate::shipment::{Shipment, Stay, text};
 
@@ -30,12 +31,22 @@ pub(crate) const COMPARES_FILE_TIMES: &str = "it has '#pragma GCC dependency'";
 
 // The names in the action's directory.
 const ROOT: &str = "root";
-const EMBEDDED: &str = "embedded";
+pub(crate) const EMBEDDED: &str = "embedded";
 const OVERLAY: &str = "overlay.json";
 const OUTPUT: &str = "output";
 
 /// Clang would take a relative path to be in this machine's current directory.
 const ACTIONS_DIR: &str = "/proc/self/cwd";
+
+/// What clang and the C library look up, whatever the source.
+const OF_THE_SYSTEM: [&str; 6] = [
+    "/dev/urandom",
+    "/etc/localtime",
+    "/proc/self/exe",
+    "/proc/self/fd",
+    "/sys/devices/system/cpu",
+    "/sys/kernel/mm",
+];
 
 /// The scan writes these, since only here do they have the right paths.
 const LISTINGS: [&str; 2] = ["-dependency-file", "-dependency-dot"];
@@ -52,10 +63,8 @@ impl FrontEnd<'_> {
         admit(&cc1)?;
         let dir = env::current_dir().map_err(|_| Stay("the current directory is gone".into()))?;
         let accesses = self.scan(processes)?;
-        let named = cc1.paths(&flags::READ_AS_HEADERS).filter(|it| it.is_file());
-        let lookups = accesses.iter().filter(|it| self.is_of_the_source(it));
-        let lookups = lookups.map(|it| (&*it.path, it.existed)).chain(named.map(|it| (it, true)));
-        let mirror = Mirror::new(&dir, lookups).map_err(|path| {
+        let lookups = self.lookups(&accesses)?;
+        let mirror = Mirror::new(&dir, lookups.iter().copied()).map_err(|path| {
             Uncacheable::about(path, "would lead elsewhere in clang's virtual file system")
         })?;
         let size =
@@ -66,9 +75,14 @@ impl FrontEnd<'_> {
         )?;
 
         let mut shipment = Shipment::default();
-        self.add_files(&mirror, &mut shipment)?;
+        let copies = self.add_files(&mirror, &mut shipment)?;
+        let existing = lookups.iter().filter(|it| it.1).map(|it| it.0);
+        let remapped = copies::remap(copies, existing, &mut shipment)?;
         shipment.add(OVERLAY, Node::File { blob: overlay(&mirror)?, is_executable: false })?;
         let cc1 = self.with_embedded(&cc1, &mut shipment)?;
+        let cc1 = remapped.iter().fold(cc1, |cc1, (name, copy)| {
+            cc1.with_value("-remap-file", format!("{name};{ACTIONS_DIR}/{copy}"))
+        });
         let cc1 = (cc1.without(&["-o"]).with_value("-o", format!("{ACTIONS_DIR}/{OUTPUT}")))
             .with_value("-ivfsoverlay", OVERLAY)
             .with_value("-working-directory", dir);
@@ -109,19 +123,28 @@ impl FrontEnd<'_> {
         Err(Stay(reason.into()))
     }
 
+    /// Each path that the worker must show as this machine does, and whether anything is there.
+    fn lookups<'a>(&'a self, accesses: &'a [Access]) -> Result<Vec<(&'a Path, bool)>, Stay> {
+        let named = self.cc1.paths(&flags::READ_AS_HEADERS).filter(|it| it.exists());
+        let seen = accesses.iter().filter(|it| self.is_of_the_source(it));
+        let all = seen.map(|it| (&*it.path, it.existed)).chain(named.map(|it| (it, true)));
+        let all = Vec::from_iter(all);
+        match all.iter().find(|(path, _)| is_of_the_kernel(path)) {
+            Some((path, _)) => Err(Uncacheable::about(path, "is another file on a worker").into()),
+            None => Ok(all),
+        }
+    }
+
     /// Clang also looks at itself, at the system and at what it writes.
     fn is_of_the_source(&self, Access { path, intent, .. }: &Access) -> bool {
-        let is_of_the_system = ["/proc/self/exe", "/proc/self/fd", "/sys", "/etc/localtime"]
-            .iter()
-            .any(|start| path.starts_with(start));
         *intent != Intent::Create
-            && !is_of_the_system
-            && path.parent() != Some("/dev".as_ref())
+            && !OF_THE_SYSTEM.iter().any(|start| path.starts_with(start))
             && path != self.cc1.program()
     }
 
-    fn add_files(&self, mirror: &Mirror, shipment: &mut Shipment) -> Result<(), Stay> {
-        let (mut names, mut copies) = (HashMap::<_, &Path>::new(), HashMap::<_, usize>::new());
+    /// Returns the files that cannot be in the tree, since too many others equal them.
+    fn add_files(&self, mirror: &Mirror, shipment: &mut Shipment) -> Result<Vec<Hashed>, Stay> {
+        let (mut names, mut equal) = (HashMap::<_, &Path>::new(), BTreeMap::<_, Vec<_>>::new());
         let libraries = Vec::from_iter(
             self.cc1.paths(&["-mlink-builtin-bitcode"]).flat_map(Path::canonicalize),
         );
@@ -154,14 +177,17 @@ impl FrontEnd<'_> {
             if file.compares_file_times {
                 return Err(Uncacheable::about(path, "has '#pragma GCC dependency'").into());
             }
-            // A worker may give equal files one inode, but not if their modes differ.
-            let count = *copies.entry(file.blob.digest).and_modify(|it| *it += 1).or_insert(1);
-            if count > 2 && metadata.len() > 0 && !libraries.iter().any(|it| it == path) {
-                return Err(Uncacheable::about(path, "equals two of its other headers").into());
+            match metadata.len() == 0 || libraries.iter().any(|it| it == path) {
+                true => shipment.add_file(&name, file, false)?,
+                false => equal.entry(file.blob.digest.hash).or_default().push((name, file)),
             }
-            shipment.add_file(&name, file, count == 2)?;
         }
-        Ok(())
+        // A worker may give equal files one inode, but not if their modes differ.
+        let (few, many): (Vec<_>, Vec<_>) = equal.into_values().partition(|it| it.len() <= 2);
+        for (number, (name, file)) in few.into_iter().flat_map(|it| it.into_iter().enumerate()) {
+            shipment.add_file(&name, file, number == 1)?;
+        }
+        Ok(many.into_iter().flatten().map(|(_, file)| file).collect())
     }
 
     /// Some releases of clang read these files past the virtual file system.
@@ -189,6 +215,10 @@ pub(crate) fn has_compared_file_times(messages: &[u8]) -> bool {
     contains(messages, "current file is older than dependency")
 }
 
+fn is_of_the_kernel(path: &Path) -> bool {
+    path.starts_with("/sys") || (path.parent() == Some("/dev".as_ref()) && !path.is_dir())
+}
+
 fn without_listings(cc1: &Cc1) -> Cc1 {
     cc1.without(&flags::DEPFILE).without(&LISTINGS)
 }
@@ -204,7 +234,7 @@ pub(crate) fn admit_options(cc1: &Cc1) -> Result<(), Stay> {
     if let Some(option) = cc1.obstacle_to_travel() {
         return Err(Stay::because_of(option));
     }
-    cc1.check_repeatable().map_err(|reason| Stay(format!("it cannot be repeated, {reason}")))
+    cc1.check_repeatable().map_err(Stay::unrepeatable)
 }
 
 fn admit(cc1: &Cc1) -> Result<(), Stay> {

@@ -4,6 +4,7 @@
 //! on another machine stays here, as does every job when the farm is in trouble.
 #![doc(hidden)]
 
+mod copies;
 mod digests;
 mod doctor;
 mod farm;

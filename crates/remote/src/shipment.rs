@@ -1,6 +1,7 @@
 //! A job in the form in which it travels.
 
 use std::ffi::OsStr;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -26,6 +27,10 @@ impl From<Uncacheable> for Stay {
 impl Stay {
     pub(crate) fn because_of(argument: &OsStr) -> Self {
         Self(format!("'{}' may act differently on another machine", argument.display()))
+    }
+
+    pub(crate) fn unrepeatable(reason: impl Display) -> Self {
+        Self(format!("it cannot be repeated, {reason}"))
     }
 
     /// The estimates behind `cost` choose only where a job runs, never what it gives.

@@ -5,7 +5,7 @@
 pub const WITH_VALUE: &[&str] = &[
     "-D", "-I", "-MT", "-U", "-aux-target-cpu", "-aux-target-feature", "-aux-triple", "-c-isystem",
     "-cxx-isystem", "-dependency-dot", "-dependency-file", "-dependency-filter", "-dumpdir",
-    "-fcuda-include-gpubinary", "-ferror-limit", "-fopenmp-host-ir-file-path", "-idirafter",
+    "-fbracket-depth", "-fcuda-include-gpubinary", "-ferror-limit", "-fopenmp-host-ir-file-path", "-idirafter",
     "-imacros", "-include", "-include-internal-footer", "-include-internal-header",
     "-internal-externc-isystem", "-internal-isystem", "-iquote", "-isysroot", "-isystem",
     "-main-file-name", "-mlink-builtin-bitcode", "-mllvm", "-mrelocation-model", "-o",
@@ -165,7 +165,8 @@ pub const PORTABLE: &[&str] = &[
     "-fembed-offload-object=*", "-fno-*", "-fsanitize*", "-fshort-*", "-fstrict-*", "-g*", "-imacros",
     "-m*", "-fbfloat16-excess-precision=*", "-fdelayed-template-parsing", "-ffloat16-excess-precision=*",
     "-ffp-exception-behavior=*", "-ffreestanding", "-fgpu-defer-diag", "-fms-extensions",
-    "-ftls-model=*", "-nobuiltininc", "-nostdsysteminc",
+    "-ftls-model=*", "-nobuiltininc", "-nostdsysteminc", "-faligned-allocation", "-fchar8_t",
+    "-fdeclspec", "-fmerge-all-constants", "-frounding-math",
 ];
 
 /// With this, the messages would have another machine's paths.

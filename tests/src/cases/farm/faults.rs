@@ -63,6 +63,8 @@ fn a_farm_that_is_down_gets_one_warning(t: &Scratch) {
     only(light(t, "c"), nowhere).refused(&[nowhere, "refused", "OFFLOAD_REMOTE_ONLY"]);
     let doctor = t.cc("--offload-doctor").env(EXECUTOR, nowhere).ok().stdout;
     assert_has(&doctor, &["The farm at grpc://127.0.0.1:1 does not work: ", "refused"]);
+    let plain = equipped(t);
+    only(light(t, "c"), &plain.url().replace("grpc:", "grpcs:")).refused(&["use grpc://"]);
 }
 
 fn a_farm_that_refuses_or_lies(t: &Scratch) {

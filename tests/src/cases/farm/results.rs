@@ -25,6 +25,8 @@ cases! {
     batches_of_kernels: [LLVM_19, BUILDBOX];
     files_with_several_names: [LLVM_19, BUILDBOX] [LLVM_23, BUILDBOX];
     a_new_compiler_does_not_get_the_old_ones_results: [LLVM_19, BUILDBOX];
+    many_equal_headers: [LLVM_19, BUILDBOX] [LLVM_23, BUILDBOX];
+    a_dependency_pragma_that_macros_put_together: [LLVM_19, BUILDBOX];
     what_stays_here_says_why: [LLVM_19, BUILDBOX];
     an_error_reads_as_it_does_here: [LLVM_19, BUILDBOX];
     a_compiler_that_the_workers_have: [LLVM_19, LLVM_22, BUILDBOX];
@@ -153,6 +155,40 @@ fn files_with_several_names(t: &Scratch) {
     assert_has(build.compile("gfx90a"), &["ran here, as 'link/../beside.h' would lead elsewhere"]);
 }
 
+/// As Thrust's are. Each includes the header beside it, and warns under its own name.
+fn many_equal_headers(t: &Scratch) {
+    let mut source = String::from("#include <bare_hip.h>\n");
+    for name in ["a", "b", "c", "d"] {
+        t.write(
+            &format!("{name}/same.h"),
+            "#pragma once\n#warning\n#include \"own.h\"\nint NAME;\n",
+        );
+        t.write(&format!("{name}/own.h"), &format!("#undef NAME\n#define NAME {name}\n"));
+        source += &format!("#include \"{name}/same.h\"\n").repeat(2);
+    }
+    t.write("unit.hip", &source);
+    let (farm, line) = (casd(t), "--offload-arch=gfx90a -I. -c unit.hip -o out/unit.o");
+    // The scan must not fail for a warning that is silenced.
+    for flags in ["-g -gembed-source -MD", "-w -Werror -pedantic-errors -fbracket-depth=999"] {
+        assert_all_sent(&compared(t, &farm, || t.cc(BARE).args(line).args(flags)));
+    }
+}
+
+fn a_dependency_pragma_that_macros_put_together(t: &Scratch) {
+    let farm = casd(t);
+    t.write("newer", "");
+    for source in [
+        "#define S(x) _Pragma(#x)\n#define P(a) S(GCC depen##a \"newer\")\nP(dency)",
+        // We cannot set the times of the farm's files, so another warning stands in for the worker's.
+        "[[deprecated(\"current file is older than dependency\")]] const int a = 0; int b = a;",
+    ] {
+        t.write("kernel.hip", source);
+        t.run("touch --date=@1 kernel.hip").ok();
+        let build = compared(t, &farm, || device(t, "same"));
+        assert_has(build.compile("gfx90a"), &["ran here, as it has '#pragma GCC dependency'"]);
+    }
+}
+
 fn what_stays_here_says_why(t: &Scratch) {
     let farm = casd(t);
     t.write("bytes", "text");
@@ -175,10 +211,12 @@ fn what_stays_here_says_why(t: &Scratch) {
         (b"#pragma GCC dependency \"bytes\"", "", "has '#pragma GCC dependency'"),
         (b"asm(\".incbin \\\"bytes\\\"\");", "", "has assembly that reads a file"),
         (
-            b"#include \"a.h\"\n#include \"b.h\"\n#include \"c.h\"",
+            b"#include \"a.h\"\n#include \"b.h\"\n#include \"c.h\"\n#include \"./c.h\"",
             "",
-            "equals two of its other headers",
+            "equals two other headers, and has several names",
         ),
+        (b"", "-include /dev/null", "'/dev/null' is another file"),
+        (b"#if __has_include(\"/sys/kernel\")\n#endif", "", "'/sys' is another file"),
         (b"#include \"caf\xe9.h\"", "-w", "is not UTF-8"),
         (b"", "-fdiagnostics-absolute-paths", "'-fdiagnostics-absolute-paths' may act differently"),
         (b"", "-fstack-usage", "'-stack-usage-file' may act differently"),
@@ -189,13 +227,6 @@ fn what_stays_here_says_why(t: &Scratch) {
         let job = jobs(&build).next().unwrap();
         assert_has(&job.verdict, &["ran here, as ", reason]);
     }
-    t.write(
-        "kernel.hip",
-        "#define S(x) _Pragma(#x)\n#define P(a) S(GCC depen##a \"bytes\")\nP(dency)",
-    );
-    t.run("touch --date=@1 kernel.hip").ok();
-    let build = compared(t, &farm, || device(t, "same"));
-    assert_has(build.compile("gfx90a"), &["ran here, as it has '#pragma GCC dependency'"]);
     t.write("kernel.hip", "");
     let build = compared(t, &farm, || device(t, "same").env("LLD_VERSION", "mine"));
     assert_has(build.compile("gfx90a"), &["ran here, as LLD_VERSION is set"]);

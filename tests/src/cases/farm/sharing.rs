@@ -1,6 +1,8 @@
 //! How the work is shared between a farm and this machine.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -8,16 +10,20 @@ use std::{fs, thread};
 
 use bazel_remote_apis::google::bytestream::WriteRequest;
 use prost::Message as _;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::gate::{Gate, Message};
 use super::{
-    EXECUTOR, SLOW, SLOW_FLAGS, casd, device, only, processes_with, unique_tag, wait_until,
+    EXECUTOR, SLOW, SLOW_FLAGS, casd, device, equipped, light, only, processes_with, unique_tag,
+    wait_until,
 };
 use crate::cases::BARE;
 use crate::cases::cache::compare::Build;
 use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
+    the_compiler_is_hashed_once: [LLVM_19, BUILDBOX, TOOLS];
+    the_farm_command_prints_a_variable_that_works: [LLVM_19, BUILDBOX];
     waiting_drivers_hold_no_slot_and_little_memory: [LLVM_19, BUILDBOX];
     local_compilers_are_as_many_as_cores: [LLVM_19];
     a_pipeline_of_drivers_ends: [LLVM_19];
@@ -115,4 +121,27 @@ fn a_pipeline_of_drivers_ends(t: &Scratch) {
     let pipeline = t.run("timeout 60 taskset -c 0 sh -c").arg(format!("{first} | {second}"));
     pipeline.env(EXECUTOR, "grpc://127.0.0.1:1").ok();
     assert!(t.read("large.o").len() > 20_000);
+}
+
+fn the_farm_command_prints_a_variable_that_works(t: &Scratch) {
+    let xtask = std::env::current_exe().unwrap().with_file_name("xtask");
+    let mut farm = Command::new(xtask).arg("farm").stdout(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(farm.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let (name, url) = line.strip_prefix("export ").unwrap().split_once('=').unwrap();
+    let said = t.cc("--offload-doctor").env(name, url).ok().stdout;
+    kill_process(Pid::from_child(&farm), Signal::TERM).unwrap();
+    assert!(farm.wait().unwrap().success());
+    assert_has(&said, &[&format!("The farm at {url} works")]);
+}
+
+fn the_compiler_is_hashed_once(t: &Scratch) {
+    let farm = equipped(t);
+    t.run("mkdir out").ok();
+    let [first, second] = ["a", "b"].map(|tag| {
+        let strace = t.run("strace -f -y -e trace=read -o log");
+        only(light(t, tag), &farm.url()).under(strace).ok();
+        t.text("log").lines().filter(|it| it.contains("libLLVM")).count()
+    });
+    // The loader reads its first bytes for each clang.
+    assert!(first > 100 && second < 10, "it was read {first} and {second} times");
 }
