@@ -90,7 +90,7 @@ impl Making<'_> {
         let warnings = without_stand_ins(&pass.output.stderr);
         let mut made = Made {
             blob: Default::default(),
-            summary: Scanned { files: pass.files, ..self.contents.summary.clone() },
+            summary: Scanned { files: pass.files, ..*self.contents.summary.clone() },
             stand_ins: self.stand_ins.clone(),
             prerequisites: pass.prerequisites,
             warnings: if stand_ins::is_named_in(&warnings) { Vec::new() } else { warnings },

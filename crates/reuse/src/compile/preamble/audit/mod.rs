@@ -41,7 +41,7 @@ pub(super) struct Contents {
     pub(super) unpopped: BTreeSet<String>,
     /// Whether a header that is not clang's own leaves state that the probe could show.
     pub(super) leaves_state: bool,
-    pub(super) summary: Scanned,
+    pub(super) summary: Box<Scanned>,
     pub(super) lookups: Lookups,
 }
 
@@ -106,7 +106,7 @@ pub(super) fn run(
             forced,
             unpopped: findings.unpopped,
             leaves_state,
-            summary,
+            summary: summary.into(),
             lookups: findings.lookups,
         });
         return Ok(findings.faults.into_iter().min().map_or(sound, Verdict::Faulty));
