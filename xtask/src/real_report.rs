@@ -101,19 +101,21 @@ fn verify_sample(site: &Site, size: usize) -> Result<()> {
     {
         compiles.push((sample.name, sample.compile(site)?.through_us(site)));
     }
+    let samples = compiles.len();
     for name in seeded_order(ggml.sources().collect())?.into_iter().take(size) {
         compiles.push((name, ggml.compile(name)?));
     }
     let (mut all, mut verified) = (0, 0);
-    for (name, compile) in compiles {
+    for (number, (name, compile)) in compiles.into_iter().enumerate() {
         let Verified { with_preamble, remarks } = real::verify(site, &compile)?;
         let compilations = with_preamble + remarks.len();
         println!("{name:<56}{with_preamble} of {compilations}");
         remarks.iter().for_each(|remark| println!("  {remark}"));
+        // Only some of ggml's sources have a reason to go without one.
+        ensure!(with_preamble > 0 || number >= samples, "{name} used no preamble");
         (all, verified) = (all + compilations, verified + with_preamble);
     }
     println!("\nOf {all} compilations, {verified} used a preamble, and none differed in meaning.");
-    ensure!(verified > 0, "no compilation used a preamble");
     Ok(())
 }
 

@@ -128,9 +128,11 @@ impl Making<'_> {
             return Err(Failure::OfTemplates("its templates have initializers".into()));
         }
         // The plain compilation costs nearly as much as the preamble. Without state to compare, it
-        // would only show the order, and for HIP's or CUDA's device what the host's code uses.
-        let has_host_uses = workspace.is_for_a_device() && cc1.is_for_kernels();
-        if !(has_host_uses || self.contents.leaves_state)
+        // shows the host only the order. A device also learns from it what the host's code uses, and
+        // what it should not have at all: a preamble brings OpenMP's the host's virtual tables.
+        let is_in_doubt = workspace.is_for_a_device()
+            && (cc1.is_for_kernels() || !module.symbols().all(|it| is_of_the_probe(&it)));
+        if !(is_in_doubt || self.contents.leaves_state)
             && let Some(order) = self.order_of_initializers(&module, &cc1)
         {
             made.initializers = order;
@@ -192,6 +194,12 @@ impl Making<'_> {
             _ => Err(Failure::Lasting(reason.into())),
         }
     }
+}
+
+/// Whether the symbol is one of [`PROBE`], or one that clang adds to each module of an OpenMP device.
+fn is_of_the_probe(symbol: &str) -> bool {
+    ["offload_function", "_Z16offload_functionf", "offload_zero", "offload_count"].contains(&symbol)
+        || ["llvm.", "__oclc_", "__omp_rtl_"].iter().any(|start| symbol.starts_with(start))
 }
 
 fn identities(module: &Module<'_>) -> Vec<String> {

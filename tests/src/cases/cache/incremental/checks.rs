@@ -10,6 +10,7 @@ cases! {
     verification_names_what_differs: [LLVM_19];
     a_kernel_or_variable_that_a_device_lacks_makes_the_build_exact: [LLVM_19] [LLVM_22];
     the_probe_refuses_a_preamble_that_changes_it: [LLVM_19];
+    a_header_that_changes_while_it_is_precompiled: [LLVM_19];
     an_unused_variable_is_no_disagreement: [LLVM_19];
 }
 
@@ -55,6 +56,34 @@ fn the_probe_refuses_a_preamble_that_changes_it(t: &Scratch) {
     let build =
         Build::explained(t, 0, compile(t, "-cc1", "-Doffload_count=other", "").arg(INCREMENTAL));
     assert_has(build.compile(DEVICE), &["no preamble, as precompiling its headers would change"]);
+}
+
+/// Puts `new.h` at `PLACE` when the headers are precompiled. At the probe, it takes one in `first` away.
+const MEDDLER: &str = r#"#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+__attribute__((constructor)) static void meddle(int count, char **arguments) {
+  while (count--) {
+    if (!strcmp(arguments[count], "-emit-pch")) rename("new.h", getenv("PLACE"));
+    if (!strcmp(arguments[count], "-include-pch")) remove("first/value.h");
+  }
+}"#;
+
+fn a_header_that_changes_while_it_is_precompiled(t: &Scratch) {
+    t.write("meddler.c", MEDDLER);
+    t.run("gcc -shared -fPIC meddler.c -o meddler.so").ok();
+    write_padded(t, "large.h", "#pragma once\n#include <value.h>");
+    t.write("unit.hip", "#include \"large.h\"\n__attribute__((device)) int value = VALUE;");
+    t.write("first/other.h", "");
+    for (place, reason) in [("last/value.h", "changed during"), ("first/value.h", "not be made")] {
+        t.reset_cache();
+        t.write("last/value.h", "#define VALUE 1\n");
+        t.write("new.h", "#define VALUE 2\n");
+        let command = hip_command(t, "-Ifirst -Ilast --offload-device-only unit.hip");
+        let command = command.env("LD_PRELOAD", t.path("meddler.so")).env("PLACE", place);
+        let build = Build::explained(t, 0, command.arg(INCREMENTAL));
+        assert_has(build.compile(DEVICE), &["no preamble", reason]);
+    }
 }
 
 fn an_unused_variable_is_no_disagreement(t: &Scratch) {

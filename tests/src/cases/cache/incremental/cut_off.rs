@@ -2,7 +2,7 @@
 
 use super::{SAME_IR, alike};
 use crate::cases::OMP_CPU;
-use crate::cases::cache::compare::{assert_hit, assert_miss, compared};
+use crate::cases::cache::compare::{Build, assert_hit, assert_miss, compared};
 use crate::cases::cache::{
     DEVICE, HOST, INCREMENTAL, edit, incremental, incremental_command, write_unit,
 };
@@ -92,6 +92,16 @@ fn cuda(t: &Scratch) {
         alike(t, || t.cc("--offload-arch=sm_80 -O2 -c unit.cu -o out/unit.o").arg(INCREMENTAL))
     });
     assert_has(edited.compile("sm_80"), &[SAME_IR]);
+
+    for flags in ["-O2 -g", "-O0", "-O2 -ffast-math", "-O2 -fgpu-rdc"] {
+        let [_, edited] = [1, 2].map(|version| {
+            let kernel = "__attribute__((global)) void k(int *p) { *p += 1; }";
+            t.write("unit.cu", &format!("{kernel}\nint version() {{ return {version}; }}\n"));
+            let line = "-nogpuinc --offload-arch=sm_80 --offload-device-only -c unit.cu";
+            Build::explained(t, 0, t.cc(line).args(flags).arg(INCREMENTAL))
+        });
+        assert_has(edited.compile("sm_80"), &[SAME_IR]);
+    }
 }
 
 fn a_warning_of_the_back_end_follows_its_pragma(t: &Scratch) {

@@ -16,6 +16,8 @@ cases! {
     openmp_runs: [LLVM_19] [LLVM_22];
     openmp_regions_of_a_headers_lambdas: [LLVM_19] [LLVM_23];
     openmps_probe_is_compared_if_the_headers_leave_state: [LLVM_22, TOOLS];
+    a_hosts_virtual_functions_stay_off_an_openmp_device: [LLVM_19] [LLVM_22];
+    openmp_in_c_with_a_depfile_of_its_own_headers: [LLVM_19];
     openmp_for_a_gpu: [LLVM_21];
     sycl_is_built_exactly: [DPCPP];
     debuggers_find_files_and_lines: [LLVM_19, DEBUGGER] [LLVM_22, DEBUGGER];
@@ -173,6 +175,39 @@ fn openmps_probe_is_compared_if_the_headers_leave_state(t: &Scratch) {
         let runs = |output| log.lines().filter(|it| it.contains(output)).count();
         assert_eq!([runs("/trial.ll"), runs("/probe.ll")], [2, sides], "{body}");
     }
+}
+
+fn a_hosts_virtual_functions_stay_off_an_openmp_device(t: &Scratch) {
+    t.write(
+        "unit.cpp",
+        "#include \"sum.h\"\nint f(int x) {\n#pragma omp target map(x)\nx++; return x; }",
+    );
+    for class in [
+        "template <class T> struct Q { virtual int n() { return on_host(); } };\ntemplate struct Q<long>;",
+        "struct Q { virtual int n(); };\nint Q::n() { return on_host(); }",
+    ] {
+        t.reset_cache();
+        write_padded(t, "sum.h", &format!("#pragma once\nint on_host();\n{class}"));
+        let build = verified_as(t, &format!("{OMP_CPU} -O1 unit.cpp"));
+        assert_has(build.compile("x86_64"), &["precompiling its headers would change"]);
+        assert_has(build.compile(HOST), &[USED]);
+    }
+}
+
+fn openmp_in_c_with_a_depfile_of_its_own_headers(t: &Scratch) {
+    write_padded(
+        t,
+        "sum.h",
+        "#pragma once\n#include <stdio.h>\nstatic inline int twice(int x) { return 2 * x; }",
+    );
+    t.write(
+        "unit.c",
+        "#include \"sum.h\"\nint f(int x) {\n#pragma omp target map(x)\nx = twice(x); return x; }",
+    );
+    let command = || t.cc(OMP_CPU).args("-O1 -MMD -c unit.c -o out/unit.o");
+    assert_verified(&alike(t, || command().env("OFFLOAD_INCREMENTAL", "verify")), "x86_64");
+    assert_has(&t.text("out/unit.d"), &["sum.h"]);
+    assert_lacks(&t.text("out/unit.d"), &["stdio.h"]);
 }
 
 fn openmp_for_a_gpu(t: &Scratch) {

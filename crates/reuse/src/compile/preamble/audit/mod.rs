@@ -93,7 +93,6 @@ pub(super) fn run(
         }
 
         let summary = stand_ins.observe(&cc1, &mut pass, workspace, tracker).map_err(|it| it.0)?;
-        // Only a directive can bring anything from a header to an OpenMP device.
         let offloading = findings.offloading.iter().filter(|_| workspace.is_for_a_device());
         let leaves_state = offloading.chain(&findings.with_state).any(|file| {
             !cc1.paths(&["-resource-dir"]).any(|dir| plain(path_of(file)).starts_with(plain(dir)))
