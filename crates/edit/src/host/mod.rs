@@ -9,6 +9,7 @@ mod code;
 mod data;
 mod names;
 mod offsets;
+mod one_run;
 mod order;
 mod pieces;
 mod pins;
@@ -96,6 +97,7 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
 struct Other<'a> {
     host: Host<'a>,
     pointers: Pointers,
+    /// In the order of the own build's.
     sites: Vec<Site>,
 }
 
@@ -125,7 +127,14 @@ impl<'a> Other<'a> {
                 id.escape_ascii()
             );
         }
-        Ok(Self { host, pointers, sites })
+        // An edit may have moved containers past each other, but never their records.
+        let mut theirs = sites;
+        theirs.sort_by_key(Site::first_record);
+        let mut own = Vec::from_iter(0..own_sites.len());
+        own.sort_by_key(|&it| own_sites[it].first_record());
+        let mut paired = Vec::from_iter(own.into_iter().zip(theirs));
+        paired.sort_by_key(|(number, _)| *number);
+        Ok(Self { host, pointers, sites: paired.into_iter().map(|(_, it)| it).collect() })
     }
 
     fn site(&self, number: usize) -> (Build<'_>, &Site) {

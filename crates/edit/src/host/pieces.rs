@@ -13,6 +13,7 @@ use crate::unit::Image;
 use crate::{Findings, Packing, Request, Rope};
 
 /// What takes a part's place. An image that is new to its section has an empty part at the end.
+#[derive(Clone)]
 pub(super) struct Piece {
     pub(super) part: Part,
     /// Empty if the part goes.
@@ -25,8 +26,10 @@ pub(super) struct Piece {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
     Anywhere,
-    Pinned,
-    /// Pinned too. It has the old bytes of a part that has grown, and is no longer registered.
+    /// This and the others are pinned, for the reasons in [`Pins`].
+    Used,
+    Suspected,
+    /// It is only suspected, and another piece is registered in its stead.
     LeftBehind,
 }
 
@@ -123,11 +126,11 @@ impl Editor<'_> {
                 );
                 // What uses it may know its size.
                 piece.contents.fill_to(end - start);
-                piece.place = Place::Pinned;
+                piece.place = Place::Used;
             } else if !self.pins.suspected.contains(&start) || piece.contents.size() == 0 {
                 continue;
             } else if fits {
-                piece.place = Place::Pinned;
+                piece.place = Place::Suspected;
             } else {
                 let (part, contents) = (piece.part.clone(), self.own.host.contents(&(start..end)));
                 let (contents, pointers) = (contents.into(), Vec::new());

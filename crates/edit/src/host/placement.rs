@@ -3,19 +3,21 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use formats::bundle;
+use formats::{bundle, fatbin};
 use goblin::elf::SectionHeader;
 use goblin::elf::section_header::SHF_ALLOC;
 
 use super::addresses::{Host, Symbol};
 use super::pieces::{Piece, Place};
-use super::{segments, table_room};
+use super::{one_run, segments, table_room};
 use crate::Rope;
 use crate::elf::Rewrite;
 
 const MAX_ALIGN: u64 = 4096;
 /// A section must be in the file as a whole, so it is split in two where this much of it is free.
 const LARGE_GAP: u64 = 1 << 20;
+/// Each takes a segment, and older kernels start no program that has more than 73.
+const MOST_GAPS: usize = 24;
 
 /// The addresses after the end of a linked file, for what no longer fits in its section.
 pub(super) struct Spare {
@@ -68,19 +70,27 @@ impl Placed {
         sections: &mut Vec<SectionHeader>,
     ) -> Self {
         pieces.sort_by_key(|it| (it.part.range.start, it.part.range.end));
-        let addresses = addresses(host, section, &pieces, spare);
-        let mut present =
-            Vec::from_iter(addresses.iter().zip(&pieces).filter(|it| it.1.contents.size() > 0));
-        present.sort_by_key(|(address, _)| **address);
+        let whole = in_one_run(host, section, &pieces, spare);
+        let is_one_run = whole.is_some();
+        let pieces = whole.unwrap_or_else(|| {
+            let addresses = addresses(host, section, &pieces, spare);
+            pieces.into_iter().zip(addresses).collect()
+        });
+        let mut present = Vec::from_iter(pieces.iter().filter(|it| it.0.contents.size() > 0));
+        present.sort_by_key(|(_, address)| *address);
+        let gaps = present.windows(2).map(|it| it[1].1 - it[0].1 - it[0].0.contents.size());
+        let mut gaps = Vec::from_iter(gaps);
+        gaps.sort_unstable();
+        let large_gap = gaps.iter().nth_back(MOST_GAPS).map_or(0, |it| it + 1).max(LARGE_GAP);
 
         let is_mapped = host.is_mapped(section);
         let whole = Run { section, start: host.range(section).start, contents: Rope::default() };
         let mut runs = Vec::from_iter((!is_mapped).then_some(whole));
         let mut was_left = false;
-        for (&start, piece) in present {
+        for &(ref piece, start) in present {
             let is_left = piece.place == Place::LeftBehind;
             let is_near = |run: &Run| {
-                start - run.start < run.contents.size() + LARGE_GAP
+                (start - run.start < run.contents.size() + large_gap || (is_one_run && !is_left))
                     && is_left == was_left
                     && (start < spare.start) == (run.start < spare.start)
             };
@@ -110,7 +120,7 @@ impl Placed {
             (header.sh_addr, header.sh_size) = (0, 0);
             header.sh_flags &= !u64::from(SHF_ALLOC);
         }
-        Self { section, pieces: pieces.into_iter().zip(addresses).collect(), runs }
+        Self { section, pieces, runs }
     }
 
     /// Each pointer to the pieces, with its new target.
@@ -158,9 +168,38 @@ impl Placed {
     }
 }
 
+fn alignment(host: &Host<'_>, section: usize) -> u64 {
+    host.section(section).sh_addralign.clamp(1, MAX_ALIGN)
+}
+
+/// For NVIDIA's sections, if pins would scatter the pieces and need not.
+fn in_one_run(
+    host: &Host<'_>,
+    section: usize,
+    pieces: &[Piece],
+    spare: &mut Spare,
+) -> Option<Vec<(Piece, u64)>> {
+    let has = |place| pieces.iter().any(|it| it.place == place);
+    let is_nvidias = matches!(host.name(section), fatbin::SECTION | fatbin::RELOCATABLE_SECTION);
+    if !is_nvidias || !(has(Place::Suspected) || has(Place::LeftBehind)) {
+        return None;
+    }
+    let (whole, align) = (spare.usable(host.range(section)), alignment(host, section));
+    if !has(Place::LeftBehind)
+        && let Some(placed) = one_run::smallest(pieces, whole, align)
+    {
+        return Some(placed);
+    }
+    (!has(Place::Used)).then(|| {
+        let (placed, end) = one_run::arrange(pieces, spare.end, align);
+        spare.end = end;
+        placed
+    })
+}
+
 /// The pieces keep their order, as far as they fit around those that are pinned.
 fn addresses(host: &Host<'_>, section: usize, pieces: &[Piece], spare: &mut Spare) -> Vec<u64> {
-    let align = host.section(section).sh_addralign.clamp(1, MAX_ALIGN);
+    let align = alignment(host, section);
     let (whole, is_mapped) = (spare.usable(host.range(section)), host.is_mapped(section));
     let put = |end: &mut u64, piece: &Piece| {
         let address = if piece.contents.size() == 0 { *end } else { end.next_multiple_of(align) };

@@ -227,6 +227,11 @@ impl Site {
         tables.iter().flat_map(|it| &it.records)
     }
 
+    /// The address of the pointer that registers a container.
+    pub(super) fn first_record(&self) -> Option<u64> {
+        if let Self::Container(_, records) = self { records.first().copied() } else { None }
+    }
+
     pub(super) fn parts(&self) -> Vec<&Part> {
         match self {
             Self::Container(part, _) | Self::Binaries(part) => vec![part],

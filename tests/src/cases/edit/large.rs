@@ -1,5 +1,7 @@
 //! The cases that need the large libraries. `cargo xtask ci` leaves this file out.
 
+use xtask::sdk::CUDA_13;
+
 use super::corpus::{a_hip_library_loads, load};
 use super::{STAND_IN, assert_keeps, assert_registers, build_stand_in, edit, extracted, size};
 use crate::harness::{Scratch, cases};
@@ -7,7 +9,7 @@ use crate::harness::{Scratch, cases};
 cases! {
     a_hip_library_loads: [LLVM_22, HIP; ROCSPARSE];
     sids_rocblas_loads: [LLVM_21, HIP];
-    cublas_lt_loads: [; CUBLAS_LT];
+    cublas_lt_loads: [CUDA_13; CUBLAS_LT];
 }
 
 fn sids_rocblas_loads(t: &Scratch) {
@@ -33,5 +35,8 @@ fn cublas_lt_loads(t: &Scratch) {
     let library = t.library().name;
     edit(t, format!("--drop sm_90a,sm_120f --allow-missing {library} -o edited.so")).ok();
     assert!(size(t, "edited.so") + 30_000_000 < size(t, library));
+    let listed = t.tool(&CUDA_13, "cuobjdump -lelf edited.so").ok().stdout;
+    let ours = t.ours("offload-dump --json --kind cubin edited.so").ok().stdout;
+    assert_eq!(listed.lines().count(), ours.matches("\"cubin\"").count());
     assert_eq!(load(t, "edited.so").ok().stderr, "");
 }

@@ -1,16 +1,18 @@
 //! Containers that something else than a registration may lead to.
 
-use xtask::sdk::AARCH64;
+use xtask::sdk::{AARCH64, CUDA};
 
 use super::linked::prepare;
 use super::{STAND_IN, THREE, assert_keeps, assert_registers, build_stand_in, compile_units};
 use super::{edit, extracted, host, size, start};
+use crate::cases::BARE_CUDA;
 use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
     a_container_that_the_code_uses_stays: [LLVM_19, TOOLS] [LLVM_22, AARCH64];
     a_container_that_an_offset_leads_to_stays: [LLVM_19] [LLVM_22, AARCH64];
     constants_that_look_like_offsets_do_no_harm: [LLVM_19];
+    cuobjdump_sees_containers_that_are_pinned_far_apart: [LLVM_19, CUDA];
     a_pinned_container_cannot_grow: [LLVM_19];
     an_address_that_is_finished_after_a_branch_counts: [LLVM_22, AARCH64];
 }
@@ -123,6 +125,45 @@ fn constants_that_look_like_offsets_do_no_harm(t: &Scratch) {
         edit(t, "--keep gfx90a edited -o again").ok();
         assert_registers(t, start(t, "./again"), &extracted(t, "one"));
     }
+}
+
+/// Offsets lead to the second and the last of five containers, each of 1.2 MB for each GPU.
+fn cuobjdump_sees_containers_that_are_pinned_far_apart(t: &Scratch) {
+    build_stand_in(t);
+    let flags = "-O1 -fPIC --offload-arch=sm_70,sm_80,sm_90 -nocudalib -Wno-unknown-cuda-version";
+    for unit in 0..5 {
+        let table = format!("__attribute__((device)) char table{unit}[1200000] = {{1}};");
+        t.write(
+            &format!("{unit}.cu"),
+            &format!("{table} __attribute__((global)) void k{unit}() {{}}"),
+        );
+    }
+    t.cc(BARE_CUDA).extend(t.sdk_flags()).args(flags).args("-c 0.cu 1.cu 2.cu 3.cu 4.cu").ok();
+    for unit in [1, 4] {
+        t.llvm(format!("llvm-objcopy --add-symbol=own{unit}=.nv_fatbin:0,global,hidden {unit}.o"))
+            .ok();
+    }
+    let source = r#"asm(".section .rodata; table: .long own1 - table, own4 - table; .text");
+        extern const int table[];
+        int magic(int i) { return *(int *)((char *)table + table[i]) == 0xba55ed50; }
+        int main() { return !(magic(0) && magic(1)); }"#;
+    t.write("use.c", source);
+    t.clang("-fuse-ld=lld use.c 0.o 1.o 2.o 3.o 4.o -o all").arg(STAND_IN).ok();
+    edit(t, "--keep sm_70 all -o other").ok();
+    for (args, gpus, count) in
+        [("--keep sm_80 all -o one", "sm_80", 5), ("one --add other -o two", "sm_70,sm_80", 10)]
+    {
+        let file = args.rsplit(' ').next().unwrap();
+        edit(t, args).ok();
+        assert_registers(
+            t,
+            start(t, &format!("./{file}")),
+            &extracted(t, format!("--kind cubin --arch {gpus} all")),
+        );
+        let listed = t.tool(&CUDA, "cuobjdump -lelf").arg(file).ok().stdout;
+        assert_eq!(listed.lines().count(), count);
+    }
+    assert!(size(t, "one") * 2 < size(t, "all"));
 }
 
 fn a_pinned_container_cannot_grow(t: &Scratch) {
