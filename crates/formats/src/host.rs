@@ -13,7 +13,8 @@ pub const SYCL_INDEX: &str = ".tgtimg";
 pub const HIP_WRAPPERS: &str = ".hipFatBinSegment";
 
 /// The sections in which containers lie back to back.
-const CONTAINER_SECTIONS: [&str; 5] = [
+#[doc(hidden)]
+pub const CONTAINER_SECTIONS: [&str; 5] = [
     offload_binary::SECTION,
     offload_binary::RELOCATABLE_SECTION,
     bundle::HIP_SECTION,

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use files::Bytes;
+use formats::bundle;
 use formats::elf::{File, damaged};
 use formats::host::{self, HostFile};
 use goblin::elf::header::{EM_AARCH64, EM_X86_64, ET_DYN, ET_EXEC, ET_REL};
@@ -144,6 +145,14 @@ impl<'a> Host<'a> {
 
     pub(super) fn name(&self, index: usize) -> &'a str {
         self.file.name(self.section(index))
+    }
+
+    /// Also true for what an earlier edit has left behind, under a name that lacks its first letter.
+    pub(super) fn holds_images(&self, index: usize) -> bool {
+        let name = self.name(index);
+        (self.device_sections.contains(&index) && name != host::SYCL_INDEX)
+            || host::CONTAINER_SECTIONS.iter().any(|it| it[1..] == *name)
+            || name.starts_with(&bundle::MAGIC[1..])
     }
 
     /// Whether the section has a real address.

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use formats::host::SYCL_INDEX;
 use goblin::elf::header::ET_EXEC;
 use goblin::elf::section_header::SHT_PROGBITS;
 use rayon::prelude::*;
@@ -14,7 +15,8 @@ use super::pointers::{Pointers, Storage, WORD};
 use super::tables::RECORDS;
 
 /// These are full of small numbers, none of which is an offset to device code.
-const OF_KNOWN_FORMAT: [&str; 4] = [".eh_frame", ".eh_frame_hdr", ".gcc_except_table", RECORDS];
+const OF_KNOWN_FORMAT: [&str; 5] =
+    [SYCL_INDEX, ".eh_frame", ".eh_frame_hdr", ".gcc_except_table", RECORDS];
 
 /// So far into an object, a word may be unaligned, as in a packed structure.
 const PACKED: usize = 256;
@@ -56,7 +58,7 @@ impl Search<'_> {
         let holds_data = |&it: &usize| {
             host.is_mapped(it)
                 && host.section(it).sh_type == SHT_PROGBITS
-                && !host.device_sections.contains(&it)
+                && !host.holds_images(it)
                 && !OF_KNOWN_FORMAT.contains(&host.name(it))
         };
         let Some(section) = host.section_at(start).filter(holds_data) else { return Vec::new() };

@@ -148,9 +148,7 @@ impl Pointers {
 
     fn add_words(&mut self, host: &Host<'_>, index: usize) {
         let (section, range) = (host.section(index), host.range(index));
-        let holds_images =
-            host.device_sections.contains(&index) && host.name(index) != formats::host::SYCL_INDEX;
-        if !section.is_alloc() || section.is_executable() || holds_images {
+        if !section.is_alloc() || section.is_executable() || host.holds_images(index) {
             return;
         }
         let start = range.start.next_multiple_of(WORD);

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use goblin::elf::header::EM_X86_64;
-use goblin::elf::program_header::{PF_R, PF_W, PT_LOAD, PT_PHDR};
+use goblin::elf::program_header::{PF_R, PF_W, PT_INTERP, PT_LOAD, PT_PHDR};
 use goblin::elf::section_header::{SHF_TLS, SHT_NOBITS};
 use goblin::elf::{ProgramHeader, SectionHeader};
 use goblin::elf64::program_header::SIZEOF_PHDR;
@@ -206,9 +206,10 @@ fn holes(rewrite: &Rewrite, emptied: &[Range<u64>], page: u64) -> Vec<Range<u64>
             let has_headers = [rewrite.header.e_phoff, rewrite.header.e_shoff]
                 .iter()
                 .any(|it| bytes.contains(it));
-            holes.extend(
-                (gap.end - start >= page && !is_shared && !has_headers).then_some(start..gap.end),
-            );
+            // llvm-strip 14 misplaces a loaded segment that starts together with PT_INTERP.
+            let is_next = |it: &ProgramHeader| it.p_type == PT_INTERP && it.p_offset == bytes.end;
+            let end = gap.end - if rewrite.segments.iter().any(is_next) { 16 } else { 0 };
+            holes.extend((start + page <= end && !is_shared && !has_headers).then_some(start..end));
         }
     }
     holes

@@ -1,5 +1,6 @@
 //! Programs and libraries from each linker stay whole for the loader and for the usual tools.
 
+use goblin::elf::program_header::{PT_INTERP, PT_LOAD};
 use xtask::sdk::{AARCH64, DEBUGGER, PATCHELF};
 
 use super::{STAND_IN, THREE, assert_keeps, assert_registers, build_stand_in, compile_units};
@@ -113,8 +114,7 @@ fn for_aarch64(t: &Scratch) {
                 .iter()
                 .for_each(|it| assert_registers(t, start(t, it), expected));
             let segments = goblin::elf::Elf::parse(&t.read("edited")).unwrap().program_headers;
-            let mut loads =
-                segments.iter().filter(|it| it.p_type == goblin::elf::program_header::PT_LOAD);
+            let mut loads = segments.iter().filter(|it| it.p_type == PT_LOAD);
             assert!(
                 loads.all(|it| it.p_align == 1 << 16 && it.p_offset as u16 == it.p_vaddr as u16)
             );
@@ -142,5 +142,12 @@ fn cuda(t: &Scratch) {
             let least = if t.lists(&AARCH64) { 130_000 } else { 200_000 };
             assert!(size(t, "a.out") - size(t, "edited") > least);
         }
+        // The second edit frees what lies before the notes that the first has moved.
+        edit(t, "--keep sm_70,sm_80 a.out -o edited").ok();
+        edit(t, "--keep sm_80 --in-place edited").ok();
+        assert_registers(t, start(t, "./edited"), &extracted(t, "edited"));
+        let segments = goblin::elf::Elf::parse(&t.read("edited")).unwrap().program_headers;
+        let interpreter = segments.iter().find(|it| it.p_type == PT_INTERP).unwrap().p_offset;
+        assert!(!segments.iter().any(|it| it.p_type == PT_LOAD && it.p_offset == interpreter));
     }
 }

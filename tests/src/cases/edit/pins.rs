@@ -5,7 +5,7 @@ use xtask::sdk::{AARCH64, CUDA};
 use super::linked::prepare;
 use super::{STAND_IN, THREE, assert_keeps, assert_registers, build_stand_in, compile_units};
 use super::{edit, extracted, host, size, start};
-use crate::cases::BARE_CUDA;
+use crate::cases::{BARE, BARE_CUDA};
 use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
@@ -13,6 +13,7 @@ cases! {
     a_container_that_an_offset_leads_to_stays: [LLVM_19] [LLVM_22, AARCH64];
     constants_that_look_like_offsets_do_no_harm: [LLVM_19];
     cuobjdump_sees_containers_that_are_pinned_far_apart: [LLVM_19, CUDA];
+    bytes_that_were_left_behind_pin_nothing: [LLVM_19];
     a_pinned_container_cannot_grow: [LLVM_19];
     an_address_that_is_finished_after_a_branch_counts: [LLVM_22, AARCH64];
 }
@@ -125,6 +126,27 @@ fn constants_that_look_like_offsets_do_no_harm(t: &Scratch) {
         edit(t, "--keep gfx90a edited -o again").ok();
         assert_registers(t, start(t, "./again"), &extracted(t, "one"));
     }
+}
+
+/// The images are full of numbers that look like the program's addresses.
+fn bytes_that_were_left_behind_pin_nothing(t: &Scratch) {
+    build_stand_in(t);
+    let numbers = String::from_iter((0..9000).map(|it| format!("{}, ", 0x20_0000 + it * 64)));
+    t.write(
+        "k.hip",
+        &format!(
+            "{} __attribute__((device)) long numbers[] = {{ {numbers} }};",
+            t.text("kernel.hip")
+        ),
+    );
+    t.write("use.c", r#"asm(".section .rodata; .long own - .; .text"); int main() {}"#);
+    for (name, processors) in [("one", "gfx90a"), ("three", THREE)] {
+        t.cc(BARE).args(format!("-O1 --offload-arch={processors} -c k.hip")).ok();
+        t.llvm("llvm-objcopy --add-symbol=own=.hip_fatbin:0,global,hidden k.o").ok();
+        t.clang(format!("-fuse-ld=lld -no-pie use.c k.o {STAND_IN} -o {name}")).ok();
+    }
+    assert_has(&edit(t, "one --add three -o edited").ok().stderr, &["old bytes behind"]);
+    assert_eq!(edit(t, "--keep gfx906 --in-place edited").ok().stderr, "");
 }
 
 /// Offsets lead to the second and the last of five containers, each of 1.2 MB for each GPU.
