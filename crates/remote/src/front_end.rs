@@ -38,15 +38,12 @@ const OUTPUT: &str = "output";
 /// Clang would take a relative path to be in this machine's current directory.
 const ACTIONS_DIR: &str = "/proc/self/cwd";
 
-/// What clang and the C library look up, whatever the source.
-const OF_THE_SYSTEM: [&str; 6] = [
-    "/dev/urandom",
-    "/etc/localtime",
-    "/proc/self/exe",
-    "/proc/self/fd",
-    "/sys/devices/system/cpu",
-    "/sys/kernel/mm",
-];
+/// What clang looks up, whatever the source.
+const OF_THE_SYSTEM: [&str; 3] = ["/etc/localtime", "/proc/self/exe", "/proc/self/fd"];
+
+/// What the C library opens by itself. Before clang opens a source's file, it tests the directory.
+const READ_BY_THE_LIBRARY: [&str; 3] =
+    ["/dev/urandom", "/sys/devices/system/cpu", "/sys/kernel/mm"];
 
 /// The scan writes these, since only here do they have the right paths.
 const LISTINGS: [&str; 2] = ["-dependency-file", "-dependency-dot"];
@@ -137,8 +134,11 @@ impl FrontEnd<'_> {
 
     /// Clang also looks at itself, at the system and at what it writes.
     fn is_of_the_source(&self, Access { path, intent, .. }: &Access) -> bool {
+        let is_among = |starts: &[&str]| starts.iter().any(|start| path.starts_with(start));
+        let is_the_librarys = *intent == Intent::Read && is_among(&READ_BY_THE_LIBRARY);
         *intent != Intent::Create
-            && !OF_THE_SYSTEM.iter().any(|start| path.starts_with(start))
+            && !is_among(&OF_THE_SYSTEM)
+            && !is_the_librarys
             && path != self.cc1.program()
     }
 
@@ -216,7 +216,8 @@ pub(crate) fn has_compared_file_times(messages: &[u8]) -> bool {
 }
 
 fn is_of_the_kernel(path: &Path) -> bool {
-    path.starts_with("/sys") || (path.parent() == Some("/dev".as_ref()) && !path.is_dir())
+    let is_a_device = path.parent() == Some("/dev".as_ref()) && !path.is_dir();
+    path.starts_with("/sys") || path == "/dev" || is_a_device
 }
 
 fn without_listings(cc1: &Cc1) -> Cc1 {
