@@ -70,9 +70,9 @@ impl Placed {
         sections: &mut Vec<SectionHeader>,
     ) -> Self {
         pieces.sort_by_key(|it| (it.part.range.start, it.part.range.end));
-        let whole = in_one_run(host, section, &pieces, spare);
-        let is_one_run = whole.is_some();
-        let pieces = whole.unwrap_or_else(|| {
+        let together = in_one_run(host, section, &pieces, spare);
+        let is_one_run = together.is_some();
+        let pieces = together.unwrap_or_else(|| {
             let addresses = addresses(host, section, &pieces, spare);
             pieces.into_iter().zip(addresses).collect()
         });
@@ -109,7 +109,7 @@ impl Placed {
                 }
                 None => runs.push(Run { section, start, contents: piece.contents.clone() }),
             }
-            // Without the first letter of its name, no tool takes it for device code.
+            // Without the first letter of its name, it is no unit for us or for cuobjdump.
             if let Some(run) = runs.last().filter(|_| is_left) {
                 sections[run.section].sh_name = host.section(section).sh_name + 1;
             }

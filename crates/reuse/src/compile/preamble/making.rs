@@ -129,7 +129,7 @@ impl Making<'_> {
         }
         // The plain compilation costs nearly as much as the preamble. Without state to compare, it
         // shows the host only the order. A device also learns from it what the host's code uses, and
-        // what it should not have at all: a preamble brings OpenMP's the host's virtual tables.
+        // what it should not have: a preamble can give an OpenMP device the host's virtual tables.
         let is_in_doubt = workspace.is_for_a_device()
             && (cc1.is_for_kernels() || !module.symbols().all(|it| is_of_the_probe(&it)));
         if !(is_in_doubt || self.contents.leaves_state)
