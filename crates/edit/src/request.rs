@@ -11,6 +11,8 @@ pub struct Request {
     pub drop: Vec<String>,
     /// Whether a unit may be left without code for a kept GPU.
     pub allows_missing: bool,
+    /// Whether every container of a linked file keeps its start.
+    pub keeps_addresses: bool,
     pub strips_debug: bool,
     pub packing: Packing,
     /// For zstd.

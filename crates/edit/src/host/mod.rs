@@ -54,7 +54,10 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
     };
     let pointers = Pointers::read(&host)?;
     let sites = sites::find(&host, &pointers)?;
-    let pins = if input.is_output { Pins::default() } else { pins::find(&host, &pointers, &sites) };
+    let pins = match input.is_output {
+        true => Pins::default(),
+        false => pins::find(&host, &pointers, &sites, input.request),
+    };
 
     let other = other
         .map(|it| it.context("the units differ: the other build has no device code"))

@@ -1,7 +1,7 @@
 //! Finds the containers to which a linked file stores an offset, as `.long symbol - .` makes one.
 //!
-//! The linker leaves no trace of such a word, so each word is tried against each place that it could
-//! count from. Only a container's start is a match, since an edit changes what lies inside anyway.
+//! The linker leaves no trace of such a word, so the word at each byte is tried against each place that
+//! it could count from. Only a container's start is a match, since an edit changes what lies inside anyway.
 
 use std::ops::Range;
 
@@ -18,10 +18,10 @@ use super::tables::RECORDS;
 const OF_KNOWN_FORMAT: [&str; 5] =
     [SYCL_INDEX, ".eh_frame", ".eh_frame_hdr", ".gcc_except_table", RECORDS];
 
-/// So far into an object, a word may be unaligned, as in a packed structure.
-const PACKED: usize = 256;
+/// A table may go on so far past the next address that something takes.
+const OVERHANG: usize = 256;
 
-/// Those of the sorted `starts` that an offset leads to. `used` are the addresses that code or a pointer takes.
+/// Those of `starts` that an offset leads to. `used` are the addresses that code or a pointer takes.
 pub(super) fn reached(
     host: &Host<'_>,
     pointers: &Pointers,
@@ -47,7 +47,7 @@ pub(super) fn reached(
 struct Search<'a> {
     host: &'a Host<'a>,
     span: Range<u64>,
-    starts: Starts<'a>,
+    starts: Starts,
     table: Option<u64>,
 }
 
@@ -71,19 +71,18 @@ impl Search<'_> {
         let relative = |(at, offset)| [at, start].map(|base: u64| base.wrapping_add_signed(offset));
 
         let size = (end - start).min(rest.len() as u64) as usize;
-        let free_form = if host.section(section).is_executable() { 0 } else { size };
-        let places = (0..free_form.min(PACKED)).chain((PACKED..free_form).step_by(4));
-        // A table may also lie between functions, and code may take an address in its middle.
-        let table = (0..size + PACKED)
+        // Code may take an address in the middle of a table.
+        let table = (0..size + OVERHANG)
             .step_by(4)
             .map_while(word)
             .take_while(|&it| it.1 != 0 && relative(it).iter().any(|it| self.span.contains(it)));
+        let is_fixed = host.file.header.e_type == ET_EXEC;
         let mut found = Vec::new();
-        places.filter_map(word).chain(table).for_each(|(at, offset)| {
-            let absolute = Some(offset as u64).filter(|_| host.file.header.e_type == ET_EXEC);
-            let targets = relative((at, offset)).into_iter().chain(absolute);
-            let starts = targets.filter_map(|it| self.starts.at(it));
-            starts.chain(self.counted_from_table(at, offset)).for_each(|it| found.push((at, it)));
+        (0..size).filter_map(word).chain(table).for_each(|(at, offset)| {
+            let mut note = |start: Option<u64>| found.extend(start.map(|it| (at, it)));
+            relative((at, offset)).into_iter().for_each(|it| note(self.starts.at(it)));
+            note(self.starts.at(offset as u64).filter(|_| is_fixed));
+            note(self.counted_from_table(at, offset));
         });
         found
     }
@@ -97,23 +96,26 @@ impl Search<'_> {
 }
 
 /// Looks a start up by the low half of its address.
-struct Starts<'a> {
-    all: &'a [u64],
+struct Starts {
+    /// In the order of that half.
+    all: Vec<u64>,
     /// By the lowest bits, which rule nearly every word out at once.
     may_be: Vec<bool>,
 }
 
-impl<'a> Starts<'a> {
+impl Starts {
     const FILTER: usize = 1 << 18;
 
-    fn new(all: &'a [u64]) -> Self {
-        let mut may_be = vec![false; Self::FILTER];
+    fn new(all: &[u64]) -> Self {
+        let (mut all, mut may_be) = (all.to_vec(), vec![false; Self::FILTER]);
+        all.sort_by_key(|&it| it as u32);
         all.iter().for_each(|&it| may_be[it as usize % Self::FILTER] = true);
         Self { all, may_be }
     }
 
+    #[inline]
     fn at(&self, address: u64) -> Option<u64> {
-        let all = if self.may_be[address as usize % Self::FILTER] { self.all } else { &[] };
-        all.iter().copied().find(|&it| it as u32 == address as u32)
+        let all = self.may_be[address as usize % Self::FILTER].then_some(&self.all)?;
+        all.binary_search_by_key(&(address as u32), |&it| it as u32).ok().map(|it| all[it])
     }
 }

@@ -13,6 +13,7 @@ use super::offsets;
 use super::pointers::Pointers;
 use super::sites::Site;
 use super::tables::RECORDS;
+use crate::Request;
 use crate::elf::overlap;
 
 /// A compiler turns `array[i - 1]` into an address before the array.
@@ -27,7 +28,12 @@ pub(super) struct Pins {
     pub(super) suspected: BTreeSet<u64>,
 }
 
-pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> Pins {
+pub(super) fn find(
+    host: &Host<'_>,
+    pointers: &Pointers,
+    sites: &[Site],
+    request: &Request,
+) -> Pins {
     let loaded =
         sites.iter().flat_map(Site::parts).filter(|it| host.section(it.section).is_alloc());
     let mut parts = Vec::from_iter(loaded.map(|it| it.range.clone()));
@@ -51,7 +57,10 @@ pub(super) fn find(host: &Host<'_>, pointers: &Pointers, sites: &[Site]) -> Pins
     if host.is_linked {
         let starts = Vec::from_iter(parts.iter().map(|it| it.start));
         let objects = uses.iter().map(|it| it.start);
-        pins.suspected.extend(offsets::reached(host, pointers, objects, &starts));
+        pins.suspected.extend(match request.keeps_addresses {
+            true => starts,
+            false => offsets::reached(host, pointers, objects, &starts),
+        });
     }
     pins
 }

@@ -15,7 +15,7 @@ use crate::elf::Rewrite;
 
 const MAX_ALIGN: u64 = 4096;
 /// A section must be in the file as a whole, so it is split in two where this much of it is free.
-const LARGE_GAP: u64 = 1 << 20;
+const LARGE_GAP: u64 = 64 << 10;
 /// Each takes a segment, and older kernels start no program that has more than 73.
 const MOST_GAPS: usize = 24;
 

@@ -11,6 +11,7 @@ use crate::harness::{Scratch, assert_has, cases};
 cases! {
     a_container_that_the_code_uses_stays: [LLVM_19, TOOLS] [LLVM_22, AARCH64];
     a_container_that_an_offset_leads_to_stays: [LLVM_19] [LLVM_22, AARCH64];
+    every_container_can_keep_its_address: [LLVM_19];
     constants_that_look_like_offsets_do_no_harm: [LLVM_19];
     cuobjdump_sees_containers_that_are_pinned_far_apart: [LLVM_19, CUDA];
     bytes_that_were_left_behind_pin_nothing: [LLVM_19];
@@ -72,11 +73,12 @@ fn a_container_that_an_offset_leads_to_stays(t: &Scratch) {
             int main() {{ const char *volatile at = table; return ({bundle})[2] != 'C'; }}"#
         )
     };
-    let second = "at + ((int *)at)[1]";
+    let (second, unaligned) = ("at + ((int *)at)[1]", "at + 301 + *(int *)(at + 301)");
     for (section, words, bundle) in [
         (".rodata", ".long own - .", "at + *(int *)at"),
         (".data", ".quad own - .", "at + *(long *)at"),
-        (".rodata", ".byte 1; .long own - .", "at + 1 + *(int *)(at + 1)"),
+        (".rodata", ".fill 301; .long own - .", unaligned),
+        (".text", ".fill 301; .long own - .", unaligned),
         (".rodata", ".fill 4000; .long own - table", "at + ((int *)at)[1000]"),
         (".text", ".long main - table, own - table", second),
         (".rodata", ".long main - table; .global middle; middle: .long own - table", second),
@@ -105,6 +107,25 @@ fn a_container_that_an_offset_leads_to_stays(t: &Scratch) {
     assert_has(&said, &["keep their addresses"]);
     t.clang("-fuse-ld=lld all.o").arg(STAND_IN).ok();
     assert_registers(t, start(t, "./a.out"), &extracted(t, "all.o"));
+}
+
+/// No search finds this way to the bundle.
+fn every_container_can_keep_its_address(t: &Scratch) {
+    prepare_own(t);
+    let source = r#"asm(".section .rodata; word: .long own - . + 1234567; .text");
+        extern const int word;
+        int main() { return memcmp((char *)&word + word - 1234567, "__CLANG", 7) != 0; }"#;
+    t.write("use.c", &format!("#include <string.h>\n{source}"));
+    compile_units(t, "of-one", "gfx90a", host(t));
+    t.llvm("llvm-objcopy --add-symbol=own=.hip_fatbin:0,global,hidden of-one/second.o").ok();
+    for name in ["one", "three"] {
+        t.clang(format!("-s use.c of-{name}/first.o of-{name}/second.o {STAND_IN} -o {name}")).ok();
+    }
+    for (args, like) in [("--keep gfx90a three", "one"), ("one --add three --add one", "three")] {
+        edit(t, format!("--keep-addresses {args} -o to-{like}")).ok();
+        assert_registers(t, start(t, &format!("./to-{like}")), &extracted(t, like));
+    }
+    assert!(size(t, "three") - size(t, "to-one") > 60_000);
 }
 
 /// One of these numbers is the distance from their table to the first bundle.

@@ -22,6 +22,10 @@ pub(crate) struct Arguments {
     #[arg(long)]
     pub(crate) allow_missing: bool,
 
+    /// Leave every container of a linked file at its address, which may free less space
+    #[arg(long)]
+    pub(crate) keep_addresses: bool,
+
     /// Remove the debug sections of the device images
     #[arg(long)]
     pub(crate) strip_debug: bool,

@@ -112,8 +112,9 @@ fn edit_all(paths: &[&Path], builds: Option<usize>, request: &Request) -> Result
     let (mut bytes, mut images_before) = (files::read(paths[0])?, None);
     let (last, between) = paths[1..].split_last().unzip();
     // The rest of the request is for the merged whole.
+    let only_add = Request { keeps_addresses: request.keeps_addresses, ..Request::default() };
     for other in between.unwrap_or_default() {
-        let merged = edit(&bytes, Some(&files::read(other)?), &Request::default())?;
+        let merged = edit(&bytes, Some(&files::read(other)?), &only_add)?;
         if let Change::Rewritten(contents) = &merged.change {
             bytes = contents.gather()?;
             edit::check(&bytes, &merged.findings)?;
