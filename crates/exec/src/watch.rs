@@ -15,7 +15,7 @@ use std::os::unix::process::CommandExt;
 use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::thread;
+use std::{env, thread};
 
 use libc::{c_long, seccomp_data, seccomp_notif, sock_filter};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -42,15 +42,20 @@ impl Access {
     /// Whether it is the C library's lookup of the time zone. Clang causes that only to expand
     /// `__DATE__` and the like, however a source has put the name together.
     pub fn is_of_the_time_zone(&self) -> bool {
-        let zone = std::env::var_os("TZ").map(OsString::into_vec);
-        let name = match zone.as_deref() {
-            None => &b"/etc/localtime"[..],
-            Some([]) => b"Universal",
-            // A colon alone causes no lookup. Every path ends with its empty name, which is the safe answer.
-            Some([b':', name @ ..] | name) => name,
-        };
-        self.path.ends_with(OsStr::from_bytes(name))
+        self.path.ends_with(time_zone())
     }
+}
+
+/// The name that glibc looks up for the local time.
+fn time_zone() -> PathBuf {
+    let zone = env::var_os("TZ").map(OsString::into_vec);
+    let name = match zone.as_deref() {
+        None => &b"/etc/localtime"[..],
+        Some([]) => b"Universal",
+        // A colon alone causes no lookup. Every path ends with its empty name, which is the safe answer.
+        Some([b':', name @ ..] | name) => name,
+    };
+    OsStr::from_bytes(name).into()
 }
 
 /// Why a program looks a path up.
@@ -154,6 +159,8 @@ pub(crate) struct Watch {
     /// `None` while the child is being loaded.
     accesses: Option<Vec<Access>>,
     has_missed_one: bool,
+    /// Whether the child may read `TZ` without a lookup. musl does so with `UTC` or `JST-9`, and glibc never.
+    may_hide_the_zone: bool,
 }
 
 impl Watch {
@@ -183,7 +190,9 @@ impl Watch {
         let listener = listeners.next()?;
         // SAFETY: it takes a number, which asks that the child and we take turns on one core.
         unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, 1_u64) };
-        Some(Self { listener, accesses: None, has_missed_one: false })
+        let may_hide_the_zone =
+            env::var_os("TZ").is_some_and(|it| !it.as_bytes().starts_with(b":"));
+        Some(Self { listener, accesses: None, has_missed_one: false, may_hide_the_zone })
     }
 
     /// Records the call that the child is waiting in, and lets it go on. The watch must be readable.
@@ -201,6 +210,9 @@ impl Watch {
             let access = access_of(&call);
             self.has_missed_one |= access.is_none();
             accesses.extend(access);
+        } else if self.may_hide_the_zone {
+            let is_glibc = |it: Access| it.existed && it.path.ends_with("libc.so.6");
+            self.may_hide_the_zone = !access_of(&call).is_some_and(is_glibc);
         }
         let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
         let reply = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
@@ -208,9 +220,15 @@ impl Watch {
         unsafe { libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const reply) };
     }
 
-    /// All that the child has looked up since it was loaded, if all is known.
+    /// All that the child has looked up since it was loaded, if all is known. The time zone counts as
+    /// looked up where its use cannot be seen.
     pub(crate) fn finish(self) -> Option<Vec<Access>> {
-        self.accesses.filter(|_| !self.has_missed_one)
+        let mut accesses = self.accesses.filter(|_| !self.has_missed_one)?;
+        if self.may_hide_the_zone {
+            let path = time_zone();
+            accesses.push(Access { existed: path.exists(), path, intent: Intent::Test });
+        }
+        Some(accesses)
     }
 }
 

@@ -8,6 +8,7 @@ mod jobserver;
 mod order;
 mod outputs;
 mod signals;
+mod watch;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
