@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 
 use link::Scanner;
 use options::{Goal, Opt, Request};
 use target::Processor;
 
+use crate::arguments::matches;
 use crate::clang::JobList;
 use crate::vendor::amdgcn::rocm::Rocm;
 use crate::{Compiler, Environment, linking, vendor};
@@ -82,7 +82,7 @@ impl Handover {
     /// Only the first compilation that reads standard input gets any text.
     fn lost_standard_input(&self) -> Option<String> {
         let readers = self.list.commands.iter().filter(|command| {
-            command.args.windows(3).any(|args| args[0] == "-x" && args[2].as_bytes() == b"-")
+            command.args.windows(3).any(|args| args[0] == "-x" && args[2] == "-")
         });
         (readers.count() > 1).then(|| "code that comes from standard input".into())
     }
@@ -106,8 +106,7 @@ impl Compiler {
     /// The user's own command, for when there is nothing to offload.
     pub fn plain_command(&self, request: &Request, environment: &Environment) -> Vec<OsString> {
         let mut args = self.command(request);
-        if request.plain_words.first().is_some_and(|it| it.as_encoded_bytes().starts_with(b"-cc1"))
-        {
+        if request.plain_words.first().is_some_and(|it| matches(it, &["-cc1*"])) {
             // That counts only as the first argument.
             args.truncate(1);
         }

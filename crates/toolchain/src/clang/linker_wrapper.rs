@@ -12,9 +12,6 @@ use target::Triple;
 use super::{Query, ToolCommand};
 use crate::arguments::{joined, matches};
 
-pub(crate) const COMPILER_OPTION: &str = "--device-compiler=";
-pub(crate) const LINKER_OPTION: &str = "--device-linker=";
-
 /// How any linker is given an option for its link-time optimizer.
 const FOR_OPTIMIZER: &str = "-plugin-opt=";
 
@@ -57,8 +54,8 @@ pub(crate) fn add_forwarded(
     let mut for_linker = Vec::from_iter(for_llvm.map(|arg| joined(FOR_OPTIMIZER, arg)));
     for_linker.extend(own.has("--save-temps").then(|| "--save-temps".into()));
 
-    for_linker.extend(forwarded(wrapper, LINKER_OPTION, triple).map(OsString::from));
-    let for_compiler = Vec::from_iter(forwarded(wrapper, COMPILER_OPTION, triple));
+    for_linker.extend(forwarded(wrapper, "--device-linker=", triple).map(OsString::from));
+    let for_compiler = Vec::from_iter(forwarded(wrapper, "--device-compiler=", triple));
     if !is_gpu {
         let mut flags = query.args.iter().map(AsRef::as_ref).chain(for_compiler.clone());
         let has_lto = flags.any(|flag: &OsStr| flag.as_bytes().starts_with(b"-flto"));
@@ -143,9 +140,8 @@ pub(crate) fn resolve_libraries(linker: &mut ToolCommand) {
 
 /// Takes the `-L` directories out of such a command, if it has nothing left to search for.
 pub(crate) fn drop_unused_dirs(linker: &mut ToolCommand) {
-    let starts = |arg: &OsString, option: &str| arg.as_bytes().starts_with(option.as_bytes());
-    if !linker.args.iter().any(|arg| ["-l", "--library", "-T"].iter().any(|it| starts(arg, it))) {
-        linker.args.retain(|arg| !starts(arg, "-L"));
+    if !linker.args.iter().any(|arg| matches(arg, &["-l*", "--library*", "-T*"])) {
+        linker.args.retain(|arg| !matches(arg, &["-L*"]));
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use options::{Flag, Opt, Request, Scope, Source};
 
+use crate::arguments::{bytes_of, matches, path_of};
 use crate::{Build, Error};
 
 /// The user's `-cuid=`, or a hash of the source's path and of the flags that could change what it
@@ -28,14 +29,14 @@ pub(super) fn of(build: &Build<'_>, source: &Source) -> Result<String, Error> {
     let path = dir.join(&source.path).components().collect::<PathBuf>();
     let base = build.environment.base_folder();
     let mapped = |path: &[u8]| mapped(request, base.as_deref(), path);
-    match mapped(path.as_os_str().as_bytes()) {
-        _ if source.is_stdin() => add(&[path.as_os_str().as_bytes(), build.stdin].concat()),
+    match mapped(bytes_of(&path)) {
+        _ if source.is_stdin() => add(&[bytes_of(&path), build.stdin].concat()),
         // Other directories may be mapped to the same prefix, so the path alone is not unique.
         Some(path) => {
             add(&path);
             add(&std::fs::read(&source.path).map_err(Error::io("read", &source.path))?);
         }
-        None => add(path.as_os_str().as_bytes()),
+        None => add(bytes_of(&path)),
     }
     for arg in request.flags().filter(|flag| changes_meaning(flag)).flat_map(|flag| &flag.words) {
         // A path may follow an option's name, as in `-I/checkout/include`.
@@ -53,27 +54,17 @@ fn mapped(request: &Request, base: Option<&Path>, path: &[u8]) -> Option<Vec<u8>
             map.as_bytes().split_at(map.as_bytes().iter().position(|&byte| byte == b'=')?);
         Some([&new[1..], path.strip_prefix(old)?].concat())
     };
-    let relative = || {
-        let below = Path::new(OsStr::from_bytes(path)).strip_prefix(base?).ok()?;
-        Some(below.as_os_str().as_bytes().into())
-    };
+    let relative = || Some(bytes_of(path_of(path).strip_prefix(base?).ok()?).into());
     request.values(Opt::PrefixMap).filter_map(apply).last().or_else(relative)
 }
 
 fn changes_meaning(flag: &Flag) -> bool {
-    let name = flag.words[0].as_bytes();
-    let is_for_some_targets = matches!(flag.scope, Scope::Arch(_) | Scope::Triple(_));
-    !is_for_some_targets
-        && match flag.opt {
-            Opt::Other => {
-                !name.starts_with(b"-W")
-                    || name.starts_with(b"-Wp,-D")
-                    || name.starts_with(b"-Wp,-U")
-            }
-            Opt::Optimize | Opt::HostTriple | Opt::Host32Bit | Opt::ForArch | Opt::Toolchain => {
-                true
-            }
-            Opt::Sanitize | Opt::OpenMp(_) | Opt::HostCodegen => true,
-            _ => false,
-        }
+    let name = &flag.words[0];
+    match flag.opt {
+        _ if matches!(flag.scope, Scope::Arch(_) | Scope::Triple(_)) => false,
+        Opt::Other => !matches(name, &["-W*"]) || matches(name, &["-Wp,-D*", "-Wp,-U*"]),
+        Opt::Optimize | Opt::HostTriple | Opt::Host32Bit | Opt::ForArch | Opt::Toolchain => true,
+        Opt::Sanitize | Opt::OpenMp(_) | Opt::HostCodegen => true,
+        _ => false,
+    }
 }
