@@ -53,7 +53,7 @@ impl CommandLine {
 
     /// The compiler for the options alone. Its inputs may yet show that a link needs DPC++.
     pub(crate) fn compiler(&self, environment: &Environment) -> Result<Compiler, toolchain::Error> {
-        Compiler::find(&self.outline, environment, self.outline.switch(Opt::Sycl) == Some(true))
+        Compiler::find(&self.outline, environment, self.outline.is_on(Opt::Sycl))
     }
 }
 
@@ -82,9 +82,9 @@ impl Invocation {
             gpus: Some(&|| gpus.clone()),
         };
         let mut request = options::parse_with(argv.personality(), expanded, system);
-        let may_offload = request.as_ref().map_or(true, |it| {
-            it.models().next().is_some() || it.switch(Opt::OpenMp) == Some(true)
-        });
+        let may_offload = request
+            .as_ref()
+            .map_or(true, |it| it.models().next().is_some() || it.is_on(Opt::OpenMp));
         if let Ok(compiler) = &compiler
             && (may_offload || outline.has(Opt::ConfigFile))
             && let Some(probe) = compiler.config_probe(outline, environment)
@@ -96,7 +96,7 @@ impl Invocation {
         let mut request = request?;
 
         let mut scanner = Scanner::default();
-        let mut is_sycl = request.models().any(|model| model == Model::Sycl);
+        let mut is_sycl = request.uses(Model::Sycl);
         let mut offloads = request.models().next().is_some() || request.has(Opt::OffloadLink);
         if !offloads && request.goal == Goal::Link && !request.is_probe() {
             let survey = toolchain::survey_request(&request, environment, &mut scanner)?;

@@ -73,7 +73,7 @@ impl<'a> Unit<'a> {
 
     fn hip(&mut self) -> Vec<ActionId> {
         let model = Model::Hip;
-        let is_relocatable = self.request.switch(Opt::Rdc) == Some(true);
+        let is_relocatable = self.request.is_on(Opt::Rdc);
         let is_new = self.follows_new_driver(model);
         if is_new && self.request.goal <= Goal::Preprocess {
             return vec![self.preprocess_for_the_host(model)];

@@ -115,7 +115,7 @@ pub fn parse_with(
     reader.bind_targets(system)?;
     precompiled::replace_by_text(&mut request);
     request.warnings.extend(crate::unused::warnings(&request, &command));
-    if system.is_upstream && request.models().any(|model| model == Model::Sycl) {
+    if system.is_upstream && request.uses(Model::Sycl) {
         request.use_upstream_sycl()?;
     }
     Ok(request)

@@ -220,9 +220,15 @@ impl Request {
             .last()
     }
 
+    /// Whether the last setting of such an option turns it on.
+    #[doc(hidden)]
+    pub fn is_on(&self, opt: fn(bool) -> Opt) -> bool {
+        self.switch(opt).unwrap_or(false)
+    }
+
     /// Whether OpenMP's device code is to stay bitcode until the link, on every target.
     pub fn wants_device_bitcode(&self) -> bool {
-        [Opt::DeviceLto, Opt::DeviceJit].iter().any(|&opt| self.switch(opt) == Some(true))
+        self.is_on(Opt::DeviceLto) || self.is_on(Opt::DeviceJit)
     }
 
     /// Whether a language's relocatable device code goes into `.llvm.offloading`, as with clang's
@@ -230,7 +236,7 @@ impl Request {
     pub fn packages_rdc(&self, model: Model) -> bool {
         let links_cuda = model == Model::Cuda && self.goal == Goal::Link;
         let by_default = links_cuda || self.uses_new_driver(model);
-        self.switch(Opt::Rdc) == Some(true) && self.switch(Opt::NewDriver).unwrap_or(by_default)
+        self.is_on(Opt::Rdc) && self.switch(Opt::NewDriver).unwrap_or(by_default)
     }
 
     /// Whether HIP or CUDA follows clang's new offload driver. The default is that of the clang in
@@ -239,7 +245,7 @@ impl Request {
     pub fn uses_new_driver(&self, model: Model) -> bool {
         // The new driver would give HIP's textual IR to the linker, which fails.
         let wants_text = self.goal == Goal::Assembly && self.has(Opt::EmitLlvm);
-        let would_fail = wants_text && self.switch(Opt::Rdc) != Some(true);
+        let would_fail = wants_text && !self.is_on(Opt::Rdc);
         let by_default = self.llvm_major.is_some_and(|major| match model {
             Model::Hip => major >= 23 && !(would_fail && self.sides == OffloadMode::Both),
             _ => major >= 20,
@@ -266,6 +272,12 @@ impl Request {
     /// The models that the command line asks for.
     pub fn models(&self) -> impl Iterator<Item = Model> {
         self.models.keys().copied()
+    }
+
+    /// Whether `model` is one of them.
+    #[doc(hidden)]
+    pub fn uses(&self, model: Model) -> bool {
+        self.models.contains_key(&model)
     }
 
     /// The triples of `-fopenmp-targets=` or `-fsycl-targets=`.

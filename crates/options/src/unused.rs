@@ -19,7 +19,6 @@ pub(crate) fn warnings(request: &Request, command: &Command<'_>) -> Vec<String> 
     {
         return Vec::new();
     }
-    let has = |model| request.models().any(|it| it == model);
     let targets = || request.models().flat_map(|model| request.targets(model));
 
     let mut warnings = Vec::new();
@@ -32,8 +31,8 @@ pub(crate) fn warnings(request: &Request, command: &Command<'_>) -> Vec<String> 
     }
     for option in command.options() {
         let reason = match option.opt {
-            Opt::ForOpenMpTarget if !has(Model::OpenMp) => "OpenMP has no targets",
-            Opt::DeviceLinkerWord if !has(Model::Hip) => "nothing is linked",
+            Opt::ForOpenMpTarget if !request.uses(Model::OpenMp) => "OpenMP has no targets",
+            Opt::DeviceLinkerWord if !request.uses(Model::Hip) => "nothing is linked",
             Opt::UnitId | Opt::UnitIdMethod if request.models().eq([Model::OpenMp]) => {
                 "OpenMP has no unit IDs"
             }

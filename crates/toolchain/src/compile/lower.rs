@@ -137,7 +137,7 @@ impl<'a> Lowering<'a> {
             return Err(self.unexpected("it runs a linker wrapper that we do not know"));
         }
         let model = self.unit.source.model;
-        let is_relocatable = self.build.request.switch(Opt::Rdc) == Some(true);
+        let is_relocatable = self.build.request.is_on(Opt::Rdc);
         let has_rdc = commands.iter().any(|it| it.has("-fgpu-rdc"));
         if model.is_some_and(Model::is_language) && has_rdc && !is_relocatable {
             return Err(self.unexpected("it makes the device code relocatable"));

@@ -95,7 +95,7 @@ impl Compiler {
     /// The program and the first arguments of any command for it.
     pub(crate) fn command(&self, request: &Request) -> Vec<OsString> {
         // SYCL is C++, whichever of our names it is compiled under.
-        let is_cxx = request.is_cxx || request.models().any(|model| model == target::Model::Sycl);
+        let is_cxx = request.is_cxx || request.uses(target::Model::Sycl);
         let knows = self.program.file_name().is_some_and(|it| it.to_string_lossy().contains("++"));
         let mode = (is_cxx && !knows).then(|| "--driver-mode=g++".into());
         [self.program.clone().into()].into_iter().chain(mode).collect()

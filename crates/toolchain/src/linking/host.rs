@@ -27,7 +27,7 @@ impl<'a> HostQuery<'a> {
     pub(crate) fn new(build: &'a Build<'a>, queries: &mut Queries) -> Self {
         let request = build.request;
         let mut query = Query::new(build);
-        if request.models().any(|model| model == Model::Sycl) {
+        if request.uses(Model::Sycl) {
             query.add(["-fsycl"]);
         }
         // Clang may put another C++ library in place of `-lstdc++`, so it has to see that one.

@@ -159,8 +159,7 @@ impl Stage<'_> {
     /// What the sources' objects will hold, for a dry run, in which they are never made.
     fn objects_to_come(&self) -> Vec<Object> {
         let request = self.build.request;
-        let is_linked_later =
-            |model: Model| !model.is_language() || request.switch(Opt::Rdc) == Some(true);
+        let is_linked_later = |model: Model| !model.is_language() || request.is_on(Opt::Rdc);
         let objects = request.sources().filter_map(|source| {
             let model = source
                 .model

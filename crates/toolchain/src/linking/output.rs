@@ -48,8 +48,7 @@ impl Stage<'_> {
         // A program built with `--offload-host-only` is meant to have no images.
         let has_table = !is_archive
             && (!check.openmp.is_empty()
-                || (request.sides == OffloadMode::Both
-                    && request.models().any(|it| it == Model::OpenMp)));
+                || (request.sides == OffloadMode::Both && request.uses(Model::OpenMp)));
         if has_table || !check.languages.is_empty() || !check.left_out.is_empty() {
             let task = Task::Check { program: linked, has_table, check };
             self.add_task("checking the kernels of", task);

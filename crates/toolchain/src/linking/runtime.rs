@@ -27,7 +27,7 @@ impl Stage<'_> {
         let mut searched = self.build.environment.loader_dirs(request);
         for &model in models {
             // Clang leaves it to CUDA's users to name a runtime, and many name the static one.
-            let is_stated = model != Model::Cuda && request.models().any(|stated| stated == model);
+            let is_stated = model != Model::Cuda && request.uses(model);
             let is_declined = model == Model::Hip && request.has(Opt::NoHipRuntime);
             if is_declined || (!is_stated && request.has(Opt::Static)) {
                 continue;
