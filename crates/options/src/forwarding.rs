@@ -11,7 +11,6 @@ use crate::selection::{Choice, Verb, triples_option};
 use crate::{Error, Flag, Opt, Scope, response_file};
 
 /// The parsed contents of a forwarding option.
-#[derive(Default)]
 pub(crate) struct Forwarded {
     /// Processors chosen for the triple.
     pub(crate) choices: Vec<Choice>,
@@ -137,14 +136,13 @@ pub(crate) fn for_arch(option: &Matched<'_>) -> Result<Forwarded, Error> {
 /// Reads `-Xarch_NAME OPTION -Xarch_NAME VALUE`, which clang rejects. The compilations that it
 /// applies to get `OPTION VALUE` directly.
 pub(crate) fn for_arch_in_two_arguments(
+    first: &Matched<'_>,
     second: &Matched<'_>,
-    option: OsString,
-) -> Result<Forwarded, Error> {
-    let arguments = vec![option, second.value().into()];
+) -> Result<Flag, Error> {
+    let arguments = vec![first.value().into(), second.value().into()];
     let opt = lexer::option(&arguments)?.opt;
     let scope = scope_of_arch(&second.joined.to_string_lossy());
-    let flag = Flag { opt, words: arguments, value: second.value().into(), scope };
-    Ok(Forwarded { choices: Vec::new(), flag: Some(flag) })
+    Ok(Flag { opt, words: arguments, value: second.value().into(), scope })
 }
 
 fn scope_of_arch(name: &str) -> Scope {

@@ -109,9 +109,10 @@ pub fn parse_with(
         return Err(Error::EmitLlvmWhenLinking);
     }
 
+    let (choices, unfinished) = Default::default();
     let mut reader =
-        Reader { request: &mut request, models, choices: Vec::new(), unfinished: None };
-    reader.read(&command, sources)?;
+        Reader { command: &command, request: &mut request, models, choices, unfinished };
+    reader.read(sources)?;
     reader.bind_targets(system)?;
     precompiled::replace_by_text(&mut request);
     request.warnings.extend(crate::unused::warnings(&request, &command));
@@ -146,58 +147,60 @@ fn check_code_objects(request: &Request, targets: &[Target]) -> Result<(), Error
     }
 }
 
+/// The error for an `-Xarch_` whose forwarded option has got no value.
+fn lacks_value(option: &Matched<'_>) -> Error {
+    Error::MissingValue(option.value().to_string_lossy().into_owned())
+}
+
 /// Reads the tokens in order.
 struct Reader<'a> {
+    command: &'a Command<'a>,
     request: &'a mut Request,
     models: BTreeMap<Model, Vec<Declared>>,
     /// Each choice of processors, with its model if it applies to only one.
     choices: Vec<(Option<Model>, Choice)>,
     /// An `-Xarch_` whose forwarded option needs a value, which the next `-Xarch_` may supply.
-    unfinished: Option<[OsString; 2]>,
+    unfinished: Option<&'a Matched<'a>>,
 }
 
-impl Reader<'_> {
-    fn read(&mut self, command: &Command<'_>, sources: Vec<Option<Source>>) -> Result<(), Error> {
+impl<'a> Reader<'a> {
+    fn read(&mut self, sources: Vec<Option<Source>>) -> Result<(), Error> {
         let mut sources = sources.into_iter();
-        for token in command.0 {
+        for token in self.command.0 {
             match token {
                 Token::Input(path) => self.request.items.push(match sources.next().flatten() {
                     Some(source) => Item::Source(source),
                     None => Item::LinkerFile(escape_leading_dash(path)),
                 }),
-                Token::Option(option) => self.read_option(command, option)?,
+                Token::Option(option) => self.read_option(option)?,
             }
         }
-        match self.unfinished.take() {
-            Some([_, option]) => Err(Error::MissingValue(option.to_string_lossy().into_owned())),
-            None => Ok(()),
-        }
+        self.unfinished.map_or(Ok(()), |option| Err(lacks_value(option)))
     }
 
-    fn read_option(&mut self, command: &Command<'_>, option: &Matched<'_>) -> Result<(), Error> {
+    fn read_option(&mut self, option: &'a Matched<'a>) -> Result<(), Error> {
         let flag = flag(option);
         match option.opt {
             Opt::OffloadArch | Opt::NoOffloadArch => {
                 let choice = forwarding::offload_arch(&option.arguments[0], None);
                 self.choices.extend(choice.map(|choice| (None, choice)));
             }
-            Opt::ForOpenMpTarget => self.read_for_triple(command, option, Model::OpenMp)?,
+            Opt::ForOpenMpTarget => self.read_for_triple(option, Model::OpenMp)?,
             Opt::ForSyclBackend | Opt::ForSyclTarget => {
-                self.read_for_triple(command, option, Model::Sycl)?;
+                self.read_for_triple(option, Model::Sycl)?
             }
             Opt::ForSyclBackends => {
                 let declared = self.models.get(&Model::Sycl).map_or(&[][..], Vec::as_slice);
                 self.take(Some(Model::Sycl), forwarding::for_backends(option, declared)?);
             }
             Opt::ForArch => match self.unfinished.take() {
-                Some([first, name]) if first == option.arguments[0] => {
-                    self.take(None, forwarding::for_arch_in_two_arguments(option, name)?);
+                Some(first) if first.arguments[0] == option.arguments[0] => {
+                    let flag = forwarding::for_arch_in_two_arguments(first, option)?;
+                    self.request.items.push(Item::Flag(flag));
                 }
-                Some([_, name]) => {
-                    return Err(Error::MissingValue(name.to_string_lossy().into_owned()));
-                }
+                Some(first) => return Err(lacks_value(first)),
                 None if lexer::option(&option.arguments[1..]).is_err() => {
-                    self.unfinished = Some([0, 1].map(|at| option.arguments[at].clone()));
+                    self.unfinished = Some(option)
                 }
                 None => self.take(None, forwarding::for_arch(option)?),
             },
@@ -212,14 +215,10 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn read_for_triple(
-        &mut self,
-        command: &Command<'_>,
-        option: &Matched<'_>,
-        model: Model,
-    ) -> Result<(), Error> {
+    fn read_for_triple(&mut self, option: &Matched<'_>, model: Model) -> Result<(), Error> {
         let Some(declared) = self.models.get(&model) else { return Ok(()) };
-        let triples = if declared.is_empty() { &command.implied_triples(model) } else { declared };
+        let triples =
+            if declared.is_empty() { &self.command.implied_triples(model) } else { declared };
         match forwarding::for_triple(option, model, triples) {
             Ok(forwarded) => self.take(Some(model), forwarded),
             // Clang only warns, so build files pass OpenMP flags for targets that are switched off.
