@@ -15,21 +15,14 @@ pub(crate) struct Unit<'a> {
 impl<'a> Unit<'a> {
     /// Returns the unit's results.
     pub(crate) fn build(&mut self) -> Vec<ActionId> {
-        match (self.source.model, self.request.sides) {
-            _ if self.source.language == Language::Header => vec![self.host()],
-            (None, _) | (Some(Model::OpenMp | Model::Hip | Model::Cuda), OffloadMode::HostOnly) => {
-                vec![self.host()]
-            }
-            (Some(Model::Sycl), OffloadMode::HostOnly) if self.request.is_upstream_sycl => {
-                vec![self.host()]
-            }
-            (Some(model @ Model::Sycl), _) if self.request.is_upstream_sycl => {
-                vec![self.packaged(model)]
-            }
-            (Some(model @ Model::OpenMp), _) => vec![self.packaged(model)],
-            (Some(Model::Hip), _) => self.hip(),
-            (Some(Model::Cuda), _) => self.cuda(),
-            (Some(Model::Sycl), _) => self.sycl(),
+        let model = self.source.model.filter(|_| self.source.language != Language::Header);
+        match model {
+            None => vec![self.host()],
+            Some(Model::Sycl) if !self.request.is_upstream_sycl => self.sycl(),
+            Some(_) if self.request.sides == OffloadMode::HostOnly => vec![self.host()],
+            Some(model @ (Model::OpenMp | Model::Sycl)) => vec![self.packaged(model)],
+            Some(Model::Hip) => self.hip(),
+            Some(Model::Cuda) => self.cuda(),
         }
     }
 
@@ -95,28 +88,21 @@ impl<'a> Unit<'a> {
         }
         let mut parts = self.hand_over(&devices);
         let output = self.graph[devices[devices.len() - 1]].output;
+        let fat_binary = is_finished.then_some((Kind::FatBinary, FileType::HipFatbin));
 
         if self.request.sides == OffloadMode::DeviceOnly {
             let bundles = self.request.switch(Opt::BundleOutput).unwrap_or(is_finished);
             if !bundles || output == FileType::Nothing {
                 return parts;
             }
-            let packed = match is_finished {
-                true => {
-                    self.add(Kind::FatBinary, FileType::HipFatbin, Side::Devices(model), &parts)
-                }
-                false => self.add(Kind::Bundle, output, Side::Devices(model), &parts),
-            };
+            let (kind, output) = fat_binary.unwrap_or((Kind::Bundle, output));
+            let packed = self.add(kind, output, Side::Devices(model), &parts);
             return self.hand_over(&[packed]);
         }
         let is_packaged = self.request.packages_rdc(model) && self.generates_code();
         if is_finished || is_packaged {
-            let packed = match is_finished {
-                true => {
-                    self.add(Kind::FatBinary, FileType::HipFatbin, Side::Devices(model), &parts)
-                }
-                false => self.add(Kind::Package, FileType::Image, Side::Devices(model), &parts),
-            };
+            let (kind, output) = fat_binary.unwrap_or((Kind::Package, FileType::Image));
+            let packed = self.add(kind, output, Side::Devices(model), &parts);
             let host = self.front_end(self.host_side());
             return vec![self.finish_host(host, packed)];
         }
