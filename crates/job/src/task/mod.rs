@@ -121,27 +121,24 @@ impl Task {
 
     /// The files that it reads, and those that it writes.
     pub(crate) fn files(&self) -> (Vec<FileId>, Vec<FileId>) {
-        match self {
+        let (inputs, to) = match self {
             Self::Write { files } | Self::Strip { files } => {
-                (Vec::new(), files.iter().map(|(_, to)| *to).collect())
+                return (Vec::new(), files.iter().map(|(_, to)| *to).collect());
             }
-            Self::Package { images, to, .. } => {
-                (images.iter().map(|it| it.file).collect(), vec![*to])
-            }
-            Self::Bundle { entries, to, .. } => {
-                (entries.iter().filter_map(|it| it.1).collect(), vec![*to])
-            }
-            Self::Embed { host, code, to, .. } => (vec![*host, *code], vec![*to]),
-            Self::MergeDepfiles { from, to, .. } => (from.clone(), vec![*to]),
-            Self::Register { what, to, .. } => (what.inputs(), vec![*to]),
             Self::Check { program, check, .. } => {
-                (check.images().chain([*program]).collect(), Vec::new())
+                return (check.images().chain([*program]).collect(), Vec::new());
             }
-            Self::Archive { to, .. } => (Vec::new(), vec![*to]),
-            Self::AppendFooter { source, footer, to, .. } => (vec![*source, *footer], vec![*to]),
-            Self::Fatbin { images, to, .. } => (images.iter().map(|it| it.1).collect(), vec![*to]),
-            Self::Finalize { partial, to } => (vec![*partial], vec![*to]),
-        }
+            Self::Package { images, to, .. } => (images.iter().map(|it| it.file).collect(), to),
+            Self::Bundle { entries, to, .. } => (entries.iter().flat_map(|it| it.1).collect(), to),
+            Self::Embed { host, code, to, .. } => (vec![*host, *code], to),
+            Self::MergeDepfiles { from, to, .. } => (from.clone(), to),
+            Self::Register { what, to, .. } => (what.inputs(), to),
+            Self::Archive { to, .. } => (Vec::new(), to),
+            Self::AppendFooter { source, footer, to, .. } => (vec![*source, *footer], to),
+            Self::Fatbin { images, to, .. } => (images.iter().map(|it| it.1).collect(), to),
+            Self::Finalize { partial, to } => (vec![*partial], to),
+        };
+        (inputs, vec![*to])
     }
 }
 

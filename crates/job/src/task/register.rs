@@ -96,12 +96,9 @@ fn sycl(
             let code = read(paths, image.code)?;
             let level = target.compression.filter(|_| code.len() >= SMALLEST_COMPRESSED);
             let compressed = level.map(|level| zstd::bulk::compress(&code, level)).transpose()?;
-            images.push((
-                code,
-                compressed,
-                read(paths, image.properties)?,
-                read(paths, image.symbols)?,
-            ));
+            let (properties, symbols) =
+                (read(paths, image.properties)?, read(paths, image.symbols)?);
+            images.push((code, compressed, properties, symbols));
         }
         contents.push((target, images));
     }

@@ -67,9 +67,8 @@ impl Task {
             }
             Task::Bundle { format, compression, entries, to } => {
                 let plain = bundle(paths, format, entries)?;
-                match compression
-                    .filter(|_| matches!(format, BundleFormat::FatBinary | BundleFormat::Binary))
-                {
+                let is_binary = matches!(format, BundleFormat::FatBinary | BundleFormat::Binary);
+                match compression.filter(|_| is_binary) {
                     Some(how) => (bundle::compressed::write(&plain, how.version, how.level)?, to),
                     None => (plain, to),
                 }
@@ -114,12 +113,11 @@ fn bundle(
             let mut names = Vec::new();
             for (id, file) in symbols {
                 let code = read(paths, *file)?;
-                let symbols = if link::Code::of(&code) == Some(link::Code::SpirV) {
-                    Vec::new()
-                } else {
-                    bundler::symbols(&code)?
-                };
-                let defined = symbols.into_iter().filter(|it| it.is_defined && !it.is_local);
+                if link::Code::of(&code) == Some(link::Code::SpirV) {
+                    continue;
+                }
+                let symbols = bundler::symbols(&code)?.into_iter();
+                let defined = symbols.filter(|it| it.is_defined && !it.is_local);
                 names.extend(defined.map(|symbol| format!("{id}.{}", symbol.name)));
             }
             let host = entries.last().map_or(&[][..], |entry| entry.data);
