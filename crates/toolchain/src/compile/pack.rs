@@ -78,25 +78,27 @@ impl<'a> Lowering<'a> {
         destination: Destination,
     ) -> Result<FileId, Error> {
         let graph = self.build.graph;
-        let is_dpcpp = self.build.compiler.is_dpcpp();
-        if let (Side::Host(Some(Model::Sycl)), Some(&host)) =
-            (&graph[id].side, graph.inputs(id).last())
-        {
+        let (inputs, is_dpcpp) = (graph.inputs(id), self.build.compiler.is_dpcpp());
+        if let (Side::Host(Some(Model::Sycl)), Some(&host)) = (&graph[id].side, inputs.last()) {
             // The host waits for one device, so those two go first.
             self.produce_part(host)?;
         }
-        let mut entries = Vec::new();
-        for input in graph.inputs(id) {
+        let (mut entries, mut symbols) = (Vec::new(), Vec::new());
+        for input in inputs {
             let device = graph[input].side.target();
-            let file = self.produce_part(input)?;
-            let name = entry_id(self.packer(device)?, device, is_dpcpp);
+            let (file, packer) = (self.produce_part(input)?, self.packer(device)?);
+            let name = entry_id(packer, device, is_dpcpp);
             let name = name.ok_or_else(|| self.unexpected("it leaves a target out"))?;
             entries.push((name, Some(file)));
+            // Without a list of its symbols, DPC++ takes no code from an archive.
+            if let Side::Device(Model::Sycl, _) = graph[input].side {
+                symbols.extend(entry_id(packer, device, true).map(|name| (name, file)));
+            }
         }
 
         let packer = self.packer(None)?;
         let format = match (graph[id].output, packer.value("-type=").and_then(OsStr::to_str)) {
-            (FileType::Object, _) => BundleFormat::Sections { symbols: self.sycl_symbols(id)? },
+            (FileType::Object, _) => BundleFormat::Sections { symbols },
             (_, Some("o" | "bc")) => BundleFormat::Binary,
             (_, Some("s")) => BundleFormat::Text { comment: "#" },
             (_, Some("ll")) => BundleFormat::Text { comment: ";" },
@@ -129,18 +131,6 @@ impl<'a> Lowering<'a> {
         let task = Task::Embed { container, host, code, to };
         self.add_task(Role::Pack, "embedding the device code of", task);
         Ok(to)
-    }
-
-    /// Lists the symbols of each SYCL device, without which DPC++ takes no code from an archive.
-    fn sycl_symbols(&mut self, bundle: ActionId) -> Result<Vec<(String, FileId)>, Error> {
-        let mut devices = Vec::new();
-        for input in self.build.graph.inputs(bundle) {
-            if let Side::Device(Model::Sycl, target) = &self.build.graph[input].side {
-                let name = entry_id(self.packer(Some(target))?, Some(target), true);
-                devices.extend(name.zip(Some(self.produce_part(input)?)));
-            }
-        }
-        Ok(devices)
     }
 
     fn packer(&self, device: Option<&Target>) -> Result<&'a ToolCommand, Error> {
