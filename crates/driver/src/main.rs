@@ -136,18 +136,18 @@ fn build(
     }
     let executor = settings::executor(request, environment)?;
     let timeline = Timeline::start(environment)?;
-    // Preprocessed text may be on its way to the same terminal.
-    let progress = (console::is_terminal() && request.goal > Goal::Preprocess)
-        .then(|| progress::show(&timeline));
 
     let build =
         Build { request, graph, compiler, environment, stdin, has_colours: console::has_colours() };
     let mut plan = Plan::default();
-    let result = settings::mode(request)
-        .and_then(|mode| build::run(mode, Vec::new(), &build, &mut scanner, &executor, &mut plan));
+    let mut run = || {
+        build::run(settings::mode(request)?, Vec::new(), &build, &mut scanner, &executor, &mut plan)
+    };
+    // Preprocessed text may be on its way to the same terminal.
+    let shows_progress = console::is_terminal() && request.goal > Goal::Preprocess;
+    let result = if shows_progress { progress::shown_during(&timeline, run) } else { run() };
     // Exiting unmaps the inputs all at once, which is cheaper.
     std::mem::forget(scanner);
-    drop(progress);
     let traced =
         request.path(Opt::TraceFile).map(|path| files::write(path, timeline.trace().as_bytes()));
     let drawn = (request.goal == Goal::Link).then(|| write_graph(request, graph, &plan));

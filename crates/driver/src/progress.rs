@@ -1,7 +1,7 @@
 //! A line on the terminal that says which jobs a long build is running.
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
 
 use crate::console;
@@ -11,29 +11,20 @@ use crate::timeline::Timeline;
 const PATIENCE: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_millis(200);
 
-/// Dropping it takes the line away.
-pub(crate) struct Progress(Option<(Sender<()>, JoinHandle<()>)>);
-
-pub(crate) fn show(timeline: &Timeline) -> Progress {
-    let (stop, stopped) = mpsc::channel();
-    let timeline = timeline.clone();
-    let painter = thread::spawn(move || {
-        let mut wait = PATIENCE;
-        while stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-            let jobs = timeline.running();
-            console::set_status(&format!("[{} running] {}", jobs.len(), jobs.join(", ")));
-            wait = REFRESH;
-        }
-        console::write(b"");
-    });
-    Progress(Some((stop, painter)))
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if let Some((stop, painter)) = self.0.take() {
-            drop(stop);
-            painter.join().ok();
-        }
-    }
+/// Shows the line while `build` runs, and then takes it away.
+pub(crate) fn shown_during<T>(timeline: &Timeline, build: impl FnOnce() -> T) -> T {
+    thread::scope(|scope| {
+        // The painter stops when the sender is dropped.
+        let (_sender, receiver) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let mut wait = PATIENCE;
+            while receiver.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
+                let jobs = timeline.running();
+                console::set_status(&format!("[{} running] {}", jobs.len(), jobs.join(", ")));
+                wait = REFRESH;
+            }
+            console::write(b"");
+        });
+        build()
+    })
 }
