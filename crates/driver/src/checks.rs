@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use options::Error::Unsupported;
 use options::{Goal, Item, Opt, Request};
 use toolchain::{is_bundle, is_compiled};
 
@@ -28,7 +29,7 @@ pub(crate) fn inputs(request: &Request) -> Result<()> {
         }
     }
     if request.sources().any(|source| source.model.is_none() && is_bundle(&source.path)) {
-        return Err(unmodelled("a bundle of bitcode or assembly as an input"));
+        bail!(Unsupported("a bundle of bitcode or assembly as an input".into()));
     }
     let unused = Vec::from_iter(request.items.iter().filter_map(|item| match item {
         Item::LinkerFile(path) if request.goal != Goal::Link => Some(path),
@@ -36,7 +37,7 @@ pub(crate) fn inputs(request: &Request) -> Result<()> {
     }));
     // Clang may know a language that we do not.
     if !unused.iter().all(|path| is_compiled(path)) {
-        return Err(unmodelled("an input of an unknown type"));
+        bail!(Unsupported("an input of an unknown type".into()));
     }
     for path in unused {
         console::warning(format_args!("{}: 'linker' input unused", path.display()));
@@ -57,8 +58,4 @@ pub(crate) fn not_overwritten<'a>(
         }
     }
     Ok(())
-}
-
-fn unmodelled(what: &str) -> anyhow::Error {
-    options::Error::Unsupported(what.into()).into()
 }

@@ -41,11 +41,8 @@ fn program(tool: &str, compiler: &Compiler, environment: &Environment) -> Result
     let (major, package) = (compiler.major(), if tool == SCANNER { "clang-tools" } else { "llvm" });
     // Without LLVM's own, CMake would have taken `ar` and `ranlib`.
     let of_binutils = tool.strip_prefix("llvm-").into_iter().flat_map(|it| environment.program(it));
-    let found =
-        environment.program(compiler.tool(tool)).chain(of_binutils).next().with_context(|| {
-            format!(
-                "cannot find the {tool} of clang {major}; install it (Debian: '{package}-{major}')"
-            )
-        });
-    Ok(found?.into())
+    let found = environment.program(compiler.tool(tool)).chain(of_binutils).next();
+    found.map(Into::into).with_context(|| {
+        format!("cannot find the {tool} of clang {major}; install it (Debian: '{package}-{major}')")
+    })
 }

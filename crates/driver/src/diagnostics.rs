@@ -49,7 +49,8 @@ impl Messages {
         let (mut warnings, mut errors) = (0, 0);
         for (block, compilations) in merged {
             text.extend([block.stack, block.text.clone()].concat());
-            let Some(level) = level(&first_line(&block.text)) else { continue };
+            let first_line = plain(lines(&block.text).next().unwrap_or_default());
+            let Some(level) = level(&first_line) else { continue };
             warnings += usize::from(level == "warning");
             errors += usize::from(level.ends_with("error"));
             if is_complete && compilations.len() < self.compilations.len() {
@@ -71,10 +72,6 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 fn plain(line: &[u8]) -> String {
     without_colours(&String::from_utf8_lossy(line))
-}
-
-fn first_line(text: &[u8]) -> String {
-    plain(lines(text).next().unwrap_or_default())
 }
 
 fn blocks(printed: &[u8]) -> Vec<Block> {
@@ -102,18 +99,13 @@ fn blocks(printed: &[u8]) -> Vec<Block> {
 const RESET: &[u8] = b"\x1b[0m";
 
 /// The level of the diagnostic that `line` begins. Quoted source begins with a space or a number.
-fn level(line: &str) -> Option<&'static str> {
+fn level(line: &str) -> Option<&str> {
+    const LEVELS: [&str; 5] = ["note", "warning", "error", "fatal error", "remark"];
     let is_quoted = line
         .split_once('|')
         .is_some_and(|(margin, _)| margin.trim().bytes().all(|it| it.is_ascii_digit()));
-    let mut fields = line.split(": ").filter(|_| !is_quoted);
-    fields
-        .find_map(|field| {
-            ["note", "warning", "error", "fatal error", "remark"]
-                .into_iter()
-                .find(|&it| it == field)
-        })
-        .filter(|&it| it != "note")
+    let level = line.split(": ").find(|field| LEVELS.contains(field))?;
+    (!is_quoted && level != "note").then_some(level)
 }
 
 /// LLVM prints each line of a long remark, such as a kernel's resources, as an indented remark.

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::ffi::{OsStr, OsString};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use link::Scanner;
 use options::{Goal, Opt, Request, SystemInfo};
 use target::Model;
@@ -102,9 +102,7 @@ impl Invocation {
             let survey = toolchain::survey_request(&request, environment, &mut scanner)?;
             offloads = survey.has_device_code();
             if let Some(flag) = request.occurrences(Opt::Unsupported).next().filter(|_| offloads) {
-                return Err(
-                    options::Error::Unsupported(format!("'{}'", flag.words[0].display())).into()
-                );
+                bail!(options::Error::Unsupported(format!("'{}'", flag.words[0].display())));
             }
             is_sycl = survey.models().contains(&Model::Sycl);
         }

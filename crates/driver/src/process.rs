@@ -38,10 +38,7 @@ pub(crate) fn replace_without_a_seat(command: &mut Command) -> Result<()> {
 fn only_computes(command: &Command) -> bool {
     let is_a_pipe =
         |arg: &OsStr| arg == "-" || fs::metadata(arg).is_ok_and(|it| it.file_type().is_fifo());
-    let request = options::parse(
-        Personality::Cxx,
-        command.get_args().map(OsString::from).collect::<Vec<_>>(),
-    );
+    let request = options::parse(Personality::Cxx, command.get_args().map(OsString::from));
     let only_prints = request
         .is_ok_and(|it| it.is_probe() || matches!(it.goal, Goal::Dependencies | Goal::Preprocess));
     !only_prints && !command.get_args().any(is_a_pipe)

@@ -32,17 +32,16 @@ pub(crate) struct Reporter<'a> {
 
 impl<'a> Reporter<'a> {
     pub(crate) fn new(request: &'a Request, caching: &'a Caching, said_before: Vec<u8>) -> Self {
-        let (unit, waiting, replay, said, lacks_sycl_headers) = Default::default();
         Self {
             request,
             caching,
-            unit,
-            waiting,
-            replay,
-            said,
+            unit: None,
+            waiting: Messages::default(),
+            replay: None,
+            said: Vec::new(),
             said_before,
             stdout: Ok(()),
-            lacks_sycl_headers,
+            lacks_sycl_headers: false,
         }
     }
 

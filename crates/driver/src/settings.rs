@@ -45,20 +45,15 @@ pub(crate) fn needs_a_seat() -> bool {
 
 /// An executor with the user's limit on jobs.
 pub(crate) fn executor(request: &Request, environment: &Environment) -> Result<Executor> {
-    let executor = with_limit(request, environment)?;
-    Ok(if needs_a_seat() { executor.with_seats() } else { executor })
-}
-
-fn with_limit(request: &Request, environment: &Environment) -> Result<Executor> {
-    let limit = match (request.jobs, environment.variable("OFFLOAD_JOBS")) {
-        (Some(limit), _) => limit,
-        (None, Some(value)) => value.to_string_lossy().trim().parse().ok().with_context(|| {
-            format!(
-                "invalid value '{}' in OFFLOAD_JOBS; expected a positive number",
-                value.display()
-            )
-        })?,
-        (None, None) => return Ok(Executor::on_all_cores()?),
+    let executor = match (request.jobs, environment.variable("OFFLOAD_JOBS")) {
+        (Some(limit), _) => Executor::new(limit)?,
+        (None, Some(value)) => {
+            let value = value.to_string_lossy();
+            let invalid =
+                || format!("invalid value '{value}' in OFFLOAD_JOBS; expected a positive number");
+            Executor::new(value.trim().parse().ok().with_context(invalid)?)?
+        }
+        (None, None) => Executor::on_all_cores()?,
     };
-    Ok(Executor::new(limit)?)
+    Ok(if needs_a_seat() { executor.with_seats() } else { executor })
 }

@@ -7,15 +7,10 @@ use std::process::{Command, ExitCode};
 
 pub(crate) fn follow() -> ExitCode {
     let name = env!("CARGO_BIN_NAME");
-    let error = env::current_exe().map_or_else(
-        |error| error,
-        |own| {
-            Command::new(own.with_file_name("offload-cc"))
-                .arg0(name)
-                .args(env::args_os().skip(1))
-                .exec()
-        },
-    );
+    let error = match env::current_exe().map(|own| own.with_file_name("offload-cc")) {
+        Ok(driver) => Command::new(driver).arg0(name).args(env::args_os().skip(1)).exec(),
+        Err(error) => error,
+    };
     eprintln!("{name}: error: cannot run the offload-cc beside it: {error}");
     ExitCode::FAILURE
 }
