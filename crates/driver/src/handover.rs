@@ -84,7 +84,7 @@ pub(crate) fn or_fail(
     };
     checks::not_overwritten(options::inputs(&outline.plain_words), outline)?;
     let handover = Handover::ask(&compiler, outline, arguments(command_line), environment);
-    if !is_unmodelled && !handover.is_accepted() {
+    if !is_unmodelled && !handover.is_accepted {
         return Err(error);
     }
     if let Some(loss) = handover.loss(outline, environment) {
@@ -98,7 +98,7 @@ pub(crate) fn or_fail(
         _ => {}
     }
     caching::count_handover(cause.reason(), outline)?;
-    let mut clang = command(&handover.into_command());
+    let mut clang = command(&handover.command);
     if !stdin.is_empty() {
         clang.stdin(replayed(stdin).context("cannot keep standard input for clang")?);
     }

@@ -18,9 +18,11 @@ const DEVICE_LINK_TOOLS: [&str; 2] = ["linker-wrapper", "offload-bundler"];
 /// Clang's own plan for the user's command.
 #[derive(Debug)]
 pub struct Handover {
-    args: Vec<OsString>,
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// Whether clang takes the command line, and has the tools that it would start.
+    pub is_accepted: bool,
     list: JobList,
-    is_accepted: bool,
 }
 
 impl Handover {
@@ -31,25 +33,14 @@ impl Handover {
         arguments: Vec<OsString>,
         environment: &Environment,
     ) -> Self {
-        let mut args = compiler.command(outline);
+        let start = compiler.command(outline);
         let output =
-            (environment.capture)(&[&args[..], &["-###".into()], &arguments].concat(), &[]);
+            (environment.capture)(&[&start[..], &["-###".into()], &arguments].concat(), &[]);
         let list = output.as_ref().map(|it| JobList::parse(&it.stderr)).unwrap_or_default();
         let is_accepted = output.is_some_and(|it| it.status.success())
             && !list.has_errors()
             && list.commands.iter().all(|it| which::which(&it.program).is_ok());
-        args.extend(arguments);
-        Self { args, list, is_accepted }
-    }
-
-    /// Whether clang takes the command line, and has the tools that it would start.
-    pub fn is_accepted(&self) -> bool {
-        self.is_accepted
-    }
-
-    /// The program and its arguments.
-    pub fn into_command(self) -> Vec<OsString> {
-        self.args
+        Self { command: [start, arguments].concat(), is_accepted, list }
     }
 
     /// The device code that clang would silently leave out, if any.
