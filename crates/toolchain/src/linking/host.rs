@@ -192,21 +192,18 @@ impl HostLink {
     /// temporaries in it.
     pub(super) fn divert_depfile(&mut self, jobs: &mut Plan) {
         const FLAG: &str = "--dependency-file=";
-        let named = self.args.iter().enumerate().find_map(|(index, arg)| {
-            match (arg, self.args.get(index + 1)) {
-                (Arg::Text(flag), Some(Arg::Text(name))) if flag == "--dependency-file" => {
-                    Some((index + 1, name.into()))
-                }
-                (Arg::Text(flag), _) => {
-                    Some((index, path_of(flag.as_bytes().strip_prefix(FLAG.as_bytes())?).into()))
-                }
-                _ => None,
+        let named = (0..self.args.len()).find_map(|at| match &self.args[at..] {
+            [Arg::Text(flag), Arg::Text(name), ..] if flag == "--dependency-file" => {
+                Some((at + 1, "", name.into()))
             }
+            [Arg::Text(flag), ..] => {
+                Some((at, FLAG, path_of(flag.as_bytes().strip_prefix(FLAG.as_bytes())?).into()))
+            }
+            _ => None,
         });
-        let Some((index, name)) = named else { return };
+        let Some((at, prefix, name)) = named else { return };
         let temporary = jobs.temporary("link.d");
-        let is_joined = self.args[index] != Arg::from(&name);
-        self.args[index] = Arg::Joined(if is_joined { FLAG } else { "" }.into(), temporary);
+        self.args[at] = Arg::Joined(prefix.into(), temporary);
         self.depfile = Some((temporary, name));
     }
 

@@ -25,14 +25,12 @@ pub fn survey_request(
     for item in &request.items {
         match item {
             Item::LinkerFile(path) => args.push(path.into()),
-            Item::Flag(flag) if flag.opt == Opt::LibraryPath => {
-                args.push(joined("-L", &flag.value))
-            }
-            Item::Flag(flag) if flag.opt == Opt::Script => args.push(joined("-T", &flag.value)),
-            Item::Flag(flag) if matches!(flag.opt, Opt::Static | Opt::Relocatable) => {
-                args.insert(0, "-static".into())
-            }
-            Item::Flag(flag) => args.extend(flag.linker_arguments()),
+            Item::Flag(flag) => match flag.opt {
+                Opt::LibraryPath => args.push(joined("-L", &flag.value)),
+                Opt::Script => args.push(joined("-T", &flag.value)),
+                Opt::Static | Opt::Relocatable => args.insert(0, "-static".into()),
+                _ => args.extend(flag.linker_arguments()),
+            },
             Item::Source(_) => {}
         }
     }
