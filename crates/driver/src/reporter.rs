@@ -71,7 +71,7 @@ impl<'a> Reporter<'a> {
             None => self.say(&output.stderr),
         }
         self.replay.iter_mut().for_each(|replay| replay.add(&report));
-        self.lacks_sycl_headers =
+        self.lacks_sycl_headers |=
             self.request.is_upstream_sycl && lacks_sycl_headers(&output.stderr);
     }
 
