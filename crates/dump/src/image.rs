@@ -5,6 +5,7 @@ use std::ptr;
 
 use formats::bundle::compressed;
 use formats::expand::Codec;
+use rayon::iter::Either;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
@@ -111,11 +112,11 @@ pub(crate) fn share(amount: u64, part: u64, whole: u64) -> u64 {
 }
 
 /// Hands each image's expanded bytes to `read`, on all cores. A payload is expanded once, and is
-/// held only while its images are read. The results keep their order.
+/// held only while its images are read. The results and the errors each keep their order.
 pub(crate) fn read_all<T: Send>(
     images: &[&Image],
     read: impl Fn(&Info, Span) -> Result<T, Error> + Sync,
-) -> Vec<Result<T, Error>> {
+) -> (Vec<T>, Vec<Error>) {
     let read_one = |image: &Image, expanded: &Span| {
         read(&image.info, expanded.part(image.start, image.info.expanded)?)
     };
@@ -126,7 +127,8 @@ pub(crate) fn read_all<T: Send>(
     let groups: Vec<_> =
         images.chunk_by(|a, b| ptr::eq(&*a.payload.stored, &*b.payload.stored)).collect();
     // Images differ in size a thousandfold, so each is a task of its own.
-    groups.into_par_iter().with_max_len(1).flat_map_iter(read_group).collect()
+    let results = groups.into_par_iter().with_max_len(1).flat_map_iter(read_group);
+    results.partition_map(|result| result.map_or_else(Either::Right, Either::Left))
 }
 
 /// The images of one container, with an error in place of each damaged one.

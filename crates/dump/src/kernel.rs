@@ -66,11 +66,9 @@ pub(crate) fn read(data: &Span, stated: Format) -> Result<Option<Vec<Kernel>>, E
 /// An offload binary may hold a whole fat binary as one image.
 fn read_fatbin(data: &Span) -> Result<Vec<Kernel>, Error> {
     let images = find::containers::one(data)?.into_iter().collect::<Result<Vec<_>, _>>()?;
-    let mut kernels = Vec::new();
-    for found in image::read_all(&Vec::from_iter(&images), |_, data| read_bare(&data)) {
-        kernels.extend(found?.unwrap_or_default());
-    }
-    Ok(kernels)
+    let (found, errors) = image::read_all(&Vec::from_iter(&images), |_, data| read_bare(&data));
+    let kernels = found.into_iter().flat_map(Option::unwrap_or_default).collect();
+    errors.into_iter().next().map_or(Ok(kernels), Err)
 }
 
 fn read_bare(data: &[u8]) -> Result<Option<Vec<Kernel>>, Error> {

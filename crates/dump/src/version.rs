@@ -1,5 +1,7 @@
 //! The versions of images and containers, and the runtimes that they need.
 
+use std::collections::HashMap;
+
 use formats::bundle::compressed;
 use formats::expand::Codec;
 use formats::{elf, fatbin};
@@ -22,13 +24,12 @@ pub(crate) fn of(unit: &Unit) -> Vec<Versions> {
     let is_amds = |it: &&Image| {
         it.info.label.kind == Format::Elf && it.info.label.triple.starts_with("amdgcn")
     };
-    let read =
-        image::read_all(&Vec::from_iter(unit.images.iter().filter(is_amds)), |info, data| {
-            Ok((elf::machine(&data) == Some(EM_AMDGPU))
-                .then(|| (info.index, data[EI_ABIVERSION].saturating_add(2))))
-        });
-    let code_objects =
-        std::collections::HashMap::<_, _>::from_iter(read.into_iter().flatten().flatten());
+    let images = Vec::from_iter(unit.images.iter().filter(is_amds));
+    let (read, _) = image::read_all(&images, |info, data| {
+        let is_code_object = elf::machine(&data) == Some(EM_AMDGPU);
+        Ok(is_code_object.then(|| (info.index, data[EI_ABIVERSION].saturating_add(2))))
+    });
+    let code_objects: HashMap<_, _> = read.into_iter().flatten().collect();
     let versions = unit.images.iter().map(|Image { info, payload, .. }| {
         let code_object_version = code_objects.get(&info.index).copied();
         let (bundle_version, for_container) = match payload.packing {

@@ -16,7 +16,7 @@ use super::summary::generation;
 use crate::error::Error;
 use crate::image::{self, Format, Unit};
 use crate::text::Align::{Left, Right};
-use crate::text::table;
+use crate::text::{figure, table};
 use crate::{find, kernel};
 
 /// How many templates the text shows.
@@ -54,27 +54,20 @@ impl View for Breakdown {
     const NAME: &str = "breakdown";
 
     fn add(&mut self, unit: &Unit) -> Vec<Error> {
-        let found = image::read_all(&Vec::from_iter(&unit.images), |info, data| {
+        let (found, errors) = image::read_all(&Vec::from_iter(&unit.images), |info, data| {
             let kernels = kernel::read(&data, info.label.kind)?.unwrap_or_default();
-            let costs = Vec::from_iter(
-                kernels.iter().filter_map(|it| Some((template_of(&it.name), it.size?))),
-            );
-            Ok((info.label.processor().to_owned(), parts_of(&data)?, costs))
+            let costs = kernels.iter().filter_map(|it| Some((template_of(&it.name), it.size?)));
+            Ok((info.label.processor().to_owned(), parts_of(&data)?, Vec::from_iter(costs)))
         });
-        let errors = found.into_iter().filter_map(|result| {
-            let (processor, parts, costs) = match result {
-                Ok(found) => found,
-                Err(error) => return Some(error),
-            };
+        for (processor, parts, costs) in found {
             let sums = self.sums.entry(processor).or_default();
             sums.iter_mut().zip(parts).for_each(|(sum, size)| *sum += size);
             for (template, size) in costs {
                 let (count, sum) = self.costs.entry(template).or_default();
                 (*count, *sum) = (*count + 1, sum.saturating_add(size));
             }
-            None
-        });
-        errors.collect()
+        }
+        errors
     }
 
     fn finish(&mut self) -> Option<String> {
@@ -84,11 +77,8 @@ impl View for Breakdown {
         };
         self.processors = self.sums.iter().map(row).collect();
         self.processors.sort_by(|a, b| generation(&a.processor).cmp(&generation(&b.processor)));
-        self.templates = self
-            .costs
-            .drain()
-            .map(|(name, (kernels, size))| Template { name, kernels, size })
-            .collect();
+        let template = |(name, (kernels, size))| Template { name, kernels, size };
+        self.templates = self.costs.drain().map(template).collect();
         self.templates.sort_by(|a, b| (Reverse(a.size), &a.name).cmp(&(Reverse(b.size), &b.name)));
         None
     }
@@ -110,11 +100,8 @@ impl View for Breakdown {
             return Ok(());
         }
         writeln!(out)?;
-        let rows = self
-            .templates
-            .iter()
-            .take(SHOWN)
-            .map(|it| [size(it.size), it.kernels.to_string().into(), (&it.name).into()]);
+        let shown = self.templates.iter().take(SHOWN);
+        let rows = shown.map(|it| [size(it.size), figure(Some(it.kernels)), (&it.name).into()]);
         table(out, [("code", Right), ("kernels", Right), ("template", Left)], rows)
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::View;
 use crate::error::Error;
-use crate::image::{self, Format, Unit};
+use crate::image::{self, Format, Image, Unit};
 use crate::kernel::{self, Kernel};
 use crate::span::Span;
 use crate::text::{count, printable};
@@ -104,13 +104,10 @@ impl View for Disassembly {
     const NAME: &str = "disassembly";
 
     fn add(&mut self, unit: &Unit) -> Vec<Error> {
-        let images = Vec::from_iter(
-            unit.images
-                .iter()
-                .filter(|it| matches!(it.info.label.kind, Format::Elf | Format::Cubin)),
-        );
+        let has_code = |it: &&Image| matches!(it.info.label.kind, Format::Elf | Format::Cubin);
+        let images = Vec::from_iter(unit.images.iter().filter(has_code));
         self.unread += unit.images.len() - images.len();
-        let found = image::read_all(&images, |info, data| {
+        let (listings, mut errors) = image::read_all(&images, |info, data| {
             let (file, processor) = (unit.name.clone(), info.label.processor().into());
             Ok(Listing {
                 file,
@@ -119,13 +116,7 @@ impl View for Disassembly {
                 text: self.text_of(&data, crate::find::format_of(&data))?,
             })
         });
-        let mut errors = Vec::new();
-        for result in found {
-            match result {
-                Ok(listing) => self.images.extend((!listing.text.is_empty()).then_some(listing)),
-                Err(error) => errors.push(error),
-            }
-        }
+        self.images.extend(listings.into_iter().filter(|it| !it.text.is_empty()));
         // A missing tool fails every image alike.
         errors.truncate(1);
         self.has_failed |= !errors.is_empty();

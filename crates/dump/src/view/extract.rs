@@ -61,7 +61,7 @@ impl View for Extract {
             return vec![Error::Directory { path: self.directory.clone(), cause }];
         }
         let stem = self.stem(unit);
-        let results = image::read_all(&Vec::from_iter(&unit.images), |info, data| {
+        let (written, errors) = image::read_all(&Vec::from_iter(&unit.images), |info, data| {
             let kind = info.label.kind;
             let extension =
                 extension(if kind == Format::None { find::format_of(&data) } else { kind });
@@ -73,9 +73,8 @@ impl View for Extract {
             let (file, path) = (unit.name.clone(), path.display().to_string());
             Ok(Written { file, info: info.clone(), path })
         });
-        let errors =
-            results.into_iter().filter_map(|it| it.map(|it| self.extracted.push(it)).err());
-        errors.collect()
+        self.extracted.extend(written);
+        errors
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {

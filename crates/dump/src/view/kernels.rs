@@ -68,18 +68,16 @@ impl Reader {
             unit.images.iter().partition(|it| has_none(it.info.label.kind));
         self.unread.extend(unread.iter().map(|image| image.info.label.kind));
 
-        let found = image::read_all(&images, |info, data| {
+        let (found, errors) = image::read_all(&images, |info, data| {
             let kernels = kernel::read(&data, info.label.kind)?;
             let wanted =
                 kernels.map(|all| all.into_iter().filter(|it| it.matches(&self.filter)).collect());
             Ok((info.label.kind, wanted.map(|it| describe(info, &data, it)).transpose()?))
         });
-        let mut errors = Vec::new();
-        for result in found {
-            match result {
-                Ok((_, Some(found))) => rows.extend(found),
-                Ok((kind, None)) => self.unread.push(kind),
-                Err(error) => errors.push(error),
+        for (kind, described) in found {
+            match described {
+                Some(described) => rows.extend(described),
+                None => self.unread.push(kind),
             }
         }
         errors
