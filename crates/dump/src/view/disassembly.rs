@@ -7,8 +7,9 @@ use std::{env, fs};
 
 use serde::Serialize;
 
-use super::View;
+use super::{Origin, View};
 use crate::error::Error;
+use crate::find;
 use crate::image::{self, Format, Image, Unit};
 use crate::kernel::{self, Kernel};
 use crate::span::Span;
@@ -30,9 +31,8 @@ pub(crate) struct Disassembly {
 
 #[derive(Serialize)]
 struct Listing {
-    file: String,
-    image: usize,
-    processor: String,
+    #[serde(flatten)]
+    origin: Origin,
     text: String,
 }
 
@@ -42,47 +42,36 @@ impl Disassembly {
     }
 
     /// Empty if the filter leaves no kernel.
-    fn text_of(&self, data: &Span, kind: Format) -> Result<String, Error> {
-        let (is_nvidias, mut choices) = (kind == Format::Cubin, vec![Vec::new()]);
-        if let Some(filter) = &self.filter {
-            let mut kernels = kernel::read(data, kind)?.unwrap_or_default();
-            kernels.retain(|it| it.matches(filter));
-            choices =
-                kernels.chunks(KERNELS_AT_ONCE).map(|some| choice(some, is_nvidias)).collect();
-        }
-        let mut text = String::new();
-        for choice in choices {
-            let (name, flags) = if is_nvidias {
-                ("nvdisasm", "--print-code")
-            } else {
-                ("llvm-objdump", "--disassemble")
-            };
-            let directory = tempfile::tempdir()?;
-            fs::write(directory.path().join("image"), &data[..])?;
-            let program = installed(name).ok_or(Error::NoTool(name))?;
-            let mut command = Command::new(std::path::absolute(program)?);
-            let output =
-                command.arg(flags).args(choice).arg("image").current_dir(&directory).output()?;
-            if !output.status.success() {
-                return Err(Error::Tool(
-                    name,
-                    String::from_utf8_lossy(&output.stderr).trim().into(),
-                ));
-            }
-            text += &String::from_utf8_lossy(&output.stdout);
-        }
-        Ok(text)
+    fn text_of(&self, data: &Span) -> Result<String, Error> {
+        let kind = find::format_of(data);
+        let is_nvidias = kind == Format::Cubin;
+        let Some(filter) = &self.filter else { return disassemble(data, is_nvidias, &[]) };
+        let mut kernels = kernel::read(data, kind)?.unwrap_or_default();
+        kernels.retain(|it| it.matches(filter));
+        kernels.chunks(KERNELS_AT_ONCE).map(|some| disassemble(data, is_nvidias, some)).collect()
     }
 }
 
-fn choice(kernels: &[Kernel], is_nvidias: bool) -> Vec<String> {
-    match is_nvidias {
-        true => vec![
-            "-fun".into(),
-            Vec::from_iter(kernels.iter().map(|it| it.index.to_string())).join(","),
-        ],
-        false => kernels.iter().map(|it| format!("--disassemble-symbols={}", it.symbol)).collect(),
+/// Without `kernels`, it takes the whole image.
+fn disassemble(image: &[u8], is_nvidias: bool, kernels: &[Kernel]) -> Result<String, Error> {
+    let (name, flag) =
+        if is_nvidias { ("nvdisasm", "--print-code") } else { ("llvm-objdump", "--disassemble") };
+    let directory = tempfile::tempdir()?;
+    fs::write(directory.path().join("image"), image)?;
+    let program = installed(name).ok_or(Error::NoTool(name))?;
+    let mut command = Command::new(std::path::absolute(program)?);
+    command.arg(flag);
+    if !is_nvidias {
+        command.args(kernels.iter().map(|it| format!("--disassemble-symbols={}", it.symbol)));
+    } else if !kernels.is_empty() {
+        let indices = Vec::from_iter(kernels.iter().map(|it| it.index.to_string()));
+        command.args(["-fun", &indices.join(",")]);
     }
+    let output = command.arg("image").current_dir(&directory).output()?;
+    if !output.status.success() {
+        return Err(Error::Tool(name, String::from_utf8_lossy(&output.stderr).trim().into()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
 /// On `PATH`, then in the vendor's directory, and then under Debian's name for the newest release.
@@ -93,11 +82,8 @@ fn installed(name: &str) -> Option<PathBuf> {
         root("CUDA_PATH", "/usr/local/cuda").join("bin"),
     ];
     let numbered = (15..40).rev().map(|release| format!("{name}-{release}").into());
-    [name.into()]
-        .into_iter()
-        .chain(own.map(|it| it.join(name)))
-        .chain(numbered)
-        .find_map(|it: PathBuf| which::which(it).ok())
+    let mut places = [name.into()].into_iter().chain(own.map(|it| it.join(name))).chain(numbered);
+    places.find_map(|it: PathBuf| which::which(it).ok())
 }
 
 impl View for Disassembly {
@@ -108,13 +94,7 @@ impl View for Disassembly {
         let images = Vec::from_iter(unit.images.iter().filter(has_code));
         self.unread += unit.images.len() - images.len();
         let (listings, mut errors) = image::read_all(&images, |info, data| {
-            let (file, processor) = (unit.name.clone(), info.label.processor().into());
-            Ok(Listing {
-                file,
-                image: info.index,
-                processor,
-                text: self.text_of(&data, crate::find::format_of(&data))?,
-            })
+            Ok(Listing { origin: Origin::new(unit, info), text: self.text_of(&data)? })
         });
         self.images.extend(listings.into_iter().filter(|it| !it.text.is_empty()));
         // A missing tool fails every image alike.
@@ -134,7 +114,7 @@ impl View for Disassembly {
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        for Listing { file, image, processor, text } in &self.images {
+        for Listing { origin: Origin { file, image, processor }, text } in &self.images {
             writeln!(out, "{}: image {image}, for {}", printable(file), printable(processor))?;
             for line in text.lines() {
                 writeln!(out, "{}", Vec::from_iter(line.split('\t').map(printable)).join("\t"))?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::View;
+use super::{Origin, View};
 use crate::arguments::Sort;
 use crate::error::Error;
 use crate::image::{self, Format, Info, Unit};
@@ -40,13 +40,6 @@ struct Row {
     origin: Arc<Origin>,
     #[serde(flatten)]
     kernel: Kernel,
-}
-
-#[derive(Serialize)]
-struct Origin {
-    file: String,
-    image: usize,
-    processor: String,
 }
 
 impl Reader {
@@ -102,8 +95,7 @@ impl View for Kernels {
 
     fn add(&mut self, unit: &Unit) -> Vec<Error> {
         self.reader.read(unit, &mut self.kernels, |info, _, kernels| {
-            let (file, processor) = (unit.name.clone(), info.label.processor().into());
-            let origin = Arc::new(Origin { file, image: info.index, processor });
+            let origin = Arc::new(Origin::new(unit, info));
             Ok(kernels.into_iter().map(|kernel| Row { origin: origin.clone(), kernel }).collect())
         })
     }

@@ -16,7 +16,25 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::error::Error;
-use crate::image::Unit;
+use crate::image::{Info, Unit};
+
+/// The image that a row is about.
+#[derive(Serialize)]
+struct Origin {
+    file: String,
+    image: usize,
+    processor: String,
+}
+
+impl Origin {
+    fn new(unit: &Unit, info: &Info) -> Self {
+        Self {
+            file: unit.name.clone(),
+            image: info.index,
+            processor: info.label.processor().into(),
+        }
+    }
+}
 
 pub(crate) trait View: Serialize {
     const NAME: &str;

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::View;
 use super::kernels::Reader;
+use super::{Origin, View};
 use crate::error::Error;
 use crate::image::Unit;
 use crate::kernel;
@@ -22,9 +22,8 @@ pub(crate) struct Occupancy {
 
 #[derive(Serialize)]
 struct Row {
-    file: String,
-    image: usize,
-    processor: String,
+    #[serde(flatten)]
+    origin: Origin,
     #[serde(flatten)]
     kernel: kernel::Kernel,
     occupancy: Option<occupancy::Occupancy>,
@@ -45,13 +44,7 @@ impl View for Occupancy {
             let row = |kernel: kernel::Kernel| {
                 let launch = launches.get(&*kernel.symbol).copied().unwrap_or_default();
                 let occupancy = occupancy::of(processor, &kernel, launch);
-                Row {
-                    file: unit.name.clone(),
-                    image: info.index,
-                    processor: processor.into(),
-                    kernel,
-                    occupancy,
-                }
+                Row { origin: Origin::new(unit, info), kernel, occupancy }
             };
             Ok(kernels.into_iter().map(row).collect())
         })
@@ -74,10 +67,10 @@ impl View for Occupancy {
             ("shared", Right),
             ("name", Left),
         ];
-        let rows = self.kernels.iter().map(|Row { processor, kernel, occupancy, .. }| {
+        let rows = self.kernels.iter().map(|Row { origin, kernel, occupancy }| {
             let occupancy = occupancy.as_ref();
             [
-                processor.into(),
+                (&origin.processor).into(),
                 figure(occupancy.map(|it| it.waves)),
                 figure(occupancy.map(|it| it.most_waves)),
                 figure(occupancy.and_then(|it| it.limit)),
