@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
+use formats::elf::{self, File};
 use formats::{amdgpu, cubin, spirv};
 use goblin::elf::header::{EI_ABIVERSION, EM_AMDGPU};
 use goblin::elf::note::NoteDataIterator;
@@ -15,7 +16,6 @@ use crate::find;
 use crate::image::{self, Format};
 use crate::occupancy::Launch;
 use crate::span::Span;
-use formats::elf::{self, File};
 
 /// Substitutions let a short symbol stand for a name of any length.
 const MAX_NAME_SIZE: usize = 64 << 10;
@@ -132,33 +132,19 @@ fn code_sizes<'a>(file: &File<'a>) -> Result<HashMap<&'a str, u64>, Error> {
 }
 
 /// What the kernels of a code object or a cubin say about their launches, by their symbols.
-pub(crate) fn launches(image: &[u8]) -> Result<HashMap<&str, Launch>, Error> {
+pub(crate) fn launches(image: &[u8]) -> Result<HashMap<&str, Launch<'_>>, Error> {
     let mut launches = HashMap::new();
     if !matches!(find::format_of(image), Format::Elf | Format::Cubin) {
         return Ok(launches);
     }
     let file = File::parse(image)?;
     for note in metadata(&file)? {
-        launches.extend(amdgpu::launches(note)?.into_iter().map(|it| {
-            (
-                it.name,
-                Launch {
-                    most_threads: it.most_threads,
-                    wave_size: it.wave_size,
-                    is_cu_mode: it.is_cu_mode(),
-                },
-            )
-        }));
+        launches.extend(amdgpu::launches(note)?.into_iter().map(|it| (it.name, it)));
     }
     for section in &file.sections {
         if let Some(name) = file.name(section).strip_prefix(".nv.info.") {
-            launches.insert(
-                name,
-                Launch {
-                    most_threads: cubin::most_threads(file.data(section)?)?,
-                    ..Launch::default()
-                },
-            );
+            let most_threads = cubin::most_threads(file.data(section)?)?;
+            launches.insert(name, Launch { name, most_threads, ..Launch::default() });
         }
     }
     Ok(launches)

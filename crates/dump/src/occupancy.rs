@@ -2,20 +2,13 @@
 //!
 //! Like LLVM's remark, it is the figure for the best size of work-group that the kernel allows.
 
+/// A cubin fills in only the name and the most threads.
+pub(crate) use formats::amdgpu::Launch;
 use serde::Serialize;
 
 use crate::kernel::Kernel;
 
 const KB: u64 = 1024;
-
-/// What a kernel says about how it is launched.
-#[derive(Default, Clone, Copy)]
-pub(crate) struct Launch {
-    pub(crate) most_threads: Option<u64>,
-    pub(crate) wave_size: Option<u64>,
-    /// Whether a work-group on RDNA is confined to half a processor.
-    pub(crate) is_cu_mode: bool,
-}
 
 #[derive(Serialize)]
 pub(crate) struct Occupancy {
@@ -39,7 +32,7 @@ struct Core {
 }
 
 /// `None` for a processor whose limits we do not know.
-pub(crate) fn of(processor: &str, kernel: &Kernel, launch: Launch) -> Option<Occupancy> {
+pub(crate) fn of(processor: &str, kernel: &Kernel, launch: Launch<'_>) -> Option<Occupancy> {
     let (name, registers) = (processor.split(':').next()?, u64::from(kernel.registers?).max(1));
     let wave_size = launch.wave_size.unwrap_or(32).max(1);
     let (core, shared) = match name.strip_prefix("gfx") {

@@ -3,7 +3,7 @@
 use goblin::elf::{Elf, SectionHeader};
 use goblin::elf64::section_header::SIZEOF_SHDR;
 use rmp_serde::decode::Error::DepthLimitExceeded;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::Error;
 
@@ -117,7 +117,7 @@ pub fn kernels(note: &[u8]) -> Result<Vec<Kernel<'_>>, Error> {
 
 /// What a kernel's metadata says about its launch.
 #[doc(hidden)]
-#[derive(Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 pub struct Launch<'a> {
     #[serde(rename = ".name")]
@@ -126,22 +126,20 @@ pub struct Launch<'a> {
     pub most_threads: Option<u64>,
     #[serde(rename = ".wavefront_size")]
     pub wave_size: Option<u64>,
-    #[serde(rename = ".workgroup_processor_mode")]
-    is_wgp_mode: Option<Switch>,
+    /// Whether a work-group on RDNA is confined to half a processor.
+    #[serde(rename = ".workgroup_processor_mode", deserialize_with = "is_off")]
+    pub is_cu_mode: bool,
 }
 
-/// LLVM has written both.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Switch {
-    Truth(bool),
-    Number(u64),
-}
-
-impl Launch<'_> {
-    pub fn is_cu_mode(&self) -> bool {
-        matches!(self.is_wgp_mode, Some(Switch::Truth(false) | Switch::Number(0)))
+fn is_off<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
+    /// LLVM has written both.
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Switch {
+        Truth(bool),
+        Number(u64),
     }
+    Ok(matches!(Option::deserialize(input)?, Some(Switch::Truth(false) | Switch::Number(0))))
 }
 
 #[doc(hidden)]

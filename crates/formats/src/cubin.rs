@@ -67,12 +67,8 @@ pub fn most_threads(info: &[u8]) -> Result<Option<u64>, Error> {
     let bound =
         attributes(info)?.into_iter().find(|it| matches!(it.name, MOST_THREADS | REQUIRED_THREADS));
     let Some(Attribute { mut data, .. }) = bound else { return Ok(None) };
-    Ok(Some(
-        [data.u32()?, data.u32()?, data.u32()?]
-            .into_iter()
-            .map(u64::from)
-            .fold(1, u64::saturating_mul),
-    ))
+    let extents = [data.u32()?, data.u32()?, data.u32()?].map(u64::from);
+    Ok(Some(extents.into_iter().fold(1, u64::saturating_mul)))
 }
 
 struct Attribute<'a> {
