@@ -1,9 +1,11 @@
 //! Text for people: safe names, sizes and tables.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use console::style;
+use serde::Serializer;
 
 /// Escapes the characters with which a name could steer a terminal or forge a line.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
@@ -14,6 +16,11 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     }
     let escape = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(escape).collect::<String>().into()
+}
+
+/// Puts a value into the JSON as it is shown.
+pub(crate) fn as_text<S: Serializer>(value: &impl Display, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(value)
 }
 
 /// `1 image` or `2 images`.

@@ -8,12 +8,13 @@ use serde::Serialize;
 
 use super::View;
 use super::kernels::Reader;
+use super::runs_on::describe;
 use crate::arguments::{Figure, Threshold};
 use crate::error::Error;
 use crate::image::Unit;
 use crate::kernel::Kernel;
 use crate::text::Align::Left;
-use crate::text::{printable, table};
+use crate::text::{as_text, printable, table};
 
 /// The worst to grow comes first.
 const FIGURES: [Figure; 6] = [
@@ -63,11 +64,13 @@ struct Row {
 
 #[derive(Serialize)]
 struct Change {
-    #[serde(skip)]
+    #[serde(rename = "name", serialize_with = "as_text")]
     figure: Figure,
-    name: String,
     old: Option<u64>,
     new: Option<u64>,
+    /// Whether it is held to the thresholds, and decides the order of the rows.
+    #[serde(skip)]
+    counts: bool,
 }
 
 impl Diff {
@@ -76,50 +79,44 @@ impl Diff {
     }
 
     fn row(&self, processor: &str, old: Option<&Kernel>, new: Option<&Kernel>) -> Option<Row> {
+        let Kernel { name, symbol, .. } = new.or(old)?;
         let change = |figure: Figure| {
+            // Every new kernel has a size and registers, but it need not spill.
+            let counts = old.is_some() || matches!(figure, Figure::Spills | Figure::Scratch);
             let [old, new] = [old, new].map(|it| value(it?, figure));
-            (old.unwrap_or(0) != new.unwrap_or(0)).then(|| Change {
-                figure,
-                name: figure.to_string(),
-                old,
-                new,
-            })
+            (old.unwrap_or(0) != new.unwrap_or(0)).then_some(Change { figure, old, new, counts })
         };
-        let (figures, kernel) =
-            (Vec::from_iter(FIGURES.into_iter().filter_map(change)), new.or(old)?);
+        let figures = Vec::from_iter(FIGURES.into_iter().filter_map(change));
         let change = match (old, new) {
             (None, _) => "added",
             (_, None) => "removed",
             _ if figures.is_empty() => return None,
             _ => "changed",
         };
-        // Every new kernel has a size and registers, but it need not spill.
-        let counts =
-            |it: &&Change| old.is_some() || matches!(it.figure, Figure::Spills | Figure::Scratch);
-        let exceeds = self.thresholds.iter().any(|threshold| match threshold {
+        let counted = |figure| figures.iter().find(|it| it.counts && it.figure == figure);
+        let exceeds = self.thresholds.iter().any(|&threshold| match threshold {
             Threshold::Lost => new.is_none(),
-            Threshold::Growth(figure, amount) => figures
-                .iter()
-                .filter(counts)
-                .any(|it| it.figure == *figure && it.growth() > *amount),
-            Threshold::Percent(figure, percent) => figures.iter().filter(counts).any(|it| {
-                it.figure == *figure && 100.0 * it.growth() > percent * it.old.unwrap_or(0) as f64
-            }),
+            Threshold::Growth(figure, amount) => {
+                counted(figure).is_some_and(|it| it.growth() > amount)
+            }
+            Threshold::Percent(figure, percent) => counted(figure)
+                .is_some_and(|it| 100.0 * it.growth() > percent * it.old.unwrap_or(0) as f64),
         });
-        Some(Row {
-            processor: processor.into(),
-            name: kernel.name.clone(),
-            symbol: kernel.symbol.clone(),
-            change,
-            figures,
-            exceeds,
-        })
+        let (processor, name, symbol) = (processor.into(), name.clone(), symbol.clone());
+        Some(Row { processor, name, symbol, change, figures, exceeds })
     }
 }
 
 impl Change {
     fn growth(&self) -> f64 {
         self.new.unwrap_or(0) as f64 - self.old.unwrap_or(0) as f64
+    }
+
+    fn text(&self) -> String {
+        match (self.old, self.new) {
+            (Some(old), Some(new)) => format!("{} {old} -> {new}", self.figure),
+            (old, new) => format!("{} {}", self.figure, old.or(new).unwrap_or(0)),
+        }
     }
 }
 
@@ -169,11 +166,9 @@ impl View for Diff {
     const ERROR_STATUS: u8 = 2;
 
     fn add(&mut self, unit: &Unit) -> Vec<Error> {
-        self.current
-            .processors
-            .extend(unit.images.iter().map(|it| super::runs_on::describe(&it.info.label)));
+        self.current.processors.extend(unit.images.iter().map(|it| describe(&it.info.label)));
         self.reader.read(unit, &mut self.current.kernels, |info, _, kernels| {
-            Ok(kernels.into_iter().map(|it| (super::runs_on::describe(&info.label), it)).collect())
+            Ok(kernels.into_iter().map(|it| (describe(&info.label), it)).collect())
         })
     }
 
@@ -188,27 +183,18 @@ impl View for Diff {
         for key in BTreeSet::from_iter(before.keys().chain(after.keys())) {
             let is_in_both = old.processors.contains(key.0) && new.processors.contains(key.0);
             let [old, new] = [&before, &after].map(|it| it.get(key).map_or(&[][..], |it| it));
-            let pairs = (0..old.len().max(new.len()))
-                .map(|at| (old.get(at).copied(), new.get(at).copied()));
-            rows.extend(
-                pairs
-                    .filter_map(|(old, new)| self.row(key.0, old, new))
-                    .filter(|it| is_in_both || (it.exceeds && it.change == "added")),
-            );
+            for at in 0..old.len().max(new.len()) {
+                let row = self.row(key.0, old.get(at).copied(), new.get(at).copied());
+                rows.extend(row.filter(|it| is_in_both || (it.exceeds && it.change == "added")));
+            }
         }
         rows.sort_by_cached_key(|row| {
             let growth = |figure| {
-                row.figures.iter().find(|it| it.figure == figure).map_or(0, |it| it.growth() as i64)
+                let counted = row.figures.iter().find(|it| it.counts && it.figure == figure);
+                counted.map_or(0, |it| it.growth().max(0.0) as i64)
             };
             let is_worse = row.figures.iter().any(|it| it.growth() > 0.0);
-            let has_grown = |figure| {
-                if row.change == "changed" || FIGURES[..2].contains(&figure) {
-                    growth(figure).max(0)
-                } else {
-                    0
-                }
-            };
-            Reverse((row.exceeds, row.change == "removed", FIGURES.map(has_grown), is_worse))
+            Reverse((row.exceeds, row.change == "removed", FIGURES.map(growth), is_worse))
         });
         self.processors_added = new.processors.difference(&old.processors).cloned().collect();
         self.processors_removed = old.processors.difference(&new.processors).cloned().collect();
@@ -229,29 +215,19 @@ impl View for Diff {
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        for (verb, processors) in
-            [("removed", &self.processors_removed), ("added", &self.processors_added)]
-        {
-            processors
-                .iter()
-                .try_for_each(|it| writeln!(out, "{verb} processor {}", printable(it)))?;
+        for processor in &self.processors_removed {
+            writeln!(out, "removed processor {}", printable(processor))?;
+        }
+        for processor in &self.processors_added {
+            writeln!(out, "added processor {}", printable(processor))?;
         }
         if self.kernels.is_empty() {
             return Ok(());
         }
         let rows = self.kernels.iter().map(|row| {
-            let figures =
-                row.figures.iter().map(|Change { name, old, new, .. }| match old.zip(*new) {
-                    Some((old, new)) => format!("{name} {old} -> {new}"),
-                    None => format!("{name} {}", old.or(*new).unwrap_or(0)),
-                });
             let change = format!("{}{}", row.change, if row.exceeds { "!" } else { "" });
-            [
-                change.into(),
-                (&row.processor).into(),
-                Vec::from_iter(figures).join(", ").into(),
-                (&row.name).into(),
-            ]
+            let figures = Vec::from_iter(row.figures.iter().map(Change::text)).join(", ");
+            [change.into(), (&row.processor).into(), figures.into(), (&row.name).into()]
         });
         table(out, [("change", Left), ("processor", Left), ("figures", Left), ("name", Left)], rows)
     }

@@ -13,7 +13,7 @@ use super::View;
 use super::summary::generation;
 use crate::error::Error;
 use crate::image::{Format, Info, Label, Unit};
-use crate::text::{count, printable};
+use crate::text::{as_text, count, printable};
 
 /// How many bundles' numbers a line of text names.
 const MAX_NAMED: usize = 8;
@@ -33,9 +33,8 @@ pub(crate) struct RunsOn {
 
 #[derive(Serialize)]
 struct Verdict {
-    #[serde(skip)]
-    device: Gpu,
-    gpu: String,
+    #[serde(serialize_with = "as_text")]
+    gpu: Gpu,
     runs: bool,
     /// How many bundles each sort of image serves.
     uses: BTreeMap<String, usize>,
@@ -52,8 +51,7 @@ struct Lack {
 impl RunsOn {
     pub(crate) fn new(gpus: &[Gpu]) -> Self {
         let verdict = |gpu: &Gpu| Verdict {
-            device: gpu.clone(),
-            gpu: gpu.to_string(),
+            gpu: gpu.clone(),
             runs: false,
             uses: BTreeMap::new(),
             lacking: Vec::new(),
@@ -66,7 +64,7 @@ impl RunsOn {
         self.bundles += 1;
         for verdict in &mut self.gpus {
             let runs = |label: &&Label| {
-                code(label).is_some_and(|it| verdict.device.runs(it, &label.triple, &label.arch))
+                code(label).is_some_and(|it| verdict.gpu.runs(it, &label.triple, &label.arch))
             };
             let rank = |it: &Label| code(it).map(|code| Gpu::rank(code, &it.arch));
             let best = labels.iter().filter(runs).max_by_key(|it| (rank(it), generation(&it.arch)));
@@ -136,7 +134,7 @@ impl View for RunsOn {
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let bundles = count(self.bundles, "bundle");
-        for Verdict { gpu, runs, uses, lacking, .. } in &self.gpus {
+        for Verdict { gpu, runs, uses, lacking } in &self.gpus {
             let no = style("no").red().bold();
             if *runs {
                 writeln!(out, "{gpu}: {}", style("yes").green().bold())?;
