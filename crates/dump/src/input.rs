@@ -125,10 +125,8 @@ impl Walk<'_> {
             }
             // A member can be inspected without its long name.
             if let Some(damage) = member.damage.filter(|it| *it != Damage::MemberName) {
-                self.fail(
-                    name.into(),
-                    Error::from(damage).within("the member", member.header as u64),
-                );
+                let error = Error::from(damage).within("the member", member.header as u64);
+                self.fail(name.into(), error);
             }
         }
         size

@@ -55,9 +55,7 @@ pub fn check_registered(
             match names.get_mut(kernel.as_str()) {
                 Some(Copies::Shared) => {}
                 Some(Copies::OnePerUnit(left @ 1..)) => *left -= 1,
-                _ => {
-                    return Err(Error::missing_kernel(kernel, Some(target), Some(origin)));
-                }
+                _ => return Err(Error::missing_kernel(kernel, Some(target), Some(origin))),
             }
         }
     }

@@ -64,12 +64,9 @@ impl LeftOut {
 
 /// Bitcode packs its strings, and LTO may still shorten them, so there a partial match counts.
 fn mentions(file: &[u8], name: &str) -> bool {
-    match bitcode::is_bitcode(file) {
-        true => {
-            memmem::find(file, name.as_bytes()).is_some()
-                || bitcode::any_text(file, |text| memmem::find(text, name.as_bytes()).is_some())
-                    != Ok(false)
-        }
-        false => memmem::find(file, &[name.as_bytes(), b"\0"].concat()).is_some(),
+    if !bitcode::is_bitcode(file) {
+        return memmem::find(file, &[name.as_bytes(), b"\0"].concat()).is_some();
     }
+    let has_name = |text: &[u8]| memmem::find(text, name.as_bytes()).is_some();
+    has_name(file) || bitcode::any_text(file, has_name) != Ok(false)
 }

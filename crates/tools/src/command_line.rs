@@ -31,9 +31,8 @@ fn parse<Args: Parser>(mut command: Command) -> Result<Args> {
     let arguments = options::expand_response_files(arguments)?;
     let arguments: Vec<_> =
         arguments.into_iter().map(|argument| with_two_dashes(argument, &command)).collect();
-    Ok(Args::from_arg_matches(
-        &command.try_get_matches_from(program.into_iter().chain(arguments))?,
-    )?)
+    let matches = command.try_get_matches_from(program.into_iter().chain(arguments))?;
+    Ok(Args::from_arg_matches(&matches)?)
 }
 
 /// LLVM's long flags take one dash or two, and clap's take two.

@@ -206,10 +206,8 @@ impl Builder {
     /// Saves the section of `target` from `--gc-sections`, if the object has start-up code.
     pub(super) fn keep(&mut self, target: Address) {
         let text = self.object.section_id(StandardSection::Text);
-        self.relocate(
-            text,
-            Reference { offset: 0, kind: self.machine.abi().reference, target, addend: 0 },
-        );
+        let kind = self.machine.abi().reference;
+        self.relocate(text, Reference { offset: 0, kind, target, addend: 0 });
     }
 
     pub(super) fn finish(mut self) -> Result<Vec<u8>, Error> {
@@ -237,11 +235,8 @@ impl Builder {
         let binding = if weak { elf::STB_WEAK } else { elf::STB_GLOBAL };
         let st_info = elf::SymbolInfo::new(binding, elf::STT_NOTYPE);
         let st_other = elf::SymbolOther::default().with_visibility(elf::STV_HIDDEN);
-        self.refer_to(Symbol {
-            weak,
-            flags: SymbolFlags::Elf { st_info, st_other },
-            ..undefined(name)
-        })
+        let flags = SymbolFlags::Elf { st_info, st_other };
+        self.refer_to(Symbol { weak, flags, ..undefined(name) })
     }
 
     /// Adds `symbol`, unless there is one of its name.
@@ -250,11 +245,8 @@ impl Builder {
         Address { symbol: known.unwrap_or_else(|| self.object.add_symbol(symbol)), offset: 0 }
     }
 
-    fn relocate(
-        &mut self,
-        section: SectionId,
-        Reference { offset, kind, target, addend }: Reference,
-    ) {
+    fn relocate(&mut self, section: SectionId, reference: Reference) {
+        let Reference { offset, kind, target, addend } = reference;
         let (symbol, addend) = (target.symbol, target.offset as i64 + addend);
         let flags = RelocationFlags::Elf { r_type: kind };
         self.relocations.push((section, Relocation { offset, symbol, addend, flags }));

@@ -140,11 +140,8 @@ impl FromStr for Threshold {
             let figure = <Figure as ValueEnum>::from_str(figure, true).ok()?;
             let number =
                 amount.strip_suffix('%').unwrap_or(amount).parse().ok().filter(|&it| it >= 0.0)?;
-            Some(if amount.ends_with('%') {
-                Self::Percent(figure, number)
-            } else {
-                Self::Growth(figure, number)
-            })
+            let bound = if amount.ends_with('%') { Self::Percent } else { Self::Growth };
+            Some(bound(figure, number))
         });
         bounded.or((text == "lost").then_some(Self::Lost)).ok_or("expected 'lost', or one of spills, scratch, registers, sgprs, shared and size with '=N' or '=N%'")
     }

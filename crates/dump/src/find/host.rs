@@ -29,10 +29,8 @@ pub(super) fn bitcode(span: &Span, unit: &mut Unit) -> Result<(), Error> {
     if !bundle::is_gpu_triple(&triple) {
         return add_sections(span, None, None, unit).map(drop);
     }
-    unit.add_loose(Ok(Image::plain(
-        Label::new(Format::Bitcode, "", &triple, "none"),
-        span.clone(),
-    )));
+    let label = Label::new(Format::Bitcode, "", &triple, "none");
+    unit.add_loose(Ok(Image::plain(label, span.clone())));
     Ok(())
 }
 

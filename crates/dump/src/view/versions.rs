@@ -36,12 +36,9 @@ impl View for Versions {
     }
 
     fn end_input(&mut self, name: &str, _size: u64) {
-        let counts = std::mem::take(&mut self.counts).into_iter();
-        self.versions.extend(counts.map(|(versions, images)| Row {
-            file: name.into(),
-            images,
-            versions,
-        }));
+        for (versions, images) in std::mem::take(&mut self.counts) {
+            self.versions.push(Row { file: name.into(), images, versions });
+        }
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
