@@ -51,12 +51,8 @@ pub fn replace_hip_fatbin(host: &[u8], fatbin: &[u8]) -> Result<Vec<u8>, Error> 
 
 /// Like [`replace_hip_fatbin`], for a CUDA object that was compiled with the same placeholder.
 pub fn replace_cuda_fatbin(host: &[u8], fatbin: &[u8]) -> Result<Vec<u8>, Error> {
-    replace_placeholder(
-        host,
-        &[fatbin::SECTION, fatbin::RELOCATABLE_SECTION],
-        ".nvFatBinSegment",
-        fatbin,
-    )
+    let names = [fatbin::SECTION, fatbin::RELOCATABLE_SECTION];
+    replace_placeholder(host, &names, host::CUDA_WRAPPERS, fatbin)
 }
 
 fn replace_placeholder(

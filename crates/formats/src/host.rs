@@ -11,6 +11,8 @@ use crate::{Damage, Error, bitcode, bundle, elf, fatbin, offload_binary, slice};
 pub const SYCL_INDEX: &str = ".tgtimg";
 /// The section that has a record for each bundle that HIP's runtime registers.
 pub const HIP_WRAPPERS: &str = ".hipFatBinSegment";
+/// The same for CUDA's fat binaries.
+pub const CUDA_WRAPPERS: &str = ".nvFatBinSegment";
 
 /// The sections in which containers lie back to back.
 #[doc(hidden)]

@@ -66,7 +66,7 @@ const HIP: Runtime = Runtime {
 const CUDA: Runtime = Runtime {
     name: "cuda",
     magic: 0x4662_43b1,
-    wrappers: ".nvFatBinSegment",
+    wrappers: host::CUDA_WRAPPERS,
     entries: entries::CUDA_SECTION,
     producer: [2, 2],
     last_call: Some("RegisterFatBinaryEnd"),
