@@ -4,6 +4,7 @@ use bundler::{DeviceCode, EntryTables, Finished, HostObject, Language, Machine};
 use files::Bytes;
 use target::{Model, Target};
 
+use crate::archive::Member;
 use crate::{Error, Origin};
 
 /// The format of a [`Part`].
@@ -94,14 +95,11 @@ pub struct Object {
 }
 
 impl Object {
-    pub(crate) fn new(
-        origin: Origin,
-        found: &HostObject<'_>,
-        file: &Bytes,
-    ) -> Result<Self, String> {
+    pub(crate) fn new(member: &Member, found: &HostObject<'_>) -> Result<Self, String> {
+        let file = &member.bytes;
         let parts = found.device_code.iter().map(|code| Part::new(code, file));
         Ok(Self {
-            origin,
+            origin: member.origin.clone(),
             host: share(file, found.host.as_deref().unwrap_or(file)),
             is_bare_bundle: found.host.is_some(),
             machine: found.machine,

@@ -124,8 +124,7 @@ impl Contents {
                     self.finished_size += finished.iter().map(|it| it.size() as u64).sum::<u64>();
                     let is_orphan = host.may_register_hip && !host.has_hip_fatbin;
                     if !host.device_code.is_empty() || is_orphan {
-                        Object::new(member.origin.clone(), &host, &member.bytes)
-                            .map_err(Flaw::Damaged)
+                        Object::new(member, &host).map_err(Flaw::Damaged)
                     } else if host.has_relocatable_fatbin
                         && let names = cuda_registrars(&member.bytes, false)
                         && !names.is_empty()
