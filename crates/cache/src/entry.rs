@@ -65,8 +65,7 @@ impl Cache {
     pub fn open(settings: &Settings) -> io::Result<Self> {
         let launch = FileTime::after_past_changes();
         let store = Arc::new(Store::open(settings)?);
-        let remote =
-            (settings.remote.as_ref()).map(|address| Remote::new(address, settings, &store));
+        let remote = settings.remote.as_ref().map(|it| Remote::new(it, settings, store.clone()));
         Ok(Self { store, remote, files: FileStates::default(), launch })
     }
 
@@ -103,7 +102,7 @@ impl Cache {
 
     /// Ends a command's use of the cache. Returns a warning about the server, if it has failed.
     pub fn finish(&self, statistics: Statistics) -> Option<String> {
-        let warning = self.remote.as_ref().and_then(|remote| remote.finish(&self.store));
+        let warning = self.remote.as_ref().and_then(Remote::finish);
         if let Err(error) = self.store.update_ledger(statistics) {
             tracing::debug!(%error, "cannot update the cache's ledger");
         }
@@ -117,9 +116,9 @@ impl CacheView<'_> {
         let (name, store) = (key.digest(), &self.cache.store);
         let find = |Manifest(variants)| variants.into_iter().find_map(|it| self.open(&name, it));
         store.get(&name).and_then(find).or_else(|| {
-            let item = self.remote()?.fetch(&name, 0, store)?;
+            let fetched = self.download(key, 0)?;
             let mut merged: Manifest = store.get(&name).unwrap_or_default();
-            merged.add(store::decode(&item).inspect_err(|cause| self.check_server(cause)).ok()?);
+            merged.add(fetched);
             store.put(&name, &merged).ok()?;
             find(merged)
         })
@@ -131,7 +130,7 @@ impl CacheView<'_> {
         let local = store.reader(&name);
         let is_fetched = local.is_none();
         let mut contents = local.or_else(|| {
-            store.put_encoded(&name, &self.remote()?.fetch(&name, variant.size, store)?).ok()?;
+            store.put_encoded(&name, &self.remote()?.fetch(&name, variant.size)?).ok()?;
             store.reader(&name)
         })?;
         let head = store::deserialize(&mut contents)
@@ -177,14 +176,14 @@ impl CacheView<'_> {
         let mut manifest: Manifest = store.get(&name).unwrap_or_default();
         manifest.add(Manifest(vec![Variant { dependencies, size }]));
         store.put(&name, &manifest)?;
-        self.remote().inspect(|remote| remote.send(&[entry, name], store));
+        self.remote().inspect(|remote| remote.send(&[entry, name]));
         Ok(())
     }
 
     /// The server's value for `key`, of about `size` bytes, whatever the local store has.
     #[doc(hidden)]
     pub fn download<T: BorshDeserialize>(self, key: &Key, size: u64) -> Option<T> {
-        let item = self.remote()?.fetch(&key.digest(), size, &self.cache.store)?;
+        let item = self.remote()?.fetch(&key.digest(), size)?;
         store::decode(&item).inspect_err(|cause| self.check_server(cause)).ok()
     }
 
@@ -192,7 +191,7 @@ impl CacheView<'_> {
     #[doc(hidden)]
     pub fn upload(self, key: &Key, value: &impl BorshSerialize) -> io::Result<()> {
         let (Some(remote), name) = (self.remote(), key.digest()) else { return Ok(()) };
-        self.cache.store.put(&name, value).map(|()| remote.send(&[name], &self.cache.store))
+        self.cache.store.put(&name, value).map(|()| remote.send(&[name]))
     }
 
     /// Remembers `key` as the latest key of `job`, for [`Self::explain_miss`].
@@ -227,7 +226,7 @@ impl CacheView<'_> {
     /// ignored, because another release may have written a different type of note.
     fn check_server(self, cause: &io::Error) {
         if let (Some(remote), io::ErrorKind::FileTooLarge) = (self.remote(), cause.kind()) {
-            remote.suspend_reads(&cause.to_string(), &self.cache.store);
+            remote.suspend_reads(&cause.to_string());
         }
     }
 

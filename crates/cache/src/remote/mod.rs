@@ -27,6 +27,7 @@ const EXPECTED_BYTES_PER_SECOND: f64 = 5e6;
 
 pub(crate) struct Remote {
     pub(crate) server: Arc<dyn Server>,
+    store: Arc<Store>,
     latency: Duration,
     state: Mutex<State>,
 }
@@ -46,7 +47,7 @@ struct Request<T> {
 }
 
 impl Remote {
-    pub(crate) fn new(address: &Address, settings: &Settings, store: &Store) -> Self {
+    pub(crate) fn new(address: &Address, settings: &Settings, store: Arc<Store>) -> Self {
         #[expect(deprecated, reason = "the other provider takes minutes to build")]
         rustls::crypto::ring::default_provider().install_default().ok();
         let server: Arc<dyn Server> = match &address.grpc {
@@ -54,15 +55,15 @@ impl Remote {
             None if address.is_redis() => Arc::new(redis::Redis::new(address)),
             None => Arc::new(http::Http::new(address)),
         };
-        let health = Health::load(address, settings.is_remote_read_only, store);
+        let health = Health::load(address, settings.is_remote_read_only, &store);
         let (delay, requested, uploads) = Default::default();
         let state = Mutex::new(State { health, delay, requested, uploads });
-        Self { server, latency: settings.remote_latency, state }
+        Self { server, store, latency: settings.remote_latency, state }
     }
 
     /// Downloads and verifies an item of about `size` bytes. A command requests each item only
     /// once.
-    pub(crate) fn fetch(&self, name: &Digest, size: u64, store: &Store) -> Option<Vec<u8>> {
+    pub(crate) fn fetch(&self, name: &Digest, size: u64) -> Option<Vec<u8>> {
         let mut state = self.state();
         if size > LARGEST_ITEM
             || !state.health.allows(Access::Read)
@@ -73,23 +74,23 @@ impl Remote {
         drop(state);
         let on_server = name_on_server(name);
         let request = self.start(1, size, move |server| server.get(&on_server));
-        let item = self.wait(request, &[Access::Read, Access::Write], store)??;
+        let item = self.wait(request, &[Access::Read, Access::Write])??;
         if !is_intact(name, &item) {
-            self.suspend_reads("it sent a damaged entry", store);
+            self.suspend_reads("it sent a damaged entry");
             return None;
         }
         Some(item)
     }
 
     /// Stops reading from a server that sent a bad item. Uploads continue, since they replace it.
-    pub(crate) fn suspend_reads(&self, cause: &str, store: &Store) {
-        self.state().health.fail(&[Access::Read], cause, store);
+    pub(crate) fn suspend_reads(&self, cause: &str) {
+        self.state().health.fail(&[Access::Read], cause, &self.store);
     }
 
     /// Starts to send these items of the store, in order.
-    pub(crate) fn send(&self, names: &[Digest], store: &Store) {
+    pub(crate) fn send(&self, names: &[Digest]) {
         let items: Vec<(String, PathBuf)> =
-            names.iter().map(|it| (name_on_server(it), store.path(it))).collect();
+            names.iter().map(|it| (name_on_server(it), self.store.path(it))).collect();
         let sizes =
             Vec::from_iter(items.iter().filter_map(|(_, path)| Some(path.metadata().ok()?.len())));
         if sizes.iter().any(|&size| size > LARGEST_ITEM)
@@ -107,11 +108,11 @@ impl Remote {
     }
 
     /// Waits for the uploads. Returns a warning for the user if the server failed.
-    pub(crate) fn finish(&self, store: &Store) -> Option<String> {
+    pub(crate) fn finish(&self) -> Option<String> {
         let uploads = mem::take(&mut self.state().uploads);
         for upload in uploads {
             if self.state().health.allows(Access::Write) {
-                self.wait(upload, &[Access::Write], store);
+                self.wait(upload, &[Access::Write]);
             }
         }
         self.state().health.warning.take()
@@ -132,14 +133,14 @@ impl Remote {
     }
 
     /// Waits for the reply. A failure suspends the accesses in `affected`.
-    fn wait<T>(&self, request: Request<T>, affected: &[Access], store: &Store) -> Option<T> {
+    fn wait<T>(&self, request: Request<T>, affected: &[Access]) -> Option<T> {
         let (delay, since) = (self.state().delay, request.due.max(Instant::now()));
         let deadline = since + DELAY_BUDGET.saturating_sub(delay);
         let reply = request.reply.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         let mut state = self.state();
         state.delay = state.delay.max(delay + since.elapsed());
         let reply = reply.unwrap_or_else(|_| Err("it is too slow".into()));
-        reply.inspect_err(|cause| state.health.fail(affected, &cause.to_string(), store)).ok()
+        reply.inspect_err(|cause| state.health.fail(affected, &cause.to_string(), &self.store)).ok()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
