@@ -1,8 +1,7 @@
 //! Records what each compilation has cost, for `offload-cache costs`.
 
-use std::fs;
-use std::io::{self, Write};
 use std::path::PathBuf;
+use std::{fs, io};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
@@ -29,8 +28,7 @@ pub struct Cost {
 impl Store {
     /// Replaces the earlier cost of `job`.
     pub fn record_cost(&self, job: &Key, cost: &Cost) -> io::Result<()> {
-        let mut temporary = self.temporary()?;
-        temporary.write_all(&borsh::to_vec(cost)?)?;
+        let temporary = self.temporary(&borsh::to_vec(cost)?)?;
         fs::create_dir_all(self.root.join(COSTS))?;
         temporary.persist(self.path_of_cost(job))?;
         Ok(())

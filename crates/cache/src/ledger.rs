@@ -101,7 +101,7 @@ impl Store {
             }
         }
         for (directory, limit) in [(TEMPORARIES, ABANDONED), (COSTS, OUTDATED)] {
-            for (used, _, path) in files(WalkDir::new(self.root.join(directory))) {
+            for (used, _, path) in files(self.root.join(directory)) {
                 if used.elapsed().is_ok_and(|age| age > limit) {
                     remove(path)?;
                 }
@@ -114,7 +114,7 @@ impl Store {
     pub fn clear(&self) -> io::Result<()> {
         self.trim(0)?;
         remove(self.root.join(HANDOVERS))?;
-        files(WalkDir::new(self.root.join(COSTS))).try_for_each(|(_, _, path)| remove(path))?;
+        files(self.root.join(COSTS)).try_for_each(|(_, _, path)| remove(path))?;
         self.edit_ledger(|ledger| ledger.statistics = Statistics::default())
     }
 
@@ -127,8 +127,7 @@ impl Store {
     }
 
     fn entries(&self) -> impl Iterator<Item = (SystemTime, u64, PathBuf)> {
-        let shards = (0..=u8::MAX).map(|shard| self.root.join(format!("{shard:02x}")));
-        shards.flat_map(|shard| files(WalkDir::new(shard)))
+        (0..=u8::MAX).flat_map(|shard| files(self.root.join(format!("{shard:02x}"))))
     }
 
     fn edit_ledger<T>(&self, edit: impl FnOnce(&mut Ledger) -> T) -> io::Result<T> {
@@ -150,8 +149,8 @@ fn read(mut file: &File) -> Option<Ledger> {
 }
 
 /// Each file's time of last use, size and path. Skips files that another process has just removed.
-fn files(walk: WalkDir) -> impl Iterator<Item = (SystemTime, u64, PathBuf)> {
-    walk.into_iter().flatten().filter_map(|entry| {
+fn files(directory: PathBuf) -> impl Iterator<Item = (SystemTime, u64, PathBuf)> {
+    WalkDir::new(directory).into_iter().flatten().filter_map(|entry| {
         let file = entry.metadata().ok().filter(fs::Metadata::is_file)?;
         Some((file.modified().ok()?, file.len(), entry.into_path()))
     })

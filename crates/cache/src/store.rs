@@ -105,9 +105,7 @@ impl Store {
 
     /// Stores an item that is already encoded, such as one from the server.
     pub(crate) fn put_encoded(&self, name: &Digest, item: &[u8]) -> io::Result<()> {
-        let mut temporary = self.temporary()?;
-        temporary.write_all(item)?;
-        self.publish(temporary, name).map(drop)
+        self.publish(self.temporary(item)?, name).map(drop)
     }
 
     /// Compresses and stores what `contents` writes. Returns the size of the item.
@@ -116,8 +114,7 @@ impl Store {
         name: &Digest,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<u64> {
-        let mut temporary = self.temporary()?;
-        temporary.write_all(&Digest::default())?;
+        let mut temporary = self.temporary(&Digest::default())?;
         let mut encoder = zstd::Encoder::new(temporary.as_file_mut(), LEVEL)?;
         contents(&mut encoder)?;
         let file = encoder.finish()?;
@@ -128,7 +125,7 @@ impl Store {
 
     /// Stores an uncompressed copy of a file, so that tools can read it in place.
     pub fn put_blob(&self, path: &Path) -> io::Result<Digest> {
-        let mut temporary = self.temporary()?;
+        let mut temporary = self.temporary(&[])?;
         io::copy(&mut File::open(path)?, temporary.as_file_mut())?;
         let name = crate::digest_of_file(path)?;
         self.publish(temporary, &name).map(|_| name)
@@ -146,9 +143,7 @@ impl Store {
     pub fn fixed_file(&self, name: &str, text: &str) -> io::Result<PathBuf> {
         let path = self.root.join(name);
         if !path.exists() {
-            let mut temporary = self.temporary()?;
-            temporary.write_all(text.as_bytes())?;
-            temporary.persist(&path)?;
+            self.temporary(text.as_bytes())?.persist(&path)?;
         }
         Ok(path)
     }
@@ -176,9 +171,11 @@ impl Store {
         Ok(file)
     }
 
-    pub(crate) fn temporary(&self) -> io::Result<NamedTempFile> {
+    /// A new file that starts with `bytes`.
+    pub(crate) fn temporary(&self, bytes: &[u8]) -> io::Result<NamedTempFile> {
         let directory = self.root.join(TEMPORARIES);
-        in_directory(&directory, || NamedTempFile::new_in(&directory))
+        let mut file = in_directory(&directory, || NamedTempFile::new_in(&directory))?;
+        file.write_all(bytes).map(|()| file)
     }
 
     fn publish(&self, temporary: NamedTempFile, name: &Digest) -> io::Result<u64> {

@@ -33,11 +33,8 @@ impl Http {
             }
             (None, token) => token.as_ref().map(|token| format!("Bearer {token}")),
         };
-        Self {
-            agent: agent.into(),
-            base: address.url.as_str().trim_end_matches('/').into(),
-            authorization,
-        }
+        let base = address.url.as_str().trim_end_matches('/').into();
+        Self { agent: agent.into(), base, authorization }
     }
 
     fn authorized<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
