@@ -96,29 +96,24 @@ impl<'a> Iterator for Tokens<'a> {
     fn next(&mut self) -> Option<Token<'a>> {
         let separates = |byte: &u8| byte.is_ascii_whitespace() || b",;".contains(byte);
         loop {
-            let length = match self.0 {
+            match self.0 {
                 [] => return None,
                 [b'/', b'*', rest @ ..] => {
                     self.0 = rest;
                     self.take_until(b"*/");
-                    continue;
                 }
-                [0xef, 0xbb, 0xbf, rest @ ..] => {
-                    self.0 = rest;
-                    continue;
-                }
-                [first, rest @ ..] if separates(first) => {
-                    self.0 = rest;
-                    continue;
-                }
+                [0xef, 0xbb, 0xbf, rest @ ..] => self.0 = rest,
+                [first, rest @ ..] if separates(first) => self.0 = rest,
                 [b'"', rest @ ..] => {
                     self.0 = rest;
                     return Some(Quoted(self.take_until(b"\"")));
                 }
-                [b'(' | b')', ..] => 1,
-                text => text.iter().take_while(|it| !separates(it) && !b"()".contains(it)).count(),
-            };
-            return self.0.split_off(..length).map(Bare);
+                [b'(' | b')', ..] => return self.0.split_off(..1).map(Bare),
+                text => {
+                    let word = text.iter().take_while(|it| !separates(it) && !b"()".contains(it));
+                    return self.0.split_off(..word.count()).map(Bare);
+                }
+            }
         }
     }
 }
