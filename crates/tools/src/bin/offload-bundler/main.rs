@@ -9,7 +9,7 @@ mod unbundle;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use offload_tools::command_line;
 use offload_tools::flags::Release;
 
@@ -25,7 +25,10 @@ fn run(mut args: Args) -> Result<()> {
     if !args.list && !args.unbundle {
         return bundle::run(&args);
     }
-    let (path, targets) = (args.only_input()?, args.targets()?);
+    let [path] = &args.input[..] else {
+        bail!("-list and -unbundle read one -input, but got {}", args.input.len());
+    };
+    let targets = args.targets()?;
     let bytes = files::read(path)?;
     let in_input = || format!("'{}'", path.display());
     if args.list {

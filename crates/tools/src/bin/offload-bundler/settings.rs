@@ -1,6 +1,6 @@
 //! What the flags and the environment variables ask for together.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
@@ -20,13 +20,6 @@ impl Args {
                 eprintln!("offload-bundler: warning: -{name}s is deprecated; use -{name} instead");
                 new.append(old);
             }
-        }
-    }
-
-    pub(crate) fn only_input(&self) -> Result<&Path> {
-        match &self.input[..] {
-            [path] => Ok(path),
-            paths => bail!("-list and -unbundle read one -input, but got {}", paths.len()),
         }
     }
 
