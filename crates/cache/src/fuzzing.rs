@@ -33,11 +33,8 @@ pub fn open(
     let mut cache = Cache::open(&settings)?;
     let address =
         Address::parse("redis://nowhere.invalid", None, None).map_err(io::Error::other)?;
-    let mut remote = Remote::new(
-        &address,
-        &Settings { is_remote_read_only: true, ..settings },
-        cache.shared_store(),
-    );
+    let settings = Settings { is_remote_read_only: true, ..settings };
+    let mut remote = Remote::new(&address, &settings, cache.shared_store());
     remote.server = Arc::new(Function(serve));
     cache.remote = Some(remote);
     Ok(cache)
