@@ -110,6 +110,8 @@ fn nvidia(name: &str, registers: u64, shared: u64) -> Option<(Core, u64)> {
         90 | 100 | 103 => (64, 32, 228),
         _ => return None,
     };
+    // A damaged cubin may claim any size.
+    let shared = shared.min(u32::MAX.into());
     // The driver keeps a kilobyte of each block, which newer cubins count as the kernel's own.
     let taken = match number {
         ..80 => shared.next_multiple_of(256),

@@ -47,7 +47,18 @@ const SCALE: Subject = Subject {
     goal: 6.0,
 };
 
-const SUBJECTS: [Subject; 5] = [
+const OPENMP: Subject = Subject {
+    name: "incremental: C++ with OpenMP",
+    sample: Some(Sample::OPENMP),
+    expression: "x[i] * x[i]",
+    goal: 3.0,
+    ..SCALE
+};
+
+const DECLARE_TARGET: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/samples/declare_target.h");
+
+const SUBJECTS: [Subject; 6] = [
     SCALE,
     Subject { name: "incremental: scale.cu with -g", more_flags: &["-g"], goal: 5.0, ..SCALE },
     Subject {
@@ -64,12 +75,11 @@ const SUBJECTS: [Subject; 5] = [
         goal: 3.0,
         ..SCALE
     },
+    OPENMP,
     Subject {
-        name: "incremental: C++ with OpenMP",
-        sample: Some(Sample::OPENMP),
-        expression: "x[i] * x[i]",
-        goal: 3.0,
-        ..SCALE
+        name: "incremental: declare target",
+        more_flags: &["-include", DECLARE_TARGET],
+        ..OPENMP
     },
 ];
 
