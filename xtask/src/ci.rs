@@ -12,10 +12,12 @@ use crate::e2e;
 
 /// A part of the names of the cases that need the large libraries.
 const LARGE_CASES: &str = "::large::";
+/// Likewise for those that repeat a slow case with another release of clang.
+const REPEATS: &str = "::repeat";
 
 const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "tests/gpu/run"];
 
-pub(crate) fn run(sdk_dir: &SdkDir) -> Result<()> {
+pub(crate) fn run(sdk_dir: &SdkDir, has_repeats: bool) -> Result<()> {
     sdk_dir.set_up()?;
     sdk_dir.fetch(libraries::SMALL)?;
     run_command(&mut cargo("fmt --all --check"))?;
@@ -35,5 +37,8 @@ pub(crate) fn run(sdk_dir: &SdkDir) -> Result<()> {
 
     let mut cases = Command::new(target_dir()?.join("debug/e2e"));
     e2e::configure(&mut cases, &release_dir()?)?;
+    if !has_repeats {
+        cases.args(["--skip", REPEATS]);
+    }
     run_command(cases.args(["--skip", LARGE_CASES]).env(xtask::DENY_SKIPS, "1"))
 }

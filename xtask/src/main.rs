@@ -35,7 +35,11 @@ enum Task {
     /// Set up, then compile, inspect and run the OpenMP, HIP and SYCL samples
     Demo,
     /// Set up, then check the format, the lints, the tests, and the end-to-end cases with no skip
-    Ci,
+    Ci {
+        /// Also repeat the slow cases with the other releases of clang
+        #[arg(long)]
+        repeats: bool,
+    },
     /// Check that the crates' Rust interfaces still hold all that the first release's did
     Compat,
     /// Run the end-to-end cases against the SDKs that are installed
@@ -105,7 +109,7 @@ fn main() -> Result<()> {
             sdk_dir.set_up_only(demo::SDKS)?;
             demo::run(&sdk_dir, &build_release()?)
         }
-        Task::Ci => ci::run(&sdk_dir),
+        Task::Ci { repeats } => ci::run(&sdk_dir, repeats),
         Task::Compat => compat::run(&sdk_dir),
         Task::E2e { filter } => run(e2e::command()?.args(filter)),
         Task::Matrix => run(e2e::command()?.arg("matrix::").env(xtask::WHOLE_MATRIX, "1")),

@@ -18,19 +18,28 @@ pub(crate) struct Case {
     pub(crate) sdks: &'static [&'static Sdk],
     /// The files of the corpus that it needs.
     pub(crate) libraries: &'static [&'static Library],
+    /// Whether it only repeats a slow case with another release of clang.
+    pub(crate) is_repeat: bool,
     pub(crate) body: fn(&Scratch),
 }
 
 /// Defines a file's `CASES` from rows of `function: [SDK, ...] [SDK, ...];`, one case a list.
-/// A list may end in files of the corpus: `[SDK, ...; LIBRARY, ...]`.
+/// A list may end in files of the corpus: `[SDK, ...; LIBRARY, ...]`. Those after a `+` are repeats.
 macro_rules! cases {
-    ($($body:ident: $([$($sdk:ident),* $(; $($library:ident),+)?])+;)*) => {
-        pub(super) const CASES: &[$crate::harness::Case] = &[$($($crate::harness::Case {
+    ($($body:ident: $([$($list:tt)*])+ $(+ $([$($repeat:tt)*])+)?;)*) => {
+        pub(super) const CASES: &[$crate::harness::Case] = &[$(
+            $(cases!(@one $body, false, $($list)*),)+
+            $($(cases!(@one $body, true, $($repeat)*),)+)?
+        )*];
+    };
+    (@one $body:ident, $is_repeat:literal, $($sdk:ident),* $(; $($library:ident),+)?) => {
+        $crate::harness::Case {
             path: concat!(module_path!(), "::", stringify!($body)),
             sdks: &[$(&xtask::sdk::$sdk),*],
             libraries: &[$($(&xtask::sdk::libraries::$library),+)?],
+            is_repeat: $is_repeat,
             body: $body,
-        },)+)*];
+        }
     };
 }
 pub(crate) use cases;
@@ -39,7 +48,7 @@ impl Case {
     pub(crate) fn name(&self) -> String {
         let compiler = self.sdks.first().map(|sdk| sdk.name);
         let library = self.libraries.first().map(|library| library.name);
-        [Some(self.function()), compiler, library]
+        [Some(self.function()), compiler, library, self.is_repeat.then_some("repeat")]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()

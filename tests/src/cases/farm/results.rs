@@ -18,10 +18,10 @@ use crate::cases::{BARE, OMP_CPU_LINK};
 use crate::harness::{Cmd, Scratch, assert_has, cases};
 
 cases! {
-    objects_messages_and_depfiles: [LLVM_19, BUILDBOX] [LLVM_22, BUILDBOX] [LLVM_21, BUILDBOX] [LLVM_23, BUILDBOX];
+    objects_messages_and_depfiles: [LLVM_19, BUILDBOX] [LLVM_21, BUILDBOX] + [LLVM_22, BUILDBOX] [LLVM_23, BUILDBOX];
     ggml: [LLVM_21, GGML, BUILDBOX];
     cuda_and_its_assembler: [LLVM_19, CUDA, BUILDBOX];
-    device_links: [LLVM_19, HIP, BUILDBOX] [LLVM_21, HIP, BUILDBOX];
+    device_links: [LLVM_21, HIP, BUILDBOX] + [LLVM_19, HIP, BUILDBOX];
     batches_of_kernels: [LLVM_19, BUILDBOX];
     files_with_several_names: [LLVM_19, BUILDBOX] [LLVM_23, BUILDBOX];
     a_new_compiler_does_not_get_the_old_ones_results: [LLVM_19, BUILDBOX];

@@ -6,8 +6,8 @@ use crate::cases::cache::{DEVICE, HOST, edit, incremental_command, write_large_h
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
-    the_cold_build_makes_what_the_first_edit_uses: [LLVM_19] [LLVM_22] [LLVM_23];
-    sources_share_one_through_their_own_headers: [LLVM_19] [LLVM_22];
+    the_cold_build_makes_what_the_first_edit_uses: [LLVM_19] [LLVM_22] + [LLVM_23];
+    sources_share_one_through_their_own_headers: [LLVM_19] + [LLVM_22];
     steps_that_give_the_same_text_share_one: [LLVM_19];
     macros_before_the_includes_are_part_of_it: [LLVM_19];
     the_same_name_may_mean_another_header: [LLVM_19];

@@ -14,7 +14,7 @@ cases! {
     a_header_of_one_target_leaves_the_others: [LLVM_19];
     an_openmp_host_edit_runs_no_device_back_end: [LLVM_19] [LLVM_22];
     a_back_end_flag_is_not_cut_off: [LLVM_19];
-    each_way_to_compile_hip: [LLVM_19] [LLVM_23];
+    each_way_to_compile_hip: [LLVM_19] + [LLVM_23];
     cuda: [LLVM_19, CUDA];
     a_warning_of_the_back_end_follows_its_pragma: [LLVM_19] [LLVM_22];
 }

@@ -6,15 +6,15 @@ use crate::cases::cache::{DEVICE, HOST, incremental_command, write_large_header}
 use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
-    state_that_is_kept_or_restored: [LLVM_19] [LLVM_22] [LLVM_23];
-    state_that_is_lost_ends_the_preamble: [LLVM_19] [LLVM_22];
+    state_that_is_kept_or_restored: [LLVM_23] + [LLVM_19] [LLVM_22];
+    state_that_is_lost_ends_the_preamble: [LLVM_22] + [LLVM_19];
     a_macro_that_the_toolchain_leaves_saved: [LLVM_19];
-    device_variables_that_the_host_uses: [LLVM_19] [LLVM_22] [LLVM_23];
-    initializers_keep_their_order: [LLVM_19] [LLVM_22] [LLVM_23];
-    a_source_that_it_would_harm_goes_without: [LLVM_19] [LLVM_22];
+    device_variables_that_the_host_uses: [LLVM_19] [LLVM_22] + [LLVM_23];
+    initializers_keep_their_order: [LLVM_19] [LLVM_22] + [LLVM_23];
+    a_source_that_it_would_harm_goes_without: [LLVM_19] + [LLVM_22];
     kernels_of_unnamed_types: [LLVM_19] [LLVM_22];
-    templates_that_need_the_source: [LLVM_19] [LLVM_22];
-    templates_see_what_is_declared_later: [LLVM_19] [LLVM_23];
+    templates_that_need_the_source: [LLVM_22] + [LLVM_19];
+    templates_see_what_is_declared_later: [LLVM_19] + [LLVM_23];
     a_headers_path_in_strings: [LLVM_19] [LLVM_22];
     warnings: [LLVM_19] [LLVM_22];
     an_error_that_waits_for_the_source: [LLVM_19] [LLVM_22];

@@ -9,10 +9,10 @@ use crate::cases::{OMP_CPU, run_on_device};
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
-    hip: [LLVM_19] [LLVM_22] [LLVM_23];
+    hip: [LLVM_19] [LLVM_22] + [LLVM_23];
     hips_own_headers: [LLVM_19, HIP];
-    cuda: [LLVM_19, CUDA] [LLVM_22, CUDA];
-    the_same_operations_are_fused: [LLVM_19, CUDA] [LLVM_22, CUDA];
+    cuda: [LLVM_19, CUDA] + [LLVM_22, CUDA];
+    the_same_operations_are_fused: [LLVM_22, CUDA] + [LLVM_19, CUDA];
     openmp_runs: [LLVM_19] [LLVM_22];
     openmp_regions_of_a_headers_lambdas: [LLVM_19] [LLVM_23];
     openmps_probe_is_compared_if_the_headers_leave_state: [LLVM_22, TOOLS];

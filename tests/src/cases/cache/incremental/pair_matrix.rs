@@ -11,8 +11,8 @@ use crate::cases::{BARE, OMP_CPU};
 use crate::harness::{Scratch, cases};
 
 cases! {
-    hip: [LLVM_19] [LLVM_22] [LLVM_23];
-    openmp: [LLVM_19] [LLVM_22];
+    hip: [LLVM_23] + [LLVM_19] [LLVM_22];
+    openmp: [LLVM_22] + [LLVM_19];
 }
 
 const SEEDS: u64 = 5;

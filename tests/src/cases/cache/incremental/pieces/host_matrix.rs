@@ -8,7 +8,7 @@ use ir::{Dialect, Module, Split};
 use crate::harness::{Scratch, cases};
 
 cases! {
-    pieces_print_what_the_whole_does: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
+    pieces_print_what_the_whole_does: [LLVM_21] + [LLVM_19] [LLVM_22] [LLVM_23];
 }
 
 const SEEDS: u64 = 3;

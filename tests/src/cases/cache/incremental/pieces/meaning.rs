@@ -9,11 +9,11 @@ use crate::cases::cache::{DEVICE, INCREMENTAL, hip_command};
 use crate::harness::{Scratch, assert_has, cases, images};
 
 cases! {
-    state_exists_once: [LLVM_19, HIP] [LLVM_22, HIP] [LLVM_21, HIP] [LLVM_23, HIP];
+    state_exists_once: [LLVM_21, HIP] + [LLVM_19, HIP] [LLVM_22, HIP] [LLVM_23, HIP];
     a_large_table_is_shared: [LLVM_19, HIP];
     a_large_function_is_not_copied: [LLVM_19, HIP];
-    the_same_operations_are_fused: [LLVM_19, HIP] [LLVM_23, HIP];
-    printf_and_assert: [LLVM_19, HIP] [LLVM_21, HIP];
+    the_same_operations_are_fused: [LLVM_23, HIP] + [LLVM_19, HIP];
+    printf_and_assert: [LLVM_21, HIP] + [LLVM_19, HIP];
     a_large_device_link_has_partitions: [LLVM_19, HIP] [LLVM_23, HIP];
     the_comparison_finds_a_fault: [LLVM_19, HIP];
 }

@@ -10,7 +10,7 @@ use crate::cases::cache::{INCREMENTAL, edit};
 use crate::harness::{Cmd, Scratch, assert_has, assert_lacks, cases};
 
 cases! {
-    joined_ptx_means_the_same: [LLVM_19, CUDA] [LLVM_22, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
+    joined_ptx_means_the_same: [LLVM_22, CUDA] + [LLVM_19, CUDA] [LLVM_21, CUDA] [LLVM_23, CUDA];
     a_newer_ptxas_works_on_several_threads: [LLVM_22, CUDA, CUDA_13];
 }
 

@@ -8,12 +8,12 @@ use crate::cases::cache::{
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
-    only_the_kernels_that_changed: [LLVM_19] [LLVM_22] [LLVM_21] [LLVM_23];
-    the_image_does_not_depend_on_the_cache: [LLVM_19] [LLVM_23];
+    only_the_kernels_that_changed: [LLVM_19] [LLVM_23] + [LLVM_22] [LLVM_21];
+    the_image_does_not_depend_on_the_cache: [LLVM_19] + [LLVM_23];
     with_debug_information: [LLVM_19] [LLVM_23];
     what_is_compiled_whole: [LLVM_19];
     a_large_whole_back_end_is_skipped_at_the_first_edit: [LLVM_19];
-    messages_appear_once: [LLVM_19] [LLVM_23];
+    messages_appear_once: [LLVM_19] + [LLVM_23];
     an_error_reads_as_with_clang: [LLVM_19];
     only_what_a_kernel_needs_is_linked: [LLVM_19];
     costs_are_reported: [LLVM_19];
