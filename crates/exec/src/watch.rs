@@ -42,21 +42,18 @@ impl Access {
     /// Whether it is the C library's lookup of the time zone. Clang causes that only to expand
     /// `__DATE__` and the like, however a source has put the name together.
     pub fn is_of_the_time_zone(&self) -> bool {
-        self.path.ends_with(time_zone())
+        let zone = env::var_os("TZ").map(OsString::into_vec);
+        let name = match zone.as_deref() {
+            None => LOCAL_ZONE.as_bytes(),
+            Some([]) => b"Universal",
+            // A colon alone causes no lookup. Every path ends with its empty name, which is the safe answer.
+            Some([b':', name @ ..] | name) => name,
+        };
+        self.path == *LOCAL_ZONE || self.path.ends_with(OsStr::from_bytes(name))
     }
 }
 
-/// The name that glibc looks up for the local time.
-fn time_zone() -> PathBuf {
-    let zone = env::var_os("TZ").map(OsString::into_vec);
-    let name = match zone.as_deref() {
-        None => &b"/etc/localtime"[..],
-        Some([]) => b"Universal",
-        // A colon alone causes no lookup. Every path ends with its empty name, which is the safe answer.
-        Some([b':', name @ ..] | name) => name,
-    };
-    OsStr::from_bytes(name).into()
-}
+const LOCAL_ZONE: &str = "/etc/localtime";
 
 /// Why a program looks a path up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -225,7 +222,7 @@ impl Watch {
     pub(crate) fn finish(self) -> Option<Vec<Access>> {
         let mut accesses = self.accesses.filter(|_| !self.has_missed_one)?;
         if self.may_hide_the_zone {
-            let path = time_zone();
+            let path = PathBuf::from(LOCAL_ZONE);
             accesses.push(Access { existed: path.exists(), path, intent: Intent::Test });
         }
         Some(accesses)

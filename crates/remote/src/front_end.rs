@@ -39,7 +39,7 @@ const OUTPUT: &str = "output";
 const ACTIONS_DIR: &str = "/proc/self/cwd";
 
 /// What clang looks up, whatever the source.
-const OF_THE_SYSTEM: [&str; 3] = ["/etc/localtime", "/proc/self/exe", "/proc/self/fd"];
+const OF_THE_SYSTEM: [&str; 2] = ["/proc/self/exe", "/proc/self/fd"];
 
 /// What the C library opens by itself. Before clang opens a source's file, it tests the directory.
 const READ_BY_THE_LIBRARY: [&str; 3] =

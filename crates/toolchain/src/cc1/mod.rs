@@ -256,10 +256,9 @@ impl Cc1 {
     }
 
     /// The preprocessor alone, which looks up and lists the files that the front end would read. It
-    /// gives the front end's warnings, but none is an error.
+    /// gives the front end's warnings. `-pedantic-errors` stays, since it changes `__has_extension`.
     pub fn scan(&self) -> Self {
-        let cc1 = self.without(&flags::ACTIONS).without(&["-o", "-Werror*", "-w", "-pedantic*"]);
-        cc1.with(&["-Eonly"])
+        self.without(&flags::ACTIONS).without(&["-o", "-Werror*", "-w"]).with(&["-Eonly"])
     }
 
     /// OpenMP names kernels after the inodes of their files, as HIP does static ones without an ID.

@@ -27,6 +27,7 @@ cases! {
     a_new_compiler_does_not_get_the_old_ones_results: [LLVM_19, BUILDBOX];
     many_equal_headers: [LLVM_19, BUILDBOX] [LLVM_23, BUILDBOX];
     a_dependency_pragma_that_macros_put_together: [LLVM_19, BUILDBOX];
+    the_scan_takes_the_branches_that_the_compilation_does: [LLVM_19, BUILDBOX];
     what_stays_here_says_why: [LLVM_19, BUILDBOX];
     an_error_reads_as_it_does_here: [LLVM_19, BUILDBOX];
     a_compiler_that_the_workers_have: [LLVM_19, LLVM_22, BUILDBOX];
@@ -169,7 +170,7 @@ fn many_equal_headers(t: &Scratch) {
     t.write("unit.hip", &source);
     let (farm, line) = (casd(t), "--offload-arch=gfx90a -I. -c unit.hip -o out/unit.o");
     // The scan must not fail for a warning that is silenced.
-    for flags in ["-g -gembed-source -MD", "-w -Werror -pedantic-errors -fbracket-depth=999"] {
+    for flags in ["-g -gembed-source -MD", "-w -Werror -fbracket-depth=999"] {
         assert_all_sent(&compared(t, &farm, || t.cc(BARE).args(line).args(flags)));
     }
 }
@@ -186,6 +187,27 @@ fn a_dependency_pragma_that_macros_put_together(t: &Scratch) {
         t.run("touch --date=@1 kernel.hip").ok();
         let build = compared(t, &farm, || device(t, "same"));
         assert_has(build.compile("gfx90a"), &["ran here, as it has '#pragma GCC dependency'"]);
+    }
+}
+
+fn the_scan_takes_the_branches_that_the_compilation_does(t: &Scratch) {
+    let farm = casd(t);
+    t.write("only tested.h", "");
+    for (condition, flags) in [
+        ("!__has_extension(c_generic_selections)", "-pedantic-errors"),
+        ("__has_warning(\"-Wall\")", "-w -Werror"),
+        ("defined __OPTIMIZE__", "-O2"),
+    ] {
+        let tested = "#if __has_include(\"only tested.h\")\n__attribute__((device)) int v;\n#endif";
+        t.write("kernel.hip", &format!("#if {condition}\n{tested}\n#endif\n"));
+        assert_all_sent(&compared(t, &farm, || device(t, "same").args(flags)));
+    }
+    t.write(
+        "kernel.hip",
+        "#if __has_include(\"/etc/localtime\")\n__attribute__((device)) int v;\n#endif",
+    );
+    for variable in ["TZ", "SOURCE_DATE_EPOCH"] {
+        compared(t, &farm, || device(t, "same").env(variable, "1"));
     }
 }
 
