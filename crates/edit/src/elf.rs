@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use files::Bytes;
 use formats::elf::{File, damaged};
 use formats::slice;
@@ -24,6 +24,8 @@ pub(crate) struct Rewrite {
     pub(crate) contents: Rope,
     /// Ranges that get contents of another size.
     pub(crate) resized: Vec<(Range<u64>, Rope)>,
+    /// The names of the added sections, until [`Self::store_names`].
+    new_names: Vec<u8>,
     context: Ctx,
     /// How many section headers fit where they are. They are cut off if they end the file.
     room: usize,
@@ -83,6 +85,7 @@ impl Rewrite {
             segments,
             contents: contents.into(),
             resized: Vec::new(),
+            new_names: Vec::new(),
             context,
             room,
             count,
@@ -96,6 +99,27 @@ impl Rewrite {
         let remainder = (old.end - old.start).wrapping_sub(contents.size()) % step;
         contents.fill_to(contents.size() + remainder);
         self.resized.push((old, contents));
+    }
+
+    /// Returns its index.
+    pub(crate) fn add_section(&mut self, name: &str, header: SectionHeader) -> Result<usize> {
+        let names = self.sections.get(usize::from(self.header.e_shstrndx));
+        let old_names = names.context("it has too many sections")?.sh_size as usize;
+        self.sections.push(SectionHeader { sh_name: old_names + self.new_names.len(), ..header });
+        self.new_names.extend(name.bytes().chain([0]));
+        Ok(self.sections.len() - 1)
+    }
+
+    /// Call it once, after the last section is added. A segment can move only by whole pages.
+    pub(crate) fn store_names(&mut self, page: u64) {
+        if !self.new_names.is_empty() {
+            let index = usize::from(self.header.e_shstrndx);
+            let old = extent(&self.sections[index]);
+            let is_last = self.segments.iter().all(|it| it.p_offset < old.start);
+            let mut names = self.contents.slice(old);
+            names.push(std::mem::take(&mut self.new_names));
+            self.replace(index, names, if is_last { 8 } else { page });
+        }
     }
 
     pub(crate) fn finish(mut self) -> Result<Rope> {

@@ -80,22 +80,21 @@ impl Annex {
                 all.patch(patches.into_iter().map(|(at, it)| (at - spare.start, it)).collect())?;
         }
 
-        let names_index = usize::from(rewrite.header.e_shstrndx);
-        let names = rewrite.sections.get(names_index).context("it has too many sections")?;
-        let (mut names, mut runs) = (rewrite.contents.slice(extent(names)), Vec::new());
+        let header = SectionHeader {
+            sh_type: SHT_PROGBITS,
+            sh_flags: (SHF_ALLOC | SHF_WRITE).into(),
+            sh_addralign: ALIGN,
+            ..SectionHeader::default()
+        };
+        let mut runs = Vec::new();
         for (name, Range { start, end }) in self.sections {
             let contents = all.slice(start - spare.start..end - spare.start);
-            runs.push(Run { section: rewrite.sections.len(), start, contents });
-            rewrite.sections.push(SectionHeader {
-                sh_name: names.size() as usize,
-                sh_type: SHT_PROGBITS,
-                sh_flags: (SHF_ALLOC | SHF_WRITE).into(),
-                sh_addralign: ALIGN,
-                ..SectionHeader::default()
+            runs.push(Run {
+                section: rewrite.add_section(&name, header.clone())?,
+                start,
+                contents,
             });
-            names.push(format!("{name}\0"));
         }
-        rewrite.replace(names_index, names, spare.page);
         if host.file.header.e_type != ET_EXEC {
             runs.push(more_relocations(host, rewrite, &pointers, spare)?);
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use formats::{bundle, fatbin};
+use formats::{bundle, fatbin, offload_binary};
 use goblin::elf::SectionHeader;
 use goblin::elf::section_header::SHF_ALLOC;
 
@@ -14,10 +14,6 @@ use crate::Rope;
 use crate::elf::Rewrite;
 
 const MAX_ALIGN: u64 = 4096;
-/// A section must be in the file as a whole, so it is split in two where this much of it is free.
-const LARGE_GAP: u64 = 64 << 10;
-/// Each takes a segment, and older kernels start no program that has more than 73.
-const MOST_GAPS: usize = 24;
 
 /// The addresses after the end of a linked file, for what no longer fits in its section.
 pub(super) struct Spare {
@@ -78,10 +74,7 @@ impl Placed {
         });
         let mut present = Vec::from_iter(pieces.iter().filter(|it| it.0.contents.size() > 0));
         present.sort_by_key(|(_, address)| *address);
-        let gaps = present.windows(2).map(|it| it[1].1 - it[0].1 - it[0].0.contents.size());
-        let mut gaps = Vec::from_iter(gaps);
-        gaps.sort_unstable();
-        let large_gap = gaps.iter().nth_back(MOST_GAPS).map_or(0, |it| it + 1).max(LARGE_GAP);
+        let large_gap = large_gap(host, section);
 
         let is_mapped = host.is_mapped(section);
         let whole = Run { section, start: host.range(section).start, contents: Rope::default() };
@@ -170,6 +163,17 @@ impl Placed {
 
 fn alignment(host: &Host<'_>, section: usize) -> u64 {
     host.section(section).sh_addralign.clamp(1, MAX_ALIGN)
+}
+
+/// A section must be in the file as a whole, so it is split in two where this much of it is free.
+fn large_gap(host: &Host<'_>, section: usize) -> u64 {
+    match host.name(section) {
+        // LLVM's tools read these only if they lie back to back.
+        offload_binary::SECTION => alignment(host, section),
+        // cuobjdump reads only the first section of a name.
+        fatbin::SECTION | fatbin::RELOCATABLE_SECTION => 1 << 20,
+        _ => 16 << 10,
+    }
 }
 
 /// For NVIDIA's sections, if pins would scatter the pieces and need not.

@@ -8,6 +8,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use goblin::elf::SectionHeader;
 use goblin::elf::dynamic::*;
+use goblin::elf::header::ET_EXEC;
 use goblin::elf::program_header::PT_PHDR;
 use goblin::elf::section_header::*;
 use goblin::elf64::program_header::SIZEOF_PHDR;
@@ -32,6 +33,14 @@ const TAGS: [u64; 7] =
 /// No section of those needs more.
 const ALIGN: u64 = 16;
 
+/// Older kernels start no program that has more program headers.
+pub(super) const MOST_SEGMENTS: usize = 73;
+/// patchelf adds a segment, and one for each note. It damages relocations that are in their way.
+const FOR_PATCHELF: usize = 4;
+
+/// The section that takes up what is vacated and not needed yet.
+const FILLER: &str = ".offload.room";
+
 pub(super) struct Room {
     /// The bytes of the file that have to move.
     block: Range<u64>,
@@ -47,6 +56,16 @@ pub(super) fn reach(host: &Host<'_>, rewrite: &Rewrite) -> Range<u64> {
         .find(|it| host.is_linked && is_load(it) && in_file(it).contains(&offset));
     load.map(|it| it.p_vaddr + (offset - it.p_offset))
         .map_or(0..0, |start| start..start + size as u64)
+}
+
+/// How many more program headers have room.
+pub(super) fn most_more(host: &Host<'_>, rewrite: &Rewrite) -> usize {
+    let fits = |&more: &usize| Room::plan(host, rewrite, more + FOR_PATCHELF).is_ok();
+    (1..MOST_SEGMENTS).take_while(fits).count()
+}
+
+fn filler(host: &Host<'_>) -> Option<usize> {
+    (0..host.file.sections.len()).find(|&it| host.name(it) == FILLER)
 }
 
 impl Room {
@@ -68,7 +87,10 @@ impl Room {
         // A segment such as PT_NOTE moves as a whole.
         let others =
             rewrite.segments.iter().filter(|it| !is_load(it) && it.p_type != PT_PHDR).map(in_file);
-        let mut ranges = Vec::from_iter(rewrite.sections.iter().map(extent).chain(others));
+        let filler = filler(host);
+        let sections = rewrite.sections.iter().enumerate().filter(|it| Some(it.0) != filler);
+        let sections = sections.map(|(_, it)| it);
+        let mut ranges = Vec::from_iter(sections.clone().map(extent).chain(others));
         ranges.sort_by_key(|it| it.start);
         let mut block = None::<Range<u64>>;
         for range in ranges {
@@ -79,7 +101,7 @@ impl Room {
             }
         }
         let block = block.unwrap_or_default();
-        for section in rewrite.sections.iter().filter(|it| overlap(&extent(it), &block)) {
+        for section in sections.filter(|it| overlap(&extent(it), &block)) {
             let name = host.file.name(section);
             let is_movable =
                 section.is_alloc() && (MOVABLE.contains(&section.sh_type) || name == ".interp");
@@ -141,6 +163,28 @@ impl Room {
             (segment.p_offset, segment.p_vaddr) = new_place(segment.p_offset);
             segment.p_paddr = segment.p_vaddr;
         }
+        Ok(())
+    }
+
+    /// Covers what the table has left of the room. In a program that is no PIE, patchelf 0.14 puts the
+    /// dynamic section before the first section of data if it fits there, where it is not writable.
+    pub(super) fn fill_the_rest(&self, host: &Host<'_>, rewrite: &mut Rewrite) -> Result<()> {
+        let start = rewrite.header.e_phoff + (rewrite.segments.len() * SIZEOF_PHDR) as u64;
+        let old_end = filler(host).map_or(0, |it| extent(host.section(it)).end);
+        let size = self.block.end.max(old_end).saturating_sub(start);
+        let index = match filler(host) {
+            Some(index) => index,
+            None if host.file.header.e_type != ET_EXEC || self.size() == 0 => return Ok(()),
+            None => {
+                let (sh_type, sh_flags) = (SHT_PROGBITS, SHF_ALLOC.into());
+                let header =
+                    SectionHeader { sh_type, sh_flags, sh_addralign: 1, ..Default::default() };
+                rewrite.add_section(FILLER, header)?
+            }
+        };
+        let address = reach(host, rewrite).start + (start - rewrite.header.e_phoff);
+        let section = &mut rewrite.sections[index];
+        (section.sh_offset, section.sh_addr, section.sh_size) = (start, address, size);
         Ok(())
     }
 }

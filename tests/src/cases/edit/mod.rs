@@ -9,6 +9,7 @@ mod objects;
 mod pins;
 mod refusals;
 mod runtimes;
+mod scattered;
 mod tables;
 
 use xtask::sdk::AARCH64;
@@ -17,11 +18,12 @@ use super::BARE;
 use super::dump::{arches, assert_same_images, extracted};
 use crate::harness::{Case, Cmd, Scratch};
 
-pub(super) const TOPICS: [&[Case]; 10] = [
+pub(super) const TOPICS: [&[Case]; 11] = [
     large::CASES,
     runtimes::CASES,
     linked::CASES,
     pins::CASES,
+    scattered::CASES,
     refusals::CASES,
     tables::CASES,
     corpus::CASES,

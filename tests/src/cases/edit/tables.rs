@@ -12,6 +12,7 @@ cases! {
     a_library_takes_many_edits: [LLVM_19, HIP, TOOLS];
     a_pinned_image_stays_with_those_that_are_added: [LLVM_21, HIP];
     openmp_for_aarch64: [LLVM_19, HIP, TOOLS, PATCHELF, AARCH64];
+    llvms_tools_read_binaries_that_keep_their_addresses: [LLVM_19, HIP];
     sycl: [LLVM_22, TOOLS, PATCHELF, DPCPP];
     sycl_for_aarch64: [LLVM_22, TOOLS, PATCHELF, DPCPP, AARCH64];
 }
@@ -68,6 +69,14 @@ fn a_pinned_image_stays_with_those_that_are_added(t: &Scratch) {
     assert_has(&edit(t, "one --add two -o merged").ok().stderr, &["keep their addresses"]);
     assert_registers(t, t.run("./merged"), &extracted(t, "all"));
     t.ours("offload-dump --runs-on gfx90a,gfx1030 merged").ok();
+}
+
+fn llvms_tools_read_binaries_that_keep_their_addresses(t: &Scratch) {
+    compile_openmp(t);
+    link_openmp(t, "-fuse-ld=bfd", "all");
+    edit(t, "--keep-addresses --keep gfx1030,gfx90a all -o edited").ok();
+    let listed = t.llvm("llvm-objdump --offloading edited").ok().stdout;
+    assert_eq!(listed.matches("OFFLOADING IMAGE").count(), 2);
 }
 
 /// DPC++ compiles for no other host, but its wrapper writes the records for any.

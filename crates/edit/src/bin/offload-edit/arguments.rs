@@ -22,7 +22,7 @@ pub(crate) struct Arguments {
     #[arg(long)]
     pub(crate) allow_missing: bool,
 
-    /// Leave every container of a linked file at its address, which may free less space
+    /// Keep the containers of a linked file readable at their old addresses, which frees less space
     #[arg(long)]
     pub(crate) keep_addresses: bool,
 

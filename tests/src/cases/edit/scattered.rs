@@ -1,0 +1,56 @@
+//! Files whose containers all keep their addresses, and so leave many holes.
+
+use goblin::elf::Elf;
+use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
+use xtask::sdk::PATCHELF;
+
+use super::{STAND_IN, THREE, assert_registers, build_stand_in, compile_units};
+use super::{edit, extracted, size, start};
+use crate::harness::{Scratch, cases};
+
+cases! {
+    holes_are_as_many_as_the_program_headers_allow: [LLVM_19, TOOLS, PATCHELF];
+    no_segment_starts_together_with_a_note: [LLVM_19, TOOLS];
+}
+
+const UNITS: usize = 80;
+
+fn holes_are_as_many_as_the_program_headers_allow(t: &Scratch) {
+    compile_units(t, "units", THREE, "");
+    build_stand_in(t);
+    let units = format!("-Wl,-z,muldefs {}", "units/first.o ".repeat(UNITS));
+    // The symbols follow the program headers, and can make room for more.
+    let symbols = (0..300).map(|it| format!("int exported_{it};"));
+    t.write("symbols.c", &String::from_iter(symbols));
+    for (flags, least_holes) in [
+        ("-fuse-ld=bfd -no-pie", 4),
+        ("-fuse-ld=mold -pie", 4),
+        ("-fuse-ld=bfd -no-pie -rdynamic symbols.c", 45),
+        ("-fuse-ld=lld -no-pie -rdynamic symbols.c", 45),
+    ] {
+        t.clang(format!("{flags} {units} idle.o {STAND_IN} -o edited")).ok();
+        let (before, expected) = (size(t, "edited"), extracted(t, "--arch gfx90a edited"));
+        for options in ["--keep gfx90a", "--compress"] {
+            edit(t, format!("--keep-addresses {options} --in-place edited")).ok();
+            assert!(before - size(t, "edited") > least_holes * 130_000, "{flags} {options}");
+            assert!(Elf::parse(&t.read("edited")).unwrap().program_headers.len() <= 73);
+            assert_eq!(t.run("strip edited -o stripped").ok().stderr, "");
+            t.tool(&PATCHELF, "patchelf --set-rpath /nowhere stripped --output patched").ok();
+            assert_registers(t, start(t, "./patched"), &expected);
+        }
+    }
+}
+
+/// The second edit frees what lies before the notes that the first has moved.
+fn no_segment_starts_together_with_a_note(t: &Scratch) {
+    compile_units(t, "units", THREE, "");
+    t.clang("-shared -fuse-ld=mold -Wl,--build-id units/first.o units/second.o -o edited").ok();
+    for options in ["--keep gfx90a", "--compress"] {
+        edit(t, format!("{options} --in-place edited")).ok();
+    }
+    let segments = Elf::parse(&t.read("edited")).unwrap().program_headers;
+    let starts = |kind| segments.iter().filter(move |it| it.p_type == kind).map(|it| it.p_offset);
+    let notes = Vec::from_iter(starts(PT_NOTE));
+    assert!(!notes.is_empty());
+    assert!(starts(PT_LOAD).all(|it| !notes.contains(&it)));
+}
