@@ -7,6 +7,7 @@ mod addresses;
 mod annex;
 mod code;
 mod data;
+mod holes;
 mod names;
 mod offsets;
 mod one_run;

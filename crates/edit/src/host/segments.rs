@@ -3,34 +3,32 @@
 //! Nothing else changes its address. A segment is split in two around each hole, and what has outgrown
 //! its section gets a segment after the last.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
+use goblin::elf::ProgramHeader;
 use goblin::elf::header::EM_X86_64;
 use goblin::elf::program_header::{PF_R, PF_W, PT_LOAD, PT_PHDR};
-use goblin::elf::section_header::{SHF_TLS, SHT_NOBITS};
-use goblin::elf::{ProgramHeader, SectionHeader};
+use goblin::elf::section_header::SHT_NOBITS;
 use goblin::elf64::program_header::SIZEOF_PHDR;
 
 use super::addresses::Host;
+use super::holes::{self, taken};
 use super::placement::{Run, Spare};
-use super::table_room::{self, MOST_SEGMENTS, Room};
+use super::table_room::MOST_SEGMENTS;
 use crate::Rope;
 use crate::elf::{Rewrite, extent, overlap};
 
-const SMALLEST_PAGE: u64 = 4 << 10;
+pub(super) const SMALLEST_PAGE: u64 = 4 << 10;
 const LARGEST_PAGE: u64 = 64 << 10;
 const END_OF_ADDRESSES: u64 = 1 << 61;
-/// No hole takes these, which later edits and patchelf may need.
-const SPARE_SEGMENTS: usize = 9;
 
 pub(super) fn is_load(segment: &ProgramHeader) -> bool {
     segment.p_type == PT_LOAD
 }
 
 /// The addresses that a segment fills from the file.
-fn stored(segment: &ProgramHeader) -> Range<u64> {
+pub(super) fn stored(segment: &ProgramHeader) -> Range<u64> {
     segment.p_vaddr..segment.p_vaddr.saturating_add(segment.p_filesz)
 }
 
@@ -115,20 +113,9 @@ pub(super) fn lay_out(
     let edited = rewrite.segments.iter().filter(|it| is_load(it)).map(stored);
     let edited = Vec::from_iter(edited.filter(|load| emptied.iter().any(|it| overlap(it, load))));
     let is_grown = spare.end > spare.start;
-    let holes = holes(rewrite, &emptied, spare.page);
-    // A file without room for even one is refused.
-    let room = table_room::most_more(host, rewrite).saturating_sub(is_grown.into()).max(1);
-    let (mut holes, more) = affordable(holes, room, &rewrite.segments);
-    ensure!(
-        !is_grown || rewrite.segments.len() != MOST_SEGMENTS,
-        "cannot add to a file that has {MOST_SEGMENTS} program headers"
-    );
-    let room = Room::plan(host, rewrite, more + usize::from(is_grown))?;
+    let (mut holes, room) = holes::choose(host, rewrite, &emptied, spare)?;
     let (home, mut end) = (room.address_after(spare.end), spare.end);
-    let fitting = holes
-        .iter_mut()
-        .find(|it| room.address_after(it.start) + room.size() + spare.page <= it.end);
-    let home = match fitting {
+    let home = match holes.iter_mut().find(|it| room.fits_in(it, spare.page)) {
         _ if is_grown => {
             end = home + room.size();
             Some(home)
@@ -167,81 +154,16 @@ pub(super) fn lay_out(
             && !taken.iter().any(|it| overlap(it, &whole))
     };
     rewrite.segments.retain(|it| !is_left_empty(it));
+    ensure!(
+        rewrite.segments.len() <= MOST_SEGMENTS
+            || usize::from(host.file.header.e_phnum) > MOST_SEGMENTS,
+        "cannot edit a file that would get more than {MOST_SEGMENTS} program headers"
+    );
     let size = (rewrite.segments.len() * SIZEOF_PHDR) as u64;
     for table in rewrite.segments.iter_mut().filter(|it| it.p_type == PT_PHDR) {
         (table.p_filesz, table.p_memsz) = (size, size);
     }
     home.map_or(Ok(()), |_| room.fill_the_rest(host, rewrite))
-}
-
-/// The addresses of the sections, in their order.
-fn taken(sections: &[SectionHeader]) -> Vec<Range<u64>> {
-    let takes_room = |it: &&SectionHeader| {
-        it.is_alloc()
-            && it.sh_size > 0
-            && (it.sh_flags & u64::from(SHF_TLS) == 0 || it.file_range().is_some())
-    };
-    let mut taken = Vec::from_iter(
-        sections.iter().filter(takes_room).map(|it| it.sh_addr..it.sh_addr + it.sh_size),
-    );
-    taken.sort_by_key(|it| it.start);
-    taken
-}
-
-/// The ranges of at least a page that were in the `emptied` ones and are in no section now.
-fn holes(rewrite: &Rewrite, emptied: &[Range<u64>], page: u64) -> Vec<Range<u64>> {
-    let (taken, mut holes) = (taken(&rewrite.sections), Vec::new());
-    for load in rewrite.segments.iter().filter(|it| is_load(it)) {
-        let Range { start: mut done, end } = stored(load);
-        for next in taken.iter().filter(|it| overlap(it, &stored(load))).chain([&(end..end)]) {
-            let gap = done..next.start;
-            done = done.max(next.end);
-            let Some(start) = emptied
-                .iter()
-                .filter(|it| overlap(it, &gap))
-                .map(|it| it.start.max(gap.start))
-                .min()
-            else {
-                continue;
-            };
-            // Later edits need room for more program headers.
-            let kept =
-                if in_file(load).contains(&rewrite.header.e_phoff) { SMALLEST_PAGE } else { 0 };
-            let start = start.max(load.p_vaddr + kept).min(gap.end);
-            let bytes =
-                load.p_offset + (start - load.p_vaddr)..load.p_offset + (gap.end - load.p_vaddr);
-            // The loader protects the range of PT_GNU_RELRO as a whole, for one.
-            let is_shared =
-                rewrite.segments.iter().any(|it| it != load && overlap(&in_file(it), &bytes));
-            let has_headers = [rewrite.header.e_phoff, rewrite.header.e_shoff]
-                .iter()
-                .any(|it| bytes.contains(it));
-            // llvm-strip 14 misplaces a loaded segment that starts together with one such as PT_NOTE.
-            let is_next = |it: &ProgramHeader| !is_load(it) && it.p_offset == bytes.end;
-            let end = gap.end - if rewrite.segments.iter().any(is_next) { 16 } else { 0 };
-            holes.extend((start + page <= end && !is_shared && !has_headers).then_some(start..end));
-        }
-    }
-    holes
-}
-
-/// The largest of the `holes`, as far as there is `room` for segments, and how many they may add.
-fn affordable(
-    mut holes: Vec<Range<u64>>,
-    room: usize,
-    segments: &[ProgramHeader],
-) -> (Vec<Range<u64>>, usize) {
-    holes.sort_by_key(|it| Reverse(it.end - it.start));
-    let (mut splitting, at_edges): (Vec<_>, Vec<_>) = holes.into_iter().partition(|hole| {
-        let mut loads = segments.iter().filter(|it| is_load(it));
-        loads.any(|it| it.p_vaddr < hole.start && hole.end < it.p_vaddr + it.p_memsz)
-    });
-    splitting.truncate(room.min((MOST_SEGMENTS - SPARE_SEGMENTS).saturating_sub(segments.len())));
-    // A hole at an edge takes a segment only if the notes move into it.
-    let more = splitting.len() + at_edges.len().min(1);
-    let mut holes = [splitting, at_edges].concat();
-    holes.sort_by_key(|it| it.start);
-    (holes, more)
 }
 
 fn add_segment(rewrite: &mut Rewrite, range: Range<u64>, page: u64) {

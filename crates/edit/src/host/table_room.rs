@@ -35,8 +35,6 @@ const ALIGN: u64 = 16;
 
 /// Older kernels start no program that has more program headers.
 pub(super) const MOST_SEGMENTS: usize = 73;
-/// patchelf adds a segment, and one for each note. It damages relocations that are in their way.
-const FOR_PATCHELF: usize = 4;
 
 /// The section that takes up what is vacated and not needed yet.
 const FILLER: &str = ".offload.room";
@@ -56,12 +54,6 @@ pub(super) fn reach(host: &Host<'_>, rewrite: &Rewrite) -> Range<u64> {
         .find(|it| host.is_linked && is_load(it) && in_file(it).contains(&offset));
     load.map(|it| it.p_vaddr + (offset - it.p_offset))
         .map_or(0..0, |start| start..start + size as u64)
-}
-
-/// How many more program headers have room.
-pub(super) fn most_more(host: &Host<'_>, rewrite: &Rewrite) -> usize {
-    let fits = |&more: &usize| Room::plan(host, rewrite, more + FOR_PATCHELF).is_ok();
-    (1..MOST_SEGMENTS).take_while(fits).count()
 }
 
 fn filler(host: &Host<'_>) -> Option<usize> {
@@ -120,6 +112,11 @@ impl Room {
     /// The first address from `free` on that the block can have.
     pub(super) fn address_after(&self, free: u64) -> u64 {
         free.next_multiple_of(ALIGN) + self.block.start % ALIGN
+    }
+
+    /// Whether a page of `hole` would still be free with the block in it.
+    pub(super) fn fits_in(&self, hole: &Range<u64>, page: u64) -> bool {
+        self.address_after(hole.start) + self.size() + page <= hole.end
     }
 
     /// Moves the block to `home`, which a segment must hold.

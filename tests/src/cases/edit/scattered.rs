@@ -22,11 +22,14 @@ fn holes_are_as_many_as_the_program_headers_allow(t: &Scratch) {
     // The symbols follow the program headers, and can make room for more.
     let symbols = (0..300).map(|it| format!("int exported_{it};"));
     t.write("symbols.c", &String::from_iter(symbols));
+    // But no hole could take so many.
+    t.write("many.c", &String::from_iter((0..20_000).map(|it| format!("int exported_{it};"))));
     for (flags, least_holes) in [
         ("-fuse-ld=bfd -no-pie", 4),
         ("-fuse-ld=mold -pie", 4),
         ("-fuse-ld=bfd -no-pie -rdynamic symbols.c", 45),
         ("-fuse-ld=lld -no-pie -rdynamic symbols.c", 45),
+        ("-fuse-ld=bfd -pie -rdynamic many.c", 1),
     ] {
         t.clang(format!("{flags} {units} idle.o {STAND_IN} -o edited")).ok();
         let (before, expected) = (size(t, "edited"), extracted(t, "--arch gfx90a edited"));
