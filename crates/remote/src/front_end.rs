@@ -3,7 +3,7 @@
 //! The preprocessor runs here first, and the kernel reports what it looks up. Those files travel, and
 //! clang's virtual file system shows them to the worker's clang at their paths of this machine.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
@@ -18,10 +18,10 @@ use serde_json::json;
 use toolchain::arguments::{contains, possible_paths};
 use toolchain::cc1::{Cc1, flags};
 
-use crate::copies;
 use crate::digests::{Digests, Hashed};
 use crate::mirror::{Entry, Mirror};
 use crate::shipment::{Shipment, Stay, text};
+use crate::{copies, traps};
 
 /// What a front end takes for a byte of headers, roughly.
 const FOR_A_BYTE: Duration = Duration::from_nanos(250);
@@ -148,6 +148,9 @@ impl FrontEnd<'_> {
         let libraries = Vec::from_iter(
             self.cc1.paths(&["-mlink-builtin-bitcode"]).flat_map(Path::canonicalize),
         );
+        let macros = self.cc1.values(&["-D"]).map(OsStr::as_encoded_bytes);
+        let mut mentioned =
+            HashSet::from_iter(macros.flat_map(traps::parts_of_names).map(Vec::from));
         for (path, entry) in mirror.entries() {
             let name = format!("{ROOT}{}", text(path)?);
             let metadata = match entry {
@@ -167,7 +170,8 @@ impl FrontEnd<'_> {
                 shipment.add(&name, link(path, first)?)?;
                 continue;
             }
-            let file = self.digests.of(path)?;
+            let mut file = self.digests.of(path)?;
+            mentioned.extend(std::mem::take(&mut file.mentioned));
             if file.may_read_files && !libraries.iter().any(|it| it == path) {
                 return Err(Uncacheable::about(path, hermetic::READS_FILES).into());
             }
@@ -181,6 +185,9 @@ impl FrontEnd<'_> {
                 true => shipment.add_file(&name, file, false)?,
                 false => equal.entry(file.blob.digest.hash).or_default().push((name, file)),
             }
+        }
+        for path in traps::places(mirror, &mentioned) {
+            shipment.add(&format!("{ROOT}{}", text(&path)?), link(&path, &path)?)?;
         }
         // A worker may give equal files one inode, but not if their modes differ.
         let (few, many): (Vec<_>, Vec<_>) = equal.into_values().partition(|it| it.len() <= 2);

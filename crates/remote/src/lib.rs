@@ -14,6 +14,7 @@ mod settings;
 mod shipment;
 mod step;
 mod tools;
+mod traps;
 
 pub use doctor::diagnose;
 pub use farm::Farm;

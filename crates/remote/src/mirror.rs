@@ -4,7 +4,7 @@
 //! virtual file system takes `..` out of a path before it follows any link, which the kernel does not.
 //! So the tree may need links that this machine lacks, and each lookup is tried on it in the end.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::Metadata;
 use std::path::{Component, Path, PathBuf};
 
@@ -19,6 +19,8 @@ pub(crate) enum Entry {
 pub(crate) struct Mirror {
     entries: BTreeMap<PathBuf, Entry>,
     real_paths: HashMap<PathBuf, PathBuf>,
+    /// Where the tree must have nothing.
+    absent: HashSet<PathBuf>,
 }
 
 impl Mirror {
@@ -42,10 +44,11 @@ impl Mirror {
             let is_right = match exists {
                 // Clang asks only whether the directory of `../name.h` is there.
                 true if absolute.ends_with("..") => mirror.is_dir(&found),
-                true => Some(found) == mirror.real(absolute),
+                true => Some(&found) == mirror.real(absolute).as_ref(),
                 false => !mirror.entries.contains_key(&found),
             };
             is_right.then_some(()).ok_or(*path)?;
+            mirror.absent.extend((!exists).then_some(found));
         }
         Ok(mirror)
     }
@@ -53,6 +56,11 @@ impl Mirror {
     /// Each directory comes before what is in it.
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&Path, &Entry)> {
         self.entries.iter().map(|(path, entry)| (&**path, entry))
+    }
+
+    /// Whether a lookup has led to this place in the tree.
+    pub(crate) fn was_sought(&self, path: &Path) -> bool {
+        self.entries.contains_key(path) || self.absent.contains(path)
     }
 
     pub(crate) fn is_dir(&self, path: &Path) -> bool {

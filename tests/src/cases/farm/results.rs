@@ -28,6 +28,7 @@ cases! {
     many_equal_headers: [LLVM_19, BUILDBOX] [LLVM_23, BUILDBOX];
     a_dependency_pragma_that_macros_put_together: [LLVM_19, BUILDBOX];
     the_scan_takes_the_branches_that_the_compilation_does: [LLVM_19, BUILDBOX];
+    a_branch_that_only_the_compilation_takes_finds_its_headers: [LLVM_19, BUILDBOX] [LLVM_23, BUILDBOX];
     what_stays_here_says_why: [LLVM_19, BUILDBOX];
     an_error_reads_as_it_does_here: [LLVM_19, BUILDBOX];
     a_compiler_that_the_workers_have: [LLVM_19, LLVM_22, BUILDBOX];
@@ -208,6 +209,28 @@ fn the_scan_takes_the_branches_that_the_compilation_does(t: &Scratch) {
     );
     for variable in ["TZ", "SOURCE_DATE_EPOCH"] {
         compared(t, &farm, || device(t, "same").env(variable, "1"));
+    }
+}
+
+/// The scan does not expand the pragma, and so has counted less.
+fn a_branch_that_only_the_compilation_takes_finds_its_headers(t: &Scratch) {
+    for (header, value) in [("only.h", 1), ("unseen/only.h", 2), ("a/own.h", 3), ("b/own.h", 4)] {
+        t.write(header, &format!("#undef V\n#define V {value}\n"));
+    }
+    let start = "#include \"b/own.h\"\nvoid f() {\n#pragma unroll __COUNTER__ + 1\nfor (;;);\n}";
+    for branch in [
+        "#if __has_include(\"only.h\")\n#include \"only.h\"\n#endif",
+        "#if __has_include(NAME)\n#include NAME\n#endif",
+        "#include <own.h>",
+    ] {
+        let end = "__attribute__((device)) int v = V;";
+        t.write("kernel.hip", &format!("{start}\n#if __COUNTER__ == 1\n{branch}\n#endif\n{end}"));
+        let command = || device(t, "same").args("-Ia -Ib -DNAME=\"unseen/only.h\"");
+        let (farm, plain) = (casd(t), local(t, command()));
+        let build =
+            Build::explained(t, 0, eagerly(command(), &farm.url()).arg("--no-offload-cache"));
+        assert!(build.files == plain.files, "{branch}");
+        assert_has(&build.messages, &["Too many levels of symbolic links"]);
     }
 }
 
