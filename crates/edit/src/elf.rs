@@ -110,15 +110,18 @@ impl Rewrite {
         Ok(self.sections.len() - 1)
     }
 
-    /// Call it once, after the last section is added. A segment can move only by whole pages.
-    pub(crate) fn store_names(&mut self, page: u64) {
-        if !self.new_names.is_empty() {
-            let index = usize::from(self.header.e_shstrndx);
-            let old = extent(&self.sections[index]);
-            let is_last = self.segments.iter().all(|it| it.p_offset < old.start);
-            let mut names = self.contents.slice(old);
-            names.push(std::mem::take(&mut self.new_names));
-            self.replace(index, names, if is_last { 8 } else { page });
+    /// Call it once, after the last section is added. The names go after any new segment, since
+    /// patchelf 0.14 fails if the dynamic strings end the file.
+    pub(crate) fn store_names(&mut self) {
+        let index = usize::from(self.header.e_shstrndx);
+        let Some(table) = self.sections.get_mut(index) else { return };
+        let mut names = self.contents.slice(extent(table));
+        names.push(std::mem::take(&mut self.new_names));
+        if self.segments.iter().any(|it| it.p_offset > table.sh_offset && it.p_filesz > 0) {
+            (table.sh_offset, table.sh_size) = (self.contents.size(), names.size());
+            self.contents.append(names);
+        } else if names.size() != table.sh_size {
+            self.replace(index, names, 8);
         }
     }
 

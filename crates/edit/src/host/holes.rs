@@ -41,7 +41,9 @@ pub(super) fn choose(
     };
     let left = (MOST_SEGMENTS - SPARE_SEGMENTS).saturating_sub(rewrite.segments.len());
     let most = splitting.len().min(left);
-    let count = (2..=most).rev().find(is_possible).unwrap_or(most.min(1));
+    let can_do_without = room_for(1).is_err() && (is_grown || !at_edges.is_empty());
+    let least = most.min(usize::from(!can_do_without));
+    let count = (2..=most).rev().find(is_possible).unwrap_or(least);
 
     let mut chosen = [&splitting[..count], &at_edges].concat();
     chosen.sort_by_key(|it| it.start);

@@ -21,6 +21,10 @@ const OF_KNOWN_FORMAT: [&str; 5] =
 /// A table may go on so far past the next address that something takes.
 const OVERHANG: usize = 256;
 
+/// A larger section would have a match for too many containers by chance. It is searched only where a
+/// compiler puts offsets: in tables, and in the aligned words of data.
+const SEARCHED_WHOLE: u64 = 16 << 20;
+
 /// Those of `starts` that an offset leads to. `used` are the addresses that code or a pointer takes.
 pub(super) fn reached(
     host: &Host<'_>,
@@ -71,6 +75,11 @@ impl Search<'_> {
         let relative = |(at, offset)| [at, start].map(|base: u64| base.wrapping_add_signed(offset));
 
         let size = (end - start).min(rest.len() as u64) as usize;
+        let places = match host.section(section) {
+            whole if whole.sh_size <= SEARCHED_WHOLE => (0..size).step_by(1),
+            code if code.is_executable() => (0..0).step_by(1),
+            _ => (0..size).step_by(4),
+        };
         // Code may take an address in the middle of a table.
         let table = (0..size + OVERHANG)
             .step_by(4)
@@ -78,7 +87,7 @@ impl Search<'_> {
             .take_while(|&it| it.1 != 0 && relative(it).iter().any(|it| self.span.contains(it)));
         let is_fixed = host.file.header.e_type == ET_EXEC;
         let mut found = Vec::new();
-        (0..size).filter_map(word).chain(table).for_each(|(at, offset)| {
+        places.filter_map(word).chain(table).for_each(|(at, offset)| {
             let mut note = |start: Option<u64>| found.extend(start.map(|it| (at, it)));
             relative((at, offset)).into_iter().for_each(|it| note(self.starts.at(it)));
             note(self.starts.at(offset as u64).filter(|_| is_fixed));

@@ -61,7 +61,7 @@ pub(super) fn write(
         let rewritten = Vec::from_iter(old.chain(loaded.iter().map(|it| it.section)));
         runs.extend(loaded.into_iter().flat_map(|it| it.runs));
         segments::lay_out(host, &mut rewrite, &rewritten, runs, &spare)?;
-        rewrite.store_names(spare.page);
+        rewrite.store_names();
         order::sort_sections(&mut rewrite)?;
     }
     let written = rewrite.finish()?;

@@ -41,6 +41,10 @@ fn holes_are_as_many_as_the_program_headers_allow(t: &Scratch) {
             t.tool(&PATCHELF, "patchelf --set-rpath /nowhere stripped --output patched").ok();
             assert_registers(t, start(t, "./patched"), &expected);
         }
+        // Now the tables move to a new segment at the end.
+        edit(t, "--decompress --in-place edited").ok();
+        t.tool(&PATCHELF, "patchelf --set-rpath /nowhere edited").ok();
+        assert_registers(t, start(t, "./edited"), &expected);
     }
 }
 
