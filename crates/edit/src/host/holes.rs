@@ -18,7 +18,7 @@ const SPARE_SEGMENTS: usize = 9;
 /// patchelf adds a segment, and one for each note. It damages relocations that are in their way.
 const FOR_PATCHELF: usize = 4;
 
-/// The holes in what was `emptied`, and the room for their segments. Fails if there is none for even one.
+/// The holes in what was `emptied`, and the room for their segments. Fails if the file could neither shrink nor grow.
 pub(super) fn choose(
     host: &Host<'_>,
     rewrite: &Rewrite,

@@ -1,7 +1,7 @@
 //! Finds the containers to which a linked file stores an offset, as `.long symbol - .` makes one.
 //!
-//! The linker leaves no trace of such a word, so the word at each byte is tried against each place that
-//! it could count from. Only a container's start is a match, since an edit changes what lies inside anyway.
+//! The linker leaves no trace of such a word, so each word is tried against each place that it could
+//! count from. Only a container's start is a match, since an edit changes what lies inside anyway.
 
 use std::ops::Range;
 
