@@ -18,11 +18,11 @@ use super::tables::RECORDS;
 const OF_KNOWN_FORMAT: [&str; 5] =
     [SYCL_INDEX, ".eh_frame", ".eh_frame_hdr", ".gcc_except_table", RECORDS];
 
-/// A table may go on so far past the next address that something takes.
-const OVERHANG: usize = 256;
+/// So far into an object, a word may be unaligned, as in a packed structure.
+const PACKED: usize = 256;
 
 /// A larger section would have a match for too many containers by chance. It is searched only where a
-/// compiler puts offsets: in tables, and in the aligned words of data.
+/// compiler puts offsets: in tables, in packed structures and in the aligned words of data.
 const SEARCHED_WHOLE: u64 = 16 << 20;
 
 /// Those of `starts` that an offset leads to. `used` are the addresses that code or a pointer takes.
@@ -75,13 +75,14 @@ impl Search<'_> {
         let relative = |(at, offset)| [at, start].map(|base: u64| base.wrapping_add_signed(offset));
 
         let size = (end - start).min(rest.len() as u64) as usize;
-        let places = match host.section(section) {
-            whole if whole.sh_size <= SEARCHED_WHOLE => (0..size).step_by(1),
-            code if code.is_executable() => (0..0).step_by(1),
-            _ => (0..size).step_by(4),
+        let (unaligned, aligned) = match host.section(section) {
+            whole if whole.sh_size <= SEARCHED_WHOLE => (size, 0),
+            code if code.is_executable() => (0, 0),
+            _ => (size.min(PACKED), size),
         };
+        let places = (0..unaligned).chain((unaligned..aligned).step_by(4));
         // Code may take an address in the middle of a table.
-        let table = (0..size + OVERHANG)
+        let table = (0..size + PACKED)
             .step_by(4)
             .map_while(word)
             .take_while(|&it| it.1 != 0 && relative(it).iter().any(|it| self.span.contains(it)));

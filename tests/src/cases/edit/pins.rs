@@ -78,6 +78,7 @@ fn a_container_that_an_offset_leads_to_stays(t: &Scratch) {
         (".rodata", ".long own - .", "at + *(int *)at"),
         (".data", ".quad own - .", "at + *(long *)at"),
         (".rodata", ".fill 301; .long own - .", unaligned),
+        (".rodata", ".byte 1; .long own - .; .fill 17 << 20", "at + 1 + *(int *)(at + 1)"),
         (".text", ".fill 301; .long own - .", unaligned),
         (".rodata", ".fill 4000; .long own - table", "at + ((int *)at)[1000]"),
         (".text", ".long main - table, own - table", second),
