@@ -9,17 +9,15 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use reuse::hermetic;
+
 use crate::mirror::{Entry, Mirror};
 
 /// Each part of each name in quotes or angle brackets that a directive of `text` has, in any branch.
 pub(crate) fn mentioned_in(text: &[u8]) -> Vec<Vec<u8>> {
-    let (mut parts, mut is_continued) = (BTreeSet::new(), false);
-    for line in text.split(|&byte| byte == b'\n') {
-        let is_directive = is_continued || line.contains(&b'#');
-        is_continued = is_directive && line.trim_ascii_end().ends_with(b"\\");
-        parts.extend(is_directive.then(|| parts_of_names(line)).into_iter().flatten());
-    }
-    parts.into_iter().map(Vec::from).collect()
+    let text = hermetic::spliced(text);
+    let directives = text.split(|&byte| byte == b'\n').filter(|line| line.contains(&b'#'));
+    BTreeSet::from_iter(directives.flat_map(parts_of_names)).into_iter().map(Vec::from).collect()
 }
 
 pub(crate) fn parts_of_names(line: &[u8]) -> impl Iterator<Item = &[u8]> {

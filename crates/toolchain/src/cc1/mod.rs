@@ -258,7 +258,14 @@ impl Cc1 {
     /// The preprocessor alone, which looks up and lists the files that the front end would read. It
     /// gives the front end's warnings. `-pedantic-errors` stays, since it changes `__has_extension`.
     pub fn scan(&self) -> Self {
-        self.without(&flags::ACTIONS).without(&["-o", "-Werror*", "-w"]).with(&["-Eonly"])
+        let cc1 = self.without(&flags::ACTIONS).without(&["-o", "-Werror*"]);
+        cc1.open_to_warnings().with(&["-Eonly"])
+    }
+
+    /// As quiet as before, but a later option can turn a warning on, which `-w` does not allow.
+    pub fn open_to_warnings(&self) -> Self {
+        let silence = self.has(&["-w"]).then_some("-Wno-everything");
+        self.without(&["-w"]).with(silence.as_slice())
     }
 
     /// OpenMP names kernels after the inodes of their files, as HIP does static ones without an ID.

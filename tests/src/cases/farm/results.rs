@@ -171,7 +171,7 @@ fn many_equal_headers(t: &Scratch) {
     t.write("unit.hip", &source);
     let (farm, line) = (casd(t), "--offload-arch=gfx90a -I. -c unit.hip -o out/unit.o");
     // The scan must not fail for a warning that is silenced.
-    for flags in ["-g -gembed-source -MD", "-w -Werror -fbracket-depth=999"] {
+    for flags in ["-g -gembed-source -MD", "-w -Werror -pedantic-errors -fbracket-depth=999"] {
         assert_all_sent(&compared(t, &farm, || t.cc(BARE).args(line).args(flags)));
     }
 }
@@ -196,6 +196,7 @@ fn the_scan_takes_the_branches_that_the_compilation_does(t: &Scratch) {
     t.write("only tested.h", "");
     for (condition, flags) in [
         ("!__has_extension(c_generic_selections)", "-pedantic-errors"),
+        ("!__has_extension(c_generic_selections)", "-w -pedantic-errors"),
         ("__has_warning(\"-Wall\")", "-w -Werror"),
         ("defined __OPTIMIZE__", "-O2"),
     ] {

@@ -74,9 +74,7 @@ impl Making<'_> {
     fn attempt(&self, path: &Path, templates: Templates) -> Result<Made, Failure> {
         let workspace = self.workspace;
         let cc1 = workspace.of_any_source().doing(&["-emit-pch", "-fno-pch-timestamp"], path);
-        // Unlike `-w`, this lets a later option turn a warning on.
-        let silence = cc1.has(&["-w"]).then_some("-Wno-everything");
-        let cc1 = cc1.without(&["-w"]).with(silence.as_slice());
+        let cc1 = cc1.open_to_warnings();
         let cc1 = if templates == Templates::Instantiated { cc1.with(&INSTANTIATING) } else { cc1 };
         let cc1 = self.stand_ins.compiled_by(&cc1, workspace).ok_or(Failure::Interrupted)?;
         let mut pass = workspace.run(Role::Preamble, &cc1).ok_or(Failure::Interrupted)?;
