@@ -8,11 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use cache::{Key, Stamp, Store, Uncacheable};
 use reapi::{Blob, Digest};
 use reuse::hermetic;
-
-use crate::traps;
 
 /// No source is larger.
 const LARGEST_TEXT: u64 = 8 << 20;
@@ -20,9 +19,19 @@ const LARGEST_TEXT: u64 = 8 << 20;
 /// How long to wait for another driver that is hashing the same large file.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// A digest's hash and size, whether the file may have assembly that reads another, which times it
-/// reads, and the names in its directives.
-type Summary = ([u8; 32], u64, bool, [bool; 2], Vec<Vec<u8>>);
+/// What a file has that would mean something else on a worker.
+#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Hazards {
+    pub(crate) may_read_files: bool,
+    pub(crate) names_the_clock: bool,
+    pub(crate) compares_file_times: bool,
+}
+
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+struct Summary {
+    hash: [u8; 32],
+    hazards: Hazards,
+}
 
 pub(crate) struct Digests {
     store: Option<Arc<Store>>,
@@ -31,10 +40,7 @@ pub(crate) struct Digests {
 
 pub(crate) struct Hashed {
     pub(crate) blob: Blob,
-    pub(crate) may_read_files: bool,
-    pub(crate) names_the_clock: bool,
-    pub(crate) compares_file_times: bool,
-    pub(crate) mentioned: Vec<Vec<u8>>,
+    pub(crate) hazards: Hazards,
     pub(crate) seen: (PathBuf, Stamp),
 }
 
@@ -49,29 +55,21 @@ impl Digests {
             true => self.recall(path, stamp),
             false => summarize(path, stamp),
         };
-        let (hash, size, may_read_files, [names_the_clock, compares_file_times], mentioned) =
-            summary.map_err(Uncacheable::unreadable(path))?;
-        let blob = Blob::of_file(path, Digest { hash, size });
-        Ok(Hashed {
-            blob,
-            may_read_files,
-            names_the_clock,
-            compares_file_times,
-            mentioned,
-            seen: (path.into(), stamp),
-        })
+        let Summary { hash, hazards } = summary.map_err(Uncacheable::unreadable(path))?;
+        let blob = Blob::of_file(path, Digest { hash, size: stamp.size() });
+        Ok(Hashed { blob, hazards, seen: (path.into(), stamp) })
     }
 
     fn recall(&self, path: &Path, stamp: Stamp) -> io::Result<Summary> {
         let mut known = self.known();
         if let Some(summary) = known.get(&stamp) {
-            return Ok(summary.clone());
+            return Ok(*summary);
         }
         let summary = match &self.store {
             Some(store) => stored(store, path, stamp)?,
             None => summarize(path, stamp)?,
         };
-        known.insert(stamp, summary.clone());
+        known.insert(stamp, summary);
         Ok(summary)
     }
 
@@ -82,7 +80,7 @@ impl Digests {
 
 fn stored(store: &Store, path: &Path, stamp: Stamp) -> io::Result<Summary> {
     let (name, since) = (
-        Key::new("SHA-256, hazards and names").with("the stamp", stamp.to_bytes()).digest(),
+        Key::new("SHA-256 and hazards").with("the stamp", stamp.to_bytes()).digest(),
         Instant::now(),
     );
     let _lock = loop {
@@ -104,16 +102,18 @@ fn summarize(path: &Path, stamp: Stamp) -> io::Result<Summary> {
     let mut start = Vec::new();
     File::open(path)?.take(4).read_to_end(&mut start)?;
     // A program is not held in memory, which a waiting driver would keep.
-    let (Digest { hash, size }, may_read_files, times, mentioned) =
-        match stamp.size() > LARGEST_TEXT || start == b"\x7fELF" {
-            true => (Digest::of_file(path)?, true, [false; 2], Vec::new()),
-            false => fs::read(path).map(|text| {
-                let (files, times) = (hermetic::reads_files(&text), hermetic::reads_times(&text));
-                (Digest::of(&text), files, times, traps::mentioned_in(&text))
-            })?,
-        };
-    match Stamp::of(path) == Some(stamp) {
-        true => Ok((hash, size, may_read_files, times, mentioned)),
+    let (Digest { hash, size }, hazards) = match stamp.size() > LARGEST_TEXT || start == b"\x7fELF"
+    {
+        true => (Digest::of_file(path)?, Hazards { may_read_files: true, ..Hazards::default() }),
+        false => fs::read(path).map(|text| (Digest::of(&text), hazards_of(&text)))?,
+    };
+    match Stamp::of(path) == Some(stamp) && size == stamp.size() {
+        true => Ok(Summary { hash, hazards }),
         false => Err(io::Error::other("it has just changed")),
     }
+}
+
+fn hazards_of(text: &[u8]) -> Hazards {
+    let [names_the_clock, compares_file_times] = hermetic::reads_times(text);
+    Hazards { may_read_files: hermetic::reads_files(text), names_the_clock, compares_file_times }
 }

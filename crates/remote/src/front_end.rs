@@ -3,7 +3,7 @@
 //! The preprocessor runs here first, and the kernel reports what it looks up. Those files travel, and
 //! clang's virtual file system shows them to the worker's clang at their paths of this machine.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
@@ -12,16 +12,16 @@ use std::time::Duration;
 
 use cache::Uncacheable;
 use exec::{Access, Intent, Processes};
-use reapi::{Blob, Node, Tree};
+use reapi::{Node, Tree};
 use reuse::hermetic;
-use serde_json::json;
 use toolchain::arguments::{contains, possible_paths};
 use toolchain::cc1::{Cc1, flags};
 
+use crate::copies;
 use crate::digests::{Digests, Hashed};
 use crate::mirror::{Entry, Mirror};
+use crate::overlays::{self, ACTIONS_DIR, ROOT};
 use crate::shipment::{Shipment, Stay, text};
-use crate::{copies, traps};
 
 /// What a front end takes for a byte of headers, roughly.
 const FOR_A_BYTE: Duration = Duration::from_nanos(250);
@@ -30,13 +30,9 @@ const READS_CLOCK: &str = "it uses the date or the time";
 pub(crate) const COMPARES_FILE_TIMES: &str = "it has '#pragma GCC dependency'";
 
 // The names in the action's directory.
-const ROOT: &str = "root";
 pub(crate) const EMBEDDED: &str = "embedded";
-const OVERLAY: &str = "overlay.json";
 const OUTPUT: &str = "output";
-
-/// Clang would take a relative path to be in this machine's current directory.
-const ACTIONS_DIR: &str = "/proc/self/cwd";
+const DEPFILE: &str = "output.d";
 
 /// What clang looks up, whatever the source.
 const OF_THE_SYSTEM: [&str; 2] = ["/proc/self/exe", "/proc/self/fd"];
@@ -45,7 +41,7 @@ const OF_THE_SYSTEM: [&str; 2] = ["/proc/self/exe", "/proc/self/fd"];
 const READ_BY_THE_LIBRARY: [&str; 3] =
     ["/dev/urandom", "/sys/devices/system/cpu", "/sys/kernel/mm"];
 
-/// The scan writes these, since only here do they have the right paths.
+/// These name the files that list what a front end has read.
 const LISTINGS: [&str; 2] = ["-dependency-file", "-dependency-dot"];
 
 pub(crate) struct FrontEnd<'a> {
@@ -56,10 +52,9 @@ pub(crate) struct FrontEnd<'a> {
 
 impl FrontEnd<'_> {
     pub(crate) fn ship(&self, processes: &Processes<'_>) -> Result<Shipment, Stay> {
-        let cc1 = without_listings(self.cc1);
-        admit(&cc1)?;
+        admit(&without_listings(self.cc1))?;
         let dir = env::current_dir().map_err(|_| Stay("the current directory is gone".into()))?;
-        let accesses = self.scan(processes)?;
+        let (accesses, listed) = self.scan(processes)?;
         let lookups = self.lookups(&accesses)?;
         let mirror = Mirror::new(&dir, lookups.iter().copied()).map_err(|path| {
             Uncacheable::about(path, "would lead elsewhere in clang's virtual file system")
@@ -75,20 +70,38 @@ impl FrontEnd<'_> {
         let copies = self.add_files(&mirror, &mut shipment)?;
         let existing = lookups.iter().filter(|it| it.1).map(|it| it.0);
         let remapped = copies::remap(copies, existing, &mut shipment)?;
-        shipment.add(OVERLAY, Node::File { blob: overlay(&mirror)?, is_executable: false })?;
-        let cc1 = self.with_embedded(&cc1, &mut shipment)?;
+        let cc1 = self.with_embedded(
+            &self.listing().without(&LISTINGS).with(self.clock_guard().as_slice()),
+            &mut shipment,
+        )?;
         let cc1 = remapped.iter().fold(cc1, |cc1, (name, copy)| {
             cc1.with_value("-remap-file", format!("{name};{ACTIONS_DIR}/{copy}"))
         });
+        let cc1 = overlays::add(cc1, &mirror, &mut shipment)?;
         let cc1 = (cc1.without(&["-o"]).with_value("-o", format!("{ACTIONS_DIR}/{OUTPUT}")))
-            .with_value("-ivfsoverlay", OVERLAY)
+            .with_value("-dependency-file", format!("{ACTIONS_DIR}/{DEPFILE}"))
             .with_value("-working-directory", dir);
         for arg in cc1.args() {
             shipment.action.arguments.push(text(&arg)?.into());
         }
-        (shipment.action.outputs, shipment.outputs) = (vec![OUTPUT.into()], self.cc1.outputs());
-        shipment.accesses = accesses;
+        shipment.action.outputs = vec![OUTPUT.into(), DEPFILE.into()];
+        shipment.outputs = self.cc1.outputs();
+        shipment.outputs.extend(self.cc1.paths(&["-dependency-file"]).last().map(Into::into));
+        (shipment.accesses, shipment.listed) = (accesses, Some(listed));
         Ok(shipment)
+    }
+
+    /// The compilation, with targets for a depfile even if it wants none.
+    fn listing(&self) -> Cc1 {
+        match self.cc1.has(&["-dependency-file"]) {
+            true => self.cc1.clone(),
+            false => self.cc1.clone().with(&["-sys-header-deps"]).with_value("-MT", OUTPUT),
+        }
+    }
+
+    /// The warning finds a name that is pasted together.
+    fn clock_guard(&self) -> Option<&'static str> {
+        (!self.has_fixed_clock()).then_some("-Werror=date-time")
     }
 
     /// A worker has another clock, and the farm would remember its result.
@@ -96,23 +109,24 @@ impl FrontEnd<'_> {
         self.cc1.has(&["-source-date-epoch"])
     }
 
-    fn scan(&self, processes: &Processes<'_>) -> Result<Vec<Access>, Stay> {
-        // The warning finds a name that is pasted together. A source can turn it off, but cannot
-        // hide the lookup of the time zone.
-        let guard = (!self.has_fixed_clock()).then_some("-Werror=date-time");
+    /// Returns what the preprocessor looks up, and its depfile.
+    fn scan(&self, processes: &Processes<'_>) -> Result<(Vec<Access>, Vec<u8>), Stay> {
+        let guard = self.clock_guard();
         if guard.is_some()
             && self.cc1.values(&["-D"]).any(|it| hermetic::reads_times(it.as_encoded_bytes())[0])
         {
             return Err(Stay(READS_CLOCK.into()));
         }
-        let scan = processes.watch(&self.cc1.scan().with(guard.as_slice()).command(), "@");
+        let scan = self.listing().scan().with(guard.as_slice()).with_value("-dependency-file", "-");
+        let scan = processes.watch(&scan.command(), "@");
         let scan = scan.map_err(|failure| Stay(failure.to_string()))?;
         let reason = match scan.accesses {
+            // A source can turn the guard off, but cannot hide the lookup of the time zone.
             Some(all) if guard.is_some() && all.iter().any(Access::is_of_the_time_zone) => {
                 READS_CLOCK
             }
             Some(_) if has_compared_file_times(&scan.output.stderr) => COMPARES_FILE_TIMES,
-            Some(accesses) if scan.output.status.success() => return Ok(accesses),
+            Some(all) if scan.output.status.success() => return Ok((all, scan.output.stdout)),
             Some(_) if contains(&scan.output.stderr, "date or time macro") => READS_CLOCK,
             Some(_) => "its preprocessing fails",
             None => "the kernel does not report which files it looks up",
@@ -148,9 +162,6 @@ impl FrontEnd<'_> {
         let libraries = Vec::from_iter(
             self.cc1.paths(&["-mlink-builtin-bitcode"]).flat_map(Path::canonicalize),
         );
-        let macros = self.cc1.values(&["-D"]).map(OsStr::as_encoded_bytes);
-        let mut mentioned =
-            HashSet::from_iter(macros.flat_map(traps::parts_of_names).map(Vec::from));
         for (path, entry) in mirror.entries() {
             let name = format!("{ROOT}{}", text(path)?);
             let metadata = match entry {
@@ -170,24 +181,20 @@ impl FrontEnd<'_> {
                 shipment.add(&name, link(path, first)?)?;
                 continue;
             }
-            let mut file = self.digests.of(path)?;
-            mentioned.extend(std::mem::take(&mut file.mentioned));
-            if file.may_read_files && !libraries.iter().any(|it| it == path) {
+            let file = self.digests.of(path)?;
+            if file.hazards.may_read_files && !libraries.iter().any(|it| it == path) {
                 return Err(Uncacheable::about(path, hermetic::READS_FILES).into());
             }
-            if file.names_the_clock && !self.has_fixed_clock() {
+            if file.hazards.names_the_clock && !self.has_fixed_clock() {
                 return Err(Stay(READS_CLOCK.into()));
             }
-            if file.compares_file_times {
+            if file.hazards.compares_file_times {
                 return Err(Uncacheable::about(path, "has '#pragma GCC dependency'").into());
             }
             match metadata.len() == 0 || libraries.iter().any(|it| it == path) {
                 true => shipment.add_file(&name, file, false)?,
                 false => equal.entry(file.blob.digest.hash).or_default().push((name, file)),
             }
-        }
-        for path in traps::places(mirror, &mentioned) {
-            shipment.add(&format!("{ROOT}{}", text(&path)?), link(&path, &path)?)?;
         }
         // A worker may give equal files one inode, but not if their modes differ.
         let (few, many): (Vec<_>, Vec<_>) = equal.into_values().partition(|it| it.len() <= 2);
@@ -265,27 +272,4 @@ fn link(path: &Path, target: &Path) -> Result<Node, Stay> {
     let way_up = PathBuf::from_iter(path.ancestors().skip(2).map(|_| ".."));
     let relative = way_up.join(target.strip_prefix("/").unwrap_or(target));
     Ok(Node::Link(Some(text(&relative)?).filter(|it| !it.is_empty()).unwrap_or(".").into()))
-}
-
-/// Clang crashes on an overlay of `/` itself, so each name in it has an entry.
-fn overlay(mirror: &Mirror) -> Result<Blob, Stay> {
-    let entry =
-        |kind, name: &str, place| json!({"type": kind, "name": name, "external-contents": place});
-    let mut roots =
-        vec![entry("directory-remap", &format!("{ACTIONS_DIR}/{EMBEDDED}"), EMBEDDED.into())];
-    for (path, _) in mirror.entries().filter(|(path, _)| path.parent() == Some("/".as_ref())) {
-        if path == "/proc" {
-            return Err(Stay("it names a file by way of '/proc'".into()));
-        }
-        let kind = if mirror.is_dir(path) { "directory-remap" } else { "file" };
-        roots.push(entry(kind, text(path)?, format!("{ROOT}{}", text(path)?)));
-    }
-    let overlay = json!({
-        "version": 0,
-        "overlay-relative": true,
-        "redirecting-with": "redirect-only",
-        "roots": roots,
-        "use-external-names": false,
-    });
-    Ok(Blob::of_bytes(overlay.to_string().into_bytes()))
 }

@@ -10,11 +10,11 @@ mod doctor;
 mod farm;
 mod front_end;
 mod mirror;
+mod overlays;
 mod settings;
 mod shipment;
 mod step;
 mod tools;
-mod traps;
 
 pub use doctor::diagnose;
 pub use farm::Farm;

@@ -4,7 +4,7 @@
 //! virtual file system takes `..` out of a path before it follows any link, which the kernel does not.
 //! So the tree may need links that this machine lacks, and each lookup is tried on it in the end.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::Metadata;
 use std::path::{Component, Path, PathBuf};
 
@@ -19,8 +19,7 @@ pub(crate) enum Entry {
 pub(crate) struct Mirror {
     entries: BTreeMap<PathBuf, Entry>,
     real_paths: HashMap<PathBuf, PathBuf>,
-    /// Where the tree must have nothing.
-    absent: HashSet<PathBuf>,
+    absent: BTreeSet<PathBuf>,
 }
 
 impl Mirror {
@@ -40,7 +39,8 @@ impl Mirror {
             mirror.add_links(absolute);
         }
         for (path, absolute, exists) in &lookups {
-            let found = mirror.resolved(&without_dots(absolute));
+            let asked = without_dots(absolute);
+            let found = mirror.resolved(&asked);
             let is_right = match exists {
                 // Clang asks only whether the directory of `../name.h` is there.
                 true if absolute.ends_with("..") => mirror.is_dir(&found),
@@ -48,7 +48,7 @@ impl Mirror {
                 false => !mirror.entries.contains_key(&found),
             };
             is_right.then_some(()).ok_or(*path)?;
-            mirror.absent.extend((!exists).then_some(found));
+            mirror.absent.extend((!exists).then_some(asked));
         }
         Ok(mirror)
     }
@@ -58,12 +58,12 @@ impl Mirror {
         self.entries.iter().map(|(path, entry)| (&**path, entry))
     }
 
-    /// Whether a lookup has led to this place in the tree.
-    pub(crate) fn was_sought(&self, path: &Path) -> bool {
-        self.entries.contains_key(path) || self.absent.contains(path)
+    /// The lookups that find nothing, as the virtual file system spells them.
+    pub(crate) fn absent(&self) -> impl Iterator<Item = &Path> {
+        self.absent.iter().map(|path| &**path)
     }
 
-    pub(crate) fn is_dir(&self, path: &Path) -> bool {
+    fn is_dir(&self, path: &Path) -> bool {
         let path = self.resolved(path);
         path == Path::new("/") || matches!(self.entries.get(&path), Some(Entry::Directory))
     }

@@ -54,6 +54,8 @@ pub(crate) struct Shipment {
     pub(crate) outputs: Vec<PathBuf>,
     /// What the job would look up here, besides the files that its arguments name.
     pub(crate) accesses: Vec<Access>,
+    /// The scan's depfile, which the action's last output must equal.
+    pub(crate) listed: Option<Vec<u8>>,
     /// The directories of this machine that the action calls by other names.
     renamed: Vec<PathBuf>,
     seen: Vec<(PathBuf, Stamp)>,
@@ -111,8 +113,12 @@ impl Shipment {
         localized
     }
 
-    /// Fails if an output has a name that it would not have here.
+    /// Fails if an output is not what it would be here.
     pub(crate) fn check(&self, finished: &Finished) -> Result<(), Stay> {
+        let last = finished.outputs.last().map(|file| &file.contents);
+        if self.listed.is_some() && self.listed.as_ref() != last {
+            return Err(Stay("it has read other headers than its scan".into()));
+        }
         let has_a_name = finished.outputs.iter().any(|file| contains(&file.contents, RENAMED));
         let reason = "its output has the path of one of its files in it";
         if has_a_name && !self.renamed.is_empty() { Err(Stay(reason.into())) } else { Ok(()) }

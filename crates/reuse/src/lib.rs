@@ -52,7 +52,7 @@ pub mod hermetic {
     pub use crate::assembly::{READS_FILES, reads_files};
     pub use crate::contents::is_self_contained;
     pub use crate::program::{Loaded, loaded};
-    pub use crate::scan::{reads_times, spliced};
+    pub use crate::scan::reads_times;
     pub use crate::step::admit as admit_step;
 }
 

@@ -291,7 +291,7 @@ fn directive(text: &[u8]) -> (&[u8], usize) {
 }
 
 /// The text with each continued line joined to the next.
-pub fn spliced(text: &[u8]) -> Vec<u8> {
+pub(crate) fn spliced(text: &[u8]) -> Vec<u8> {
     let (mut joined, mut start) = (Vec::with_capacity(text.len()), 0);
     for at in memchr::memchr_iter(b'\\', text) {
         let blanks = text[at + 1..].iter().take_while(|byte| b" \t\r".contains(byte)).count();

@@ -218,20 +218,29 @@ fn a_branch_that_only_the_compilation_takes_finds_its_headers(t: &Scratch) {
     for (header, value) in [("only.h", 1), ("unseen/only.h", 2), ("a/own.h", 3), ("b/own.h", 4)] {
         t.write(header, &format!("#undef V\n#define V {value}\n"));
     }
+    let (unsent, elsewhere) = ("Too many levels of symbolic links", "other headers than its scan");
     let start = "#include \"b/own.h\"\nvoid f() {\n#pragma unroll __COUNTER__ + 1\nfor (;;);\n}";
-    for branch in [
-        "#if __has_include(\"only.h\")\n#include \"only.h\"\n#endif",
-        "#if __has_include(NAME)\n#include NAME\n#endif",
-        "#include <own.h>",
+    let probe = |name| format!("#if __has_include({name})\n#undef V\n#define V 5\n#endif");
+    for (branch, cause) in [
+        (probe("\"only.h\""), unsent),
+        (probe("NAME"), unsent),
+        (probe("QUOTED(JOINED(on, ly).h)"), unsent),
+        (probe("\"/etc/passwd\""), unsent),
+        ("#include <own.h>".into(), unsent),
+        (probe("\"b/../b/own.h\""), elsewhere),
+        (probe("\"nowhere/../b/own.h\""), elsewhere),
+        ("auto date = JOINED(__DA, TE__);".into(), "date or time macro"),
     ] {
+        let macros = "#define TEXT(x) #x\n#define QUOTED(x) TEXT(x)\n#define JOINED(a, b) a##b";
         let end = "__attribute__((device)) int v = V;";
-        t.write("kernel.hip", &format!("{start}\n#if __COUNTER__ == 1\n{branch}\n#endif\n{end}"));
+        let branch = format!("#if __COUNTER__ == 1\n{branch}\n#endif");
+        t.write("kernel.hip", &format!("{start}\n{macros}\n{branch}\n{end}"));
         let command = || device(t, "same").args("-Ia -Ib -DNAME=\"unseen/only.h\"");
         let (farm, plain) = (casd(t), local(t, command()));
         let build =
             Build::explained(t, 0, eagerly(command(), &farm.url()).arg("--no-offload-cache"));
         assert!(build.files == plain.files, "{branch}");
-        assert_has(&build.messages, &["Too many levels of symbolic links"]);
+        assert_has(&format!("{}{:?}", build.messages, build.jobs), &[cause]);
     }
 }
 
