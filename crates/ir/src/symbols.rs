@@ -39,6 +39,11 @@ impl<'a> Module<'a> {
         self.entities.iter().filter(|it| it.name.starts_with(b"@")).map(Entity::symbol)
     }
 
+    /// The functions that it defines.
+    pub fn functions(&self) -> impl Iterator<Item = String> {
+        self.of_kind(Kind::Function).map(Entity::symbol)
+    }
+
     /// Whether it declares a function that is not LLVM's own.
     pub fn needs_other_functions(&self) -> bool {
         self.of_kind(Kind::FunctionDeclaration).any(|it| !it.name.starts_with(b"@llvm."))

@@ -128,8 +128,8 @@ impl Making<'_> {
         // The plain compilation costs nearly as much as the preamble. Without state to compare, it
         // shows the host only the order. A device also learns from it what the host's code uses, and
         // what it should not have: a preamble can give an OpenMP device the host's virtual tables.
-        let is_in_doubt = workspace.is_for_a_device()
-            && (cc1.is_for_kernels() || !module.symbols().all(|it| is_of_the_probe(&it)));
+        let is_in_doubt =
+            workspace.is_for_a_device() && (cc1.is_for_kernels() || !has_only_data(&module));
         if !(is_in_doubt || self.contents.leaves_state)
             && let Some(order) = self.order_of_initializers(&module, &cc1)
         {
@@ -194,10 +194,12 @@ impl Making<'_> {
     }
 }
 
-/// Whether the symbol is one of [`PROBE`], or one that clang adds to each module of an OpenMP device.
-fn is_of_the_probe(symbol: &str) -> bool {
-    ["offload_function", "_Z16offload_functionf", "offload_zero", "offload_count"].contains(&symbol)
-        || ["llvm.", "__oclc_", "__omp_rtl_"].iter().any(|start| symbol.starts_with(start))
+/// Whether the headers give a trial nothing but variables that refer to no other code.
+fn has_only_data(trial: &Module<'_>) -> bool {
+    let is_the_probes = |name: String| name.contains("offload_function");
+    trial.functions().all(is_the_probes)
+        && !trial.needs_other_functions()
+        && trial.undefined_variables().next().is_none()
 }
 
 fn identities(module: &Module<'_>) -> Vec<String> {

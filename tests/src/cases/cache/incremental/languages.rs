@@ -16,6 +16,7 @@ cases! {
     openmp_runs: [LLVM_19] [LLVM_22];
     openmp_regions_of_a_headers_lambdas: [LLVM_19] [LLVM_23];
     openmps_probe_is_compared_if_the_headers_leave_state: [LLVM_22, TOOLS];
+    what_a_header_declares_for_a_device_is_precompiled: [LLVM_19] [LLVM_22] + [LLVM_21] [LLVM_23];
     a_hosts_virtual_functions_stay_off_an_openmp_device: [LLVM_19] [LLVM_22];
     openmp_in_c_with_a_depfile_of_its_own_headers: [LLVM_19];
     openmp_for_a_gpu: [LLVM_21];
@@ -159,7 +160,7 @@ fn openmps_probe_is_compared_if_the_headers_leave_state(t: &Scratch) {
     t.write("unit.cpp", "#include \"sum.h\"\nint main() { return twice(0); }\n");
     for (body, sides) in [
         ("x *= 2;", 0),
-        ("\n#pragma omp target map(x)\nx *= 2;", 1),
+        ("\n#pragma omp target map(x)\nx *= 2;", 0),
         ("[[omp::directive(target map(x))]] x *= 2;", 1),
         ("\n#pragma pack(2)\n", 2),
     ] {
@@ -175,6 +176,37 @@ fn openmps_probe_is_compared_if_the_headers_leave_state(t: &Scratch) {
         let runs = |output| log.lines().filter(|it| it.contains(output)).count();
         assert_eq!([runs("/trial.ll"), runs("/probe.ll")], [2, sides], "{body}");
     }
+}
+
+/// No plain probe is made for these headers, so each of clang's releases has to show it here.
+fn what_a_header_declares_for_a_device_is_precompiled(t: &Scratch) {
+    let declarations = [
+        "int v@ = 1;",
+        "int v@;",
+        "static int v@ = 1;",
+        "constexpr double v@[] = {1, 2};",
+        "inline int v@ = 1;",
+        "extern int v@;",
+        "int u@; int &v@ = u@;",
+        "inline int v@() { static int calls; return calls++; }",
+        "static int v@() { return 1; }",
+        "template <class T> struct S@ { static inline T m = 2; }; inline int v@() { return S@<int>::m; }",
+    ];
+    let directives = [
+        "#pragma omp declare target\n$\n#pragma omp end declare target",
+        "#pragma omp begin declare target device_type(nohost)\n$\n#pragma omp end declare target",
+        "#pragma omp begin declare target device_type(host)\n$\n#pragma omp end declare target",
+        "$\n#pragma omp declare target(v@)",
+    ];
+    let all = directives.iter().flat_map(|it| declarations.map(|inner| it.replace('$', inner)));
+    let all = all.chain(["int v@;\n#pragma omp declare target link(v@)".into()]).enumerate();
+    let header = String::from_iter(all.map(|(at, it)| it.replace('@', &at.to_string()) + "\n"));
+    write_padded(t, "sum.h", &format!("#pragma once\n{header}"));
+    let region = "#pragma omp target map(x)\nx = v0 + v3[x] + v7() + v9() + v38() + v40;";
+    t.write("unit.cpp", &format!("#include \"sum.h\"\nint f(int x) {{\n{region}\nreturn x; }}"));
+    let command = t.cxx(OMP_CPU).args("-O1 -w -c unit.cpp -o out/unit.o");
+    let build = Build::explained(t, 0, command.env("OFFLOAD_INCREMENTAL", "verify"));
+    assert_verified(&build, "x86_64");
 }
 
 fn a_hosts_virtual_functions_stay_off_an_openmp_device(t: &Scratch) {

@@ -13,7 +13,6 @@ use super::super::stand_ins;
 use super::super::tokens::tokens;
 use super::pragmas::{self, Effect};
 use super::preprocessed::{Line, lines};
-use crate::scan::has_word;
 
 /// These lines come before each step, before the second reading, and after it.
 pub(super) const STEP: &str = "#pragma offload step";
@@ -44,7 +43,7 @@ pub(in crate::compile) struct Findings {
     pub(super) faults: Vec<Fault>,
     /// The macros of which a definition is still saved.
     pub(super) unpopped: BTreeSet<String>,
-    /// The headers that may have an OpenMP directive for a device.
+    /// The headers that may have an OpenMP directive as an attribute, whose effect is not known.
     pub(super) offloading: BTreeSet<Vec<u8>>,
     /// Those that have a pragma whose state lasts.
     pub(super) with_state: BTreeSet<Vec<u8>>,
@@ -100,7 +99,6 @@ impl<'a> Reader<'a> {
             }
             _ if stand_ins::is_named_in(text) => self.fail("uses __BASE_FILE__"),
             _ => tokens(text).for_each(|token| {
-                // A directive can be an attribute.
                 self.findings.offloading.extend((token == b"omp").then(|| self.file.clone()));
                 self.names.read(token);
             }),
@@ -141,7 +139,6 @@ impl<'a> Reader<'a> {
 
     fn read_pragma(&mut self, pragma: &'a [u8]) {
         let quoted = || String::from_utf8_lossy(pragma);
-        self.findings.offloading.extend(has_word(pragma, "target").then(|| self.file.clone()));
         match pragmas::effect(pragma) {
             Effect::Kept => {}
             Effect::Lasts => _ = self.findings.with_state.insert(self.file.clone()),

@@ -19,7 +19,14 @@ pub(super) fn effect(pragma: &[u8]) -> Effect<'_> {
     let words = tokens(pragma).filter(|token| is_of_identifier(token[0])).skip(1);
     match Vec::from_iter(words.map(|word| str::from_utf8(word).unwrap_or_default()))[..] {
         ["omp", "requires" | "assumes", ..] => Effect::MayBeLost,
-        ["omp", "begin", ..] | ["omp", "declare", "target"] => Effect::Opens("omp"),
+        ["omp", "begin", ..] => Effect::Opens("omp"),
+        // It gives declarations an attribute, which is precompiled. Unless it names them, it is a region.
+        ["omp", "declare", "target", ref clauses @ ..]
+        | ["omp", "declare_target", ref clauses @ ..]
+            if clauses.is_empty() || clauses.contains(&"indirect") && !names_some(clauses) =>
+        {
+            Effect::Opens("omp")
+        }
         ["omp", "end", ..] => Effect::Closes("omp"),
         [kind @ "pack", verb @ ("push" | "pop"), ..]
         | ["GCC", kind @ "visibility", verb, ..]
@@ -43,6 +50,10 @@ pub(super) fn effect(pragma: &[u8]) -> Effect<'_> {
     }
 }
 
+fn names_some(clauses: &[&str]) -> bool {
+    clauses.iter().any(|it| ["to", "enter", "link", "local"].contains(it))
+}
+
 #[cfg(test)]
 mod tests {
     use super::Effect::{Closes, Kept, Lasts, MayBeLost, Opens};
@@ -56,6 +67,9 @@ mod tests {
             ("GCC visibility push(hidden)", Opens("visibility")),
             ("clang attribute own.pop", Closes("attribute")),
             ("omp declare target", Opens("omp")),
+            ("omp declare_target", Opens("omp")),
+            ("omp declare target device_type(any) indirect", Opens("omp")),
+            ("omp declare target enter(f) indirect", Kept),
             ("omp declare target(f)", Kept),
             ("omp requires unified_shared_memory", MayBeLost),
             ("clang fp contract(off) eval_method(double)", MayBeLost),
