@@ -11,8 +11,8 @@ pub struct Request {
     pub drop: Vec<String>,
     /// Whether a unit may be left without code for a kept GPU.
     pub allows_missing: bool,
-    /// Whether every container of a linked file keeps its start.
-    pub keeps_addresses: bool,
+    /// Whether a linked file's containers may move, if nothing is seen to use their addresses.
+    pub moves_containers: bool,
     pub strips_debug: bool,
     pub packing: Packing,
     /// For zstd.

@@ -12,6 +12,7 @@ pub fn check(input: &[u8]) {
     let compressed = Packing::Compressed { bundle_version: Some(3), fatbin_codec: None };
     let lenient = Request { allows_missing: true, ..Request::default() };
     for (request, other) in [
+        (Request { keep: keep.clone(), moves_containers: true, ..lenient.clone() }, None),
         (Request { keep, ..lenient.clone() }, None),
         (Request { drop: vec!["amdgcn".into(), "spir64".into()], ..lenient.clone() }, None),
         (Request { strips_debug: true, packing: compressed, ..lenient.clone() }, None),

@@ -11,8 +11,9 @@ use goblin::elf::header::ET_EXEC;
 use goblin::elf::section_header::{SHF_ALLOC, SHF_WRITE, SHT_PROGBITS, SHT_RELA};
 
 use super::addresses::Host;
-use super::placement::{Run, Spare};
+use super::placement::Run;
 use super::pointers;
+use super::spare::Spare;
 use crate::Rope;
 use crate::elf::{Rewrite, extent};
 

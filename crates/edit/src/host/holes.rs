@@ -8,9 +8,9 @@ use goblin::elf::section_header::SHF_TLS;
 use goblin::elf::{ProgramHeader, SectionHeader};
 
 use super::addresses::Host;
-use super::placement::Spare;
-use super::segments::{SMALLEST_PAGE, in_file, is_load, stored};
-use super::table_room::{MOST_SEGMENTS, Room};
+use super::loads::{SMALLEST_PAGE, in_file, is_load, stored};
+use super::spare::Spare;
+use super::table_room::{Room, most_segments};
 use crate::elf::{Rewrite, overlap};
 
 /// No hole takes these, which later edits and patchelf may need.
@@ -32,14 +32,15 @@ pub(super) fn choose(
         loads.any(|it| it.p_vaddr < hole.start && hole.end < it.p_vaddr + it.p_memsz)
     });
     // A hole at an edge takes a segment only if the notes move into it.
-    let is_grown = spare.end > spare.start;
+    let is_grown = spare.is_used();
     let room_for =
         |count| Room::plan(host, rewrite, count + usize::from(is_grown || !at_edges.is_empty()));
     let has_home = |room: Room| is_grown || holes.iter().any(|it| room.fits_in(it, spare.page));
     let is_possible = |&count: &usize| {
         room_for(count + FOR_PATCHELF).is_ok() && room_for(count).is_ok_and(has_home)
     };
-    let left = (MOST_SEGMENTS - SPARE_SEGMENTS).saturating_sub(rewrite.segments.len());
+    let left =
+        (most_segments(host, rewrite) - SPARE_SEGMENTS).saturating_sub(rewrite.segments.len());
     let most = splitting.len().min(left);
     let can_do_without = room_for(1).is_err() && (is_grown || !at_edges.is_empty());
     let least = most.min(usize::from(!can_do_without));

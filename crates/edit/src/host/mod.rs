@@ -8,6 +8,7 @@ mod annex;
 mod code;
 mod data;
 mod holes;
+mod loads;
 mod names;
 mod offsets;
 mod one_run;
@@ -18,6 +19,7 @@ mod placement;
 mod pointers;
 mod segments;
 mod sites;
+mod spare;
 mod sycl_data;
 mod sycl_index;
 mod table_room;
@@ -34,9 +36,9 @@ use self::annex::Annex;
 use self::data::Build;
 use self::pieces::{Editor, Outcome};
 use self::pins::Pins;
-use self::placement::Spare;
 use self::pointers::Pointers;
 use self::sites::Site;
+use self::spare::Spare;
 use crate::elf::Rewrite;
 use crate::file::Input;
 use crate::{Change, Edited};
@@ -87,14 +89,17 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
     let mut findings = std::mem::take(&mut all.findings);
     host.record_code(&mut findings);
     if host.is_linked && input.is_output {
-        segments::check(&host, &Rewrite::new(host.bytes, &host.file)?)?;
+        loads::check(&host, &Rewrite::new(host.bytes, &host.file)?)?;
     }
-    let change = if all.is_changed {
-        Change::Rewritten(write::write(own, all, annex)?)
-    } else {
-        Change::None
-    };
-    Ok(Edited { change, findings })
+    if !all.is_changed {
+        return Ok(Edited { change: Change::None, findings });
+    }
+    let packed = all.packed_size(input.bytes.len() as u64);
+    let written = write::write(own, all, annex)?;
+    if !input.request.moves_containers && written.size() > packed + (packed / 20).max(1 << 20) {
+        findings.note("--move-containers would give a smaller file; --dry-run shows by how much");
+    }
+    Ok(Edited { change: Change::Rewritten(written), findings })
 }
 
 /// The build whose images are added.

@@ -135,7 +135,7 @@ impl Editor<'_> {
                 let (part, contents) = (piece.part.clone(), self.own.host.contents(&(start..end)));
                 let (contents, pointers) = (contents.into(), Vec::new());
                 left.push(Piece { part, contents, pointers, place: Place::LeftBehind });
-                outcome.findings.note("some containers that have grown leave their old bytes behind, because a number in the host's data may lead there");
+                outcome.findings.note("some containers that have grown leave their old bytes behind, in case the host's code reads them there");
             }
         }
         outcome.pieces.splice(..0, left);
@@ -151,6 +151,13 @@ impl Outcome {
         self.added.extend(other.added);
         self.findings.add(other.findings);
         self.is_changed |= other.is_changed;
+    }
+
+    /// About how large a file of this size would become if no container kept its address.
+    pub(super) fn packed_size(&self, size: u64) -> u64 {
+        let pieces = self.pieces.iter().filter(|it| it.place != Place::LeftBehind);
+        let grown = size + pieces.clone().map(|it| it.contents.size()).sum::<u64>();
+        grown.saturating_sub(pieces.map(|it| it.part.range.end - it.part.range.start).sum())
     }
 
     pub(super) fn put(&mut self, part: &Part, contents: Rope, pointers: Vec<(u64, u64)>) {

@@ -1,6 +1,7 @@
 //! Decides which containers and images must stay at their addresses.
 //!
-//! One may move only if a registration record leads to it, and nothing else does.
+//! No search finds every way in which a linked file can compute an address, so each keeps its start unless
+//! the user lets it move. Even then a registration record must lead to it, and nothing else be seen to.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -57,9 +58,9 @@ pub(super) fn find(
     if host.is_linked {
         let starts = Vec::from_iter(parts.iter().map(|it| it.start));
         let objects = uses.iter().map(|it| it.start);
-        pins.suspected.extend(match request.keeps_addresses {
-            true => starts,
-            false => offsets::reached(host, pointers, objects, &starts),
+        pins.suspected.extend(match request.moves_containers {
+            true => offsets::reached(host, pointers, objects, &starts),
+            false => starts,
         });
     }
     pins

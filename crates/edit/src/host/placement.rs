@@ -1,46 +1,19 @@
 //! Gives the pieces of one section their addresses.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
 
-use anyhow::Result;
 use formats::{bundle, fatbin, offload_binary};
 use goblin::elf::SectionHeader;
 use goblin::elf::section_header::SHF_ALLOC;
 
 use super::addresses::{Host, Symbol};
+use super::one_run;
 use super::pieces::{Piece, Place};
-use super::{one_run, segments, table_room};
+use super::spare::Spare;
 use crate::Rope;
 use crate::elf::Rewrite;
 
 const MAX_ALIGN: u64 = 4096;
-
-/// The addresses after the end of a linked file, for what no longer fits in its section.
-pub(super) struct Spare {
-    /// The steps in which parts of the file can move.
-    pub(super) page: u64,
-    pub(super) start: u64,
-    pub(super) end: u64,
-    /// The addresses that more program headers may take.
-    table: Range<u64>,
-}
-
-impl Spare {
-    pub(super) fn of(host: &Host<'_>, rewrite: &Rewrite) -> Result<Self> {
-        let (page, end) = if host.is_linked { segments::check(host, rewrite)? } else { (8, 0) };
-        let (start, table) = (end.next_multiple_of(page), table_room::reach(host, rewrite));
-        Ok(Self { page, start, end: start, table })
-    }
-
-    /// The addresses of a section that its pieces can have.
-    pub(super) fn usable(&self, whole: Range<u64>) -> Range<u64> {
-        if self.table.contains(&whole.start) {
-            self.table.end.min(whole.end)..whole.end
-        } else {
-            whole
-        }
-    }
-}
 
 pub(super) struct Placed {
     pub(super) section: usize,
@@ -79,7 +52,7 @@ impl Placed {
         let is_mapped = host.is_mapped(section);
         let whole = Run { section, start: host.range(section).start, contents: Rope::default() };
         let mut runs = Vec::from_iter((!is_mapped).then_some(whole));
-        let mut was_left = false;
+        let (mut was_left, mut left_behind) = (false, BTreeSet::new());
         for &(ref piece, start) in present {
             let is_left = piece.place == Place::LeftBehind;
             let is_near = |run: &Run| {
@@ -105,8 +78,18 @@ impl Placed {
             // Without the first letter of its name, it is no unit for us or for cuobjdump.
             if let Some(run) = runs.last().filter(|_| is_left) {
                 sections[run.section].sh_name = host.section(section).sh_name + 1;
+                left_behind.insert(runs.len() - 1);
             }
             was_left = is_left;
+        }
+        // llvm-objdump lists each section that starts like a container, whatever its name.
+        for number in left_behind {
+            let Run { section, start, contents } = &mut runs[number];
+            let rest = contents.slice(1..contents.size());
+            *contents = contents.slice(0..1);
+            let rest = Run { section: sections.len(), start: *start + 1, contents: rest };
+            sections.push(SectionHeader { sh_addralign: 1, ..sections[*section].clone() });
+            runs.push(rest);
         }
         if runs.is_empty() {
             let header = &mut sections[section];

@@ -7,77 +7,18 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use goblin::elf::ProgramHeader;
-use goblin::elf::header::EM_X86_64;
 use goblin::elf::program_header::{PF_R, PF_W, PT_LOAD, PT_PHDR};
 use goblin::elf::section_header::SHT_NOBITS;
 use goblin::elf64::program_header::SIZEOF_PHDR;
 
 use super::addresses::Host;
 use super::holes::{self, taken};
-use super::placement::{Run, Spare};
-use super::table_room::MOST_SEGMENTS;
+use super::loads::{in_file, is_load, offset_of, stored};
+use super::placement::Run;
+use super::spare::Spare;
+use super::table_room::{give_up_own_header, most_segments};
 use crate::Rope;
-use crate::elf::{Rewrite, extent, overlap};
-
-pub(super) const SMALLEST_PAGE: u64 = 4 << 10;
-const LARGEST_PAGE: u64 = 64 << 10;
-const END_OF_ADDRESSES: u64 = 1 << 61;
-
-pub(super) fn is_load(segment: &ProgramHeader) -> bool {
-    segment.p_type == PT_LOAD
-}
-
-/// The addresses that a segment fills from the file.
-pub(super) fn stored(segment: &ProgramHeader) -> Range<u64> {
-    segment.p_vaddr..segment.p_vaddr.saturating_add(segment.p_filesz)
-}
-
-pub(super) fn in_file(segment: &ProgramHeader) -> Range<u64> {
-    segment.p_offset..segment.p_offset.saturating_add(segment.p_filesz)
-}
-
-/// Fails unless the loader sees what the sections say. Returns the size of a page and the last address.
-pub(super) fn check(host: &Host<'_>, rewrite: &Rewrite) -> Result<(u64, u64)> {
-    let (mut end, mut page) = (0, SMALLEST_PAGE);
-    for load in rewrite.segments.iter().filter(|it| is_load(it)) {
-        let is_sound = end <= load.p_vaddr
-            && load.p_filesz <= load.p_memsz
-            && load.p_offset % SMALLEST_PAGE == load.p_vaddr % SMALLEST_PAGE;
-        end = load.p_vaddr.saturating_add(load.p_memsz);
-        ensure!(
-            is_sound && end < END_OF_ADDRESSES,
-            "cannot edit a file whose segments overlap or are out of order"
-        );
-        // Linux on x86-64 has small pages only, whatever the linker has assumed.
-        if host.file.header.e_machine != EM_X86_64 {
-            page = page.max(load.p_align.min(LARGEST_PAGE).next_power_of_two());
-        }
-    }
-    for (index, section) in rewrite.sections.iter().enumerate() {
-        let is_seen = !section.is_alloc()
-            || extent(section).is_empty()
-            || offset_of(&rewrite.segments, &host.range(index)) == Some(section.sh_offset);
-        ensure!(
-            is_seen,
-            "cannot edit a file whose section {} is not where its segments say",
-            host.name(index)
-        );
-    }
-    let has_more = host.file.size() < host.bytes.len() as u64 && {
-        let known =
-            rewrite.segments.iter().map(|it| in_file(it).end).fold(host.file.size(), u64::max);
-        host.bytes.iter().skip(known as usize).any(|&byte| byte != 0)
-    };
-    ensure!(!has_more, "cannot edit a file that has data appended to it");
-    Ok((page, end))
-}
-
-pub(super) fn offset_of(segments: &[ProgramHeader], range: &Range<u64>) -> Option<u64> {
-    let holds = |it: &&ProgramHeader| {
-        is_load(it) && it.p_vaddr <= range.start && range.end <= stored(it).end
-    };
-    segments.iter().find(holds).map(|it| it.p_offset.saturating_add(range.start - it.p_vaddr))
-}
+use crate::elf::{Rewrite, overlap};
 
 /// `runs` are the new contents of the `rewritten` sections, and those of new sections.
 pub(super) fn lay_out(
@@ -112,11 +53,11 @@ pub(super) fn lay_out(
 
     let edited = rewrite.segments.iter().filter(|it| is_load(it)).map(stored);
     let edited = Vec::from_iter(edited.filter(|load| emptied.iter().any(|it| overlap(it, load))));
-    let is_grown = spare.end > spare.start;
+    give_up_own_header(host, rewrite);
     let (mut holes, room) = holes::choose(host, rewrite, &emptied, spare)?;
     let (home, mut end) = (room.address_after(spare.end), spare.end);
     let home = match holes.iter_mut().find(|it| room.fits_in(it, spare.page)) {
-        _ if is_grown => {
+        _ if spare.is_used() => {
             end = home + room.size();
             Some(home)
         }
@@ -127,7 +68,7 @@ pub(super) fn lay_out(
         }
         None => None,
     };
-    if is_grown {
+    if spare.is_used() {
         add_segment(rewrite, spare.start..end, spare.page);
     }
 
@@ -154,10 +95,10 @@ pub(super) fn lay_out(
             && !taken.iter().any(|it| overlap(it, &whole))
     };
     rewrite.segments.retain(|it| !is_left_empty(it));
+    let most = most_segments(host, rewrite);
     ensure!(
-        rewrite.segments.len() <= MOST_SEGMENTS
-            || usize::from(host.file.header.e_phnum) > MOST_SEGMENTS,
-        "cannot edit a file that would get more than {MOST_SEGMENTS} program headers"
+        rewrite.segments.len() <= most || usize::from(host.file.header.e_phnum) > most,
+        "cannot edit a file that would get more than {most} program headers"
     );
     let size = (rewrite.segments.len() * SIZEOF_PHDR) as u64;
     for table in rewrite.segments.iter_mut().filter(|it| it.p_type == PT_PHDR) {

@@ -6,15 +6,16 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
+use formats::offload_binary;
 use goblin::elf::SectionHeader;
 use goblin::elf::dynamic::*;
-use goblin::elf::header::ET_EXEC;
-use goblin::elf::program_header::PT_PHDR;
+use goblin::elf::header::{ET_DYN, ET_EXEC};
+use goblin::elf::program_header::{PT_INTERP, PT_PHDR};
 use goblin::elf::section_header::*;
 use goblin::elf64::program_header::SIZEOF_PHDR;
 
 use super::addresses::{Host, Symbol};
-use super::segments::{in_file, is_load, offset_of};
+use super::loads::{in_file, is_load, offset_of};
 use crate::Rope;
 use crate::elf::{Rewrite, extent, overlap};
 
@@ -33,15 +34,31 @@ const TAGS: [u64; 7] =
 /// No section of those needs more.
 const ALIGN: u64 = 16;
 
-/// Older kernels start no program that has more program headers.
-pub(super) const MOST_SEGMENTS: usize = 73;
-
 /// The section that takes up what is vacated and not needed yet.
 const FILLER: &str = ".offload.room";
 
 pub(super) struct Room {
     /// The bytes of the file that have to move.
     block: Range<u64>,
+}
+
+/// Older kernels start no program that has more than a page of program headers. Those of a library
+/// are read by glibc, which takes about 110 bytes of stack for each.
+pub(super) fn most_segments(host: &Host<'_>, rewrite: &Rewrite) -> usize {
+    if is_library(host, rewrite) { 256 } else { 73 }
+}
+
+fn is_library(host: &Host<'_>, rewrite: &Rewrite) -> bool {
+    host.file.header.e_type == ET_DYN
+        && rewrite.segments.iter().all(|it| it.p_type != PT_INTERP)
+        && !host.dynamic_entries().any(|it| it.tag == DT_FLAGS_1 && it.value & DF_1_PIE != 0)
+}
+
+/// lld puts OpenMP's first image right after the table. Only a program needs the header of the table itself.
+pub(super) fn give_up_own_header(host: &Host<'_>, rewrite: &mut Rewrite) {
+    if is_library(host, rewrite) && Room::plan(host, rewrite, 1).is_err() {
+        rewrite.segments.retain(|it| it.p_type != PT_PHDR);
+    }
 }
 
 /// The addresses of the table, if it grows by a segment around each edited section and by a few more.
@@ -97,9 +114,13 @@ impl Room {
             let name = host.file.name(section);
             let is_movable =
                 section.is_alloc() && (MOVABLE.contains(&section.sh_type) || name == ".interp");
+            let remedy = match name {
+                offload_binary::SECTION => ", unless --move-containers can move its images",
+                _ => "",
+            };
             ensure!(
                 is_movable,
-                "cannot edit a file in which section {name} follows the program headers"
+                "cannot edit a file in which section {name} follows the program headers{remedy}"
             );
         }
         Ok(Self { block })

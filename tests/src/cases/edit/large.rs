@@ -33,7 +33,11 @@ fn sids_rocblas_loads(t: &Scratch) {
 
 fn cublas_lt_loads(t: &Scratch) {
     let library = t.library().name;
-    edit(t, format!("--drop sm_90a,sm_120f --allow-missing {library} -o edited.so")).ok();
+    edit(
+        t,
+        format!("--move-containers --drop sm_90a,sm_120f --allow-missing {library} -o edited.so"),
+    )
+    .ok();
     assert!(size(t, "edited.so") + 30_000_000 < size(t, library));
     let listed = t.tool(&CUDA_13, "cuobjdump -lelf edited.so").ok().stdout;
     let ours = t.ours("offload-dump --json --kind cubin edited.so").ok().stdout;

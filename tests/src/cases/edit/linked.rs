@@ -15,11 +15,13 @@ cases! {
 }
 
 /// The options of an edit, its input, and the file whose images it must give.
-const EDITS: [(&str, &str, &str); 4] = [
+const EDITS: [(&str, &str, &str); 6] = [
     ("--keep gfx90a", "three", "one"),
     ("--compress", "three", "three"),
     ("--add three", "one", "three"),
     ("--keep gfx90a --add three --compress=v3", "one", "one"),
+    ("--move-containers --keep gfx90a", "three", "one"),
+    ("--move-containers --add three", "one", "three"),
 ];
 
 pub(super) fn prepare(t: &Scratch, flags: &str) {
@@ -132,6 +134,7 @@ fn cuda(t: &Scratch) {
         t.clang(flags).args("first.o second.o idle.o").arg(STAND_IN).ok();
         for (options, selection) in [
             ("--keep sm_86", "--kind cubin --arch sm_80"),
+            ("--keep sm_86 --move-containers", "--kind cubin --arch sm_80"),
             ("--keep 12.0 --compress=zstd", "--kind ptx --arch sm_90"),
             ("--drop sm_70 --compress", "--arch sm_80,sm_90"),
         ] {
@@ -143,8 +146,8 @@ fn cuda(t: &Scratch) {
             assert!(size(t, "a.out") - size(t, "edited") > least);
         }
         // The second edit frees what lies before the notes that the first has moved.
-        edit(t, "--keep sm_70,sm_80 a.out -o edited").ok();
-        edit(t, "--keep sm_80 --in-place edited").ok();
+        edit(t, "--move-containers --keep sm_70,sm_80 a.out -o edited").ok();
+        edit(t, "--move-containers --keep sm_80 --in-place edited").ok();
         assert_registers(t, start(t, "./edited"), &extracted(t, "edited"));
         let segments = goblin::elf::Elf::parse(&t.read("edited")).unwrap().program_headers;
         let interpreter = segments.iter().find(|it| it.p_type == PT_INTERP).unwrap().p_offset;

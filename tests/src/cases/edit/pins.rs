@@ -1,4 +1,4 @@
-//! Containers that something else than a registration may lead to.
+//! Containers that something else than a registration may lead to. Most cases let the others move.
 
 use xtask::sdk::{AARCH64, CUDA};
 
@@ -6,17 +6,21 @@ use super::linked::prepare;
 use super::{STAND_IN, THREE, assert_keeps, assert_registers, build_stand_in, compile_units};
 use super::{edit, extracted, host, size, start};
 use crate::cases::{BARE, BARE_CUDA};
-use crate::harness::{Scratch, assert_has, cases};
+use crate::harness::{Cmd, Scratch, assert_has, cases};
 
 cases! {
     a_container_that_the_code_uses_stays: [LLVM_19, TOOLS] [LLVM_22, AARCH64];
     a_container_that_an_offset_leads_to_stays: [LLVM_19] [LLVM_22, AARCH64];
-    every_container_can_keep_its_address: [LLVM_19];
+    every_container_keeps_its_address_by_default: [LLVM_22];
     constants_that_look_like_offsets_do_no_harm: [LLVM_19];
     cuobjdump_sees_containers_that_are_pinned_far_apart: [LLVM_19, CUDA];
     bytes_that_were_left_behind_pin_nothing: [LLVM_19];
     a_pinned_container_cannot_grow: [LLVM_19];
     an_address_that_is_finished_after_a_branch_counts: [LLVM_22, AARCH64];
+}
+
+fn moving(t: &Scratch, args: impl AsRef<str>) -> Cmd<'_> {
+    edit(t, args).arg("--move-containers")
 }
 
 /// Gives the second bundle the name `own`. The first is reached only through its wrapper.
@@ -32,7 +36,7 @@ fn assert_own_stays(t: &Scratch, source: &str, flags: &str) -> String {
     t.write("use.c", source);
     let inputs = "use.c of-three/first.o of-three/second.o";
     t.clang("-O1 -s -fuse-ld=lld").args(flags).args(inputs).arg(STAND_IN).ok();
-    let said = edit(t, "--keep gfx90a a.out -o edited").ok().stderr;
+    let said = moving(t, "--keep gfx90a a.out -o edited").ok().stderr;
     assert_registers(t, start(t, "./edited"), &extracted(t, "--arch gfx90a a.out"));
     assert!(size(t, "a.out") - size(t, "edited") > 60_000, "{flags}: {source}");
     said
@@ -111,7 +115,7 @@ fn a_container_that_an_offset_leads_to_stays(t: &Scratch) {
 }
 
 /// No search finds this way to the bundle.
-fn every_container_can_keep_its_address(t: &Scratch) {
+fn every_container_keeps_its_address_by_default(t: &Scratch) {
     prepare_own(t);
     let source = r#"asm(".section .rodata; word: .long own - . + 1234567; .text");
         extern const int word;
@@ -122,8 +126,13 @@ fn every_container_can_keep_its_address(t: &Scratch) {
     for name in ["one", "three"] {
         t.clang(format!("-s use.c of-{name}/first.o of-{name}/second.o {STAND_IN} -o {name}")).ok();
     }
-    for (args, like) in [("--keep gfx90a three", "one"), ("one --add three --add one", "three")] {
-        edit(t, format!("--keep-addresses {args} -o to-{like}")).ok();
+    for (args, like) in [("--keep gfx90a three", "one"), ("one --add one --add three", "three")] {
+        edit(t, format!("{args} -o to-{like}")).ok();
+        // It does not list the bytes that were left behind.
+        let listed = |file: &str| {
+            t.llvm("llvm-objdump --offloading").arg(file).ok().stdout.matches("-gfx").count()
+        };
+        assert_eq!([listed(&format!("to-{like}")), listed(like)], [extracted(t, like).len(); 2]);
         assert_registers(t, start(t, &format!("./to-{like}")), &extracted(t, like));
     }
     assert!(size(t, "three") - size(t, "to-one") > 60_000);
@@ -139,13 +148,13 @@ fn constants_that_look_like_offsets_do_no_harm(t: &Scratch) {
             let inputs = format!("use.c of-{name}/first.o of-{name}/second.o {STAND_IN}");
             t.clang(format!("-fuse-ld={linker} {inputs} -o {name}")).ok();
         }
-        assert_eq!(edit(t, "--keep gfx90a three -o edited").ok().stderr, "");
+        assert_eq!(moving(t, "--keep gfx90a three -o edited").ok().stderr, "");
         assert!(size(t, "three") - size(t, "edited") > 200_000);
-        assert_has(&edit(t, "one --add three -o edited").ok().stderr, &["old bytes behind"]);
+        assert_has(&moving(t, "one --add three -o edited").ok().stderr, &["old bytes behind"]);
         assert_keeps(t, "edited", "three", "");
         assert_eq!(t.run("strip edited -o stripped").ok().stderr, "");
         assert_registers(t, start(t, "./stripped"), &extracted(t, "three"));
-        edit(t, "--keep gfx90a edited -o again").ok();
+        moving(t, "--keep gfx90a edited -o again").ok();
         assert_registers(t, start(t, "./again"), &extracted(t, "one"));
     }
 }
@@ -167,8 +176,8 @@ fn bytes_that_were_left_behind_pin_nothing(t: &Scratch) {
         t.llvm("llvm-objcopy --add-symbol=own=.hip_fatbin:0,global,hidden k.o").ok();
         t.clang(format!("-fuse-ld=lld -no-pie use.c k.o {STAND_IN} -o {name}")).ok();
     }
-    assert_has(&edit(t, "one --add three -o edited").ok().stderr, &["old bytes behind"]);
-    assert_eq!(edit(t, "--keep gfx906 --in-place edited").ok().stderr, "");
+    assert_has(&moving(t, "one --add three -o edited").ok().stderr, &["old bytes behind"]);
+    assert_eq!(moving(t, "--keep gfx906 --in-place edited").ok().stderr, "");
 }
 
 /// Offsets lead to the second and the last of five containers, each of 1.2 MB for each GPU.
@@ -193,12 +202,12 @@ fn cuobjdump_sees_containers_that_are_pinned_far_apart(t: &Scratch) {
         int main() { return !(magic(0) && magic(1)); }"#;
     t.write("use.c", source);
     t.clang("-fuse-ld=lld use.c 0.o 1.o 2.o 3.o 4.o -o all").arg(STAND_IN).ok();
-    edit(t, "--keep sm_70 all -o other").ok();
+    moving(t, "--keep sm_70 all -o other").ok();
     for (args, gpus, count) in
         [("--keep sm_80 all -o one", "sm_80", 5), ("one --add other -o two", "sm_70,sm_80", 10)]
     {
         let file = args.rsplit(' ').next().unwrap();
-        edit(t, args).ok();
+        moving(t, args).ok();
         assert_registers(
             t,
             start(t, &format!("./{file}")),
@@ -208,6 +217,15 @@ fn cuobjdump_sees_containers_that_are_pinned_far_apart(t: &Scratch) {
         assert_eq!(listed.lines().count(), count);
     }
     assert!(size(t, "one") * 2 < size(t, "all"));
+
+    // By default each container is there twice: at its old address, and where cuobjdump looks.
+    assert_has(&edit(t, "--keep sm_80 all -o kept").ok().stderr, &["--move-containers would"]);
+    assert_registers(t, start(t, "./kept"), &extracted(t, "one"));
+    assert_eq!(t.tool(&CUDA, "cuobjdump -lelf kept").ok().stdout.lines().count(), 5);
+    assert!(size(t, "kept") * 4 < size(t, "all") * 3);
+    let choices = edit(t, "--keep sm_80 all --dry-run").ok().stdout;
+    let row = choices.lines().find(|it| it.starts_with("and --move-containers")).unwrap();
+    assert_has(row, &[&format!("{:.1}%", size(t, "one") as f64 * 100.0 / size(t, "all") as f64)]);
 }
 
 fn a_pinned_container_cannot_grow(t: &Scratch) {
@@ -219,7 +237,7 @@ fn a_pinned_container_cannot_grow(t: &Scratch) {
         t.clang("use.c of-one/first.o of-one/second.o -o one").arg(STAND_IN).ok();
     };
     link("extern const char own[]; const char *bundle = own;");
-    edit(t, "one --add three -o edited").refused(&["bundle 1 would grow"]);
+    moving(t, "one --add three -o edited").refused(&["bundle 1 would grow"]);
 
     // An offset still leads to what it did.
     link(
@@ -227,7 +245,7 @@ fn a_pinned_container_cannot_grow(t: &Scratch) {
         #define bundle ((char *)&offset + offset)
         "#,
     );
-    edit(t, "one --add three -o edited").ok();
+    moving(t, "one --add three -o edited").ok();
     assert_registers(t, start(t, "./edited"), &extracted(t, "three"));
 }
 

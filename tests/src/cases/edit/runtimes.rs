@@ -33,7 +33,11 @@ fn openmp(t: &Scratch) {
         edit(t, "--keep sm_86 a.out -o edited").ok();
         assert_keeps(t, "edited", "a.out", "--arch sm_80,x86_64");
         answers("./edited");
-        edit(t, "--drop nvptx64 --strip-debug edited -o smaller").ok();
+        let again = || edit(t, "--drop nvptx64 --strip-debug edited -o smaller");
+        if flags.contains("lld") {
+            again().refused(&["follows the program headers", "--move-containers"]);
+        }
+        again().arg("--move-containers").ok();
         assert!(size(t, "smaller") < size(t, "edited") && size(t, "edited") < size(t, "a.out"));
         t.run("strip smaller").ok();
         answers("./smaller");

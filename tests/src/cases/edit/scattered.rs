@@ -2,14 +2,15 @@
 
 use goblin::elf::Elf;
 use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
-use xtask::sdk::PATCHELF;
+use xtask::sdk::{DEBUGGER, PATCHELF};
 
 use super::{STAND_IN, THREE, assert_registers, build_stand_in, compile_units};
 use super::{edit, extracted, size, start};
-use crate::harness::{Scratch, cases};
+use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 
 cases! {
     holes_are_as_many_as_the_program_headers_allow: [LLVM_19, TOOLS, PATCHELF];
+    a_library_has_a_hole_after_each_container: [LLVM_19, TOOLS, PATCHELF, DEBUGGER];
     no_segment_starts_together_with_a_note: [LLVM_19, TOOLS];
 }
 
@@ -34,7 +35,7 @@ fn holes_are_as_many_as_the_program_headers_allow(t: &Scratch) {
         t.clang(format!("{flags} {units} idle.o {STAND_IN} -o edited")).ok();
         let (before, expected) = (size(t, "edited"), extracted(t, "--arch gfx90a edited"));
         for options in ["--keep gfx90a", "--compress"] {
-            edit(t, format!("--keep-addresses {options} --in-place edited")).ok();
+            edit(t, format!("{options} --in-place edited")).ok();
             assert!(before - size(t, "edited") > least_holes * 130_000, "{flags} {options}");
             assert!(Elf::parse(&t.read("edited")).unwrap().program_headers.len() <= 73);
             assert_eq!(t.run("strip edited -o stripped").ok().stderr, "");
@@ -45,6 +46,32 @@ fn holes_are_as_many_as_the_program_headers_allow(t: &Scratch) {
         edit(t, "--decompress --in-place edited").ok();
         t.tool(&PATCHELF, "patchelf --set-rpath /nowhere edited").ok();
         assert_registers(t, start(t, "./edited"), &expected);
+    }
+}
+
+fn a_library_has_a_hole_after_each_container(t: &Scratch) {
+    const UNITS: u64 = 200;
+    compile_units(t, "units", THREE, "");
+    build_stand_in(t);
+    t.write("symbols.c", &String::from_iter((0..500).map(|it| format!("int exported_{it};"))));
+    t.clang("idle.o -o main").ok();
+    let units = "units/first.o ".repeat(UNITS as usize);
+    for linker in ["bfd", "lld", "mold"] {
+        let flags = format!("-shared -fPIC -fuse-ld={linker} -Wl,-z,muldefs");
+        t.clang(format!("{flags} symbols.c {units} {STAND_IN} -o whole")).ok();
+        assert_eq!(edit(t, "--keep gfx90a whole -o edited").ok().stderr, "", "{linker}");
+        assert!(size(t, "whole") - size(t, "edited") > UNITS * 130_000, "{linker}");
+        assert_eq!(t.run("strip edited -o stripped").ok().stderr, "");
+        t.llvm("llvm-strip edited -o llvm-stripped").ok();
+        t.tool(&PATCHELF, "patchelf --set-rpath /nowhere edited --output patched").ok();
+        let expected = extracted(t, "--arch gfx90a whole");
+        for file in ["./edited", "./stripped", "./llvm-stripped", "./patched"] {
+            assert_registers(t, t.run("./main").env("LD_PRELOAD", file), &expected);
+        }
+        let gdb = t.tool(&DEBUGGER, "gdb -nx -batch edited -ex").arg("info address exported_7");
+        let said = gdb.ok();
+        assert_has(&said.stdout, &["exported_7"]);
+        assert_lacks(&said.stderr, &["section", "segment", "BFD"]);
     }
 }
 

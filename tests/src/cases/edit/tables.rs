@@ -53,8 +53,8 @@ fn a_library_takes_many_edits(t: &Scratch) {
             .iter()
             .for_each(|(name, _)| link_openmp(t, &format!("-shared -fuse-ld={linker}"), name));
         for _ in 0..5 {
-            edit(t, "--keep gfx90a --in-place one").ok();
-            edit(t, "--add two --in-place one").ok();
+            edit(t, "--move-containers --keep gfx90a --in-place one").ok();
+            edit(t, "--move-containers --add two --in-place one").ok();
         }
         assert_eq!(t.run("strip one").ok().stderr, "", "{linker}");
         let load = t.run("true").env("LD_PRELOAD", "./one").env("LD_LIBRARY_PATH", ".");
@@ -74,7 +74,7 @@ fn a_pinned_image_stays_with_those_that_are_added(t: &Scratch) {
 fn llvms_tools_read_binaries_that_keep_their_addresses(t: &Scratch) {
     compile_openmp(t);
     link_openmp(t, "-fuse-ld=bfd", "all");
-    edit(t, "--keep-addresses --keep gfx1030,gfx90a all -o edited").ok();
+    edit(t, "--keep gfx1030,gfx90a all -o edited").ok();
     let listed = t.llvm("llvm-objdump --offloading edited").ok().stdout;
     assert_eq!(listed.matches("OFFLOADING IMAGE").count(), 2);
 }

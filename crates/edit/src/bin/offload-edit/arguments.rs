@@ -22,9 +22,9 @@ pub(crate) struct Arguments {
     #[arg(long)]
     pub(crate) allow_missing: bool,
 
-    /// Keep the containers of a linked file readable at their old addresses, which frees less space
+    /// Free more space in a linked file, whose own code must not compute a container's address in a hidden way
     #[arg(long)]
-    pub(crate) keep_addresses: bool,
+    pub(crate) move_containers: bool,
 
     /// Remove the debug sections of the device images
     #[arg(long)]

@@ -27,6 +27,11 @@ pub(crate) fn show(arguments: &Arguments, asked: &Request) -> Result<()> {
     if !asked.strips_debug {
         choices.push(("--strip-debug".into(), Request { strips_debug: true, ..asked.clone() }));
     }
+    let is_asked = *asked != Request::default() || !arguments.add.is_empty();
+    if is_asked && !asked.moves_containers {
+        let moving = Request { moves_containers: true, ..asked.clone() };
+        choices.push(("--move-containers".into(), moving));
+    }
     if asked.packing == Packing::AsItIs {
         let packing = Packing::Compressed { bundle_version: None, fatbin_codec: None };
         choices.push(("--compress".into(), Request { packing, ..asked.clone() }));
@@ -45,7 +50,6 @@ pub(crate) fn show(arguments: &Arguments, asked: &Request) -> Result<()> {
         );
     };
     row("now", before, "");
-    let is_asked = *asked != Request::default() || !arguments.add.is_empty();
     if is_asked {
         row("as asked", after, "");
     }

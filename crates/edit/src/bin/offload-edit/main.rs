@@ -72,7 +72,7 @@ fn request(arguments: &Arguments) -> Request {
         keep: arguments.keep.clone(),
         drop: arguments.drop.clone(),
         allows_missing: arguments.allow_missing,
-        keeps_addresses: arguments.keep_addresses,
+        moves_containers: arguments.move_containers,
         strips_debug: arguments.strip_debug,
         packing,
         level: arguments.level,

@@ -109,24 +109,16 @@ fn edit_all(paths: &[&Path], builds: Option<usize>, request: &Request) -> Result
         Some(builds) => edit::edit_collected(bytes, other, builds > paths.len(), request),
         None => edit::edit(bytes, other, request),
     };
-    let (mut bytes, mut images_before) = (files::read(paths[0])?, None);
-    let (last, between) = paths[1..].split_last().unzip();
-    // The rest of the request is for the merged whole.
-    let only_add = Request { keeps_addresses: request.keeps_addresses, ..Request::default() };
-    for other in between.unwrap_or_default() {
-        let merged = edit(&bytes, Some(&files::read(other)?), &only_add)?;
-        if let Change::Rewritten(contents) = &merged.change {
-            bytes = contents.gather()?;
-            edit::check(&bytes, &merged.findings)?;
-            images_before.get_or_insert(merged.findings.images_before);
-        }
-    }
-    let mut edited = edit(&bytes, last.map(|it| files::read(it)).transpose()?.as_ref(), request)?;
-    if let Some(images) = images_before {
-        edited.findings.images_before = images;
-        if let Change::None = edited.change {
-            edited.change = Change::Rewritten(bytes.into());
-        }
-    }
-    Ok(edited)
+    // Only the images of the other builds are used, so their containers may move.
+    let only_add = Request { moves_containers: true, ..Request::default() };
+    let merge = |others: Result<Bytes>, next: Result<Bytes>| {
+        let (others, next) = (others?, next?);
+        let merged = edit(&others, Some(&next), &only_add)?;
+        let Change::Rewritten(contents) = &merged.change else { return Ok(others) };
+        let bytes = contents.gather()?;
+        edit::check(&bytes, &merged.findings).map(|()| bytes)
+    };
+    let own = files::read(paths[0])?;
+    let others = paths[1..].iter().map(|path| Ok(files::read(path)?)).reduce(merge).transpose()?;
+    edit(&own, others.as_ref(), request)
 }
