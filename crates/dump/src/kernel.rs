@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
+use formats::amdgpu::Launch;
 use formats::elf::{self, File};
 use formats::{amdgpu, cubin, spirv};
 use goblin::elf::header::{EI_ABIVERSION, EM_AMDGPU};
@@ -14,7 +15,6 @@ use serde::Serialize;
 use crate::error::Error;
 use crate::find;
 use crate::image::{self, Format};
-use crate::occupancy::Launch;
 use crate::span::Span;
 
 /// Substitutions let a short symbol stand for a name of any length.
@@ -132,6 +132,7 @@ fn code_sizes<'a>(file: &File<'a>) -> Result<HashMap<&'a str, u64>, Error> {
 }
 
 /// What the kernels of a code object or a cubin say about their launches, by their symbols.
+/// A cubin fills in only the name and the most threads.
 pub(crate) fn launches(image: &[u8]) -> Result<HashMap<&str, Launch<'_>>, Error> {
     let mut launches = HashMap::new();
     if !matches!(find::format_of(image), Format::Elf | Format::Cubin) {

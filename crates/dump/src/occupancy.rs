@@ -2,8 +2,7 @@
 //!
 //! Like LLVM's remark, it is the figure for the best size of work-group that the kernel allows.
 
-/// A cubin fills in only the name and the most threads.
-pub(crate) use formats::amdgpu::Launch;
+use formats::amdgpu::Launch;
 use serde::Serialize;
 
 use crate::kernel::Kernel;

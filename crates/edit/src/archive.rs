@@ -6,7 +6,7 @@ use formats::archive::{self, Member};
 use goblin::archive::{MAGIC, SIZEOF_HEADER};
 use rayon::prelude::*;
 
-use crate::file::Input;
+use crate::input::Input;
 use crate::{Change, Edited, Findings, Rope};
 
 /// Where a member's header states its size, in ten digits.

@@ -6,41 +6,12 @@ use formats::host::HostFile;
 use formats::{bitcode, bundle, container, fatbin};
 use goblin::elf::header::ELFMAG;
 
+use crate::input::{Change, Edited, Input};
 use crate::unit::Unit;
-use crate::{Findings, Request, Rope, archive, host, wheel};
+use crate::{Findings, Request, archive, host, wheel};
 
 /// How deep archives and wheels may lie in each other.
 const MAX_DEPTH: usize = 4;
-
-#[derive(Debug, Default)]
-pub struct Edited {
-    pub change: Change,
-    pub findings: Findings,
-}
-
-#[derive(Debug, Default)]
-pub enum Change {
-    #[default]
-    None,
-    Rewritten(Rope),
-    /// Only for a file of a directory or wheel.
-    Removed,
-}
-
-/// A file to edit.
-#[derive(Clone, Copy)]
-pub(crate) struct Input<'a> {
-    pub(crate) bytes: &'a Bytes,
-    /// The same file of another build, whose processors are to be added.
-    pub(crate) other: Option<&'a Bytes>,
-    pub(crate) request: &'a Request,
-    /// How many archives and wheels it is in.
-    pub(crate) depth: usize,
-    /// Whether it is in a directory or wheel.
-    pub(crate) is_collected: bool,
-    /// Whether it is what an edit has written, and is read back.
-    pub(crate) is_output: bool,
-}
 
 /// Edits a file that the user has named, and adds the processors of `other`.
 pub fn edit(bytes: &Bytes, other: Option<&Bytes>, request: &Request) -> Result<Edited> {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::Request;
-use crate::loose::{self, LooseFile};
 use crate::unit::Label;
+use crate::unit::loose::{self, LooseFile};
 
 #[derive(Debug, Clone, Default)]
 pub struct Findings {

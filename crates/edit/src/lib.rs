@@ -10,15 +10,16 @@ mod elf;
 mod file;
 mod findings;
 mod host;
-mod loose;
+mod input;
 mod request;
 mod rope;
 mod strip;
 mod unit;
 mod wheel;
 
-pub use file::{Change, Edited, check, edit, edit_collected};
+pub use file::{check, edit, edit_collected};
 pub use findings::Findings;
+pub use input::{Change, Edited};
 pub use request::{Packing, Request};
 pub use rope::Rope;
 pub use unit::Label;

@@ -10,7 +10,7 @@ use files::Bytes;
 use ring::digest::{Context as Digest, SHA256};
 use zip::{ZipArchive, ZipWriter};
 
-use crate::file::Input;
+use crate::input::Input;
 use crate::{Change, Edited, Findings, Rope};
 
 pub(crate) const MAGIC: &[u8] = b"PK\x03\x04";

@@ -11,7 +11,7 @@ use std::path::Path;
 use cache::Uncacheable;
 
 use crate::digests::Hashed;
-use crate::front_end::EMBEDDED;
+use crate::overlays::EMBEDDED;
 use crate::shipment::{Shipment, Stay, text};
 
 /// Adds `files` outside the tree. Returns the name by which clang looks each up, with its place.

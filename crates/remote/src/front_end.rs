@@ -20,7 +20,7 @@ use toolchain::cc1::{Cc1, flags};
 use crate::copies;
 use crate::digests::{Digests, Hashed};
 use crate::mirror::{Entry, Mirror};
-use crate::overlays::{self, ACTIONS_DIR, ROOT};
+use crate::overlays::{self, ACTIONS_DIR, EMBEDDED, ROOT};
 use crate::shipment::{Shipment, Stay, text};
 
 /// What a front end takes for a byte of headers, roughly.
@@ -30,7 +30,6 @@ const READS_CLOCK: &str = "it uses the date or the time";
 pub(crate) const COMPARES_FILE_TIMES: &str = "it has '#pragma GCC dependency'";
 
 // The names in the action's directory.
-pub(crate) const EMBEDDED: &str = "embedded";
 const OUTPUT: &str = "output";
 const DEPFILE: &str = "output.d";
 

@@ -23,6 +23,9 @@ pub(crate) const ACTIONS_DIR: &str = "/proc/self/cwd";
 /// The directory of the action that stands for this machine's `/`.
 pub(crate) const ROOT: &str = "root";
 
+/// The one for files that an option names by their place on the worker.
+pub(crate) const EMBEDDED: &str = "embedded";
+
 const UNKNOWN: &str = "not-sent";
 
 /// Linux has no process 0.

@@ -8,7 +8,7 @@ pub use crate::containers::seeds;
 /// Tries each kind of edit.
 pub fn check(input: &[u8]) {
     let input = Bytes::copy_from_slice(&crate::dump::file(input));
-    let keep = ["gfx90a", "sm_80"].map(|it| it.parse().unwrap()).into();
+    let keep = Vec::from(["gfx90a", "sm_80"].map(|it| it.parse().unwrap()));
     let compressed = Packing::Compressed { bundle_version: Some(3), fatbin_codec: None };
     let lenient = Request { allows_missing: true, ..Request::default() };
     for (request, other) in [

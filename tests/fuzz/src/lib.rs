@@ -19,7 +19,7 @@ pub mod properties;
 mod tests;
 
 // Where offload-dump's modules look for each other.
-use dump::{error, find, image, kernel, kind, occupancy, span};
+use dump::{error, find, image, kernel, kind, span};
 
 /// Defines a program that is the fuzzer when cargo-fuzz builds it. Otherwise it writes the seeds into
 /// the directory that it is given.

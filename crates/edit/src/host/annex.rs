@@ -17,6 +17,9 @@ use super::spare::Spare;
 use crate::Rope;
 use crate::elf::{Rewrite, extent};
 
+/// The annex's section for records, and for what SYCL's lead to.
+pub(super) const RECORDS: &str = ".offload_records";
+
 const ALIGN: u64 = 16;
 
 /// It only hands out addresses. They are filled like any others, through an edit's outcome.

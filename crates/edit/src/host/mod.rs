@@ -1,12 +1,13 @@
 //! Edits the device code in an ELF object, program or library.
 //!
-//! `sites` finds the units and the records that register them, and `pieces` edits each. `write` has
+//! `sites` finds the units and the records that register them, and `editor` edits each. `write` has
 //! `placement` give the results their addresses, and `segments` take a linked file's freed pages out.
 
 mod addresses;
 mod annex;
 mod code;
 mod data;
+mod editor;
 mod holes;
 mod loads;
 mod names;
@@ -21,6 +22,7 @@ mod segments;
 mod sites;
 mod spare;
 mod sycl_data;
+mod sycl_entries;
 mod sycl_index;
 mod table_room;
 mod tables;
@@ -34,13 +36,14 @@ use rayon::prelude::*;
 use self::addresses::Host;
 use self::annex::Annex;
 use self::data::Build;
-use self::pieces::{Editor, Outcome};
+use self::editor::Editor;
+use self::pieces::Outcome;
 use self::pins::Pins;
 use self::pointers::Pointers;
 use self::sites::Site;
 use self::spare::Spare;
 use crate::elf::Rewrite;
-use crate::file::Input;
+use crate::input::Input;
 use crate::{Change, Edited};
 
 pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {

@@ -11,8 +11,8 @@ use goblin::elf::section_header::SHT_PROGBITS;
 use rayon::prelude::*;
 
 use super::addresses::Host;
+use super::annex::RECORDS;
 use super::pointers::{Pointers, Storage, WORD};
-use super::tables::RECORDS;
 
 /// These are full of small numbers, none of which is an offset to device code.
 const OF_KNOWN_FORMAT: [&str; 5] =

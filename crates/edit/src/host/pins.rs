@@ -9,11 +9,11 @@ use std::ops::Range;
 use formats::host::SYCL_INDEX;
 
 use super::addresses::Host;
+use super::annex::RECORDS;
 use super::code::{self, byte_at};
 use super::offsets;
 use super::pointers::Pointers;
 use super::sites::Site;
-use super::tables::RECORDS;
 use crate::Request;
 use crate::elf::overlap;
 

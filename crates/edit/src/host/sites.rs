@@ -10,7 +10,7 @@ use formats::offload_binary;
 
 use super::addresses::Host;
 use super::pointers::{Pointer, Pointers};
-use super::sycl_index;
+use super::sycl_entries;
 use crate::Request;
 use crate::unit::{Form, Image, Unit};
 
@@ -99,7 +99,7 @@ pub(super) fn find(host: &Host<'_>, pointers: &Pointers) -> Result<Vec<Site>> {
         sites.extend((!tables.is_empty()).then_some(Site::Sycl(tables)));
     }
     ensure!(
-        sites.iter().any(|it| matches!(it, Site::Sycl(_))) || !sycl_index::lists_images(host),
+        sites.iter().any(|it| matches!(it, Site::Sycl(_))) || !sycl_entries::lists_images(host),
         "cannot edit SYCL images that no record of a known layout registers, as from DPC++'s --offload-new-driver"
     );
     check_nothing_else(host, &sites)?;

@@ -5,12 +5,11 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 use files::Bytes;
 
-use super::annex::Annex;
+use super::annex::{Annex, RECORDS};
 use super::data::Build;
 use super::pieces::Outcome;
 use super::pointers::WORD;
 use super::sites::Record;
-use super::tables::RECORDS;
 use crate::Rope;
 
 const DAMAGED: &str = "a SYCL record of the other build is damaged";

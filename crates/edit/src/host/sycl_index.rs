@@ -1,28 +1,14 @@
-//! The list of addresses and sizes by which tools find SYCL's images.
+//! Rewrites the list of addresses and sizes by which tools find SYCL's images.
 
 use formats::host::SYCL_INDEX;
 
-use super::addresses::Host;
 use super::annex::Annex;
 use super::data::Build;
 use super::pieces::Outcome;
 use super::pointers::WORD;
 use super::sites::Record;
+use super::sycl_entries::{ENTRY_SIZE, entries, sections};
 use crate::unit::{Image, Unit};
-
-const ENTRY_SIZE: u64 = 16;
-
-fn sections(host: &Host<'_>) -> impl Iterator<Item = usize> {
-    host.device_sections.iter().copied().filter(|&it| host.name(it) == SYCL_INDEX)
-}
-
-fn entries(host: &Host<'_>) -> impl Iterator<Item = u64> {
-    sections(host).flat_map(|it| host.range(it).step_by(ENTRY_SIZE as usize))
-}
-
-pub(super) fn lists_images(host: &Host<'_>) -> bool {
-    entries(host).any(|at| host.number(at + WORD, WORD).is_some_and(|size| size > 0))
-}
 
 pub(super) enum Index {
     /// Where its entries are, in the order of their images' addresses.

@@ -4,18 +4,16 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::annex::Annex;
+use super::annex::{Annex, RECORDS};
 use super::data::Build;
-use super::pieces::{Editor, Outcome};
+use super::editor::Editor;
+use super::pieces::Outcome;
 use super::pointers::WORD;
 use super::sites::{Part, Record, SYCL_COMPRESSED, SYCL_FORMAT, Site, Table};
 use super::sycl_data::{self, Copier};
 use super::sycl_index::Index;
 use crate::Rope;
 use crate::unit::{Image, Unit};
-
-/// The annex's section for records, and for what SYCL's lead to.
-pub(super) const RECORDS: &str = ".offload_records";
 
 impl Editor<'_> {
     pub(super) fn put_openmp(

@@ -1,6 +1,7 @@
 //! A set of images that a runtime or a link chooses from, and the steps of its edit.
 
 mod image;
+pub(crate) mod loose;
 mod merge;
 mod pack;
 mod read;
@@ -12,9 +13,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 pub(crate) use self::image::{Frame, Image};
+use self::loose::LooseFile;
 pub use self::select::Label;
 pub(crate) use self::select::check_coverage;
-use crate::loose::LooseFile;
 use crate::{Findings, Request};
 
 #[derive(Debug)]

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::Label;
+use super::select::check_coverage;
 use crate::Request;
-use crate::unit::{Label, check_coverage};
 
 const FEATURES: [&str; 2] = ["xnack", "sramecc"];
 
