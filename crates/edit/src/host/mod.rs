@@ -97,6 +97,9 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
     if !all.is_changed {
         return Ok(Edited { change: Change::None, findings });
     }
+    if placement::has_bytes_left_behind(&host) {
+        findings.note("the bytes that an earlier edit left behind stay as they are; edit the original file to change them too");
+    }
     let packed = all.packed_size(input.bytes.len() as u64);
     let written = write::write(own, all, annex)?;
     if !input.request.moves_containers && written.size() > packed + (packed / 20).max(1 << 20) {

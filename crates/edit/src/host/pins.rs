@@ -86,7 +86,9 @@ fn uses(
     }
     let is_ours =
         |at| host.section_at(at).is_some_and(|it| matches!(host.name(it), SYCL_INDEX | RECORDS));
-    let others = pointers.all.iter().filter(|it| !known.contains(&it.at) && !is_ours(it.at));
+    // An earlier edit has set the pointers that it had no use for to zero.
+    let others = pointers.all.iter().filter(|it| it.target != 0);
+    let others = others.filter(|it| !known.contains(&it.at) && !is_ours(it.at));
     // A symbol at the start moves along, but one inside could not.
     let inside = host.symbols.values().flatten().filter(|symbol| {
         host.device_sections.binary_search(&symbol.section).is_ok()

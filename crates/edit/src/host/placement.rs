@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use formats::host::SYCL_INDEX;
 use formats::{bundle, fatbin, offload_binary};
 use goblin::elf::SectionHeader;
 use goblin::elf::section_header::SHF_ALLOC;
@@ -14,6 +15,9 @@ use crate::Rope;
 use crate::elf::Rewrite;
 
 const MAX_ALIGN: u64 = 4096;
+
+/// A section must be in the file as a whole, so it is split in two where this much of it is free.
+const LARGE_GAP: u64 = 16 << 10;
 
 pub(super) struct Placed {
     pub(super) section: usize,
@@ -47,7 +51,6 @@ impl Placed {
         });
         let mut present = Vec::from_iter(pieces.iter().filter(|it| it.0.contents.size() > 0));
         present.sort_by_key(|(_, address)| *address);
-        let large_gap = large_gap(host, section);
 
         let is_mapped = host.is_mapped(section);
         let whole = Run { section, start: host.range(section).start, contents: Rope::default() };
@@ -55,6 +58,7 @@ impl Placed {
         let (mut was_left, mut left_behind) = (false, BTreeSet::new());
         for &(ref piece, start) in present {
             let is_left = piece.place == Place::LeftBehind;
+            let large_gap = if is_left { LARGE_GAP } else { large_gap(host, section) };
             let is_near = |run: &Run| {
                 (start - run.start < run.contents.size() + large_gap || (is_one_run && !is_left))
                     && is_left == was_left
@@ -144,18 +148,25 @@ impl Placed {
     }
 }
 
+pub(super) fn has_bytes_left_behind(host: &Host<'_>) -> bool {
+    let with_images = host.device_sections.iter().map(|&it| host.name(it));
+    let with_images = with_images.filter(|&it| it != SYCL_INDEX);
+    let renamed = BTreeSet::from_iter(with_images.filter_map(|it| it.get(1..)));
+    (0..host.file.sections.len()).any(|it| renamed.contains(host.name(it)))
+}
+
 fn alignment(host: &Host<'_>, section: usize) -> u64 {
     host.section(section).sh_addralign.clamp(1, MAX_ALIGN)
 }
 
-/// A section must be in the file as a whole, so it is split in two where this much of it is free.
+/// Some tools need more of a section to lie together.
 fn large_gap(host: &Host<'_>, section: usize) -> u64 {
     match host.name(section) {
         // LLVM's tools read these only if they lie back to back.
         offload_binary::SECTION => alignment(host, section),
         // cuobjdump reads only the first section of a name.
         fatbin::SECTION | fatbin::RELOCATABLE_SECTION => 1 << 20,
-        _ => 16 << 10,
+        _ => LARGE_GAP,
     }
 }
 

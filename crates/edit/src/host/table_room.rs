@@ -73,8 +73,10 @@ pub(super) fn reach(host: &Host<'_>, rewrite: &Rewrite) -> Range<u64> {
         .map_or(0..0, |start| start..start + size as u64)
 }
 
+/// Unless patchelf has moved it away, it is the first section of the file.
 fn filler(host: &Host<'_>) -> Option<usize> {
-    (0..host.file.sections.len()).find(|&it| host.name(it) == FILLER)
+    let stored = (0..host.file.sections.len()).filter(|&it| host.section(it).is_alloc());
+    stored.min_by_key(|&it| host.section(it).sh_offset).filter(|&it| host.name(it) == FILLER)
 }
 
 impl Room {
@@ -186,15 +188,19 @@ impl Room {
 
     /// Covers what the table has left of the room. In a program that is no PIE, patchelf 0.14 puts the
     /// dynamic section before the first section of data if it fits there, where it is not writable.
+    /// In other files it needs a table that it can move: its second run would otherwise leave the
+    /// segment of its first without a section, and GNU strip damages such a segment.
     pub(super) fn fill_the_rest(&self, host: &Host<'_>, rewrite: &mut Rewrite) -> Result<()> {
         let start = rewrite.header.e_phoff + (rewrite.segments.len() * SIZEOF_PHDR) as u64;
         let old_end = filler(host).map_or(0, |it| extent(host.section(it)).end);
         let size = self.block.end.max(old_end).saturating_sub(start);
         let index = match filler(host) {
             Some(index) => index,
-            None if host.file.header.e_type != ET_EXEC || self.size() == 0 => return Ok(()),
+            None if self.size() == 0 => return Ok(()),
             None => {
-                let (sh_type, sh_flags) = (SHT_PROGBITS, SHF_ALLOC.into());
+                let is_fixed = host.file.header.e_type == ET_EXEC;
+                let sh_type = if is_fixed { SHT_PROGBITS } else { SHT_STRTAB };
+                let sh_flags = SHF_ALLOC.into();
                 let header =
                     SectionHeader { sh_type, sh_flags, sh_addralign: 1, ..Default::default() };
                 rewrite.add_section(FILLER, header)?

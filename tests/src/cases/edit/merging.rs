@@ -39,6 +39,7 @@ fn builds_that_differ_are_refused(t: &Scratch) {
     };
     refuses("a1.so --add b2.so", &["the kernels differ", "firstPc"]);
     refuses("a1.so --add b12.so", &["the units differ", "has 1", "has 2"]);
+    refuses("a1.so --add b12.so --add a1.so", &["this build has 1, and the other has 2"]);
     refuses("b/first.o --add c/first.o", &["could not choose"]);
     t.remove("b/second.o");
     refuses("a --add b", &["'second.o'", "the units differ"]);

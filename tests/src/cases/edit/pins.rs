@@ -177,7 +177,9 @@ fn bytes_that_were_left_behind_pin_nothing(t: &Scratch) {
         t.clang(format!("-fuse-ld=lld -no-pie use.c k.o {STAND_IN} -o {name}")).ok();
     }
     assert_has(&moving(t, "one --add three -o edited").ok().stderr, &["old bytes behind"]);
-    assert_eq!(moving(t, "--keep gfx906 --in-place edited").ok().stderr, "");
+    let said = moving(t, "--keep gfx906 --in-place edited").ok().stderr;
+    assert_has(&said, &["an earlier edit left behind"]);
+    assert_eq!(said.lines().count(), 1, "{said}");
 }
 
 /// Offsets lead to the second and the last of five containers, each of 1.2 MB for each GPU.

@@ -64,8 +64,11 @@ fn a_library_has_a_hole_after_each_container(t: &Scratch) {
         assert_eq!(t.run("strip edited -o stripped").ok().stderr, "");
         t.llvm("llvm-strip edited -o llvm-stripped").ok();
         t.tool(&PATCHELF, "patchelf --set-rpath /nowhere edited --output patched").ok();
+        // A wheel's repair takes such steps.
+        t.tool(&PATCHELF, "patchelf --set-soname librenamed.so patched --output repaired").ok();
+        t.run("strip repaired").ok();
         let expected = extracted(t, "--arch gfx90a whole");
-        for file in ["./edited", "./stripped", "./llvm-stripped", "./patched"] {
+        for file in ["./edited", "./stripped", "./llvm-stripped", "./patched", "./repaired"] {
             assert_registers(t, t.run("./main").env("LD_PRELOAD", file), &expected);
         }
         let gdb = t.tool(&DEBUGGER, "gdb -nx -batch edited -ex").arg("info address exported_7");

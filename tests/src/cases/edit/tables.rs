@@ -10,6 +10,7 @@ use crate::harness::{Scratch, assert_has, cases};
 cases! {
     openmp: [LLVM_19, HIP, TOOLS, PATCHELF];
     a_library_takes_many_edits: [LLVM_19, HIP, TOOLS];
+    a_second_edit_of_llds_output_may_move_it: [LLVM_19];
     a_pinned_image_stays_with_those_that_are_added: [LLVM_21, HIP];
     openmp_for_aarch64: [LLVM_19, HIP, TOOLS, PATCHELF, AARCH64];
     llvms_tools_read_binaries_that_keep_their_addresses: [LLVM_19, HIP];
@@ -60,6 +61,17 @@ fn a_library_takes_many_edits(t: &Scratch) {
         let load = t.run("true").env("LD_PRELOAD", "./one").env("LD_LIBRARY_PATH", ".");
         assert_registers(t, load, &extracted(t, "all"));
     }
+}
+
+/// The first image is where further program headers would go.
+fn a_second_edit_of_llds_output_may_move_it(t: &Scratch) {
+    compile_openmp(t);
+    BUILDS.iter().for_each(|(name, _)| link_openmp(t, "-fuse-ld=lld -pie", name));
+    edit(t, "--keep gfx906 two -o other").ok();
+    edit(t, "one --add other -o merged").ok();
+    edit(t, "merged --add two -o whole").refused(&["--move-containers"]);
+    edit(t, "--move-containers merged --add two -o whole").ok();
+    assert_registers(t, t.run("./whole"), &extracted(t, "all"));
 }
 
 fn a_pinned_image_stays_with_those_that_are_added(t: &Scratch) {

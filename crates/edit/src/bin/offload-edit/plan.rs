@@ -109,16 +109,20 @@ fn edit_all(paths: &[&Path], builds: Option<usize>, request: &Request) -> Result
         Some(builds) => edit::edit_collected(bytes, other, builds > paths.len(), request),
         None => edit::edit(bytes, other, request),
     };
-    // Only the images of the other builds are used, so their containers may move.
+    let own = files::read(paths[0])?;
+    // Several builds are first merged into a copy of which only the images are used. Otherwise each
+    // step would leave the containers of the one before behind.
     let only_add = Request { moves_containers: true, ..Request::default() };
-    let merge = |others: Result<Bytes>, next: Result<Bytes>| {
-        let (others, next) = (others?, next?);
-        let merged = edit(&others, Some(&next), &only_add)?;
-        let Change::Rewritten(contents) = &merged.change else { return Ok(others) };
+    let merge = |all: Bytes, path: &&Path| {
+        let merged = edit(&all, Some(&files::read(path)?), &only_add)?;
+        let Change::Rewritten(contents) = &merged.change else { return Ok(all) };
         let bytes = contents.gather()?;
         edit::check(&bytes, &merged.findings).map(|()| bytes)
     };
-    let own = files::read(paths[0])?;
-    let others = paths[1..].iter().map(|path| Ok(files::read(path)?)).reduce(merge).transpose()?;
-    edit(&own, others.as_ref(), request)
+    let other = match &paths[1..] {
+        [] => None,
+        [other] => Some(files::read(other)?),
+        others => Some(others.iter().try_fold(own.clone(), merge)?),
+    };
+    edit(&own, other.as_ref(), request)
 }
