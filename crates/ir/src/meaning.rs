@@ -71,7 +71,7 @@ impl<'m, 'a> Hasher<'m, 'a> {
         let is_unordered = UNORDERED.iter().any(|name| entity.name == name.as_bytes());
         let lines = entity.text.split(|&byte| byte == b'\n');
         for line in lines.filter(|line| !is_only_for_tools(line)) {
-            let mut tokens = tokens(line);
+            let mut tokens = tokens(with_one_location(line));
             while let Some(token) = tokens.next() {
                 let mut part = Vec::new();
                 match token {
@@ -150,6 +150,13 @@ fn is_openmp_location(entity: &Entity<'_>) -> bool {
         _ => false,
     };
     entity.kind == Kind::Variable && entity.is(&["private"]) && entity.body().any(is_one)
+}
+
+/// Clang describes a variable again if `#pragma omp declare target` names it after its definition.
+fn with_one_location(line: &[u8]) -> &[u8] {
+    let Some(at) = memchr::memmem::rfind(line, b", !dbg !") else { return line };
+    let (before, last) = line.split_at(at);
+    if before.ends_with(last) { with_one_location(before) } else { line }
 }
 
 /// Whether a line of a function says where a variable is, or in what order a value is used.

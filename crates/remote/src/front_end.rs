@@ -4,11 +4,11 @@
 //! clang's virtual file system shows them to the worker's clang at their paths of this machine.
 
 use std::collections::{BTreeMap, HashMap};
-use std::env;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
 use cache::Uncacheable;
 use exec::{Access, Intent, Processes};
@@ -21,6 +21,7 @@ use crate::copies;
 use crate::digests::{Digests, Hashed};
 use crate::mirror::{Entry, Mirror};
 use crate::overlays::{self, ACTIONS_DIR, EMBEDDED, ROOT};
+use crate::scanned::Scanned;
 use crate::shipment::{Shipment, Stay, text};
 
 /// What a front end takes for a byte of headers, roughly.
@@ -40,7 +41,7 @@ const OF_THE_SYSTEM: [&str; 2] = ["/proc/self/exe", "/proc/self/fd"];
 const READ_BY_THE_LIBRARY: [&str; 3] =
     ["/dev/urandom", "/sys/devices/system/cpu", "/sys/kernel/mm"];
 
-/// These name the files that list what a front end has read.
+/// The scan writes these, since a worker lists its headers in a way of our own.
 const LISTINGS: [&str; 2] = ["-dependency-file", "-dependency-dot"];
 
 pub(crate) struct FrontEnd<'a> {
@@ -53,7 +54,7 @@ impl FrontEnd<'_> {
     pub(crate) fn ship(&self, processes: &Processes<'_>) -> Result<Shipment, Stay> {
         admit(&without_listings(self.cc1))?;
         let dir = env::current_dir().map_err(|_| Stay("the current directory is gone".into()))?;
-        let (accesses, listed) = self.scan(processes)?;
+        let accesses = self.scan(processes)?;
         let lookups = self.lookups(&accesses)?;
         let mirror = Mirror::new(&dir, lookups.iter().copied()).map_err(|path| {
             Uncacheable::about(path, "would lead elsewhere in clang's virtual file system")
@@ -68,34 +69,40 @@ impl FrontEnd<'_> {
         let mut shipment = Shipment::default();
         let copies = self.add_files(&mirror, &mut shipment)?;
         let existing = lookups.iter().filter(|it| it.1).map(|it| it.0);
-        let remapped = copies::remap(copies, existing, &mut shipment)?;
-        let cc1 = self.with_embedded(
-            &self.listing().without(&LISTINGS).with(self.clock_guard().as_slice()),
-            &mut shipment,
-        )?;
+        let remapped = copies::remap(copies, existing.clone(), &mut shipment)?;
+        let cc1 = self.with_embedded(&self.for_a_worker(&dir), &mut shipment)?;
         let cc1 = remapped.iter().fold(cc1, |cc1, (name, copy)| {
             cc1.with_value("-remap-file", format!("{name};{ACTIONS_DIR}/{copy}"))
         });
-        let cc1 = overlays::add(cc1, &mirror, &mut shipment)?;
-        let cc1 = (cc1.without(&["-o"]).with_value("-o", format!("{ACTIONS_DIR}/{OUTPUT}")))
-            .with_value("-dependency-file", format!("{ACTIONS_DIR}/{DEPFILE}"))
-            .with_value("-working-directory", dir);
-        for arg in cc1.args() {
+        for arg in overlays::add(cc1, &mirror, &mut shipment)?.args() {
             shipment.action.arguments.push(text(&arg)?.into());
         }
         shipment.action.outputs = vec![OUTPUT.into(), DEPFILE.into()];
         shipment.outputs = self.cc1.outputs();
-        shipment.outputs.extend(self.cc1.paths(&["-dependency-file"]).last().map(Into::into));
-        (shipment.accesses, shipment.listed) = (accesses, Some(listed));
+        shipment.scanned = Some(Scanned::new(dir, existing, self.scans_depfile()?));
+        shipment.accesses = accesses;
         Ok(shipment)
     }
 
-    /// The compilation, with targets for a depfile even if it wants none.
-    fn listing(&self) -> Cc1 {
-        match self.cc1.has(&["-dependency-file"]) {
-            true => self.cc1.clone(),
-            false => self.cc1.clone().with(&["-sys-header-deps"]).with_value("-MT", OUTPUT),
-        }
+    /// The compilation as a worker runs it, but for its files. It lists all that it reads.
+    fn for_a_worker(&self, dir: &Path) -> Cc1 {
+        // Clang opens these without regard to `-working-directory`.
+        const IGNORE_LIST: &str = "-fsanitize-ignorelist=";
+        let lists = self.cc1.paths(&[IGNORE_LIST]).map(|it| dir.join(it));
+        let lists = lists.map(|it| [IGNORE_LIST.as_ref(), it.as_os_str()].join(OsStr::new("")));
+        (without_listings(self.cc1).without(&["-o", "-fsanitize-ignorelist=*"]))
+            .with(&Vec::from_iter(lists))
+            .with(self.clock_guard().as_slice())
+            .with(&["-sys-header-deps"])
+            .with_value("-MT", OUTPUT)
+            .with_value("-dependency-file", format!("{ACTIONS_DIR}/{DEPFILE}"))
+            .with_value("-o", format!("{ACTIONS_DIR}/{OUTPUT}"))
+            .with_value("-working-directory", dir)
+    }
+
+    fn scans_depfile(&self) -> Result<Vec<u8>, Uncacheable> {
+        let path = self.cc1.paths(&["-dependency-file"]).last();
+        path.map_or(Ok(Vec::new()), |it| fs::read(it).map_err(Uncacheable::unreadable(it)))
     }
 
     /// The warning finds a name that is pasted together.
@@ -108,16 +115,14 @@ impl FrontEnd<'_> {
         self.cc1.has(&["-source-date-epoch"])
     }
 
-    /// Returns what the preprocessor looks up, and its depfile.
-    fn scan(&self, processes: &Processes<'_>) -> Result<(Vec<Access>, Vec<u8>), Stay> {
+    fn scan(&self, processes: &Processes<'_>) -> Result<Vec<Access>, Stay> {
         let guard = self.clock_guard();
         if guard.is_some()
             && self.cc1.values(&["-D"]).any(|it| hermetic::reads_times(it.as_encoded_bytes())[0])
         {
             return Err(Stay(READS_CLOCK.into()));
         }
-        let scan = self.listing().scan().with(guard.as_slice()).with_value("-dependency-file", "-");
-        let scan = processes.watch(&scan.command(), "@");
+        let scan = processes.watch(&self.cc1.scan().with(guard.as_slice()).command(), "@");
         let scan = scan.map_err(|failure| Stay(failure.to_string()))?;
         let reason = match scan.accesses {
             // A source can turn the guard off, but cannot hide the lookup of the time zone.
@@ -125,7 +130,7 @@ impl FrontEnd<'_> {
                 READS_CLOCK
             }
             Some(_) if has_compared_file_times(&scan.output.stderr) => COMPARES_FILE_TIMES,
-            Some(all) if scan.output.status.success() => return Ok((all, scan.output.stdout)),
+            Some(all) if scan.output.status.success() => return Ok(all),
             Some(_) if contains(&scan.output.stderr, "date or time macro") => READS_CLOCK,
             Some(_) => "its preprocessing fails",
             None => "the kernel does not report which files it looks up",

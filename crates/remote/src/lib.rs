@@ -11,6 +11,7 @@ mod farm;
 mod front_end;
 mod mirror;
 mod overlays;
+mod scanned;
 mod settings;
 mod shipment;
 mod step;

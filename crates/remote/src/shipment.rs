@@ -14,6 +14,7 @@ use reapi::{Action, Finished, Node};
 use toolchain::arguments::{bytes_of, contains};
 
 use crate::digests::Hashed;
+use crate::scanned::Scanned;
 
 /// Why a job stays here.
 pub(crate) struct Stay(pub(crate) String);
@@ -54,8 +55,8 @@ pub(crate) struct Shipment {
     pub(crate) outputs: Vec<PathBuf>,
     /// What the job would look up here, besides the files that its arguments name.
     pub(crate) accesses: Vec<Access>,
-    /// The scan's depfile, which the action's last output must equal.
-    pub(crate) listed: Option<Vec<u8>>,
+    /// For a front end, whose last output is then its depfile.
+    pub(crate) scanned: Option<Scanned>,
     /// The directories of this machine that the action calls by other names.
     renamed: Vec<PathBuf>,
     seen: Vec<(PathBuf, Stamp)>,
@@ -115,8 +116,9 @@ impl Shipment {
 
     /// Fails if an output is not what it would be here.
     pub(crate) fn check(&self, finished: &Finished) -> Result<(), Stay> {
-        let last = finished.outputs.last().map(|file| &file.contents);
-        if self.listed.is_some() && self.listed.as_ref() != last {
+        if let Some((scanned, depfile)) = self.scanned.as_ref().zip(finished.outputs.last())
+            && !scanned.agrees_with(&depfile.contents)
+        {
             return Err(Stay("it has read other headers than its scan".into()));
         }
         let has_a_name = finished.outputs.iter().any(|file| contains(&file.contents, RENAMED));

@@ -29,6 +29,8 @@ cases! {
     a_dependency_pragma_that_macros_put_together: [LLVM_19, BUILDBOX];
     the_scan_takes_the_branches_that_the_compilation_does: [LLVM_19, BUILDBOX];
     a_branch_that_only_the_compilation_takes_finds_its_headers: [LLVM_19, BUILDBOX] [LLVM_23, BUILDBOX];
+    a_depfile_lacks_what_only_the_scan_has_read: [LLVM_19, BUILDBOX];
+    a_sanitizers_list_may_have_a_relative_path: [LLVM_19, BUILDBOX];
     what_stays_here_says_why: [LLVM_19, BUILDBOX];
     an_error_reads_as_it_does_here: [LLVM_19, BUILDBOX];
     a_compiler_that_the_workers_have: [LLVM_19, LLVM_22, BUILDBOX];
@@ -218,8 +220,9 @@ fn a_branch_that_only_the_compilation_takes_finds_its_headers(t: &Scratch) {
     for (header, value) in [("only.h", 1), ("unseen/only.h", 2), ("a/own.h", 3), ("b/own.h", 4)] {
         t.write(header, &format!("#undef V\n#define V {value}\n"));
     }
+    t.write("system/system.h", "");
     let (unsent, elsewhere) = ("Too many levels of symbolic links", "other headers than its scan");
-    let start = "#include \"b/own.h\"\nvoid f() {\n#pragma unroll __COUNTER__ + 1\nfor (;;);\n}";
+    let start = "#include <system.h>\n#include \"b/own.h\"\nvoid f() {\n#pragma unroll __COUNTER__ + 1\nfor (;;);\n}";
     let probe = |name| format!("#if __has_include({name})\n#undef V\n#define V 5\n#endif");
     for (branch, cause) in [
         (probe("\"only.h\""), unsent),
@@ -228,6 +231,7 @@ fn a_branch_that_only_the_compilation_takes_finds_its_headers(t: &Scratch) {
         (probe("\"/etc/passwd\""), unsent),
         ("#include <own.h>".into(), unsent),
         (probe("\"b/../b/own.h\""), elsewhere),
+        (probe("<nowhere/../system.h>"), elsewhere),
         (probe("\"nowhere/../b/own.h\""), elsewhere),
         ("auto date = JOINED(__DA, TE__);".into(), "date or time macro"),
     ] {
@@ -235,13 +239,34 @@ fn a_branch_that_only_the_compilation_takes_finds_its_headers(t: &Scratch) {
         let end = "__attribute__((device)) int v = V;";
         let branch = format!("#if __COUNTER__ == 1\n{branch}\n#endif");
         t.write("kernel.hip", &format!("{start}\n{macros}\n{branch}\n{end}"));
-        let command = || device(t, "same").args("-Ia -Ib -DNAME=\"unseen/only.h\"");
+        let command =
+            || device(t, "same").args("-MMD -isystem system -Ia -Ib -DNAME=\"unseen/only.h\"");
         let (farm, plain) = (casd(t), local(t, command()));
         let build =
             Build::explained(t, 0, eagerly(command(), &farm.url()).arg("--no-offload-cache"));
         assert!(build.files == plain.files, "{branch}");
         assert_has(&format!("{}{:?}", build.messages, build.jobs), &[cause]);
     }
+}
+
+fn a_depfile_lacks_what_only_the_scan_has_read(t: &Scratch) {
+    t.write("idle.h", "");
+    let start = "void f() {\n#pragma unroll __COUNTER__ + 1\nfor (;;);\n}";
+    t.write("kernel.hip", &format!("{start}\n#if __COUNTER__ == 0\n#include \"idle.h\"\n#endif"));
+    let build = compared(t, &casd(t), || device(t, "same").arg("-MMD"));
+    assert_has(&format!("{:?}", build.jobs), &["other headers than its scan"]);
+}
+
+fn a_sanitizers_list_may_have_a_relative_path(t: &Scratch) {
+    t.write("ignored.txt", "fun:*ignored*\n");
+    t.write(
+        "kernel.hip",
+        "int ignored(int x) { return x + 1; }\nint checked(int x) { return x * 2; }",
+    );
+    let flags =
+        "--offload-arch=gfx90a -cuid=a -fsanitize=undefined -fsanitize-ignorelist=ignored.txt";
+    let command = || t.cc(BARE).args(flags).args("-MD -c kernel.hip -o out/unit.o");
+    assert_all_sent(&compared(t, &casd(t), command));
 }
 
 fn what_stays_here_says_why(t: &Scratch) {

@@ -194,10 +194,12 @@ impl Making<'_> {
     }
 }
 
-/// Whether the headers give a trial nothing but variables that refer to no other code.
+/// Whether the headers give a trial nothing but the program's own variables, which refer to no code.
 fn has_only_data(trial: &Module<'_>) -> bool {
     let is_the_probes = |name: String| name.contains("offload_function");
     trial.functions().all(is_the_probes)
+        // Virtual tables and type information have such names.
+        && !trial.symbols().any(|name| name.starts_with("_ZT"))
         && !trial.needs_other_functions()
         && trial.undefined_variables().next().is_none()
 }

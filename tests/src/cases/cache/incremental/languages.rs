@@ -204,7 +204,7 @@ fn what_a_header_declares_for_a_device_is_precompiled(t: &Scratch) {
     write_padded(t, "sum.h", &format!("#pragma once\n{header}"));
     let region = "#pragma omp target map(x)\nx = v0 + v3[x] + v7() + v9() + v38() + v40;";
     t.write("unit.cpp", &format!("#include \"sum.h\"\nint f(int x) {{\n{region}\nreturn x; }}"));
-    let command = t.cxx(OMP_CPU).args("-O1 -w -c unit.cpp -o out/unit.o");
+    let command = t.cxx(OMP_CPU).args("-O1 -g -w -c unit.cpp -o out/unit.o");
     let build = Build::explained(t, 0, command.env("OFFLOAD_INCREMENTAL", "verify"));
     assert_verified(&build, "x86_64");
 }
@@ -216,11 +216,12 @@ fn a_hosts_virtual_functions_stay_off_an_openmp_device(t: &Scratch) {
     );
     for class in [
         "template <class T> struct Q { virtual int n() { return on_host(); } };\ntemplate struct Q<long>;",
+        "struct B {};\ntemplate <class T> struct Q : virtual B {};\ntemplate struct Q<int>;",
         "struct Q { virtual int n(); };\nint Q::n() { return on_host(); }",
     ] {
         t.reset_cache();
         write_padded(t, "sum.h", &format!("#pragma once\nint on_host();\n{class}"));
-        let build = verified_as(t, &format!("{OMP_CPU} -O1 unit.cpp"));
+        let build = verified_as(t, &format!("{OMP_CPU} -O1 -fno-rtti unit.cpp"));
         assert_has(build.compile("x86_64"), &["precompiling its headers would change"]);
         assert_has(build.compile(HOST), &[USED]);
     }
