@@ -29,7 +29,7 @@ use crate::symbols::Symbols;
 pub(crate) type Context<'a> = exec::Context<'a, Job>;
 
 /// Increment this when a job turns out to depend on more than older entries have recorded.
-const RULES: u8 = 6;
+const RULES: u8 = 7;
 
 /// What the jobs of one command share.
 pub(crate) struct Shared {

@@ -73,6 +73,9 @@ impl Stock<'_> {
     /// own `files` must not include that header or test its guard.
     pub(super) fn may_end_at(&self, cut: usize, files: &[PathBuf]) -> bool {
         let open = self.outline.open_at(cut);
+        if open.is_empty() {
+            return true;
+        }
         let identity = |path: &Path| Stamp::of(path).map(|stamp| stamp.identity());
         let read = HashSet::from_iter(files.iter().map(|file| identity(file)));
         if open.iter().any(|(file, _)| read.contains(&identity(&file.path))) {
