@@ -73,10 +73,12 @@ pub(super) fn reach(host: &Host<'_>, rewrite: &Rewrite) -> Range<u64> {
         .map_or(0..0, |start| start..start + size as u64)
 }
 
-/// Unless patchelf has moved it away, it is the first section of the file.
+/// It comes before all other contents, unless patchelf has moved it away. It may be empty.
 fn filler(host: &Host<'_>) -> Option<usize> {
-    let stored = (0..host.file.sections.len()).filter(|&it| host.section(it).is_alloc());
-    stored.min_by_key(|&it| host.section(it).sh_offset).filter(|&it| host.name(it) == FILLER)
+    let stored = host.file.sections.iter().map(extent).filter(|it| !it.is_empty());
+    let first = stored.map(|it| it.start).min()?;
+    let mut early = (0..host.file.sections.len()).filter(|&it| host.section(it).sh_offset <= first);
+    early.find(|&it| host.name(it) == FILLER)
 }
 
 impl Room {

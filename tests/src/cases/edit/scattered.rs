@@ -11,6 +11,7 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 cases! {
     holes_are_as_many_as_the_program_headers_allow: [LLVM_19, TOOLS, PATCHELF];
     a_library_has_a_hole_after_each_container: [LLVM_19, TOOLS, PATCHELF, DEBUGGER];
+    a_second_edit_finds_the_room_even_if_it_is_empty: [LLVM_19, TOOLS];
     no_segment_starts_together_with_a_note: [LLVM_19, TOOLS];
 }
 
@@ -76,6 +77,31 @@ fn a_library_has_a_hole_after_each_container(t: &Scratch) {
         assert_has(&said.stdout, &["exported_7"]);
         assert_lacks(&said.stderr, &["section", "segment", "BFD"]);
     }
+}
+
+/// Each further unit takes a program header, and with one of these counts they fill the room.
+fn a_second_edit_finds_the_room_even_if_it_is_empty(t: &Scratch) {
+    compile_units(t, "units", THREE, "");
+    build_stand_in(t);
+    let rooms = || {
+        let bytes = t.read("edited");
+        let file = Elf::parse(&bytes).unwrap();
+        let is_room = |name| file.shdr_strtab.get_at(name) == Some(".offload.room");
+        let rooms = file.section_headers.iter().filter(|it| is_room(it.sh_name));
+        Vec::from_iter(rooms.map(|it| it.sh_size))
+    };
+    let was_empty = Vec::from_iter((1..8).map(|count| {
+        let flags = "-fuse-ld=bfd -no-pie -Wl,-z,muldefs,-z,noseparate-code,--build-id";
+        let units = "units/first.o ".repeat(count);
+        t.clang(format!("{flags} {units} idle.o {STAND_IN} -o edited")).ok();
+        edit(t, "--keep gfx90a,gfx906 --in-place edited").ok();
+        let was_empty = rooms() == [0];
+        edit(t, "--compress --in-place edited").ok();
+        assert_eq!(rooms().len(), 1);
+        assert_eq!(t.run("strip edited").ok().stderr, "");
+        was_empty
+    }));
+    assert!(was_empty.contains(&true));
 }
 
 /// The second edit frees what lies before the notes that the first has moved.
