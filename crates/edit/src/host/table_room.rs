@@ -43,9 +43,9 @@ pub(super) struct Room {
 }
 
 /// Older kernels start no program that has more than a page of program headers. Those of a library
-/// are read by glibc, which takes about 110 bytes of stack for each.
+/// are read by glibc, which takes about 110 bytes of stack for each, and a thread may have only 32 KiB.
 pub(super) fn most_segments(host: &Host<'_>, rewrite: &Rewrite) -> usize {
-    if is_library(host, rewrite) { 256 } else { 73 }
+    if is_library(host, rewrite) { 137 } else { 73 }
 }
 
 fn is_library(host: &Host<'_>, rewrite: &Rewrite) -> bool {

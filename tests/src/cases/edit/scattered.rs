@@ -11,6 +11,7 @@ use crate::harness::{Scratch, assert_has, assert_lacks, cases};
 cases! {
     holes_are_as_many_as_the_program_headers_allow: [LLVM_19, TOOLS, PATCHELF];
     a_library_has_a_hole_after_each_container: [LLVM_19, TOOLS, PATCHELF, DEBUGGER];
+    a_thread_with_a_small_stack_loads_the_most_holes: [LLVM_19];
     a_second_edit_finds_the_room_even_if_it_is_empty: [LLVM_19, TOOLS];
     no_segment_starts_together_with_a_note: [LLVM_19, TOOLS];
 }
@@ -51,7 +52,7 @@ fn holes_are_as_many_as_the_program_headers_allow(t: &Scratch) {
 }
 
 fn a_library_has_a_hole_after_each_container(t: &Scratch) {
-    const UNITS: u64 = 200;
+    const UNITS: u64 = 110;
     compile_units(t, "units", THREE, "");
     build_stand_in(t);
     t.write("symbols.c", &String::from_iter((0..500).map(|it| format!("int exported_{it};"))));
@@ -77,6 +78,31 @@ fn a_library_has_a_hole_after_each_container(t: &Scratch) {
         assert_has(&said.stdout, &["exported_7"]);
         assert_lacks(&said.stderr, &["section", "segment", "BFD"]);
     }
+}
+
+fn a_thread_with_a_small_stack_loads_the_most_holes(t: &Scratch) {
+    compile_units(t, "units", THREE, "");
+    build_stand_in(t);
+    t.write("symbols.c", &String::from_iter((0..900).map(|it| format!("int exported_{it};"))));
+    let units = "units/first.o ".repeat(300);
+    t.clang(format!("-shared -fPIC -fuse-ld=lld -Wl,-z,muldefs symbols.c {units} {STAND_IN}")).ok();
+    assert_has(&edit(t, "--keep gfx90a a.out -o edited").ok().stderr, &["--move-containers"]);
+    t.write(
+        "load.c",
+        r#"#include <dlfcn.h>
+        #include <pthread.h>
+        void *load(void *name) { return dlopen(name, RTLD_NOW); }
+        int main() {
+          pthread_attr_t small; pthread_t thread; void *library;
+          pthread_attr_init(&small);
+          if (pthread_attr_setstacksize(&small, 32 << 10)) return 2;
+          pthread_create(&thread, &small, load, "./edited");
+          pthread_join(thread, &library);
+          return !library;
+        }"#,
+    );
+    t.clang("load.c -o load").ok();
+    assert_registers(t, t.run("./load"), &extracted(t, "--arch gfx90a a.out"));
 }
 
 /// Each further unit takes a program header, and with one of these counts they fill the room.
