@@ -196,7 +196,8 @@ impl Making<'_> {
 
 /// Whether the headers give a trial nothing but the program's own variables, which refer to no code.
 fn has_only_data(trial: &Module<'_>) -> bool {
-    let is_the_probes = |name: String| name.contains("offload_function");
+    let is_the_probes =
+        |name: String| ["offload_function", "_Z16offload_functionf"].contains(&&*name);
     trial.functions().all(is_the_probes)
         // Virtual tables and type information have such names.
         && !trial.symbols().any(|name| name.starts_with("_ZT"))
