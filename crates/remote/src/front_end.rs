@@ -14,7 +14,7 @@ use cache::Uncacheable;
 use exec::{Access, Intent, Processes};
 use reapi::{Node, Tree};
 use reuse::hermetic;
-use toolchain::arguments::{contains, possible_paths};
+use toolchain::arguments::{contains, joined, possible_paths};
 use toolchain::cc1::{Cc1, flags};
 
 use crate::copies;
@@ -88,8 +88,7 @@ impl FrontEnd<'_> {
     fn for_a_worker(&self, dir: &Path) -> Cc1 {
         // Clang opens these without regard to `-working-directory`.
         const IGNORE_LIST: &str = "-fsanitize-ignorelist=";
-        let lists = self.cc1.paths(&[IGNORE_LIST]).map(|it| dir.join(it));
-        let lists = lists.map(|it| [IGNORE_LIST.as_ref(), it.as_os_str()].join(OsStr::new("")));
+        let lists = self.cc1.paths(&[IGNORE_LIST]).map(|it| joined(IGNORE_LIST, dir.join(it)));
         (without_listings(self.cc1).without(&["-o", "-fsanitize-ignorelist=*"]))
             .with(&Vec::from_iter(lists))
             .with(self.clock_guard().as_slice())

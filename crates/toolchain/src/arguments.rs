@@ -38,7 +38,7 @@ pub fn is_shell_safe(text: impl AsRef<OsStr>) -> bool {
 }
 
 /// Two parts as one argument, such as an option and its value.
-pub(crate) fn joined(start: impl AsRef<OsStr>, end: impl AsRef<OsStr>) -> OsString {
+pub fn joined(start: impl AsRef<OsStr>, end: impl AsRef<OsStr>) -> OsString {
     [start.as_ref(), end.as_ref()].join(OsStr::new(""))
 }
 
