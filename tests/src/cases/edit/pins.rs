@@ -126,7 +126,11 @@ fn every_container_keeps_its_address_by_default(t: &Scratch) {
     for name in ["one", "three"] {
         t.clang(format!("-s use.c of-{name}/first.o of-{name}/second.o {STAND_IN} -o {name}")).ok();
     }
-    for (args, like) in [("--keep gfx90a three", "one"), ("one --add one --add three", "three")] {
+    for (args, like) in [
+        ("--keep gfx90a three", "one"),
+        ("one --add three --add one", "three"),
+        ("one --add one --add three", "three"),
+    ] {
         edit(t, format!("{args} -o to-{like}")).ok();
         // It does not list the bytes that were left behind.
         let listed = |file: &str| {

@@ -214,14 +214,20 @@ fn a_hosts_virtual_functions_stay_off_an_openmp_device(t: &Scratch) {
         "unit.cpp",
         "#include \"sum.h\"\nint f(int x) {\n#pragma omp target map(x)\nx++; return x; }",
     );
-    for class in [
-        "template <class T> struct Q { virtual int n() { return on_host(); } };\ntemplate struct Q<long>;",
-        "struct B {};\ntemplate <class T> struct Q : virtual B {};\ntemplate struct Q<int>;",
-        "struct Q { virtual int n(); };\nint Q::n() { return on_host(); }",
+    for (class, flags) in [
+        (
+            "template <class T> struct Q { virtual int n() { return on_host(); } };\ntemplate struct Q<long>;",
+            "",
+        ),
+        (
+            "struct B {};\ntemplate <class T> struct Q : virtual B {};\ntemplate struct Q<int>;",
+            "-fno-rtti",
+        ),
+        ("struct Q { virtual int n(); };\nint Q::n() { return on_host(); }", ""),
     ] {
         t.reset_cache();
         write_padded(t, "sum.h", &format!("#pragma once\nint on_host();\n{class}"));
-        let build = verified_as(t, &format!("{OMP_CPU} -O1 -fno-rtti unit.cpp"));
+        let build = verified_as(t, &format!("{OMP_CPU} -O1 {flags} unit.cpp"));
         assert_has(build.compile("x86_64"), &["precompiling its headers would change"]);
         assert_has(build.compile(HOST), &[USED]);
     }
