@@ -32,7 +32,17 @@ static uint64_t size_of(const char *start) {
 
 static int count;
 
+// HIP's runtime takes the end of a container's mapping for the end of what it may read.
+static void check_mapping(uintptr_t start, uint64_t size) {
+  FILE *maps = fopen("/proc/self/maps", "r");
+  for (uintptr_t low, high; fscanf(maps, "%lx-%lx%*[^\n]", &low, &high) == 2;)
+    if (start < high && high < start + size)
+      abort();
+  fclose(maps);
+}
+
 static void save(const char *start, uint64_t size) {
+  check_mapping((uintptr_t)start, size);
   char name[32];
   snprintf(name, sizeof name, "registered/%d", count++);
   FILE *file = fopen(name, "w");

@@ -147,6 +147,10 @@ impl<'a> Host<'a> {
         self.file.name(self.section(index))
     }
 
+    pub(super) fn all_named(&self, name: &str) -> impl Iterator<Item = usize> {
+        (0..self.file.sections.len()).filter(move |&it| self.name(it) == name)
+    }
+
     /// Also true for what an earlier edit has left behind, under a name that lacks its first letter.
     pub(super) fn holds_images(&self, index: usize) -> bool {
         let name = self.name(index);
@@ -225,7 +229,7 @@ impl<'a> Host<'a> {
 
     /// The address from which x86-64's large code model counts.
     pub(super) fn offset_table(&self) -> Option<u64> {
-        let named = |name| (0..self.file.sections.len()).find(|&it| self.name(it) == name);
+        let named = |name| self.all_named(name).next();
         named(".got.plt").or_else(|| named(".got")).map(|it| self.range(it).start)
     }
 

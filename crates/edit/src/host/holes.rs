@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use anyhow::Result;
-use goblin::elf::section_header::SHF_TLS;
-use goblin::elf::{ProgramHeader, SectionHeader};
+use goblin::elf::ProgramHeader;
 
 use super::addresses::Host;
-use super::loads::{SMALLEST_PAGE, in_file, is_load, stored};
+use super::loads::{SMALLEST_PAGE, in_file, is_load, stored, taken};
 use super::spare::Spare;
 use super::table_room::{Room, most_segments};
+use super::zeros::Zeros;
 use crate::elf::{Rewrite, overlap};
 
 /// No hole takes these, which later edits and patchelf may need.
@@ -24,48 +24,52 @@ pub(super) fn choose(
     rewrite: &Rewrite,
     emptied: &[Range<u64>],
     spare: &Spare,
+    zeros: &Zeros,
 ) -> Result<(Vec<Range<u64>>, Room)> {
     let mut holes = free(rewrite, emptied, spare.page);
     holes.sort_by_key(|it| Reverse(it.end - it.start));
-    let (splitting, at_edges): (Vec<_>, Vec<_>) = holes.iter().cloned().partition(|hole| {
-        let mut loads = rewrite.segments.iter().filter(|it| is_load(it));
-        loads.any(|it| it.p_vaddr < hole.start && hole.end < it.p_vaddr + it.p_memsz)
-    });
-    // A hole at an edge takes a segment only if the notes move into it.
-    let is_grown = spare.is_used();
-    let room_for =
-        |count| Room::plan(host, rewrite, count + usize::from(is_grown || !at_edges.is_empty()));
-    let has_home = |room: Room| is_grown || holes.iter().any(|it| room.fits_in(it, spare.page));
-    let is_possible = |&count: &usize| {
-        room_for(count + FOR_PATCHELF).is_ok() && room_for(count).is_ok_and(has_home)
+    let added_by = |holes: &[Range<u64>]| {
+        let mut segments = rewrite.segments.clone();
+        holes.iter().for_each(|it| _ = zeros.cut(&mut segments, it));
+        segments.len().saturating_sub(rewrite.segments.len())
     };
+    let (splitting, at_edges): (Vec<_>, Vec<_>) =
+        holes.iter().cloned().partition(|it| added_by(std::slice::from_ref(it)) > 0);
+    let largest = |count: usize| {
+        let mut chosen = [&splitting[..count], &at_edges].concat();
+        chosen.sort_by_key(|it| it.start);
+        chosen
+    };
+    // A hole at a segment's start may take a segment if the notes move into it.
+    let is_grown = spare.is_used();
+    let starts_segment = |hole: &Range<u64>| {
+        rewrite.segments.iter().any(|it| is_load(it) && it.p_vaddr == hole.start)
+    };
+    let for_notes = usize::from(is_grown || holes.iter().any(starts_segment));
+    let room_for = |added| Room::plan(host, rewrite, added + for_notes);
+    let has_home = |room: Room| is_grown || holes.iter().any(|it| room.fits_in(it, spare.page));
     let left =
         (most_segments(host, rewrite) - SPARE_SEGMENTS).saturating_sub(rewrite.segments.len());
-    let most = splitting.len().min(left);
-    let can_do_without = room_for(1).is_err() && (is_grown || !at_edges.is_empty());
-    let least = most.min(usize::from(!can_do_without));
-    let count = (2..=most).rev().find(is_possible).unwrap_or(least);
-
-    let mut chosen = [&splitting[..count], &at_edges].concat();
-    chosen.sort_by_key(|it| it.start);
-    Ok((chosen, room_for(count)?))
-}
-
-/// The addresses of the sections, in their order.
-pub(super) fn taken(sections: &[SectionHeader]) -> Vec<Range<u64>> {
-    let takes_room = |it: &&SectionHeader| {
-        it.is_alloc()
-            && it.sh_size > 0
-            && (it.sh_flags & u64::from(SHF_TLS) == 0 || it.file_range().is_some())
+    let is_possible = |chosen: &Vec<Range<u64>>| {
+        let added = added_by(chosen);
+        added <= left
+            && room_for(added + FOR_PATCHELF).is_ok()
+            && room_for(added).is_ok_and(has_home)
     };
-    let mut taken = Vec::from_iter(
-        sections.iter().filter(takes_room).map(|it| it.sh_addr..it.sh_addr + it.sh_size),
-    );
-    taken.sort_by_key(|it| it.start);
-    taken
+    let most = splitting.len().min(most_segments(host, rewrite));
+    let chosen = (1..=most).rev().map(largest).find(is_possible).unwrap_or_else(|| {
+        // One hole is worth a try in a file that never had room for patchelf.
+        let first = largest(most.min(left).min(1));
+        let must_shrink = !is_grown && at_edges.is_empty();
+        let is_tried = Room::plan(host, rewrite, FOR_PATCHELF).is_err()
+            && (must_shrink || room_for(added_by(&first)).is_ok());
+        if is_tried { first } else { largest(0) }
+    });
+    let room = room_for(added_by(&chosen))?;
+    Ok((chosen, room))
 }
 
-/// The ranges of at least a page that were in the `emptied` ones and are in no section now.
+/// The ranges that were in the `emptied` ones and are in no section now. Each has a page, or is a whole segment.
 fn free(rewrite: &Rewrite, emptied: &[Range<u64>], page: u64) -> Vec<Range<u64>> {
     let (taken, mut holes) = (taken(&rewrite.sections), Vec::new());
     for load in rewrite.segments.iter().filter(|it| is_load(it)) {
@@ -96,7 +100,8 @@ fn free(rewrite: &Rewrite, emptied: &[Range<u64>], page: u64) -> Vec<Range<u64>>
             // llvm-strip 14 misplaces a loaded segment that starts together with one such as PT_NOTE.
             let is_next = |it: &ProgramHeader| !is_load(it) && it.p_offset == bytes.end;
             let end = gap.end - if rewrite.segments.iter().any(is_next) { 16 } else { 0 };
-            holes.extend((start + page <= end && !is_shared && !has_headers).then_some(start..end));
+            let is_large = start + page <= end || (start..end) == stored(load);
+            holes.extend((is_large && !is_shared && !has_headers).then_some(start..end));
         }
     }
     holes

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use goblin::elf::ProgramHeader;
 use goblin::elf::header::EM_X86_64;
 use goblin::elf::program_header::PT_LOAD;
+use goblin::elf::section_header::SHF_TLS;
+use goblin::elf::{ProgramHeader, SectionHeader};
 
 use super::addresses::Host;
 use crate::elf::{Rewrite, extent};
@@ -23,8 +24,28 @@ pub(super) fn stored(segment: &ProgramHeader) -> Range<u64> {
     segment.p_vaddr..segment.p_vaddr.saturating_add(segment.p_filesz)
 }
 
+pub(super) fn in_memory(segment: &ProgramHeader) -> Range<u64> {
+    segment.p_vaddr..segment.p_vaddr.saturating_add(segment.p_memsz)
+}
+
 pub(super) fn in_file(segment: &ProgramHeader) -> Range<u64> {
     segment.p_offset..segment.p_offset.saturating_add(segment.p_filesz)
+}
+
+pub(super) fn addresses(section: &SectionHeader) -> Range<u64> {
+    section.sh_addr..section.sh_addr + section.sh_size
+}
+
+/// The addresses of the sections, in their order.
+pub(super) fn taken<'a>(sections: impl IntoIterator<Item = &'a SectionHeader>) -> Vec<Range<u64>> {
+    let takes_room = |it: &&SectionHeader| {
+        it.is_alloc()
+            && it.sh_size > 0
+            && (it.sh_flags & u64::from(SHF_TLS) == 0 || it.file_range().is_some())
+    };
+    let mut taken = Vec::from_iter(sections.into_iter().filter(takes_room).map(addresses));
+    taken.sort_by_key(|it| it.start);
+    taken
 }
 
 /// Fails unless the loader sees what the sections say. Returns the size of a page and the last address.
@@ -34,7 +55,7 @@ pub(super) fn check(host: &Host<'_>, rewrite: &Rewrite) -> Result<(u64, u64)> {
         let is_sound = end <= load.p_vaddr
             && load.p_filesz <= load.p_memsz
             && load.p_offset % SMALLEST_PAGE == load.p_vaddr % SMALLEST_PAGE;
-        end = load.p_vaddr.saturating_add(load.p_memsz);
+        end = in_memory(load).end;
         ensure!(
             is_sound && end < END_OF_ADDRESSES,
             "cannot edit a file whose segments overlap or are out of order"

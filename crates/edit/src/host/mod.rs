@@ -27,6 +27,7 @@ mod sycl_index;
 mod table_room;
 mod tables;
 mod write;
+mod zeros;
 
 use anyhow::{Context, Result, bail, ensure};
 use formats::container;

@@ -1,6 +1,4 @@
-//! Puts a linked file's section headers back in the order of their addresses.
-//!
-//! patchelf counts on that order, and otherwise overwrites what follows the program headers.
+//! Arranges a linked file's section headers as other tools expect them.
 
 use anyhow::{Result, ensure};
 use goblin::elf::section_header::*;
@@ -11,6 +9,15 @@ use crate::elf::{Rewrite, extent};
 /// Where a symbol has the index of its section.
 const INDEX: usize = 6;
 
+/// GNU strip counts an empty section to any segment at its offset, and then damages that segment.
+pub(super) fn park_empty_sections(rewrite: &mut Rewrite) {
+    let Some(names) = rewrite.sections.get(usize::from(rewrite.header.e_shstrndx)) else { return };
+    let in_no_segment = names.sh_offset + 1;
+    let empty = rewrite.sections[1..].iter_mut().filter(|it| it.sh_size == 0 && !it.is_alloc());
+    empty.for_each(|it| it.sh_offset = in_no_segment);
+}
+
+/// patchelf counts on the order of the addresses, and otherwise overwrites what follows the program headers.
 pub(super) fn sort_sections(rewrite: &mut Rewrite) -> Result<()> {
     let sections = &rewrite.sections;
     let mut order = Vec::from_iter(0..sections.len());

@@ -11,9 +11,9 @@ use formats::host::SYCL_INDEX;
 use super::addresses::Host;
 use super::annex::RECORDS;
 use super::code::{self, byte_at};
-use super::offsets;
 use super::pointers::Pointers;
 use super::sites::Site;
+use super::{offsets, spare};
 use crate::Request;
 use crate::elf::overlap;
 
@@ -62,6 +62,8 @@ pub(super) fn find(
             true => offsets::reached(host, pointers, objects, &starts),
             false => starts,
         });
+        let added = spare::first_added(host).unwrap_or(u64::MAX);
+        pins.suspected.retain(|&it| it < added);
     }
     pins
 }

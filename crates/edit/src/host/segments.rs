@@ -12,13 +12,14 @@ use goblin::elf::section_header::SHT_NOBITS;
 use goblin::elf64::program_header::SIZEOF_PHDR;
 
 use super::addresses::Host;
-use super::holes::{self, taken};
-use super::loads::{in_file, is_load, offset_of, stored};
+use super::holes;
+use super::loads::{in_file, is_load, offset_of};
 use super::placement::Run;
 use super::spare::Spare;
 use super::table_room::{give_up_own_header, most_segments};
+use super::zeros::Zeros;
 use crate::Rope;
-use crate::elf::{Rewrite, overlap};
+use crate::elf::Rewrite;
 
 /// `runs` are the new contents of the `rewritten` sections, and those of new sections.
 pub(super) fn lay_out(
@@ -28,13 +29,13 @@ pub(super) fn lay_out(
     runs: Vec<Run>,
     spare: &Spare,
 ) -> Result<()> {
-    let emptied = Vec::from_iter(rewritten.iter().map(|&it| spare.usable(host.range(it))));
-    let zeros = rewritten.iter().map(|&it| {
+    let mut emptied = Vec::from_iter(rewritten.iter().map(|&it| spare.usable(host.range(it))));
+    let cleared = rewritten.iter().map(|&it| {
         let (section, mut zeros) = (host.section(it), Rope::default());
         zeros.fill_to(section.sh_size);
         (section.sh_offset, zeros)
     });
-    rewrite.contents = rewrite.contents.patch(zeros.collect())?;
+    rewrite.contents = rewrite.contents.patch(cleared.collect())?;
     for Run { section, start, contents } in &runs {
         // One that has no segment yet will be at the end.
         let offset = offset_of(&rewrite.segments, &(*start..start + contents.size()));
@@ -51,12 +52,11 @@ pub(super) fn lay_out(
         section.sh_offset = load.map_or(0, |it| in_file(it).end);
     }
 
-    let edited = rewrite.segments.iter().filter(|it| is_load(it)).map(stored);
-    let edited = Vec::from_iter(edited.filter(|load| emptied.iter().any(|it| overlap(it, load))));
+    let zeros = Zeros::new(host, rewrite, &mut emptied, spare.page);
     give_up_own_header(host, rewrite);
-    let (mut holes, room) = holes::choose(host, rewrite, &emptied, spare)?;
+    let (mut holes, room) = holes::choose(host, rewrite, &emptied, spare, &zeros)?;
     let (home, mut end) = (room.address_after(spare.end), spare.end);
-    let home = match holes.iter_mut().find(|it| room.fits_in(it, spare.page)) {
+    let home = match holes.iter_mut().find(|it| room.size() > 0 && room.fits_in(it, spare.page)) {
         _ if spare.is_used() => {
             end = home + room.size();
             Some(home)
@@ -70,6 +70,7 @@ pub(super) fn lay_out(
     };
     if spare.is_used() {
         add_segment(rewrite, spare.start..end, spare.page);
+        spare.mark(host, rewrite)?;
     }
 
     let mut patches = Vec::new();
@@ -80,21 +81,15 @@ pub(super) fn lay_out(
         patches.push((offset, contents));
     }
     rewrite.contents = rewrite.contents.patch(patches)?;
-    // Otherwise too little is free to make the file smaller.
     if let Some(home) = home {
         room.make(host, rewrite, home)?;
-        holes.iter().for_each(|hole| cut(rewrite, hole, spare.page));
     }
-    // GNU strip damages a segment that has no section.
-    let taken = taken(&rewrite.sections);
-    let is_left_empty = |load: &ProgramHeader| {
-        let whole = load.p_vaddr..load.p_vaddr.saturating_add(load.p_memsz);
-        is_load(load)
-            && edited.iter().any(|it| overlap(it, &whole))
-            && !in_file(load).contains(&rewrite.header.e_phoff)
-            && !taken.iter().any(|it| overlap(it, &whole))
-    };
-    rewrite.segments.retain(|it| !is_left_empty(it));
+    // Otherwise too little is free to make the file smaller.
+    let has_room = home.is_some() || room.size() == 0;
+    if has_room {
+        let removed = holes.iter().filter_map(|it| zeros.cut(&mut rewrite.segments, it));
+        rewrite.resized.extend(removed.map(|it| (it, Rope::default())));
+    }
     let most = most_segments(host, rewrite);
     ensure!(
         rewrite.segments.len() <= most || usize::from(host.file.header.e_phnum) > most,
@@ -104,7 +99,10 @@ pub(super) fn lay_out(
     for table in rewrite.segments.iter_mut().filter(|it| it.p_type == PT_PHDR) {
         (table.p_filesz, table.p_memsz) = (size, size);
     }
-    home.map_or(Ok(()), |_| room.fill_the_rest(host, rewrite))
+    if has_room {
+        room.fill_the_rest(host, rewrite)?;
+    }
+    zeros.cover(host, rewrite)
 }
 
 fn add_segment(rewrite: &mut Rewrite, range: Range<u64>, page: u64) {
@@ -125,32 +123,4 @@ fn add_segment(rewrite: &mut Rewrite, range: Range<u64>, page: u64) {
     };
     let after = rewrite.segments.iter().rposition(is_load).map_or(0, |it| it + 1);
     rewrite.segments.insert(after, segment);
-}
-
-fn cut(rewrite: &mut Rewrite, hole: &Range<u64>, page: u64) {
-    let Some(number) =
-        rewrite.segments.iter().position(|it| is_load(it) && stored(it).contains(&hole.start))
-    else {
-        return;
-    };
-    let whole = rewrite.segments[number].clone();
-    let (size, skipped) = (hole.start - whole.p_vaddr, hole.end - whole.p_vaddr);
-    let after = ProgramHeader {
-        p_offset: whole.p_offset + skipped,
-        p_vaddr: hole.end,
-        p_paddr: whole.p_paddr.wrapping_add(skipped),
-        p_filesz: whole.p_filesz - skipped,
-        p_memsz: whole.p_memsz - skipped,
-        ..whole
-    };
-    let start = whole.p_offset + size;
-    rewrite.resized.push((start..start + (skipped - size) / page * page, Rope::default()));
-    let before = ProgramHeader { p_filesz: size, p_memsz: size, ..whole };
-    rewrite
-        .segments
-        .splice(number..=number, [before, after].into_iter().filter(|it| it.p_memsz > 0));
-    // A loader refuses a segment whose offset and address disagree in its alignment.
-    for later in rewrite.segments.iter_mut().filter(|it| is_load(it) && it.p_offset > start) {
-        later.p_align = later.p_align.min(page);
-    }
 }

@@ -3,10 +3,20 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use goblin::elf::SectionHeader;
+use goblin::elf::section_header::SHT_PROGBITS;
 
 use super::addresses::Host;
 use super::{loads, table_room};
 use crate::elf::Rewrite;
+
+/// An empty section whose address is the first that an edit has added to the file.
+const MARK: &str = ".offload.added";
+
+/// The linker has not seen the addresses from this one on, so no hidden way leads there.
+pub(super) fn first_added(host: &Host<'_>) -> Option<u64> {
+    host.all_named(MARK).map(|it| host.section(it).sh_addr).find(|&it| it != 0)
+}
 
 /// The addresses after the end of a linked file, for what no longer fits in its section.
 pub(super) struct Spare {
@@ -27,6 +37,15 @@ impl Spare {
 
     pub(super) fn is_used(&self) -> bool {
         self.end > self.start
+    }
+
+    pub(super) fn mark(&self, host: &Host<'_>, rewrite: &mut Rewrite) -> Result<()> {
+        if first_added(host).is_none() {
+            let mark =
+                SectionHeader { sh_type: SHT_PROGBITS, sh_addr: self.start, ..Default::default() };
+            rewrite.add_section(MARK, mark)?;
+        }
+        Ok(())
     }
 
     /// The addresses of a section that its pieces can have.

@@ -48,7 +48,7 @@ pub(super) fn most_segments(host: &Host<'_>, rewrite: &Rewrite) -> usize {
     if is_library(host, rewrite) { 137 } else { 73 }
 }
 
-fn is_library(host: &Host<'_>, rewrite: &Rewrite) -> bool {
+pub(super) fn is_library(host: &Host<'_>, rewrite: &Rewrite) -> bool {
     host.file.header.e_type == ET_DYN
         && rewrite.segments.iter().all(|it| it.p_type != PT_INTERP)
         && !host.dynamic_entries().any(|it| it.tag == DT_FLAGS_1 && it.value & DF_1_PIE != 0)
@@ -73,12 +73,22 @@ pub(super) fn reach(host: &Host<'_>, rewrite: &Rewrite) -> Range<u64> {
         .map_or(0..0, |start| start..start + size as u64)
 }
 
+/// The address after the table.
+pub(super) fn end_of_table(host: &Host<'_>, rewrite: &Rewrite) -> u64 {
+    reach(host, rewrite).start + (rewrite.segments.len() * SIZEOF_PHDR) as u64
+}
+
+/// Whether the section is found only through the headers, so that it can move.
+pub(super) fn is_for_the_loader(host: &Host<'_>, section: &SectionHeader) -> bool {
+    let name = host.file.name(section);
+    section.is_alloc() && (MOVABLE.contains(&section.sh_type) || matches!(name, ".interp" | FILLER))
+}
+
 /// It comes before all other contents, unless patchelf has moved it away. It may be empty.
 fn filler(host: &Host<'_>) -> Option<usize> {
     let stored = host.file.sections.iter().map(extent).filter(|it| !it.is_empty());
     let first = stored.map(|it| it.start).min()?;
-    let mut early = (0..host.file.sections.len()).filter(|&it| host.section(it).sh_offset <= first);
-    early.find(|&it| host.name(it) == FILLER)
+    host.all_named(FILLER).find(|&it| host.section(it).sh_offset <= first)
 }
 
 impl Room {
@@ -116,14 +126,12 @@ impl Room {
         let block = block.unwrap_or_default();
         for section in sections.filter(|it| overlap(&extent(it), &block)) {
             let name = host.file.name(section);
-            let is_movable =
-                section.is_alloc() && (MOVABLE.contains(&section.sh_type) || name == ".interp");
             let remedy = match name {
                 offload_binary::SECTION => ", unless --move-containers can move its images",
                 _ => "",
             };
             ensure!(
-                is_movable,
+                is_for_the_loader(host, section),
                 "cannot edit a file in which section {name} follows the program headers{remedy}"
             );
         }
@@ -208,7 +216,7 @@ impl Room {
                 rewrite.add_section(FILLER, header)?
             }
         };
-        let address = reach(host, rewrite).start + (start - rewrite.header.e_phoff);
+        let address = end_of_table(host, rewrite);
         let section = &mut rewrite.sections[index];
         (section.sh_offset, section.sh_addr, section.sh_size) = (start, address, size);
         Ok(())

@@ -63,6 +63,7 @@ pub(super) fn write(
         runs.extend(loaded.into_iter().flat_map(|it| it.runs));
         segments::lay_out(host, &mut rewrite, &rewritten, runs, &spare)?;
         rewrite.store_names();
+        order::park_empty_sections(&mut rewrite);
         order::sort_sections(&mut rewrite)?;
     }
     let written = rewrite.finish()?;

@@ -3,7 +3,9 @@
 use goblin::elf::program_header::{PT_INTERP, PT_LOAD};
 use xtask::sdk::{AARCH64, DEBUGGER, PATCHELF};
 
-use super::{STAND_IN, THREE, assert_keeps, assert_registers, build_stand_in, compile_units};
+use super::{
+    STAND_IN, THREE, assert_keeps, assert_registers, build_stand_in, compile_units, cost_of_zeros,
+};
 use super::{edit, extracted, gnu_ld, host, size, start, ways_to_link, write_units};
 use crate::cases::BARE_CUDA;
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
@@ -42,7 +44,8 @@ fn for_each_edit(t: &Scratch, flags: &str, check: impl Fn(&[Vec<u8>])) {
         let [before, after] = [input, "edited"].map(|it| t.read(it));
         assert_eq!(images::section(&before, ".text"), images::section(&after, ".text"));
         if input == "three" {
-            assert!(before.len() - after.len() > 200_000, "{flags} {options}: it has not shrunk");
+            let freed = (before.len() - after.len()) as u64 + cost_of_zeros(t);
+            assert!(freed > 200_000, "{flags} {options}: it has not shrunk");
         }
         let complaints = t.run("readelf --all --wide edited").ok().stderr;
         assert_eq!(
@@ -143,7 +146,7 @@ fn cuda(t: &Scratch) {
             assert_registers(t, start(t, "./edited"), &extracted(t, "edited"));
             // AArch64's pages are large, and only whole ones go.
             let least = if t.lists(&AARCH64) { 130_000 } else { 200_000 };
-            assert!(size(t, "a.out") - size(t, "edited") > least);
+            assert!(size(t, "a.out") - size(t, "edited") + cost_of_zeros(t) > least);
         }
         // The second edit frees what lies before the notes that the first has moved.
         edit(t, "--move-containers --keep sm_70,sm_80 a.out -o edited").ok();

@@ -11,6 +11,7 @@ mod refusals;
 mod runtimes;
 mod scattered;
 mod tables;
+mod zeros;
 
 use xtask::sdk::AARCH64;
 
@@ -18,12 +19,13 @@ use super::BARE;
 use super::dump::{arches, assert_same_images, extracted};
 use crate::harness::{Case, Cmd, Scratch};
 
-pub(super) const TOPICS: [&[Case]; 11] = [
+pub(super) const TOPICS: [&[Case]; 12] = [
     large::CASES,
     runtimes::CASES,
     linked::CASES,
     pins::CASES,
     scattered::CASES,
+    zeros::CASES,
     refusals::CASES,
     tables::CASES,
     corpus::CASES,
@@ -75,6 +77,11 @@ fn build_stand_in(t: &Scratch) {
 /// The flag for the host of the case's programs.
 fn host(t: &Scratch) -> &'static str {
     if t.lists(&AARCH64) { "--target=aarch64-linux-gnu" } else { "" }
+}
+
+/// The zeros in a program need a page of their own, and AArch64's pages are large.
+fn cost_of_zeros(t: &Scratch) -> u64 {
+    if t.lists(&AARCH64) { 1 << 16 } else { 0 }
 }
 
 fn gnu_ld(t: &Scratch) -> String {
