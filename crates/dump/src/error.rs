@@ -49,6 +49,13 @@ impl Error {
         Self::Within { place: place.to_string(), offset, cause: Box::new(self) }
     }
 
+    pub(crate) fn lacks_tool(&self) -> bool {
+        match self {
+            Self::Within { cause, .. } => cause.lacks_tool(),
+            _ => matches!(self, Self::NoTool(_)),
+        }
+    }
+
     /// Where in the file the innermost part that is known to be damaged starts.
     pub(crate) fn offset(&self) -> Option<u64> {
         match self {

@@ -150,12 +150,15 @@ pub(crate) struct Unit {
     pub(crate) errors: Vec<Error>,
     /// How many numbers have been given to bundles.
     pub(crate) bundles: usize,
+    /// How many containers have no image, as after an edit that kept none. They get no numbers.
+    pub(crate) empty_bundles: usize,
     /// Whether it is a file of a directory or wheel with nothing but one processor's container.
     pub(crate) is_for_one_processor: bool,
 }
 
 impl Unit {
     pub(crate) fn add_bundle(&mut self, bundle: Bundle) {
+        self.empty_bundles += usize::from(bundle.is_empty());
         self.add_to_bundle(self.bundles, bundle);
     }
 
@@ -163,6 +166,16 @@ impl Unit {
     pub(crate) fn add_to_bundle(&mut self, number: usize, bundle: Bundle) {
         self.bundles += usize::from(number == self.bundles && bundle.iter().any(Result::is_ok));
         bundle.into_iter().for_each(|image| self.add(image, Some(number)));
+    }
+
+    /// For images that have been gathered from several places, of which there may have been none.
+    pub(crate) fn add_gathered(&mut self, bundle: Bundle) {
+        self.add_to_bundle(self.bundles, bundle);
+    }
+
+    /// Whether there is no trace of device code.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.images.is_empty() && self.errors.is_empty() && self.empty_bundles == 0
     }
 
     /// Adds an image that is in no container.

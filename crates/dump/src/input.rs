@@ -98,7 +98,7 @@ impl Walk<'_> {
             if is_nested && !unit.images.is_empty() {
                 unit.format.get_or_insert("device code");
             }
-            if !(route.is_collected && unit.images.is_empty() && unit.errors.is_empty()) {
+            if !(route.is_collected && unit.is_blank()) {
                 (self.sink)(unit);
             }
         } else if !is_nested {

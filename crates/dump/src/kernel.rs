@@ -39,6 +39,9 @@ pub(crate) struct Kernel {
     /// That of its symbol in a cubin.
     #[serde(skip)]
     pub(crate) index: usize,
+    /// Its section and address in a code object.
+    #[serde(skip)]
+    pub(crate) start: (usize, u64),
 }
 
 impl Kernel {
@@ -85,10 +88,13 @@ fn amd(file: &File<'_>) -> Result<Vec<Kernel>, Error> {
         let what = "the kernels of code objects of version 2 or without sections";
         return Err(Error::Unsupported(what));
     }
-    let (sizes, mut kernels) = (code_sizes(file)?, Vec::new());
+    let (symbols, mut kernels) = (with_sizes(file)?, Vec::new());
     for note in metadata(file)? {
-        kernels.extend(amdgpu::kernels(note)?.iter().map(|kernel| Kernel {
-            size: sizes.get(kernel.descriptor.trim_end_matches(".kd")).copied(),
+        let all = amdgpu::kernels(note)?;
+        let all = all.iter().map(|it| (it, symbols.get(it.descriptor.trim_end_matches(".kd"))));
+        kernels.extend(all.map(|(kernel, symbol)| Kernel {
+            size: symbol.map(|it| it.st_size),
+            start: symbol.map_or((0, 0), |it| (it.st_shndx, it.st_value)),
             registers: Some(kernel.vgprs),
             scalar_registers: Some(kernel.sgprs),
             accumulation_registers: kernel.agprs,
@@ -117,7 +123,7 @@ fn metadata<'a>(file: &File<'a>) -> Result<Vec<&'a [u8]>, Error> {
 }
 
 /// Assembly often states no size for a function, which then ends where the next one starts.
-fn code_sizes<'a>(file: &File<'a>) -> Result<HashMap<&'a str, u64>, Error> {
+fn with_sizes<'a>(file: &File<'a>) -> Result<HashMap<&'a str, Sym>, Error> {
     let functions = functions(file)?;
     let starts = BTreeSet::from_iter(functions.iter().map(|(_, _, it)| (it.st_shndx, it.st_value)));
     let up_to_next = |Sym { st_shndx, st_value, .. }: Sym| {
@@ -128,7 +134,10 @@ fn code_sizes<'a>(file: &File<'a>) -> Result<HashMap<&'a str, u64>, Error> {
     };
     let size =
         |symbol: Sym| if symbol.st_size > 0 { Some(symbol.st_size) } else { up_to_next(symbol) };
-    Ok(functions.into_iter().filter_map(|(_, name, symbol)| Some((name, size(symbol)?))).collect())
+    Ok(functions
+        .into_iter()
+        .filter_map(|(_, name, symbol)| Some((name, Sym { st_size: size(symbol)?, ..symbol })))
+        .collect())
 }
 
 /// What the kernels of a code object or a cubin say about their launches, by their symbols.

@@ -40,6 +40,9 @@ pub(crate) fn of(unit: &Unit) -> Vec<Versions> {
             Packing::Codec(Codec::Zstd) if info.label.producer == "cuda" => {
                 (None, Some(fatbin::ZSTD_RUNTIME))
             }
+            Packing::Codec(Codec::Zstd) if info.label.producer == "sycl" => {
+                (None, Some("DPC++ with zstd"))
+            }
             _ => (None, None),
         };
         let for_image = (code_object_version == Some(6)).then_some("ROCm 6.3");

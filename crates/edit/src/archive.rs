@@ -23,9 +23,16 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
         let data = |file: &Bytes, it: &Member<'_>| file.slice_ref(it.data.unwrap_or_default());
         let other = input.other.zip(others.as_ref()).map(|(file, all)| data(file, &all[number]));
         let (bytes, other) = (&data(input.bytes, member), other.as_ref());
-        let inner = Input { bytes, other, depth: input.depth + 1, is_collected: false, ..input };
+        let inner = Input {
+            bytes,
+            other,
+            depth: input.depth + 1,
+            is_collected: false,
+            is_lacked: false,
+            ..input
+        };
         let name = || String::from_utf8_lossy(member.name.unwrap_or_default());
-        inner.edit_member(false).with_context(|| format!("in '{}'", name()))
+        inner.edit_member().with_context(|| format!("in '{}'", name()))
     });
 
     let (mut findings, mut edits) = (Findings::default(), Vec::new());

@@ -26,7 +26,7 @@ pub fn edit_collected(
     is_lacked: bool,
     request: &Request,
 ) -> Result<Edited> {
-    Input { is_collected: true, ..Input::new(bytes, other, request) }.edit_member(is_lacked)
+    Input { is_collected: true, is_lacked, ..Input::new(bytes, other, request) }.edit_member()
 }
 
 /// Reads an output back, and fails unless it has the images, pointers and host code that were meant.
@@ -43,12 +43,20 @@ pub fn check(output: &Bytes, expected: &Findings) -> Result<()> {
 
 impl<'a> Input<'a> {
     fn new(bytes: &'a Bytes, other: Option<&'a Bytes>, request: &'a Request) -> Self {
-        Self { bytes, other, request, depth: 0, is_collected: false, is_output: false }
+        Self {
+            bytes,
+            other,
+            request,
+            depth: 0,
+            is_collected: false,
+            is_lacked: false,
+            is_output: false,
+        }
     }
 
-    pub(crate) fn edit_member(self, is_lacked: bool) -> Result<Edited> {
+    pub(crate) fn edit_member(self) -> Result<Edited> {
         let edited = self.edit()?.unwrap_or_default();
-        let is_whole = !is_lacked || edited.findings.units == 0;
+        let is_whole = !self.is_lacked || edited.findings.units == 0;
         ensure!(is_whole, "the units differ: not all of the builds have this file");
         Ok(edited)
     }
@@ -89,9 +97,12 @@ impl<'a> Input<'a> {
     fn edit_unit(self, mut unit: Unit) -> Result<Edited> {
         let read = |other| Unit::of_file(other, self.request)?.context("its format differs");
         let other = self.other.map(read).transpose().context("cannot read the other build")?;
-        let is_loose = self.is_collected && other.is_none() && unit.is_for_one_processor();
+        let processor = unit.only_processor();
+        let is_loose = self.is_collected
+            && processor.is_some()
+            && other.as_ref().is_none_or(|it| it.only_processor() == processor);
         let mut findings = match is_loose {
-            true => unit.edit_loose(self.request)?,
+            true => unit.edit_loose(other, self.is_lacked, self.request)?,
             false => unit.edit(other, self.request, "it")?,
         };
         unit.record(&[], &mut findings);

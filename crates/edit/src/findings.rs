@@ -11,7 +11,10 @@ use crate::unit::loose::{self, LooseFile};
 #[derive(Debug, Clone, Default)]
 pub struct Findings {
     pub images_before: usize,
+    pub images_added: usize,
     pub images_after: usize,
+    /// How many units have no code for a kept GPU, as the user has allowed.
+    pub units_lacking: usize,
     /// Those that the input has.
     pub labels: BTreeSet<Label>,
     pub notes: BTreeSet<String>,
@@ -25,7 +28,9 @@ pub struct Findings {
 impl Findings {
     pub fn add(&mut self, other: Self) {
         self.images_before += other.images_before;
+        self.images_added += other.images_added;
         self.images_after += other.images_after;
+        self.units_lacking += other.units_lacking;
         self.labels.extend(other.labels);
         self.notes.extend(other.notes);
         self.units += other.units;
@@ -33,9 +38,15 @@ impl Findings {
         self.fingerprint = self.fingerprint.wrapping_add(other.fingerprint);
     }
 
-    /// Adds what was found in the file at `path` of a directory or wheel.
-    pub fn add_file(&mut self, path: &str, mut found: Self) {
-        found.loose.iter_mut().for_each(|it| it.path = path.into());
+    /// Adds what was found in the file at `path` of a directory or wheel. `is_in` says which builds have it.
+    pub fn add_file(&mut self, path: &str, is_in: &[bool], mut found: Self) {
+        found.loose.iter_mut().for_each(|it| (it.path, it.is_in) = (path.into(), is_in.into()));
+        if !is_in[0] {
+            found.images_added += std::mem::take(&mut found.images_before);
+        }
+        if found.units > 0 && found.images_after == 0 && !path.is_empty() {
+            self.note(format!("'{path}' has no device code left"));
+        }
         self.add(found);
     }
 
@@ -47,7 +58,8 @@ impl Findings {
             1 => self.note("one file has only code that is not kept, and goes"),
             count => self.note(format!("{count} files have only code that is not kept, and go")),
         }
-        loose::check(&files, request)
+        self.units_lacking += loose::check(&files, request)?;
+        Ok(())
     }
 
     pub(crate) fn note(&mut self, text: impl Into<String>) {

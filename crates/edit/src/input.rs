@@ -29,6 +29,8 @@ pub(crate) struct Input<'a> {
     pub(crate) depth: usize,
     /// Whether it is in a directory or wheel.
     pub(crate) is_collected: bool,
+    /// Whether some build that is merged has no such file.
+    pub(crate) is_lacked: bool,
     /// Whether it is what an edit has written, and is read back.
     pub(crate) is_output: bool,
 }

@@ -47,11 +47,11 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
         let ours = unpack(&mut own, name)?;
         let Some(bytes) = ours.as_ref().or(theirs.as_ref()) else { continue };
         let other = ours.as_ref().and(theirs.as_ref());
-        let member = Input { bytes, other, depth: input.depth + 1, is_collected: true, ..input };
-        let edited = member
-            .edit_member(input.other.is_some() && other.is_none())
-            .with_context(|| format!("in '{name}'"))?;
-        findings.add_file(name, edited.findings);
+        let (depth, is_lacked) = (input.depth + 1, input.other.is_some() && other.is_none());
+        let member = Input { bytes, other, depth, is_collected: true, is_lacked, ..input };
+        let edited = member.edit_member().with_context(|| format!("in '{name}'"))?;
+        let is_in = [ours.is_some(), theirs.is_some()];
+        findings.add_file(name, &is_in[..1 + usize::from(input.other.is_some())], edited.findings);
         match edited.change {
             Change::None if ours.is_some() => None,
             Change::None => changes.insert(name.clone(), Some(bytes.clone().into())),
@@ -138,6 +138,7 @@ fn write(
     mut other: Option<Zip>,
 ) -> Result<Bytes> {
     let mut out = ZipWriter::new(BufWriter::new(tempfile::tempfile()?));
+    out.set_raw_comment(own.comment().into())?;
     for name in names {
         let source =
             other.as_mut().filter(|_| own.index_for_name(name).is_none()).unwrap_or(&mut own);

@@ -87,10 +87,20 @@ impl Gpu {
 
 /// Whether `wanted` is an image's triple, the first part of that, or its processor with any of its features.
 pub fn is_named(wanted: &str, triple: &str, processor: &str) -> bool {
+    let capability = of_capability(wanted);
+    let wanted = capability.as_deref().unwrap_or(wanted);
     let (mut wanted_parts, mut parts) = (wanted.split(':'), processor.split(':'));
     let is_processor = wanted_parts.next() == parts.next()
         && wanted_parts.all(|feature| parts.clone().any(|own| own == feature));
     is_processor || wanted == triple || triple.split('-').next() == Some(wanted)
+}
+
+/// `sm_86` for `8.6`.
+fn of_capability(name: &str) -> Option<String> {
+    let (major, minor) = name.split_once('.')?;
+    let is_capability =
+        major.parse::<u8>().is_ok() && minor.trim_end_matches(['a', 'f']).len() == 1;
+    is_capability.then(|| format!("sm_{major}{minor}"))
 }
 
 impl FromStr for Gpu {
@@ -98,11 +108,7 @@ impl FromStr for Gpu {
 
     /// A target ID, or an Intel GPU with or without DPC++'s `intel_gpu_`, or a compute capability such as `8.6`.
     fn from_str(name: &str) -> Result<Self, Error> {
-        let capability =
-            name.split_once('.').filter(|it| it.1.trim_end_matches(['a', 'f']).len() == 1);
-        if let Some(Ok(processor)) =
-            capability.map(|(major, minor)| format!("sm_{major}{minor}").parse())
-        {
+        if let Some(Ok(processor)) = of_capability(name).map(|it| it.parse()) {
             return Ok(Self(processor));
         }
         match name.strip_prefix("intel_gpu_").or(table::intel_name(name)) {

@@ -26,7 +26,7 @@ pub(super) fn all(data: &Span, is_final: bool) -> Vec<Bundle> {
         }
         bundles.extend(group(&span, images, &mut binaries));
     }
-    bundles.push(binaries);
+    bundles.extend((!binaries.is_empty()).then_some(binaries));
     bundles
 }
 

@@ -45,10 +45,12 @@ pub(super) fn add_sections(
     let has_sycl_index = elf.is_some() && host.has(SYCL_INDEX)?;
     // The entries of an unlinked object have a section each, and together form one bundle.
     let (mut searched, mut entries, mut registered) = (Vec::new(), Bundle::new(), None);
+    let mut has_unloaded = false;
     for section in host.sections(|name| name != SYCL_INDEX || has_sycl_index) {
         let Section { name, header, data, damage } = section?;
         let (place, offset) = (format_args!("section {name}"), header.map_or(0, |it| it.1.offset));
         unit.errors.extend(damage.map(|cause| Error::from(cause).within(place, offset)));
+        has_unloaded |= header.is_some_and(|it| !it.1.is_loaded);
         let data = match data {
             _ if data.is_empty() => continue,
             Cow::Borrowed(stored) => span.of(stored),
@@ -80,7 +82,9 @@ pub(super) fn add_sections(
         }
         searched.push(data);
     }
-    unit.add_bundle(entries);
+    unit.add_gathered(entries);
+    // An edit that keeps none of a section's images leaves its header, and unloads it.
+    unit.empty_bundles += usize::from(has_unloaded && unit.is_blank());
     Ok(searched)
 }
 

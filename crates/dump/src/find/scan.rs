@@ -41,11 +41,11 @@ fn search(data: &Span, unit: &mut Unit) {
             && images.iter().any(Result::is_ok)
         {
             size = whole;
-            unit.add_bundle(containers::group(&span, images, &mut binaries).unwrap_or_default());
+            unit.add_gathered(containers::group(&span, images, &mut binaries).unwrap_or_default());
         }
         rest = &rest[found.start() + size..];
     }
-    unit.add_bundle(binaries);
+    unit.add_gathered(binaries);
 }
 
 /// A device's ELF file, or a zstd frame that holds device code.

@@ -70,7 +70,7 @@ impl View for Breakdown {
         errors
     }
 
-    fn finish(&mut self) -> Option<String> {
+    fn finish(&mut self) -> Vec<String> {
         let row = |(processor, parts): (&String, &Parts)| Row {
             processor: processor.clone(),
             bytes: PARTS.into_iter().zip(*parts).collect(),
@@ -80,7 +80,7 @@ impl View for Breakdown {
         let template = |(name, (kernels, size))| Template { name, kernels, size };
         self.templates = self.costs.drain().map(template).collect();
         self.templates.sort_by(|a, b| (Reverse(a.size), &a.name).cmp(&(Reverse(b.size), &b.name)));
-        None
+        Vec::new()
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {

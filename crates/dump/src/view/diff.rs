@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
+use std::iter;
 
 use serde::Serialize;
 
@@ -81,8 +82,7 @@ impl Diff {
     fn row(&self, processor: &str, old: Option<&Kernel>, new: Option<&Kernel>) -> Option<Row> {
         let Kernel { name, symbol, .. } = new.or(old)?;
         let change = |figure: Figure| {
-            // Every new kernel has a size and registers, but it need not spill.
-            let counts = old.is_some() || matches!(figure, Figure::Spills | Figure::Scratch);
+            let counts = counts(figure, old);
             let [old, new] = [old, new].map(|it| value(it?, figure));
             (old.unwrap_or(0) != new.unwrap_or(0)).then_some(Change { figure, old, new, counts })
         };
@@ -131,15 +131,50 @@ fn value(kernel: &Kernel, figure: Figure) -> Option<u64> {
     }
 }
 
+fn figures(kernel: &Kernel) -> [Option<u64>; 6] {
+    FIGURES.map(|figure| value(kernel, figure))
+}
+
+/// Pairs the kernels of one name: first those that are the same, and then the others in their order.
+fn pair<'a>(old: &[&'a Kernel], new: &[&'a Kernel]) -> Vec<[Option<&'a Kernel>; 2]> {
+    let (mut pairs, mut gone, mut come) = (Vec::new(), Vec::new(), Vec::new());
+    let mut new = new.iter().copied().peekable();
+    for &kernel in old {
+        come.extend(iter::from_fn(|| new.next_if(|it| figures(it) < figures(kernel))));
+        match new.next_if(|it| figures(it) == figures(kernel)) {
+            None => gone.push(kernel),
+            same => pairs.push([Some(kernel), same]),
+        }
+    }
+    come.extend(new);
+    let others =
+        (0..gone.len().max(come.len())).map(|at| [&gone, &come].map(|it| it.get(at).copied()));
+    pairs.into_iter().chain(others).collect()
+}
+
+/// Every new kernel has a size and registers, but it need not spill.
+fn counts(figure: Figure, old: Option<&Kernel>) -> bool {
+    old.is_some() || matches!(figure, Figure::Spills | Figure::Scratch)
+}
+
+/// Whether this pair could exceed the threshold at all.
+fn is_held_to(threshold: Threshold, [old, new]: [Option<&Kernel>; 2]) -> bool {
+    match threshold {
+        Threshold::Lost => old.is_some(),
+        Threshold::Growth(figure, _) | Threshold::Percent(figure, _) => {
+            counts(figure, old) && new.is_some_and(|it| value(it, figure).is_some())
+        }
+    }
+}
+
 impl Build {
-    /// Several units may have a kernel of one name. Those are paired in the order of their figures.
+    /// Several units may have a kernel of one name. Those are in the order of their figures.
     fn by_name(&self) -> BTreeMap<(&str, &str), Vec<&Kernel>> {
         let mut all = BTreeMap::<_, Vec<_>>::new();
         for (processor, kernel) in &self.kernels {
             all.entry((&**processor, lasting_name(kernel))).or_default().push(kernel);
         }
-        all.values_mut()
-            .for_each(|same| same.sort_by_key(|it| FIGURES.map(|figure| value(it, figure))));
+        all.values_mut().for_each(|same| same.sort_by_key(|it| figures(it)));
         all
     }
 }
@@ -176,15 +211,16 @@ impl View for Diff {
         self.builds.push(std::mem::take(&mut self.current));
     }
 
-    fn finish(&mut self) -> Option<String> {
-        let [old, new] = &self.builds[..] else { return None };
+    fn finish(&mut self) -> Vec<String> {
+        let [old, new] = &self.builds[..] else { return Vec::new() };
         let (before, after) = (old.by_name(), new.by_name());
-        let mut rows = Vec::new();
+        let (mut rows, mut is_any_held) = (Vec::new(), false);
         for key in BTreeSet::from_iter(before.keys().chain(after.keys())) {
             let is_in_both = old.processors.contains(key.0) && new.processors.contains(key.0);
             let [old, new] = [&before, &after].map(|it| it.get(key).map_or(&[][..], |it| it));
-            for at in 0..old.len().max(new.len()) {
-                let row = self.row(key.0, old.get(at).copied(), new.get(at).copied());
+            for both @ [old, new] in pair(old, new) {
+                is_any_held |= self.thresholds.iter().any(|&it| is_held_to(it, both));
+                let row = self.row(key.0, old, new);
                 rows.extend(row.filter(|it| is_in_both || (it.exceeds && it.change == "added")));
             }
         }
@@ -207,11 +243,23 @@ impl View for Diff {
             }
         };
         self.kernels = rows;
-        if new.kernels.is_empty() && !self.thresholds.is_empty() {
-            self.differs = true;
-            return Some("the new build has no kernel to hold to the thresholds".into());
-        }
-        self.reader.note()
+        let is_unchecked = !self.thresholds.is_empty() && (new.kernels.is_empty() || !is_any_held);
+        self.differs |= is_unchecked;
+        let is_for_spills = |it: &Threshold| {
+            matches!(
+                it,
+                Threshold::Growth(Figure::Spills, _) | Threshold::Percent(Figure::Spills, _)
+            )
+        };
+        let hides_spills = self.thresholds.iter().any(is_for_spills)
+            && new.kernels.iter().any(|(_, it)| it.spills.is_none() && it.scratch.is_some());
+        let notes = [
+            (is_unchecked, "the new build has no kernel to hold to the thresholds"),
+            (hides_spills, "a cubin records no spills; they show as scratch"),
+            (old.kernels.is_empty() && new.kernels.is_empty(), "there is no kernel to compare"),
+        ];
+        let notes = notes.into_iter().filter(|it| it.0).map(|it| it.1.into());
+        notes.chain(self.reader.note()).collect()
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {

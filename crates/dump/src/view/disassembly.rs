@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
+use formats::elf::File;
 use serde::Serialize;
 
 use super::{Origin, View};
@@ -15,8 +16,10 @@ use crate::kernel::{self, Kernel};
 use crate::span::Span;
 use crate::text::{count, printable};
 
-/// So many names fit one argument, however long a template makes them.
-const KERNELS_AT_ONCE: usize = 16;
+/// So many numbers fit one argument.
+const KERNELS_AT_ONCE: usize = 4096;
+/// AMD's kernels start at multiples of this.
+const KERNEL_ALIGN: u64 = 256;
 
 #[derive(Serialize)]
 pub(crate) struct Disassembly {
@@ -45,33 +48,63 @@ impl Disassembly {
     fn text_of(&self, data: &Span) -> Result<String, Error> {
         let kind = find::format_of(data);
         let is_nvidias = kind == Format::Cubin;
-        let Some(filter) = &self.filter else { return disassemble(data, is_nvidias, &[]) };
+        let Some(filter) = &self.filter else {
+            return disassemble(data, is_nvidias, &[Vec::new()]);
+        };
         let mut kernels = kernel::read(data, kind)?.unwrap_or_default();
         kernels.retain(|it| it.matches(filter));
-        kernels.chunks(KERNELS_AT_ONCE).map(|some| disassemble(data, is_nvidias, some)).collect()
+        if kernels.is_empty() {
+            return Ok(String::new());
+        }
+        let runs = if is_nvidias { by_index(&kernels) } else { by_address(data, kernels)? };
+        disassemble(data, is_nvidias, &runs)
     }
 }
 
-/// Without `kernels`, it takes the whole image.
-fn disassemble(image: &[u8], is_nvidias: bool, kernels: &[Kernel]) -> Result<String, Error> {
+fn by_index(kernels: &[Kernel]) -> Vec<Vec<String>> {
+    let options = kernels.chunks(KERNELS_AT_ONCE).map(|some| {
+        vec!["-fun".into(), Vec::from_iter(some.iter().map(|it| it.index.to_string())).join(",")]
+    });
+    options.collect()
+}
+
+/// By its name, llvm-objdump would show hand-written code only up to its first label.
+fn by_address(image: &[u8], mut kernels: Vec<Kernel>) -> Result<Vec<Vec<String>>, Error> {
+    let file = File::parse(image)?;
+    kernels.retain(|it| it.size.is_some_and(|size| size > 0));
+    kernels.sort_by_key(|it| it.start);
+    let end = |kernel: &Kernel| kernel.start.1.saturating_add(kernel.size.unwrap_or(0));
+    let are_neighbours = |one: &Kernel, next: &Kernel| {
+        one.start.0 == next.start.0 && next.start.1.saturating_sub(end(one)) < KERNEL_ALIGN
+    };
+    let options = kernels.chunk_by(are_neighbours).map(|some| {
+        let (section, start) = some[0].start;
+        Ok(vec![
+            format!("--section={}", file.name(file.section(section)?)),
+            format!("--start-address={start}"),
+            format!("--stop-address={}", some.iter().map(end).fold(start, u64::max)),
+        ])
+    });
+    options.collect()
+}
+
+/// Runs the vendor's tool once with each list of options.
+fn disassemble(image: &[u8], is_nvidias: bool, runs: &[Vec<String>]) -> Result<String, Error> {
     let (name, flag) =
         if is_nvidias { ("nvdisasm", "--print-code") } else { ("llvm-objdump", "--disassemble") };
     let directory = tempfile::tempdir()?;
     fs::write(directory.path().join("image"), image)?;
-    let program = installed(name).ok_or(Error::NoTool(name))?;
-    let mut command = Command::new(std::path::absolute(program)?);
-    command.arg(flag);
-    if !is_nvidias {
-        command.args(kernels.iter().map(|it| format!("--disassemble-symbols={}", it.symbol)));
-    } else if !kernels.is_empty() {
-        let indices = Vec::from_iter(kernels.iter().map(|it| it.index.to_string()));
-        command.args(["-fun", &indices.join(",")]);
-    }
-    let output = command.arg("image").current_dir(&directory).output()?;
-    if !output.status.success() {
-        return Err(Error::Tool(name, String::from_utf8_lossy(&output.stderr).trim().into()));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into())
+    let program = std::path::absolute(installed(name).ok_or(Error::NoTool(name))?)?;
+    let texts = runs.iter().map(|options| {
+        let mut command = Command::new(&program);
+        let output =
+            command.arg(flag).args(options).arg("image").current_dir(&directory).output()?;
+        match output.status.success() {
+            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            false => Err(Error::Tool(name, String::from_utf8_lossy(&output.stderr).trim().into())),
+        }
+    });
+    texts.collect()
 }
 
 /// On `PATH`, then in the vendor's directory, and then under Debian's name for the newest release.
@@ -98,19 +131,17 @@ impl View for Disassembly {
         });
         self.images.extend(listings.into_iter().filter(|it| !it.text.is_empty()));
         // A missing tool fails every image alike.
-        errors.truncate(1);
+        errors.dedup_by(|one, other| one.lacks_tool() && other.lacks_tool());
         self.has_failed |= !errors.is_empty();
         errors
     }
 
-    fn finish(&mut self) -> Option<String> {
-        match &self.filter {
-            Some(filter) if self.images.is_empty() && !self.has_failed => {
-                Some(format!("no kernel's name has '{filter}'"))
-            }
-            _ => (self.unread > 0)
-                .then(|| format!("left out {} without machine code", count(self.unread, "image"))),
-        }
+    fn finish(&mut self) -> Vec<String> {
+        let is_unmatched = self.images.is_empty() && !self.has_failed;
+        let filter = self.filter.as_ref().filter(|_| is_unmatched);
+        let unmatched = filter.map(|it| format!("no kernel's name has '{it}' in any machine code"));
+        let unread = format!("left out {} without machine code", count(self.unread, "image"));
+        unmatched.into_iter().chain((self.unread > 0).then_some(unread)).collect()
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {

@@ -100,7 +100,7 @@ impl View for Kernels {
         })
     }
 
-    fn finish(&mut self) -> Option<String> {
+    fn finish(&mut self) -> Vec<String> {
         let rows = &mut self.kernels;
         match self.sort {
             None => {}
@@ -111,7 +111,7 @@ impl View for Kernels {
             Some(Sort::Scratch) => rows.sort_by_key(|row| Reverse(row.kernel.scratch)),
             Some(Sort::Spills) => rows.sort_by_key(|row| Reverse(row.kernel.spills)),
         }
-        self.reader.note()
+        self.reader.note().into_iter().collect()
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {

@@ -46,9 +46,9 @@ pub(crate) trait View: Serialize {
     /// All units of one argument have been added.
     fn end_input(&mut self, _name: &str, _size: u64) {}
 
-    /// All units have been added. Returns a note on what the view leaves out.
-    fn finish(&mut self) -> Option<String> {
-        None
+    /// All units have been added. Returns notes on what the view leaves out.
+    fn finish(&mut self) -> Vec<String> {
+        Vec::new()
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()>;

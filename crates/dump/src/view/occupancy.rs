@@ -50,11 +50,11 @@ impl View for Occupancy {
         })
     }
 
-    fn finish(&mut self) -> Option<String> {
+    fn finish(&mut self) -> Vec<String> {
         self.kernels.sort_by_key(|row| {
             row.occupancy.as_ref().map_or(u64::MAX, |it| 1000 * it.waves / it.most_waves)
         });
-        self.reader.note()
+        self.reader.note().into_iter().collect()
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {

@@ -36,6 +36,9 @@ struct Verdict {
     #[serde(serialize_with = "as_text")]
     gpu: Gpu,
     runs: bool,
+    /// The settings of its features that all bundles so far can run with.
+    #[serde(skip)]
+    variants: Vec<Gpu>,
     /// How many bundles each sort of image serves.
     uses: BTreeMap<String, usize>,
     lacking: Vec<Lack>,
@@ -53,6 +56,7 @@ impl RunsOn {
         let verdict = |gpu: &Gpu| Verdict {
             gpu: gpu.clone(),
             runs: false,
+            variants: gpu.variants(),
             uses: BTreeMap::new(),
             lacking: Vec::new(),
         };
@@ -63,13 +67,12 @@ impl RunsOn {
     fn judge(&mut self, file: &str, bundle: Option<usize>, labels: &[Label]) {
         self.bundles += 1;
         for verdict in &mut self.gpus {
-            let runs = |label: &&Label| {
-                code(label).is_some_and(|it| verdict.gpu.runs(it, &label.triple, &label.arch))
-            };
+            let runs = |label: &&Label| verdict.variants.iter().any(|gpu| runs_on(label, gpu));
             let rank = |it: &Label| code(it).map(|code| Gpu::rank(code, &it.arch));
             let best = labels.iter().filter(runs).max_by_key(|it| (rank(it), generation(&it.arch)));
             if let Some(label) = best {
                 *verdict.uses.entry(describe(label)).or_default() += 1;
+                verdict.variants.retain(|gpu| labels.iter().any(|it| runs_on(it, gpu)));
             } else {
                 let mut has = Vec::from_iter(BTreeSet::from_iter(labels.iter().map(describe)));
                 has.sort_by(|a, b| generation(a).cmp(&generation(b)));
@@ -77,6 +80,10 @@ impl RunsOn {
             }
         }
     }
+}
+
+fn runs_on(label: &Label, gpu: &Gpu) -> bool {
+    code(label).is_some_and(|it| gpu.runs(it, &label.triple, &label.arch))
 }
 
 /// `None` for a format that no runtime loads.
@@ -102,6 +109,7 @@ impl View for RunsOn {
 
     fn add(&mut self, unit: &Unit) -> Vec<Error> {
         self.is_damaged |= !unit.errors.is_empty();
+        (0..unit.empty_bundles).for_each(|_| self.judge(&unit.name, None, &[]));
         if unit.is_for_one_processor {
             self.loose.extend(unit.images.iter().map(|image| image.info.label.clone()));
             return Vec::new();
@@ -124,17 +132,17 @@ impl View for RunsOn {
         }
     }
 
-    fn finish(&mut self) -> Option<String> {
+    fn finish(&mut self) -> Vec<String> {
         for verdict in &mut self.gpus {
             verdict.runs = self.bundles > 0 && verdict.lacking.is_empty() && !self.is_damaged;
         }
         self.runs = self.gpus.iter().all(|verdict| verdict.runs);
-        None
+        Vec::new()
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let bundles = count(self.bundles, "bundle");
-        for Verdict { gpu, runs, uses, lacking } in &self.gpus {
+        for Verdict { gpu, runs, uses, lacking, .. } in &self.gpus {
             let no = style("no").red().bold();
             if *runs {
                 writeln!(out, "{gpu}: {}", style("yes").green().bold())?;
@@ -168,6 +176,10 @@ fn write_lacking(out: &mut impl Write, lacking: &[Lack]) -> io::Result<()> {
     }
     for ((file, _, has), numbers) in groups {
         let subject = match numbers.len() {
+            0 if has.is_empty() => {
+                writeln!(out, "  {}: some bundles are empty", printable(file))?;
+                continue;
+            }
             0 => "the images outside containers are for".into(),
             1 => format!("bundle {} has", numbers[0]),
             2..=MAX_NAMED => format!("bundles {} have", numbers.join(", ")),

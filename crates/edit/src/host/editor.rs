@@ -69,7 +69,8 @@ impl Editor<'_> {
 
         self.pin(&mut outcome, name)?;
         if has_pins && (unit.is_changed || stays_packed) {
-            outcome.findings.note("some containers keep their addresses and sizes, because something else than a registration may use them");
+            let packed = if stays_packed { ", and are not decompressed" } else { "" };
+            outcome.findings.note(format!("some containers keep their addresses and sizes{packed}, because something else than a registration may use them"));
         }
         Ok(outcome)
     }

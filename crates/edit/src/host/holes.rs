@@ -33,8 +33,10 @@ pub(super) fn choose(
         holes.iter().for_each(|it| _ = zeros.cut(&mut segments, it));
         segments.len().saturating_sub(rewrite.segments.len())
     };
-    let (splitting, at_edges): (Vec<_>, Vec<_>) =
-        holes.iter().cloned().partition(|it| added_by(std::slice::from_ref(it)) > 0);
+    let (at_edges, splitting): (Vec<_>, Vec<_>) = holes.iter().cloned().partition(|hole| {
+        let mut segments = rewrite.segments.clone();
+        zeros.cut(&mut segments, hole).is_some() && segments.len() <= rewrite.segments.len()
+    });
     let largest = |count: usize| {
         let mut chosen = [&splitting[..count], &at_edges].concat();
         chosen.sort_by_key(|it| it.start);

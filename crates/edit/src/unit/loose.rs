@@ -2,9 +2,9 @@
 //!
 //! A library picks one by its name. So those whose paths differ only in the processor are one unit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Label;
 use super::select::check_coverage;
@@ -12,9 +12,13 @@ use crate::Request;
 
 const FEATURES: [&str; 2] = ["xnack", "sramecc"];
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct LooseFile {
     pub(crate) path: String,
+    /// Whether each build has it.
+    pub(crate) is_in: Vec<bool>,
+    /// Read only for a merge.
+    pub(crate) kernels: Option<BTreeSet<String>>,
     pub(crate) has: Vec<Label>,
     pub(crate) kept: Vec<Label>,
 }
@@ -29,12 +33,32 @@ impl LooseFile {
     }
 }
 
-pub(crate) fn check(files: &[LooseFile], request: &Request) -> Result<()> {
+/// Returns how many units lack code for a kept GPU.
+pub(crate) fn check(files: &[LooseFile], request: &Request) -> Result<usize> {
     let mut families = BTreeMap::<_, Vec<_>>::new();
     files.iter().for_each(|file| families.entry(file.family()).or_default().push(file));
-    families.values().try_for_each(|family| {
+    let lacking = families.values().map(|family| {
+        let name = || format!("the files like '{}'", family[0].path);
+        if let Some(difference) = difference(family, &name()).filter(|_| !request.allows_missing) {
+            bail!("{difference}; --allow-missing accepts that");
+        }
         let kept = Vec::from_iter(family.iter().flat_map(|it| &it.kept));
         let has = Vec::from_iter(family.iter().flat_map(|it| &it.has));
-        check_coverage(&kept, &has, request, || format!("the files like '{}'", family[0].path))
-    })
+        Ok(usize::from(!check_coverage(&kept, &has, request, name)?))
+    });
+    lacking.sum()
+}
+
+/// What shows that the builds which are merged have other sources.
+fn difference(family: &[&LooseFile], name: &str) -> Option<String> {
+    let of_build = |build: usize| family.iter().filter(move |it| it.is_in[build]);
+    let builds = 0..family[0].is_in.len();
+    if builds.clone().any(|it| of_build(it).next().is_none()) {
+        return Some(format!("the units differ: not all of the builds have {name}"));
+    }
+    let kernels = |build| BTreeSet::from_iter(of_build(build).flat_map(|it| &it.kernels).flatten());
+    let own = kernels(0);
+    let kernel =
+        builds.skip(1).find_map(|it| own.symmetric_difference(&kernels(it)).next().copied())?;
+    Some(format!("the kernels differ: {name} define '{kernel}' only in some builds"))
 }

@@ -60,15 +60,19 @@ impl Unit {
         if let Some(other) = other {
             self.merge(other, name)?;
         }
+        findings.images_added = self.count() - findings.images_before;
         findings.labels = self.labels().cloned().collect();
         findings.units = usize::from(self.count() > 0);
 
         let is_kept = self.choose(request);
-        if self.count() > 0 {
+        // Only a GPU to keep makes it matter that an earlier edit has emptied the unit.
+        if self.count() > 0 || !request.keep.is_empty() {
             let kept =
                 self.images.iter().zip(&is_kept).filter(|it| *it.1).flat_map(|it| &it.0.labels);
             let has = Vec::from_iter(&findings.labels);
-            check_coverage(&Vec::from_iter(kept), &has, request, || self.described(name))?;
+            let is_covered =
+                check_coverage(&Vec::from_iter(kept), &has, request, || self.described(name))?;
+            findings.units_lacking = usize::from(!is_covered);
         }
         self.is_changed |= is_kept.contains(&false);
         let mut is_kept = is_kept.into_iter();
@@ -80,23 +84,26 @@ impl Unit {
     }
 
     /// For a file of a directory that has only one processor's code, and may go altogether.
-    pub(crate) fn edit_loose(&mut self, request: &Request) -> Result<Findings> {
+    pub(crate) fn edit_loose(
+        &mut self,
+        other: Option<Self>,
+        is_lacked: bool,
+        request: &Request,
+    ) -> Result<Findings> {
+        let kernels = if is_lacked || other.is_some() { self.kernels()? } else { None };
         let findings =
-            self.edit(None, &Request { allows_missing: true, ..request.clone() }, "it")?;
+            self.edit(other, &Request { allows_missing: true, ..request.clone() }, "it")?;
         let (has, kept) =
             (findings.labels.iter().cloned().collect(), self.labels().cloned().collect());
-        Ok(Findings {
-            units: 0,
-            loose: vec![LooseFile { path: String::new(), has, kept }],
-            ..findings
-        })
+        let file = LooseFile { has, kept, kernels, ..LooseFile::default() };
+        Ok(Findings { units: 0, units_lacking: 0, loose: vec![file], ..findings })
     }
 
-    pub(crate) fn is_for_one_processor(&self) -> bool {
-        let mut names = self.labels().map(|it| it.processor.split(':').next());
-        // A host's code must not go with its device's.
+    /// `None` if it has code for several, or for the host, which must not go with its device's.
+    pub(crate) fn only_processor(&self) -> Option<&str> {
+        let mut names = self.labels().filter_map(|it| it.processor.split(':').next());
         let has_host = self.images.iter().any(|it| it.labels.is_empty() && !it.stored.is_empty());
-        !has_host && names.next().is_some_and(|first| names.all(|it| it == first))
+        names.next().filter(|&first| !has_host && names.all(|it| it == first))
     }
 
     /// Adds its images to the fingerprint, together with the `records` that lead to it.

@@ -98,19 +98,21 @@ impl Unit {
     }
 }
 
-/// Fails unless `kept` serves each kept GPU, and is not empty.
+/// Whether `kept` serves each kept GPU, and is not empty. Fails if the user has not allowed otherwise.
 pub(crate) fn check_coverage(
     kept: &[&Label],
     has: &[&Label],
     request: &Request,
     name: impl Fn() -> String,
-) -> Result<()> {
+) -> Result<bool> {
     let lacking = request.keep.iter().find(|gpu| !kept.iter().any(|it| it.serves(gpu)));
-    if request.allows_missing || (lacking.is_none() && !kept.is_empty()) {
-        return Ok(());
+    let is_covered = lacking.is_none() && !kept.is_empty();
+    if is_covered || request.allows_missing {
+        return Ok(is_covered);
     }
     let lack = lacking.map_or("no device code".into(), |gpu| format!("no code for {gpu}"));
     let has = Vec::from_iter(has.iter().map(ToString::to_string)).join(", ");
+    let has = if has.is_empty() { "none" } else { &has };
     bail!("{} would have {lack}; there is {has}; --allow-missing accepts that", name())
 }
 

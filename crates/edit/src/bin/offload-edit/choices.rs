@@ -39,7 +39,7 @@ pub(crate) fn show(arguments: &Arguments, asked: &Request) -> Result<()> {
     }
 
     let [before, after] = first.sizes();
-    first.findings.notes.iter().for_each(|note| crate::say(note));
+    first.notes(asked).iter().for_each(|note| crate::say(note));
     drop(first);
     let row = |name: &str, size: u64, condition: &str| {
         let share = 100.0 * size as f64 / before.max(1) as f64;

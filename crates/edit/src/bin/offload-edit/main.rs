@@ -8,7 +8,7 @@ mod plan;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use edit::{Packing, Request};
@@ -37,18 +37,12 @@ fn run(arguments: &Arguments) -> Result<()> {
     }
     let plan = Plan::new(&arguments.file, &arguments.add, &request)?;
     let findings = &plan.findings;
-    let is_needed = !request.keep.is_empty() && !request.allows_missing;
-    ensure!(findings.images_before > 0 || !is_needed, "it has no device code");
     let mut notes = match &arguments.output {
         Some(destination) => output::write(&plan, destination)?,
         None => output::replace(&plan)?,
     };
 
-    notes.extend(findings.notes.iter().cloned());
-    notes.extend((findings.images_before == 0).then(|| "it has no device code".into()));
-    let unmatched =
-        request.drop.iter().filter(|name| !findings.labels.iter().any(|it| it.is_named(name)));
-    notes.extend(unmatched.map(|name| format!("there is no image for '{name}' to drop")));
+    notes.extend(plan.notes(&request));
     notes.iter().for_each(|note| say(note));
     let [before, after] = plan.sizes().map(BinaryBytes);
     let (images_before, images_after) = (findings.images_before, findings.images_after);

@@ -35,6 +35,7 @@ pub(crate) fn write(plan: &Plan, destination: &Path) -> Result<Vec<String>> {
         return carry_out(plan, destination, |_| true).map(|()| Vec::new());
     }
     fs::create_dir(destination).with_context(cannot)?;
+    let destination = &fs::canonicalize(destination).with_context(cannot)?;
     let written = carry_out(plan, destination, |_| true);
     if written.is_err() {
         fs::remove_dir_all(destination).with_context(cannot)?;
@@ -93,7 +94,12 @@ fn carry_out(plan: &Plan, root: &Path, is_wanted: impl Fn(&Item) -> bool) -> Res
                 .make_in(path.with_file_name(""), |place| fs::hard_link(path_of(first), place))
                 .and_then(|link| Ok(link.persist(path)?)),
             None if item.metadata.is_symlink() => {
-                fs::read_link(&item.source).and_then(|target| symlink(target, path))
+                // An absolute link must not lead back into the input.
+                let link = fs::read_link(&item.source).map(|old| match &item.target {
+                    Some(target) if old.is_absolute() => path_of(target),
+                    _ => old,
+                });
+                link.and_then(|target| symlink(target, path))
             }
             None if item.metadata.is_dir() => {
                 fs::set_permissions(path, item.metadata.permissions())

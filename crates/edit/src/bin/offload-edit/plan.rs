@@ -17,6 +17,7 @@ pub(crate) struct Plan {
     /// By their paths below the root. A directory comes before its contents.
     pub(crate) items: BTreeMap<PathBuf, Item>,
     pub(crate) findings: Findings,
+    is_merge: bool,
 }
 
 pub(crate) struct Item {
@@ -24,7 +25,9 @@ pub(crate) struct Item {
     pub(crate) source: PathBuf,
     pub(crate) metadata: Metadata,
     pub(crate) is_new: bool,
-    /// An earlier item that is the same file.
+    /// The item that a symbolic link leads to, unless that is outside the directory.
+    pub(crate) target: Option<PathBuf>,
+    /// An earlier item that is the same file, in all builds.
     pub(crate) twin: Option<PathBuf>,
     pub(crate) edited: Edited,
 }
@@ -48,34 +51,74 @@ impl Plan {
             (BTreeMap::new(), Findings::default(), HashMap::new());
         for name in std::collections::BTreeSet::from_iter(builds.iter().flat_map(BTreeMap::keys)) {
             let versions = Vec::from_iter(builds.iter().filter_map(|it| it.get(name)));
-            let (source, metadata) = versions[0].clone();
-            let is_new = !builds[0].contains_key(name);
-            let mut item = Item { source, metadata, is_new, twin: None, edited: Edited::default() };
-            match seen.entry((item.metadata.dev(), item.metadata.ino())) {
+            let is_in = Vec::from_iter(builds.iter().map(|it| it.contains_key(name)));
+            let Listed { source, metadata, target } = versions[0].clone();
+            ensure!(
+                versions.iter().all(|it| it.metadata.file_type() == metadata.file_type()),
+                "'{}' is not of one kind in all builds, such as a file or a link",
+                name.display()
+            );
+            let (is_new, edited) = (!is_in[0], Edited::default());
+            let mut item = Item { source, metadata, is_new, target, twin: None, edited };
+            let inodes = versions.iter().map(|it| (it.metadata.dev(), it.metadata.ino()));
+            match seen.entry(Vec::from_iter(inodes)) {
                 _ if !item.metadata.is_file() => {}
                 Entry::Occupied(first) => item.twin = Some(PathBuf::clone(first.get())),
                 Entry::Vacant(first) => {
                     first.insert(name.clone());
-                    let paths = Vec::from_iter(versions.iter().map(|it| &*it.0));
+                    let paths = Vec::from_iter(versions.iter().map(|it| &*it.source));
                     item.edited = match root.is_dir() {
                         true => edit_all(&paths, Some(builds.len()), request)
                             .with_context(|| format!("in '{}'", name.display()))?,
                         false => edit_all(&paths, None, request)?,
                     };
-                    findings.add_file(&name.to_string_lossy(), item.edited.findings.clone());
+                    findings.add_file(
+                        &name.to_string_lossy(),
+                        &is_in,
+                        item.edited.findings.clone(),
+                    );
                 }
             }
             items.insert(name.clone(), item);
         }
         findings.check_loose_files(request)?;
-        Ok(Self { root, items, findings })
+        let is_needed = !request.keep.is_empty() && !request.allows_missing;
+        ensure!(!findings.labels.is_empty() || !is_needed, "it has no device code");
+        Ok(Self { root, items, findings, is_merge: !others.is_empty() })
+    }
+
+    /// What the user may not expect of the result.
+    pub(crate) fn notes(&self, request: &Request) -> Vec<String> {
+        let Findings { labels, images_added, images_after, units_lacking, notes, .. } =
+            &self.findings;
+        let mut notes = Vec::from_iter(notes.iter().cloned());
+        if labels.is_empty() {
+            notes.push("it has no device code".into());
+        } else if *images_after == 0 {
+            notes.push("it has no device code left".into());
+        } else if *units_lacking > 0 {
+            notes.push(format!(
+                "code is missing in {units_lacking} of its bundles, as --allow-missing accepts"
+            ));
+        }
+        if self.is_merge && *images_added == 0 {
+            notes.push("there is no image to add".into());
+        }
+        let unmatched =
+            request.drop.iter().filter(|name| !labels.iter().any(|it| it.is_named(name)));
+        notes.extend(unmatched.map(|name| format!("there is no image for '{name}' to drop")));
+        let outward = self.items.iter().filter(|(_, it)| {
+            it.metadata.is_symlink() && it.target.is_none() && it.source.exists()
+        });
+        notes.extend(outward.map(|(name, _)| {
+            format!("'{}' is a link out of the directory, and is not followed", name.display())
+        }));
+        notes
     }
 
     /// What becomes of an item, or of the file that it is a link to.
     pub(crate) fn change<'a>(&'a self, item: &'a Item) -> &'a Change {
-        let target =
-            item.metadata.is_symlink().then(|| fs::canonicalize(&item.source).ok()).flatten();
-        let linked = target.and_then(|it| self.items.get(it.strip_prefix(&self.root).ok()?));
+        let linked = item.target.as_ref().and_then(|it| self.items.get(it));
         match (linked.map(|it| self.change(it)), &item.twin) {
             (Some(removed @ Change::Removed), _) => removed,
             (_, Some(first)) => &self.items[first].edited.change,
@@ -95,10 +138,21 @@ impl Plan {
     }
 }
 
-fn list(root: &Path) -> Result<BTreeMap<PathBuf, (PathBuf, Metadata)>> {
+/// One build's version of an item.
+#[derive(Clone)]
+struct Listed {
+    source: PathBuf,
+    metadata: Metadata,
+    target: Option<PathBuf>,
+}
+
+fn list(root: &Path) -> Result<BTreeMap<PathBuf, Listed>> {
     let entries = WalkDir::new(root).into_iter().map(|entry| {
         let entry = entry?;
-        Ok((entry.path().strip_prefix(root)?.into(), (entry.path().into(), entry.metadata()?)))
+        let target = entry.path_is_symlink().then(|| fs::canonicalize(entry.path()).ok()).flatten();
+        let target = target.and_then(|it| Some(it.strip_prefix(root).ok()?.into()));
+        let listed = Listed { source: entry.path().into(), metadata: entry.metadata()?, target };
+        Ok((entry.path().strip_prefix(root)?.into(), listed))
     });
     entries.collect()
 }
@@ -112,7 +166,8 @@ fn edit_all(paths: &[&Path], builds: Option<usize>, request: &Request) -> Result
     let own = files::read(paths[0])?;
     // Several builds are first merged into a copy of which only the images are used. Otherwise each
     // step would leave the containers of the one before behind.
-    let only_add = Request { moves_containers: true, ..Request::default() };
+    let allows_missing = request.allows_missing;
+    let only_add = Request { moves_containers: true, allows_missing, ..Request::default() };
     let merge = |all: Bytes, path: &&Path| {
         let merged = edit(&all, Some(&files::read(path)?), &only_add)?;
         let Change::Rewritten(contents) = &merged.change else { return Ok(all) };
