@@ -62,9 +62,11 @@ impl<'a> Host<'a> {
         ensure!(!is_kpack, "cannot edit a library whose device code is in .kpack files");
         let found =
             HostFile::of_elf(bytes, &file).sections(|_| true).collect::<Result<Vec<_>, _>>()?;
-        let headers = found.iter().filter_map(|it| it.header).filter(|(_, it)| it.size > 0);
-        let device_sections = Vec::from_iter(headers.map(|(index, _)| index));
-        if device_sections.is_empty() {
+        let mut headers = found.iter().filter_map(|it| it.header);
+        let device_sections =
+            Vec::from_iter(headers.clone().filter(|it| it.1.size > 0).map(|it| it.0));
+        // A section that an edit has emptied is not loaded, unlike that of a file of debug information.
+        if device_sections.is_empty() && headers.all(|it| it.1.is_loaded) {
             return Ok(None);
         }
 

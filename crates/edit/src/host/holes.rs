@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::slice;
 
 use anyhow::Result;
 use goblin::elf::ProgramHeader;
@@ -18,57 +19,66 @@ const SPARE_SEGMENTS: usize = 9;
 /// patchelf adds a segment, and one for each note. It damages relocations that are in their way.
 const FOR_PATCHELF: usize = 4;
 
-/// The holes in what was `emptied`, and the room for their segments. Fails if the file could neither shrink nor grow.
+pub(super) struct Choice {
+    /// In the order of their addresses.
+    pub(super) holes: Vec<Range<u64>>,
+    /// For their segments, and for that of what has grown.
+    pub(super) room: Room,
+    /// Whether not even the largest hole could get a segment.
+    pub(super) is_cramped: bool,
+}
+
+/// Chooses among the holes in what was `emptied`. Fails if the file must grow and has no room for a segment.
 pub(super) fn choose(
     host: &Host<'_>,
     rewrite: &Rewrite,
     emptied: &[Range<u64>],
     spare: &Spare,
     zeros: &Zeros,
-) -> Result<(Vec<Range<u64>>, Room)> {
-    let mut holes = free(rewrite, emptied, spare.page);
-    holes.sort_by_key(|it| Reverse(it.end - it.start));
+) -> Result<Choice> {
+    let mut all = free(rewrite, emptied, spare.page);
+    all.sort_by_key(|it| Reverse(it.end - it.start));
+    // `None` if they free nothing.
     let added_by = |holes: &[Range<u64>]| {
         let mut segments = rewrite.segments.clone();
-        holes.iter().for_each(|it| _ = zeros.cut(&mut segments, it));
-        segments.len().saturating_sub(rewrite.segments.len())
+        let cuts = holes.iter().filter_map(|it| zeros.cut(&mut segments, it)).count();
+        (cuts > 0).then(|| segments.len().saturating_sub(rewrite.segments.len()))
     };
-    let (at_edges, splitting): (Vec<_>, Vec<_>) = holes.iter().cloned().partition(|hole| {
-        let mut segments = rewrite.segments.clone();
-        zeros.cut(&mut segments, hole).is_some() && segments.len() <= rewrite.segments.len()
-    });
-    let largest = |count: usize| {
-        let mut chosen = [&splitting[..count], &at_edges].concat();
-        chosen.sort_by_key(|it| it.start);
-        chosen
-    };
-    // A hole at a segment's start may take a segment if the notes move into it.
+    let (at_edges, splitting): (Vec<_>, Vec<_>) =
+        all.iter().cloned().partition(|it| added_by(slice::from_ref(it)) == Some(0));
     let is_grown = spare.is_used();
     let starts_segment = |hole: &Range<u64>| {
         rewrite.segments.iter().any(|it| is_load(it) && it.p_vaddr == hole.start)
     };
-    let for_notes = usize::from(is_grown || holes.iter().any(starts_segment));
-    let room_for = |added| Room::plan(host, rewrite, added + for_notes);
-    let has_home = |room: Room| is_grown || holes.iter().any(|it| room.fits_in(it, spare.page));
+    // The holes with the `count` largest of those that split a segment, and the segments that they add.
+    let largest = |count: usize| {
+        let mut holes = [&splitting[..count], &at_edges].concat();
+        holes.sort_by_key(|it| it.start);
+        let added = added_by(&holes).unwrap_or(0);
+        // A hole at a segment's start may take one more if the notes move into it.
+        let one_more = is_grown || (added > 0 && holes.iter().any(starts_segment));
+        (holes, added + usize::from(one_more))
+    };
+
+    let room_for = |added| Room::plan(host, rewrite, added);
     let left =
         (most_segments(host, rewrite) - SPARE_SEGMENTS).saturating_sub(rewrite.segments.len());
-    let is_possible = |chosen: &Vec<Range<u64>>| {
-        let added = added_by(chosen);
-        added <= left
-            && room_for(added + FOR_PATCHELF).is_ok()
-            && room_for(added).is_ok_and(has_home)
+    // A file that never had room for patchelf gives up no more than it must.
+    let (reserve, most) = match room_for(FOR_PATCHELF) {
+        Ok(_) => (FOR_PATCHELF, most_segments(host, rewrite)),
+        Err(_) => (0, 1),
     };
-    let most = splitting.len().min(most_segments(host, rewrite));
-    let chosen = (1..=most).rev().map(largest).find(is_possible).unwrap_or_else(|| {
-        // One hole is worth a try in a file that never had room for patchelf.
-        let first = largest(most.min(left).min(1));
-        let must_shrink = !is_grown && at_edges.is_empty();
-        let is_tried = Room::plan(host, rewrite, FOR_PATCHELF).is_err()
-            && (must_shrink || room_for(added_by(&first)).is_ok());
-        if is_tried { first } else { largest(0) }
-    });
-    let room = room_for(added_by(&chosen))?;
-    Ok((chosen, room))
+    let is_possible = |&count: &usize| {
+        let (holes, added) = largest(count);
+        let has_home = |room: Room| {
+            is_grown || room.size() == 0 || holes.iter().any(|it| room.fits_in(it, spare.page))
+        };
+        added <= left && room_for(added + reserve).is_ok() && room_for(added).is_ok_and(has_home)
+    };
+    let count = (1..=splitting.len().min(most)).rev().find(is_possible).unwrap_or(0);
+    let (holes, added) = largest(count);
+    let is_cramped = count == 0 && splitting.get(..1).and_then(added_by).is_some();
+    Ok(Choice { holes, room: room_for(added)?, is_cramped })
 }
 
 /// The ranges that were in the `emptied` ones and are in no section now. Each has a page, or is a whole segment.

@@ -45,6 +45,7 @@ use self::sites::Site;
 use self::spare::Spare;
 use crate::elf::Rewrite;
 use crate::input::Input;
+use crate::unit::check_coverage;
 use crate::{Change, Edited};
 
 pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
@@ -61,6 +62,9 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
     };
     let pointers = Pointers::read(&host)?;
     let sites = sites::find(&host, &pointers)?;
+    if sites.is_empty() && !input.request.keep.is_empty() {
+        check_coverage(&[], &[], input.request, || "it".into())?;
+    }
     let pins = match input.is_output {
         true => Pins::default(),
         false => pins::find(&host, &pointers, &sites, input.request),
@@ -102,7 +106,7 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
         findings.note("the bytes that an earlier edit left behind stay as they are; edit the original file to change them too");
     }
     let packed = all.packed_size(input.bytes.len() as u64);
-    let written = write::write(own, all, annex)?;
+    let written = write::write(own, all, annex, &mut findings)?;
     if !input.request.moves_containers && written.size() > packed + (packed / 20).max(1 << 20) {
         findings.note("--move-containers would give a smaller file; --dry-run shows by how much");
     }

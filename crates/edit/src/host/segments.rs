@@ -12,14 +12,14 @@ use goblin::elf::section_header::SHT_NOBITS;
 use goblin::elf64::program_header::SIZEOF_PHDR;
 
 use super::addresses::Host;
-use super::holes;
+use super::holes::{self, Choice};
 use super::loads::{in_file, is_load, offset_of};
 use super::placement::Run;
 use super::spare::Spare;
 use super::table_room::{give_up_own_header, most_segments};
-use super::zeros::Zeros;
-use crate::Rope;
+use super::zeros::{self, Zeros};
 use crate::elf::Rewrite;
+use crate::{Findings, Rope};
 
 /// `runs` are the new contents of the `rewritten` sections, and those of new sections.
 pub(super) fn lay_out(
@@ -28,6 +28,7 @@ pub(super) fn lay_out(
     rewritten: &[usize],
     runs: Vec<Run>,
     spare: &Spare,
+    findings: &mut Findings,
 ) -> Result<()> {
     let mut emptied = Vec::from_iter(rewritten.iter().map(|&it| spare.usable(host.range(it))));
     let cleared = rewritten.iter().map(|&it| {
@@ -52,9 +53,14 @@ pub(super) fn lay_out(
         section.sh_offset = load.map_or(0, |it| in_file(it).end);
     }
 
-    let zeros = Zeros::new(host, rewrite, &mut emptied, spare.page);
+    emptied.extend(zeros::remove_sections(host, rewrite));
+    let zeros = Zeros::new(host, rewrite, &emptied, spare.page);
     give_up_own_header(host, rewrite);
-    let (mut holes, room) = holes::choose(host, rewrite, &emptied, spare, &zeros)?;
+    let Choice { mut holes, room, is_cramped } =
+        holes::choose(host, rewrite, &emptied, spare, &zeros)?;
+    if is_cramped {
+        findings.note("freed space stays in a file that has no room for more program headers; one edit of the original file may free it");
+    }
     let (home, mut end) = (room.address_after(spare.end), spare.end);
     let home = match holes.iter_mut().find(|it| room.size() > 0 && room.fits_in(it, spare.page)) {
         _ if spare.is_used() => {
@@ -81,15 +87,11 @@ pub(super) fn lay_out(
         patches.push((offset, contents));
     }
     rewrite.contents = rewrite.contents.patch(patches)?;
-    if let Some(home) = home {
-        room.make(host, rewrite, home)?;
+    if room.size() > 0 {
+        room.make(host, rewrite, home.context("there is no room for its notes")?)?;
     }
-    // Otherwise too little is free to make the file smaller.
-    let has_room = home.is_some() || room.size() == 0;
-    if has_room {
-        let removed = holes.iter().filter_map(|it| zeros.cut(&mut rewrite.segments, it));
-        rewrite.resized.extend(removed.map(|it| (it, Rope::default())));
-    }
+    let removed = holes.iter().filter_map(|it| zeros.cut(&mut rewrite.segments, it));
+    rewrite.resized.extend(removed.map(|it| (it, Rope::default())));
     let most = most_segments(host, rewrite);
     ensure!(
         rewrite.segments.len() <= most || usize::from(host.file.header.e_phnum) > most,
@@ -99,9 +101,7 @@ pub(super) fn lay_out(
     for table in rewrite.segments.iter_mut().filter(|it| it.p_type == PT_PHDR) {
         (table.p_filesz, table.p_memsz) = (size, size);
     }
-    if has_room {
-        room.fill_the_rest(host, rewrite)?;
-    }
+    room.fill_the_rest(host, rewrite)?;
     zeros.cover(host, rewrite)
 }
 

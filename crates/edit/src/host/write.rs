@@ -12,14 +12,15 @@ use super::pieces::{Outcome, Piece};
 use super::placement::Placed;
 use super::spare::Spare;
 use super::{order, segments};
-use crate::Rope;
 use crate::elf::Rewrite;
 use crate::unit::Image;
+use crate::{Findings, Rope};
 
 pub(super) fn write(
     Build { host, pointers }: Build<'_>,
     outcome: Outcome,
     annex: Annex,
+    findings: &mut Findings,
 ) -> Result<Rope> {
     let mut rewrite = Rewrite::new(host.bytes, &host.file)?;
     let mut spare = Spare::of(host, &rewrite)?;
@@ -61,7 +62,7 @@ pub(super) fn write(
         let old = runs.iter().map(|it| it.section).filter(|&it| it < host.file.sections.len());
         let rewritten = Vec::from_iter(old.chain(loaded.iter().map(|it| it.section)));
         runs.extend(loaded.into_iter().flat_map(|it| it.runs));
-        segments::lay_out(host, &mut rewrite, &rewritten, runs, &spare)?;
+        segments::lay_out(host, &mut rewrite, &rewritten, runs, &spare, findings)?;
         rewrite.store_names();
         order::park_empty_sections(&mut rewrite);
         order::sort_sections(&mut rewrite)?;

@@ -20,7 +20,7 @@ const SECTIONS: [(&str, u32); 2] = [(".offload.pad", SHT_PROGBITS), (".offload.z
 
 pub(super) struct Zeros {
     page: u64,
-    /// Of a segment that ends in zeros. QEMU starts no program in which such a segment is read-only.
+    /// Of a segment that ends in zeros.
     flags: u32,
     /// The host's own code and data, whose protection never changes.
     protected: Vec<Range<u64>>,
@@ -28,27 +28,51 @@ pub(super) struct Zeros {
     edited: Vec<Range<u64>>,
 }
 
+/// Empties the sections of earlier edits, and returns the addresses that they had.
+pub(super) fn remove_sections(host: &Host<'_>, rewrite: &mut Rewrite) -> Vec<Range<u64>> {
+    let all = SECTIONS.iter().flat_map(|(name, _)| host.all_named(name)).map(|index| {
+        let section = &mut rewrite.sections[index];
+        // GNU strip takes an unloaded section without contents for a part of every segment.
+        (section.sh_type, section.sh_flags) = (SHT_PROGBITS, 0);
+        (section.sh_addr, section.sh_size) = (0, 0);
+        addresses(host.section(index))
+    });
+    all.collect()
+}
+
+/// Read-only zeros cost nothing where the kernel does not overcommit. But only glibc's loader can be
+/// trusted with them: musl's does not map them, and QEMU's starts no such program.
+fn can_be_read_only(host: &Host<'_>, rewrite: &Rewrite) -> bool {
+    let names = host.file.data_of(".dynstr").unwrap_or_default();
+    is_library(host, rewrite) && memchr::memmem::find(names, b"libc.so.6\0").is_some()
+}
+
+/// The part of `whole` that fills `stored` from the file, and has zeros from there to `end`.
+fn part(whole: &ProgramHeader, stored: Range<u64>, end: u64) -> ProgramHeader {
+    let skipped = stored.start - whole.p_vaddr;
+    ProgramHeader {
+        p_offset: whole.p_offset + skipped,
+        p_vaddr: stored.start,
+        p_paddr: whole.p_paddr.wrapping_add(skipped),
+        p_filesz: stored.end - stored.start,
+        p_memsz: end.max(stored.end) - stored.start,
+        ..*whole
+    }
+}
+
 impl Zeros {
-    /// Empties the sections of earlier edits, and adds their addresses to `emptied`.
     pub(super) fn new(
         host: &Host<'_>,
-        rewrite: &mut Rewrite,
-        emptied: &mut Vec<Range<u64>>,
+        rewrite: &Rewrite,
+        emptied: &[Range<u64>],
         page: u64,
     ) -> Self {
-        for index in SECTIONS.iter().flat_map(|(name, _)| host.all_named(name)) {
-            let section = &mut rewrite.sections[index];
-            emptied.push(addresses(section));
-            // GNU strip takes an unloaded section without contents for a part of every segment.
-            (section.sh_type, section.sh_flags) = (SHT_PROGBITS, 0);
-            (section.sh_addr, section.sh_size) = (0, 0);
-        }
         let loads = rewrite.segments.iter().filter(|it| is_load(it)).map(in_memory);
         let edited = loads.filter(|load| emptied.iter().any(|it| overlap(it, load))).collect();
         let protected = (0..host.file.sections.len())
             .filter(|&it| !host.holds_images(it) && !is_for_the_loader(host, host.section(it)))
             .map(|it| &rewrite.sections[it]);
-        let flags = if is_library(host, rewrite) { PF_R } else { PF_R | PF_W };
+        let flags = if can_be_read_only(host, rewrite) { PF_R } else { PF_R | PF_W };
         Self { page, flags, protected: taken(protected), edited }
     }
 
@@ -61,16 +85,7 @@ impl Zeros {
         let number =
             segments.iter().position(|it| is_load(it) && stored(it).contains(&hole.start))?;
         let whole = segments[number].clone();
-        let part = |stored: Range<u64>, end: u64, p_flags| ProgramHeader {
-            p_offset: whole.p_offset + (stored.start - whole.p_vaddr),
-            p_vaddr: stored.start,
-            p_paddr: whole.p_paddr.wrapping_add(stored.start - whole.p_vaddr),
-            p_filesz: stored.end - stored.start,
-            p_memsz: end - stored.start,
-            p_flags,
-            ..whole
-        };
-        let after = part(hole.end..stored(&whole).end, in_memory(&whole).end, whole.p_flags);
+        let after = part(&whole, hole.end..stored(&whole).end, in_memory(&whole).end);
         let end = if after.p_filesz > 0 { hole.end } else { in_memory(&whole).end };
         let whole_pages = |start: u64| {
             start..start + after.p_offset.saturating_sub(start) / self.page * self.page
@@ -78,25 +93,15 @@ impl Zeros {
 
         let previous = segments[..number].iter_mut().rfind(|it| is_load(it));
         let (mut parts, removed) = match previous.filter(|it| self.can_reach(it, hole.start)) {
+            // Zeros that are there already only have to get longer.
             Some(previous) if hole.start == whole.p_vaddr => {
                 previous.p_memsz = end - previous.p_vaddr;
                 (Vec::new(), whole_pages(whole.p_offset))
             }
             _ => {
-                let flags = if whole.is_write() { whole.p_flags } else { self.flags };
-                let is_protected = flags != whole.p_flags
-                    && self.protected.iter().any(|it| overlap(it, &(whole.p_vaddr..hole.start)));
-                let start = match is_protected {
-                    true => hole.start.next_multiple_of(self.page),
-                    false => whole.p_vaddr,
-                };
-                // strip and patchelf together damage a segment with no contents. To clear a part of a
-                // read-only page, glibc splits the mapping, and HIP reads no container across two.
-                let step = if flags & PF_W == 0 { self.page } else { 1 };
-                let zeros = hole.start.max(start + 1).next_multiple_of(step);
-                let last = part(start..zeros, end.max(zeros), flags);
-                let removed = Some(whole_pages(in_file(&last).end)).filter(|it| !it.is_empty())?;
-                (vec![part(whole.p_vaddr..start, start, whole.p_flags), last], removed)
+                let parts = self.before(&whole, hole.start..end);
+                let removed = whole_pages(in_file(&parts[1]).end);
+                (parts.to_vec(), Some(removed).filter(|it| !it.is_empty())?)
             }
         };
         parts.push(after);
@@ -106,6 +111,22 @@ impl Zeros {
             later.p_align = later.p_align.min(self.page);
         }
         Some(removed)
+    }
+
+    /// What takes the place of `whole` up to the end of the `zeros`: the part that must keep its
+    /// protection, which may be empty, and the part that ends in them.
+    fn before(&self, whole: &ProgramHeader, zeros: Range<u64>) -> [ProgramHeader; 2] {
+        let p_flags = if whole.is_write() { whole.p_flags } else { self.flags };
+        let is_protected = p_flags != whole.p_flags
+            && self.protected.iter().any(|it| overlap(it, &(whole.p_vaddr..zeros.start)));
+        let start =
+            if is_protected { zeros.start.next_multiple_of(self.page) } else { whole.p_vaddr };
+        // strip and patchelf together damage a segment that has no contents.
+        let end = zeros.start.max(start + 1);
+        // To clear a part of a read-only page, glibc splits the mapping. HIP reads no container across two.
+        let end = if p_flags & PF_W == 0 { end.next_multiple_of(self.page) } else { end };
+        let last = ProgramHeader { p_flags, ..part(whole, start..end, zeros.end) };
+        [part(whole, whole.p_vaddr..start, start), last]
     }
 
     /// Whether the segment ends in zeros, in the page before `address` or at it.

@@ -18,6 +18,7 @@ cases! {
     instructions_are_the_tools: [LLVM_22, CUDA_TOOLS; NVJPEG_11];
     assembly_without_sizes: [LLVM_19];
     a_directory_with_a_bundle_for_each_gpu: [LLVM_19];
+    a_filter_shows_a_kernel_past_its_labels: [LLVM_19];
 }
 
 fn json(t: &Scratch, args: impl AsRef<str>) -> Value {
@@ -293,4 +294,25 @@ fn a_directory_with_a_bundle_for_each_gpu(t: &Scratch) {
     }
     dump(t, "--runs-on gfx90a,gfx1030 library").ok();
     dump(t, "--runs-on gfx1100 library").exits_with(1);
+}
+
+/// Both kernels get a label of their own after their first instruction.
+fn a_filter_shows_a_kernel_past_its_labels(t: &Scratch) {
+    t.write("two.hip", &(t.text("kernel.hip") + "__attribute__((global)) void other() {}"));
+    t.clang(BARE).args("--offload-arch=gfx906 -O1 -S --offload-device-only two.hip -o two.s").ok();
+    let labelled = t.text("two.s").replacen("; %bb.0:", "s_nop 1\nfirst_label:", 1);
+    t.write("two.s", &labelled.replace("; %bb.0:", "s_nop 1\nsecond_label:"));
+    for flags in ["-c", ""] {
+        t.clang("--target=amdgcn-amd-amdhsa -mcpu=gfx906 -nogpulib two.s -o two.co")
+            .args(flags)
+            .ok();
+        for (filter, kernels) in [("scale", 1), ("other", 1), ("_Z", 2)] {
+            let command = dump(t, "--disassemble two.co --filter").arg(filter);
+            let shown = command.env("PATH", t.compiler_dir()).ok().stdout;
+            assert_eq!(
+                [shown.matches("s_nop 1").count(), shown.matches("s_endpgm").count()],
+                [kernels; 2]
+            );
+        }
+    }
 }

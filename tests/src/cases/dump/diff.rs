@@ -8,6 +8,8 @@ cases! {
     what_came_went_and_changed: [LLVM_19];
     the_worst_change_comes_first: [LLVM_19];
     names_that_change_with_each_build: [LLVM_19];
+    kernels_of_one_name_are_paired_with_their_like: [LLVM_19];
+    a_threshold_that_checks_nothing_fails: [LLVM_19; NVJPEG_12];
 }
 
 /// `steady` never changes. Without optimization, `scale` spills.
@@ -105,4 +107,26 @@ fn names_that_change_with_each_build(t: &Scratch) {
     }
     assert_has(&dump(t, "--kernels a.so").ok().stdout, &[".intern"]);
     dump(t, "--diff a.so b.so").ok();
+}
+
+fn kernels_of_one_name_are_paired_with_their_like(t: &Scratch) {
+    t.run("mkdir old new").ok();
+    build(t, "old/lean.o", "more", "-DHOW=");
+    build(t, "old/spilling.o", "more", "-DHOW=__attribute__((optnone,noinline))");
+    t.run("cp old/spilling.o new").ok();
+    let shown = dump(t, "--diff old new --threshold scratch=0,size=0").ok().stdout;
+    assert_eq!((shown.matches("removed").count(), shown.matches("changed").count()), (3, 0));
+}
+
+fn a_threshold_that_checks_nothing_fails(t: &Scratch) {
+    let same = format!("--diff {0} {0} --arch 8.0", t.library().name);
+    let said = dump(t, format!("{same} --threshold spills=0")).exits_with(1).stderr;
+    assert_has(&said, &["no kernel to hold", "a cubin records no spills"]);
+    let said = dump(t, format!("{same} --threshold spills=0,scratch=0")).ok().stderr;
+    assert_has(&said, &["a cubin records no spills"]);
+    assert_has(&dump(t, format!("{same} --filter absent")).ok().stderr, &["no kernel to compare"]);
+
+    build(t, "old.o", "more", "-DHOW= --offload-arch=gfx90a:xnack-");
+    build(t, "new.o", "more", "-DHOW= --offload-arch=gfx90a:xnack+");
+    dump(t, "--diff old.o new.o --threshold registers=0").exits_with(1);
 }

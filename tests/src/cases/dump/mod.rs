@@ -34,7 +34,7 @@ pub(super) const TOPICS: [&[Case]; 11] = [
 /// The processors of `BARE_TWO`.
 const TWO: [&str; 2] = ["gfx906", "gfx90a"];
 
-fn dump(t: &Scratch, args: impl AsRef<str>) -> Cmd<'_> {
+pub(super) fn dump(t: &Scratch, args: impl AsRef<str>) -> Cmd<'_> {
     t.ours("offload-dump").args(args)
 }
 

@@ -17,6 +17,7 @@ cases! {
     each_bundle_is_judged: [LLVM_19];
     wheels_and_directories_name_the_file_that_lacks_an_image: [LLVM_19];
     errors_are_neither_yes_nor_no: [LLVM_19];
+    all_bundles_need_the_same_setting: [LLVM_19];
 }
 
 #[track_caller]
@@ -128,4 +129,12 @@ fn errors_are_neither_yes_nor_no(t: &Scratch) {
     ] {
         assert_has(&dump(t, "--runs-on").args(args).exits_with(2).stderr, &[named]);
     }
+}
+
+fn all_bundles_need_the_same_setting(t: &Scratch) {
+    for (name, targets) in [("any", "gfx90a"), ("on", "gfx90a:xnack+"), ("off", "gfx90a:xnack-")] {
+        hip_bundle(t, name, targets);
+    }
+    dump(t, "--runs-on gfx90a any on").ok();
+    assert_has(&dump(t, "--runs-on gfx90a on any off").exits_with(1).stdout, &["off: bundle 0"]);
 }

@@ -8,6 +8,7 @@ use ring::digest::{SHA256, digest};
 
 use super::{THREE, arches, assert_keeps, compile_units, edit, size};
 use crate::cases::BARE;
+use crate::cases::dump::dump;
 use crate::harness::{Scratch, assert_has, cases};
 
 cases! {
@@ -15,6 +16,9 @@ cases! {
     a_wheel_gets_a_correct_record: [; JAX_WHEEL];
     merged_wheels_have_one_description: [LLVM_19];
     files_leave_a_wheel_and_its_record: [LLVM_19];
+    files_for_one_gpu_are_compared_in_a_merge: [LLVM_19];
+    links_hide_nothing_from_a_merge: [LLVM_19];
+    an_emptied_file_still_counts_as_lacking: [LLVM_19, HIP];
 }
 
 /// A library with an object, and with a compressed bundle and a code object for each GPU.
@@ -108,7 +112,11 @@ fn files_leave_a_wheel_and_its_record(t: &Scratch) {
     t.run("python3 -m zipfile -c ../a.whl first,1.o second.o kernels a-1.dist-info")
         .inside("tree")
         .ok();
+    // The last field of a zip file is the size of its comment.
+    let zip = t.read("a.whl");
+    t.write("a.whl", &[&zip[..zip.len() - 2], b"\x04\0mine"].concat());
     edit(t, "--keep gfx906 --in-place a.whl").ok();
+    assert!(t.read("a.whl").ends_with(b"\x04\0mine"));
     assert_keeps(t, "a.whl", "tree", "--arch gfx906");
     assert_record_is_correct(t, "a.whl");
 }
@@ -129,4 +137,67 @@ fn merged_wheels_have_one_description(t: &Scratch) {
     assert_keeps(t, "both.whl", "gfx906 gfx90a", "");
     assert_record_is_correct(t, "both.whl");
     assert_eq!(t.files_below("unpacked").len(), 5);
+}
+
+fn files_for_one_gpu_are_compared_in_a_merge(t: &Scratch) {
+    t.write("other.hip", "__attribute__((global)) void other() {}");
+    let compile = |build: &str, source: &str, name: &str, gpu: &str| {
+        t.run("mkdir -p").arg(build).ok();
+        let flags = format!("--offload-arch={gpu} {source} -o {build}/{name}_{gpu}.co");
+        t.clang(BARE).args("--offload-device-only -O1 -c").args(flags).ok();
+    };
+    compile("a", "kernel.hip", "k", "gfx906");
+    compile("b", "kernel.hip", "k", "gfx906");
+    assert_has(&edit(t, "a --add b -o same").ok().stderr, &["no image to add"]);
+    compile("b", "kernel.hip", "k", "gfx90a");
+    t.run("ln -s k_gfx906.co b/link.co").ok();
+    assert_has(&edit(t, "a --add b -o both").ok().stdout, &["images: 1 -> 2"]);
+    edit(t, "a --add b --keep gfx90a -o one").ok();
+    assert_eq!(t.run("ls one").ok().stdout, "k_gfx90a.co\n");
+
+    compile("c", "other.hip", "k", "gfx1030");
+    edit(t, "a --add b --add c -o out").refused(&["the kernels differ", "'k_gfx1030.co'"]);
+    compile("a", "other.hip", "m", "gfx906");
+    edit(t, "a --add b -o out").refused(&["the units differ", "'m_gfx906.co'"]);
+    edit(t, "a --add b --add c --allow-missing -o out").ok();
+    assert_eq!(arches(t, "out").len(), 4);
+}
+
+fn links_hide_nothing_from_a_merge(t: &Scratch) {
+    for gpu in ["gfx906", "gfx90a", "gfx1030"] {
+        compile_units(t, gpu, gpu, "");
+    }
+    t.run("ln gfx906/first.o gfx906/twin.o").ok();
+    t.run("cp gfx1030/first.o gfx90a/twin.o").ok();
+    t.run("ln -s").arg(t.path("gfx906/first.o")).arg("gfx906/absolute.o").ok();
+    t.run("ln -s ../gfx1030/first.o gfx906/outward.o").ok();
+    let said = edit(t, "gfx906 --add gfx90a -o out").ok().stderr;
+    assert_has(&said, &["'outward.o' is a link out of the directory"]);
+    assert_eq!(arches(t, "out/twin.o"), ["gfx1030", "gfx906"]);
+    assert_eq!(arches(t, "out/absolute.o"), ["gfx906", "gfx90a"]);
+
+    t.run("cp gfx90a/first.o gfx90a/outward.o").ok();
+    edit(t, "gfx906 --add gfx90a -o refused").refused(&["'outward.o' is not of one kind"]);
+}
+
+/// Each of these stores its images in another way.
+fn an_emptied_file_still_counts_as_lacking(t: &Scratch) {
+    compile_units(t, "tree", "gfx90a", "");
+    let openmp = "-fopenmp -nogpuinc -fPIC answer.c";
+    for (number, flags) in [
+        format!("{BARE} -fPIC -no-hip-rt -shared kernel.hip"),
+        format!("{BARE} -fgpu-rdc -c kernel.hip"),
+        format!("{openmp} -c"),
+        format!("{openmp} -shared"),
+    ]
+    .iter()
+    .enumerate()
+    {
+        t.cc(flags).extend(t.sdk_flags()).args("-O1 --offload-arch=gfx906 -o tree/odd").ok();
+        let said = edit(t, format!("--keep gfx90a --allow-missing tree -o {number}")).ok().stderr;
+        assert_has(&said, &["'odd' has no device code left"]);
+        let said = dump(t, format!("--runs-on gfx90a {number}")).exits_with(1).stdout;
+        assert_has(&said, &["1 of 3 bundles", "odd: some bundles are empty"]);
+        edit(t, format!("--keep gfx90a {number} --dry-run")).refused(&["'odd'", "there is none"]);
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use xtask::sdk::{CUDA_13, CUDA_TOOLS, HIP};
 
 use super::{STAND_IN, assert_keeps, assert_registers, build_stand_in, edit, extracted, size};
-use crate::cases::dump::{assert_same_images, handmade, take_files};
+use crate::cases::dump::{assert_same_images, dump, handmade, take_files};
 use crate::harness::{Cmd, Scratch, assert_has, cases};
 
 cases! {
@@ -104,6 +104,7 @@ fn sycl_images_survive_both_ways(t: &Scratch) {
     edit(t, format!("--decompress {library} -o plain.so")).ok();
     edit(t, "--compress plain.so -o again.so").ok();
     assert!(size(t, library) < size(t, "plain.so") && size(t, "again.so") < size(t, "plain.so"));
+    assert_has(&dump(t, "--versions again.so").ok().stdout, &["DPC++ with zstd"]);
     ["plain.so", "again.so"].iter().for_each(|file| assert_keeps(t, file, library, ""));
 }
 

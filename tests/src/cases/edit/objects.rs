@@ -7,6 +7,7 @@ use super::{
 };
 use super::{edit, extracted, size};
 use crate::cases::BARE;
+use crate::cases::dump::dump;
 use crate::harness::{Scratch, assert_has, assert_lacks, cases, images};
 
 cases! {
@@ -18,6 +19,8 @@ cases! {
     a_unit_without_code_is_an_error: [LLVM_19];
     modes_and_links_are_kept: [LLVM_19];
     a_dry_run_tells_the_sizes: [LLVM_19];
+    a_higher_level_compresses_more: [; ROCRAND];
+    only_the_owner_keeps_the_set_id_bits: [LLVM_19];
 }
 
 fn an_archive_links_after_an_edit(t: &Scratch) {
@@ -144,7 +147,14 @@ fn a_unit_without_code_is_an_error(t: &Scratch) {
         edit(t, "--drop gfx906 both.a -o out").refused(&["'second.o'", "no device code"]);
     });
     assert!(made.is_empty());
-    edit(t, "--keep gfx90a --allow-missing both.a -o out").ok();
+    let said = edit(t, "--keep gfx90a --allow-missing both.a -o out").ok().stderr;
+    assert_has(&said, &["code is missing in 1 of its bundles"]);
+    assert_has(
+        &dump(t, "--runs-on gfx90a out").exits_with(1).stdout,
+        &["(second.o): some bundles are empty"],
+    );
+    edit(t, "--keep gfx90a out --dry-run").refused(&["'second.o'", "there is none"]);
+    edit(t, "--compress out --dry-run").ok();
     assert_keeps(t, "out", "both.a", "--arch gfx90a");
     assert_has(&edit(t, "--drop gfx9o6 both.a -o out").ok().stderr, &["no image for 'gfx9o6'"]);
     assert!(t.read("out") == t.read("both.a"));
@@ -183,4 +193,31 @@ fn a_dry_run_tells_the_sizes(t: &Scratch) {
     }
     assert_lacks(&edit(t, "--dry-run --compress first.o").ok().stdout, &["--decompress"]);
     assert_eq!(arches(t, "first.o").len(), 3);
+}
+
+fn a_higher_level_compresses_more(t: &Scratch) {
+    let [low, high] = [1, 9].map(|level| {
+        let library = t.library().name;
+        edit(t, format!("--keep gfx1030 --compress --level {level} {library} -o {level}")).ok();
+        size(t, &level.to_string())
+    });
+    assert!(high < low);
+    assert_keeps(t, "9", "1", "");
+}
+
+fn only_the_owner_keeps_the_set_id_bits(t: &Scratch) {
+    compile_units(t, ".", THREE, "");
+    let described = |file: &str| {
+        let metadata = t.path(file).metadata().unwrap();
+        (metadata.uid(), metadata.mode() & 0o7777)
+    };
+    // Only root can give a file away.
+    let user = described("first.o").0;
+    let owner = if user == 0 { 4321 } else { user };
+    std::os::unix::fs::chown(t.path("first.o"), Some(owner), None).unwrap();
+    t.run("chmod 4755 first.o").ok();
+    edit(t, "--keep gfx906 first.o -o copy.o").ok();
+    assert_eq!(described("copy.o"), (user, if user == owner { 0o4755 } else { 0o755 }));
+    edit(t, "--keep gfx906 --in-place first.o").ok();
+    assert_eq!(described("first.o"), (owner, 0o4755));
 }

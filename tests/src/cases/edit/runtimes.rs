@@ -35,7 +35,8 @@ fn openmp(t: &Scratch) {
         answers("./edited");
         let again = || edit(t, "--drop nvptx64 --strip-debug edited -o smaller");
         if flags.contains("lld") {
-            again().refused(&["follows the program headers", "--move-containers"]);
+            assert_has(&again().ok().stderr, &["no room for more program headers"]);
+            answers("./smaller");
         }
         again().arg("--move-containers").ok();
         assert!(size(t, "smaller") < size(t, "edited") && size(t, "edited") < size(t, "a.out"));

@@ -14,6 +14,7 @@ cases! {
     a_thread_with_a_small_stack_loads_the_most_holes: [LLVM_19];
     a_second_edit_finds_the_room_even_if_it_is_empty: [LLVM_19, TOOLS];
     no_segment_starts_together_with_a_note: [LLVM_19, TOOLS];
+    emptied_sections_survive_strip: [LLVM_19, TOOLS];
 }
 
 const UNITS: usize = 80;
@@ -142,4 +143,16 @@ fn no_segment_starts_together_with_a_note(t: &Scratch) {
     let notes = Vec::from_iter(starts(PT_NOTE));
     assert!(!notes.is_empty());
     assert!(starts(PT_LOAD).all(|it| !notes.contains(&it)));
+}
+
+/// The containers move to the end together, and leave fewer holes than there were.
+fn emptied_sections_survive_strip(t: &Scratch) {
+    compile_units(t, "units", THREE, "");
+    build_stand_in(t);
+    let units = "units/first.o ".repeat(4);
+    t.clang(format!("-fuse-ld=bfd -Wl,-z,muldefs {units} idle.o {STAND_IN}")).ok();
+    edit(t, "--keep gfx90a a.out -o edited").ok();
+    edit(t, "--move-containers --add a.out --in-place edited").ok();
+    assert_eq!(t.run("strip edited").ok().stderr, "");
+    assert_registers(t, t.run("./edited"), &extracted(t, "a.out"));
 }

@@ -46,7 +46,11 @@ fn a_program_may_read_a_containers_old_size(t: &Scratch) {
         int main() {{}}"#
     );
     t.write("use.c", &source);
-    let libraries = ["-shared -fuse-ld=lld", "-shared -fuse-ld=mold -Wl,--no-rosegment"];
+    let libraries = [
+        "-shared -fuse-ld=lld",
+        "-shared -fuse-ld=mold -Wl,--no-rosegment",
+        "-shared -fuse-ld=lld -nodefaultlibs -l:libc_nonshared.a",
+    ];
     for flags in ways_to_link(t).iter().map(String::as_str).chain(libraries) {
         let inputs = "use.c units/first.o units/second.o units/second.o";
         t.clang(format!("-fPIC -Wl,-z,muldefs {flags} {inputs} {STAND_IN} -o edited")).ok();
@@ -56,10 +60,11 @@ fn a_program_may_read_a_containers_old_size(t: &Scratch) {
             edit(t, format!("{options} --in-place edited")).ok();
             assert!(size(t, "edited") < std::mem::replace(&mut before, size(t, "edited")));
             assert_eq!(protections(t, "edited"), protected, "{flags} {options}");
-            // QEMU 8 to 10 start no other program.
+            // Neither QEMU's loader nor musl's takes zeros that are read-only.
+            let is_for_glibc = is_library && !flags.contains("-nodefaultlibs");
             let segments = Elf::parse(&t.read("edited")).unwrap().program_headers;
             let mut zeros = segments.iter().filter(|it| it.p_memsz > it.p_filesz);
-            assert!(zeros.all(|it| it.p_type != PT_LOAD || it.is_write() || is_library));
+            assert_eq!(zeros.any(|it| it.p_type == PT_LOAD && !it.is_write()), is_for_glibc);
 
             t.llvm("llvm-strip edited -o llvm-stripped").ok();
             let mut files = vec!["./edited", "./llvm-stripped", "./stripped"];
