@@ -173,11 +173,6 @@ impl Unit {
         self.add_to_bundle(self.bundles, bundle);
     }
 
-    /// Whether there is no trace of device code.
-    pub(crate) fn is_blank(&self) -> bool {
-        self.images.is_empty() && self.errors.is_empty() && self.empty_bundles == 0
-    }
-
     /// Adds an image that is in no container.
     pub(crate) fn add_loose(&mut self, image: Result<Image, Error>) {
         self.add(image, None);

@@ -98,7 +98,9 @@ impl Walk<'_> {
             if is_nested && !unit.images.is_empty() {
                 unit.format.get_or_insert("device code");
             }
-            if !(route.is_collected && unit.is_blank()) {
+            let is_blank =
+                unit.images.is_empty() && unit.errors.is_empty() && unit.empty_bundles == 0;
+            if !(route.is_collected && is_blank) {
                 (self.sink)(unit);
             }
         } else if !is_nested {

@@ -50,6 +50,13 @@ impl Findings {
         self.add(found);
     }
 
+    /// Adds a link to a file that has been added. A library may look for its code under that name.
+    pub fn add_link(&mut self, path: &str, is_in: &[bool], target: &Self) {
+        let named =
+            |it: &LooseFile| LooseFile { path: path.into(), is_in: is_in.into(), ..it.clone() };
+        self.loose.extend(target.loose.iter().map(named).filter(LooseFile::names_its_processor));
+    }
+
     /// All files of a directory or wheel have been added.
     pub fn check_loose_files(&mut self, request: &Request) -> Result<()> {
         let files = std::mem::take(&mut self.loose);
@@ -58,8 +65,7 @@ impl Findings {
             1 => self.note("one file has only code that is not kept, and goes"),
             count => self.note(format!("{count} files have only code that is not kept, and go")),
         }
-        self.units_lacking += loose::check(&files, request)?;
-        Ok(())
+        loose::check(&files, request, self)
     }
 
     pub(crate) fn note(&mut self, text: impl Into<String>) {

@@ -50,7 +50,7 @@ fn of_file(file: &[u8]) -> Result<Vec<Bundle>> {
 
 /// The bundle that `bytes` start with, and its length.
 fn first_bundle(bytes: &[u8]) -> Result<(Bundle, usize)> {
-    ensure!(bytes.starts_with(MAGIC), "there is something else than a plain bundle");
+    ensure!(bytes.starts_with(MAGIC), "there is something other than a plain bundle");
     let word = |at| anyhow::Ok(usize::from_le_bytes(part(bytes, at, 8)?.try_into()?));
     let (mut bundle, mut entry, mut length) = (Bundle::new(), MAGIC.len() + 8, 0);
     for _ in 0..word(MAGIC.len())? {

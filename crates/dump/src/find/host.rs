@@ -45,12 +45,16 @@ pub(super) fn add_sections(
     let has_sycl_index = elf.is_some() && host.has(SYCL_INDEX)?;
     // The entries of an unlinked object have a section each, and together form one bundle.
     let (mut searched, mut entries, mut registered) = (Vec::new(), Bundle::new(), None);
-    let mut has_unloaded = false;
+    // An edit that keeps no image of these leaves the host's entry, or an unloaded section.
+    let (mut has_entries, mut has_binaries, mut had_binaries) = (false, false, false);
     for section in host.sections(|name| name != SYCL_INDEX || has_sycl_index) {
         let Section { name, header, data, damage } = section?;
         let (place, offset) = (format_args!("section {name}"), header.map_or(0, |it| it.1.offset));
         unit.errors.extend(damage.map(|cause| Error::from(cause).within(place, offset)));
-        has_unloaded |= header.is_some_and(|it| !it.1.is_loaded);
+        if name == offload_binary::SECTION {
+            has_binaries |= !data.is_empty();
+            had_binaries |= header.is_some_and(|it| !it.1.is_loaded);
+        }
         let data = match data {
             _ if data.is_empty() => continue,
             Cow::Borrowed(stored) => span.of(stored),
@@ -60,6 +64,7 @@ pub(super) fn add_sections(
             // A loaded entry holds several SYCL images, which only the index can separate.
             (Some(_), Some((_, (_, it)))) if has_sycl_index && it.is_loaded => {}
             (Some(id), _) => {
+                has_entries = true;
                 let image = containers::entry(id, &data, false);
                 entries.extend(image.map(|it| it.map_err(|error| error.within(place, offset))));
             }
@@ -82,9 +87,10 @@ pub(super) fn add_sections(
         }
         searched.push(data);
     }
-    unit.add_gathered(entries);
-    // An edit that keeps none of a section's images leaves its header, and unloads it.
-    unit.empty_bundles += usize::from(has_unloaded && unit.is_blank());
+    if has_entries {
+        unit.add_bundle(entries);
+    }
+    unit.empty_bundles += usize::from(had_binaries && !has_binaries);
     Ok(searched)
 }
 

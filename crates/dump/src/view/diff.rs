@@ -135,13 +135,14 @@ fn figures(kernel: &Kernel) -> [Option<u64>; 6] {
     FIGURES.map(|figure| value(kernel, figure))
 }
 
-/// Pairs the kernels of one name: first those that are the same, and then the others in their order.
+/// Pairs the kernels of one name in their order. If some have come or gone, those that are the same go first.
 fn pair<'a>(old: &[&'a Kernel], new: &[&'a Kernel]) -> Vec<[Option<&'a Kernel>; 2]> {
     let (mut pairs, mut gone, mut come) = (Vec::new(), Vec::new(), Vec::new());
+    let is_shifted = old.len() != new.len();
     let mut new = new.iter().copied().peekable();
     for &kernel in old {
         come.extend(iter::from_fn(|| new.next_if(|it| figures(it) < figures(kernel))));
-        match new.next_if(|it| figures(it) == figures(kernel)) {
+        match new.next_if(|it| is_shifted && figures(it) == figures(kernel)) {
             None => gone.push(kernel),
             same => pairs.push([Some(kernel), same]),
         }
@@ -254,7 +255,7 @@ impl View for Diff {
         let hides_spills = self.thresholds.iter().any(is_for_spills)
             && new.kernels.iter().any(|(_, it)| it.spills.is_none() && it.scratch.is_some());
         let notes = [
-            (is_unchecked, "the new build has no kernel to hold to the thresholds"),
+            (is_unchecked, "the thresholds apply to no kernel"),
             (hides_spills, "a cubin records no spills; they show as scratch"),
             (old.kernels.is_empty() && new.kernels.is_empty(), "there is no kernel to compare"),
         ];

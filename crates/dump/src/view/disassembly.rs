@@ -1,6 +1,7 @@
 //! The kernels' instructions, from the vendors' disassemblers.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
@@ -18,8 +19,8 @@ use crate::text::{count, printable};
 
 /// So many numbers fit one argument.
 const KERNELS_AT_ONCE: usize = 4096;
-/// AMD's kernels start at multiples of this.
-const KERNEL_ALIGN: u64 = 256;
+/// llvm-objdump gets through so much code sooner than it starts again.
+const SMALL_GAP: u64 = 64 << 10;
 
 #[derive(Serialize)]
 pub(crate) struct Disassembly {
@@ -56,8 +57,18 @@ impl Disassembly {
         if kernels.is_empty() {
             return Ok(String::new());
         }
-        let runs = if is_nvidias { by_index(&kernels) } else { by_address(data, kernels)? };
-        disassemble(data, is_nvidias, &runs)
+        if is_nvidias {
+            return disassemble(data, is_nvidias, &by_index(&kernels));
+        }
+        kernels.retain(|it| it.size.is_some_and(|size| size > 0));
+        kernels.sort_by_key(|it| it.start);
+        let (file, sections) =
+            (File::parse(data)?, kernels.chunk_by(|a, b| a.start.0 == b.start.0));
+        let texts = sections.map(|some| {
+            let name = file.name(file.section(some[0].start.0)?);
+            Ok(only(some, &disassemble(data, is_nvidias, &by_address(name, some))?))
+        });
+        texts.collect()
     }
 }
 
@@ -68,24 +79,34 @@ fn by_index(kernels: &[Kernel]) -> Vec<Vec<String>> {
     options.collect()
 }
 
+fn code(kernel: &Kernel) -> Range<u64> {
+    kernel.start.1..kernel.start.1.saturating_add(kernel.size.unwrap_or(0))
+}
+
 /// By its name, llvm-objdump would show hand-written code only up to its first label.
-fn by_address(image: &[u8], mut kernels: Vec<Kernel>) -> Result<Vec<Vec<String>>, Error> {
-    let file = File::parse(image)?;
-    kernels.retain(|it| it.size.is_some_and(|size| size > 0));
-    kernels.sort_by_key(|it| it.start);
-    let end = |kernel: &Kernel| kernel.start.1.saturating_add(kernel.size.unwrap_or(0));
-    let are_neighbours = |one: &Kernel, next: &Kernel| {
-        one.start.0 == next.start.0 && next.start.1.saturating_sub(end(one)) < KERNEL_ALIGN
-    };
-    let options = kernels.chunk_by(are_neighbours).map(|some| {
-        let (section, start) = some[0].start;
-        Ok(vec![
-            format!("--section={}", file.name(file.section(section)?)),
-            format!("--start-address={start}"),
-            format!("--stop-address={}", some.iter().map(end).fold(start, u64::max)),
-        ])
+fn by_address(section: &str, kernels: &[Kernel]) -> Vec<Vec<String>> {
+    let near =
+        kernels.chunk_by(|one, next| code(next).start.saturating_sub(code(one).end) < SMALL_GAP);
+    let options = near.map(|some| {
+        vec![
+            format!("--section={section}"),
+            format!("--start-address={}", code(&some[0]).start),
+            format!("--stop-address={}", some.iter().map(|it| code(it).end).fold(0, u64::max)),
+        ]
     });
     options.collect()
+}
+
+/// Leaves out the other functions. The text for each symbol starts with an empty line and its address.
+fn only(kernels: &[Kernel], text: &str) -> String {
+    let is_wanted = |part: &&str| {
+        let address = part.split_once(" <").and_then(|it| u64::from_str_radix(it.0, 16).ok());
+        address.is_none_or(|address| {
+            let earlier = &kernels[..kernels.partition_point(|it| code(it).start <= address)];
+            earlier.last().is_some_and(|it| code(it).contains(&address))
+        })
+    };
+    Vec::from_iter(text.split("\n\n").filter(is_wanted)).join("\n\n")
 }
 
 /// Runs the vendor's tool once with each list of options.

@@ -39,6 +39,9 @@ struct Verdict {
     /// The settings of its features that all bundles so far can run with.
     #[serde(skip)]
     variants: Vec<Gpu>,
+    /// The images of each bundle that it can run with any setting.
+    #[serde(skip)]
+    served: Vec<Vec<Label>>,
     /// How many bundles each sort of image serves.
     uses: BTreeMap<String, usize>,
     lacking: Vec<Lack>,
@@ -57,6 +60,7 @@ impl RunsOn {
             gpu: gpu.clone(),
             runs: false,
             variants: gpu.variants(),
+            served: Vec::new(),
             uses: BTreeMap::new(),
             lacking: Vec::new(),
         };
@@ -67,16 +71,31 @@ impl RunsOn {
     fn judge(&mut self, file: &str, bundle: Option<usize>, labels: &[Label]) {
         self.bundles += 1;
         for verdict in &mut self.gpus {
-            let runs = |label: &&Label| verdict.variants.iter().any(|gpu| runs_on(label, gpu));
-            let rank = |it: &Label| code(it).map(|code| Gpu::rank(code, &it.arch));
-            let best = labels.iter().filter(runs).max_by_key(|it| (rank(it), generation(&it.arch)));
-            if let Some(label) = best {
-                *verdict.uses.entry(describe(label)).or_default() += 1;
-                verdict.variants.retain(|gpu| labels.iter().any(|it| runs_on(it, gpu)));
+            let fitting = Vec::from_iter(labels.iter().filter(|it| verdict.can_run(it)).cloned());
+            if !fitting.is_empty() {
+                verdict.variants.retain(|gpu| fitting.iter().any(|it| runs_on(it, gpu)));
+                verdict.served.push(fitting);
             } else {
                 let mut has = Vec::from_iter(BTreeSet::from_iter(labels.iter().map(describe)));
                 has.sort_by(|a, b| generation(a).cmp(&generation(b)));
                 verdict.lacking.push(Lack { file: file.into(), bundle, has });
+            }
+        }
+    }
+}
+
+impl Verdict {
+    fn can_run(&self, label: &Label) -> bool {
+        self.variants.iter().any(|gpu| runs_on(label, gpu))
+    }
+
+    /// Call it last, since a later bundle may rule out the setting that an earlier image needs.
+    fn count_uses(&mut self) {
+        let rank = |it: &Label| code(it).map(|code| Gpu::rank(code, &it.arch));
+        for labels in mem::take(&mut self.served) {
+            let fitting = labels.iter().filter(|it| self.can_run(it));
+            if let Some(best) = fitting.max_by_key(|it| (rank(it), generation(&it.arch))) {
+                *self.uses.entry(describe(best)).or_default() += 1;
             }
         }
     }
@@ -134,6 +153,7 @@ impl View for RunsOn {
 
     fn finish(&mut self) -> Vec<String> {
         for verdict in &mut self.gpus {
+            verdict.count_uses();
             verdict.runs = self.bundles > 0 && verdict.lacking.is_empty() && !self.is_damaged;
         }
         self.runs = self.gpus.iter().all(|verdict| verdict.runs);

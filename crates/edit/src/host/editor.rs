@@ -70,7 +70,7 @@ impl Editor<'_> {
         self.pin(&mut outcome, name)?;
         if has_pins && (unit.is_changed || stays_packed) {
             let packed = if stays_packed { ", and are not decompressed" } else { "" };
-            outcome.findings.note(format!("some containers keep their addresses and sizes{packed}, because something else than a registration may use them"));
+            outcome.findings.note(format!("some containers keep their addresses and sizes{packed}, because something other than a registration may use them"));
         }
         Ok(outcome)
     }
@@ -83,7 +83,7 @@ impl Editor<'_> {
             if self.pins.used.contains(&start) {
                 ensure!(
                     fits,
-                    "{name} would grow, but must stay at its address, because something else than a registration may use it"
+                    "{name} would grow, but must stay at its address, because something other than a registration may use it"
                 );
                 // What uses it may know its size.
                 piece.contents.fill_to(end - start);

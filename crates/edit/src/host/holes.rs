@@ -38,47 +38,59 @@ pub(super) fn choose(
 ) -> Result<Choice> {
     let mut all = free(rewrite, emptied, spare.page);
     all.sort_by_key(|it| Reverse(it.end - it.start));
-    // `None` if they free nothing.
-    let added_by = |holes: &[Range<u64>]| {
-        let mut segments = rewrite.segments.clone();
-        let cuts = holes.iter().filter_map(|it| zeros.cut(&mut segments, it)).count();
-        (cuts > 0).then(|| segments.len().saturating_sub(rewrite.segments.len()))
-    };
+    let trial = Trial { rewrite, zeros, is_grown: spare.is_used() };
     let (at_edges, splitting): (Vec<_>, Vec<_>) =
-        all.iter().cloned().partition(|it| added_by(slice::from_ref(it)) == Some(0));
-    let is_grown = spare.is_used();
-    let starts_segment = |hole: &Range<u64>| {
-        rewrite.segments.iter().any(|it| is_load(it) && it.p_vaddr == hole.start)
-    };
-    // The holes with the `count` largest of those that split a segment, and the segments that they add.
-    let largest = |count: usize| {
+        all.into_iter().partition(|it| trial.added_by(slice::from_ref(it)) == Some(0));
+    let with_largest = |count: usize| {
         let mut holes = [&splitting[..count], &at_edges].concat();
         holes.sort_by_key(|it| it.start);
-        let added = added_by(&holes).unwrap_or(0);
-        // A hole at a segment's start may take one more if the notes move into it.
-        let one_more = is_grown || (added > 0 && holes.iter().any(starts_segment));
-        (holes, added + usize::from(one_more))
+        holes
     };
 
     let room_for = |added| Room::plan(host, rewrite, added);
     let left =
         (most_segments(host, rewrite) - SPARE_SEGMENTS).saturating_sub(rewrite.segments.len());
     // A file that never had room for patchelf gives up no more than it must.
-    let (reserve, most) = match room_for(FOR_PATCHELF) {
-        Ok(_) => (FOR_PATCHELF, most_segments(host, rewrite)),
-        Err(_) => (0, 1),
-    };
+    let (reserve, most_holes) =
+        if room_for(FOR_PATCHELF).is_ok() { (FOR_PATCHELF, left + 1) } else { (0, 1) };
     let is_possible = |&count: &usize| {
-        let (holes, added) = largest(count);
+        let holes = with_largest(count);
+        let added = trial.headers_for(&holes);
         let has_home = |room: Room| {
-            is_grown || room.size() == 0 || holes.iter().any(|it| room.fits_in(it, spare.page))
+            trial.is_grown
+                || room.size() == 0
+                || holes.iter().any(|it| room.fits_in(it, spare.page))
         };
         added <= left && room_for(added + reserve).is_ok() && room_for(added).is_ok_and(has_home)
     };
-    let count = (1..=splitting.len().min(most)).rev().find(is_possible).unwrap_or(0);
-    let (holes, added) = largest(count);
-    let is_cramped = count == 0 && splitting.get(..1).and_then(added_by).is_some();
-    Ok(Choice { holes, room: room_for(added)?, is_cramped })
+    let count = (1..=splitting.len().min(most_holes)).rev().find(is_possible).unwrap_or(0);
+    let holes = with_largest(count);
+    let is_cramped = count == 0 && splitting.get(..1).and_then(|it| trial.added_by(it)).is_some();
+    Ok(Choice { room: room_for(trial.headers_for(&holes))?, holes, is_cramped })
+}
+
+/// Cuts holes out of a copy of the segments, to see what they cost.
+struct Trial<'a> {
+    rewrite: &'a Rewrite,
+    zeros: &'a Zeros,
+    is_grown: bool,
+}
+
+impl Trial<'_> {
+    /// How many segments the holes add. `None` if they gain nothing.
+    fn added_by(&self, holes: &[Range<u64>]) -> Option<usize> {
+        let mut segments = self.rewrite.segments.clone();
+        let cuts = holes.iter().filter_map(|it| self.zeros.cut(&mut segments, it)).count();
+        (cuts > 0).then(|| segments.len().saturating_sub(self.rewrite.segments.len()))
+    }
+
+    /// One more is for what has grown, or for the notes if they may move to a segment's start.
+    fn headers_for(&self, holes: &[Range<u64>]) -> usize {
+        let added = self.added_by(holes).unwrap_or(0);
+        let mut loads = self.rewrite.segments.iter().filter(|it| is_load(it));
+        let starts_segment = loads.any(|load| holes.iter().any(|it| it.start == load.p_vaddr));
+        added + usize::from(self.is_grown || (added > 0 && starts_segment))
+    }
 }
 
 /// The ranges that were in the `emptied` ones and are in no section now. Each has a page, or is a whole segment.

@@ -62,8 +62,8 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
     };
     let pointers = Pointers::read(&host)?;
     let sites = sites::find(&host, &pointers)?;
-    if sites.is_empty() && !input.request.keep.is_empty() {
-        check_coverage(&[], &[], input.request, || "it".into())?;
+    if !input.request.keep.is_empty() && sites::has_emptied_unit(&host, &sites) {
+        check_coverage(&[], &[], input.request, || "a bundle".into())?;
     }
     let pins = match input.is_output {
         true => Pins::default(),

@@ -106,6 +106,15 @@ pub(super) fn find(host: &Host<'_>, pointers: &Pointers) -> Result<Vec<Site>> {
     Ok(sites)
 }
 
+/// Whether an earlier edit has kept no image of OpenMP's or SYCL's, which then have no site.
+pub(super) fn has_emptied_unit(host: &Host<'_>, sites: &[Site]) -> bool {
+    let lacks = |name, is_site: fn(&Site) -> bool| {
+        host.all_named(name).next().is_some() && !sites.iter().any(is_site)
+    };
+    lacks(offload_binary::SECTION, |it| matches!(it, Site::OpenMp(_) | Site::Binaries(_)))
+        || lacks(SYCL_INDEX, |it| matches!(it, Site::Sycl(_)))
+}
+
 fn containers(host: &Host<'_>, whole: &Part) -> Result<Vec<Part>> {
     container::walk(&host.contents(&whole.range))
         .map(|(offset, container)| {

@@ -76,7 +76,7 @@ impl Zeros {
         Self { page, flags, protected: taken(protected), edited }
     }
 
-    /// Returns the bytes that leave the file. Changes nothing if that would gain nothing.
+    /// Returns the bytes that leave the file. Changes nothing unless there are some, or a segment goes.
     pub(super) fn cut(
         &self,
         segments: &mut Vec<ProgramHeader>,

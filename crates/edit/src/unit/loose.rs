@@ -3,12 +3,13 @@
 //! A library picks one by its name. So those whose paths differ only in the processor are one unit.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 use super::Label;
 use super::select::check_coverage;
-use crate::Request;
+use crate::{Findings, Request};
 
 const FEATURES: [&str; 2] = ["xnack", "sramecc"];
 
@@ -26,27 +27,39 @@ pub(crate) struct LooseFile {
 impl LooseFile {
     /// The letters and digits of its path, without those of its processor.
     fn family(&self) -> String {
-        let plain = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
-        let processor = self.has.first().and_then(|it| it.processor.split(':').next());
-        let names = processor.map(plain).into_iter().chain(FEATURES.map(String::from));
+        let names = iter::once(self.processor()).chain(FEATURES.map(String::from));
         names.fold(plain(&self.path), |path, name| path.replace(&name, ""))
+    }
+
+    pub(crate) fn names_its_processor(&self) -> bool {
+        plain(&self.path).contains(&self.processor())
+    }
+
+    fn processor(&self) -> String {
+        plain(self.has.first().and_then(|it| it.processor.split(':').next()).unwrap_or_default())
     }
 }
 
-/// Returns how many units lack code for a kept GPU.
-pub(crate) fn check(files: &[LooseFile], request: &Request) -> Result<usize> {
+fn plain(text: &str) -> String {
+    text.replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+pub(crate) fn check(files: &[LooseFile], request: &Request, findings: &mut Findings) -> Result<()> {
     let mut families = BTreeMap::<_, Vec<_>>::new();
     files.iter().for_each(|file| families.entry(file.family()).or_default().push(file));
-    let lacking = families.values().map(|family| {
+    for family in families.values() {
         let name = || format!("the files like '{}'", family[0].path);
-        if let Some(difference) = difference(family, &name()).filter(|_| !request.allows_missing) {
-            bail!("{difference}; --allow-missing accepts that");
+        if let Some(difference) = difference(family, &name()) {
+            ensure!(request.allows_missing, "{difference}; --allow-missing accepts that");
+            findings.note(
+                "the builds differ in their files for single GPUs, as --allow-missing accepts",
+            );
         }
         let kept = Vec::from_iter(family.iter().flat_map(|it| &it.kept));
         let has = Vec::from_iter(family.iter().flat_map(|it| &it.has));
-        Ok(usize::from(!check_coverage(&kept, &has, request, name)?))
-    });
-    lacking.sum()
+        findings.units_lacking += usize::from(!check_coverage(&kept, &has, request, name)?);
+    }
+    Ok(())
 }
 
 /// What shows that the builds which are merged have other sources.

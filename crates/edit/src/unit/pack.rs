@@ -23,7 +23,8 @@ impl Unit {
         self.images.par_iter_mut().try_for_each(|image| image.repack(form, request))?;
         self.is_changed |= self.images.iter().any(|it| it.is_changed);
 
-        if let Form::Bundle { version, .. } = &mut self.form {
+        let is_empty = self.count() == 0;
+        if !is_empty && let Form::Bundle { version, .. } = &mut self.form {
             let wanted = match request.packing {
                 Packing::AsItIs => *version,
                 Packing::Plain => None,
@@ -47,7 +48,7 @@ impl Unit {
                 self.is_changed = true;
             }
         }
-        if matches!(request.packing, Packing::Compressed { .. }) && self.count() > 0 {
+        if matches!(request.packing, Packing::Compressed { .. }) && !is_empty {
             self.note_runtime(findings);
         }
         Ok(())

@@ -112,7 +112,7 @@ pub(crate) fn check_coverage(
     }
     let lack = lacking.map_or("no device code".into(), |gpu| format!("no code for {gpu}"));
     let has = Vec::from_iter(has.iter().map(ToString::to_string)).join(", ");
-    let has = if has.is_empty() { "none" } else { &has };
+    let has = if has.is_empty() { "no image left from an earlier edit" } else { &has };
     bail!("{} would have {lack}; there is {has}; --allow-missing accepts that", name())
 }
 

@@ -296,17 +296,21 @@ fn a_directory_with_a_bundle_for_each_gpu(t: &Scratch) {
     dump(t, "--runs-on gfx1100 library").exits_with(1);
 }
 
-/// Both kernels get a label of their own after their first instruction.
+/// Each kernel gets a label of its own after its first instruction.
 fn a_filter_shows_a_kernel_past_its_labels(t: &Scratch) {
-    t.write("two.hip", &(t.text("kernel.hip") + "__attribute__((global)) void other() {}"));
+    let more =
+        "__attribute__((global)) void other() {} __attribute__((global)) void scale_too() {}";
+    t.write("two.hip", &(t.text("kernel.hip") + more));
     t.clang(BARE).args("--offload-arch=gfx906 -O1 -S --offload-device-only two.hip -o two.s").ok();
-    let labelled = t.text("two.s").replacen("; %bb.0:", "s_nop 1\nfirst_label:", 1);
-    t.write("two.s", &labelled.replace("; %bb.0:", "s_nop 1\nsecond_label:"));
+    let labelled = (0..3).fold(t.text("two.s"), |text, number| {
+        text.replacen("; %bb.0:", &format!("s_nop 1\nlabel_{number}:"), 1)
+    });
+    t.write("two.s", &labelled);
     for flags in ["-c", ""] {
         t.clang("--target=amdgcn-amd-amdhsa -mcpu=gfx906 -nogpulib two.s -o two.co")
             .args(flags)
             .ok();
-        for (filter, kernels) in [("scale", 1), ("other", 1), ("_Z", 2)] {
+        for (filter, kernels) in [("scale", 2), ("other", 1), ("_Z", 3)] {
             let command = dump(t, "--disassemble two.co --filter").arg(filter);
             let shown = command.env("PATH", t.compiler_dir()).ok().stdout;
             assert_eq!(

@@ -116,12 +116,27 @@ fn kernels_of_one_name_are_paired_with_their_like(t: &Scratch) {
     t.run("cp old/spilling.o new").ok();
     let shown = dump(t, "--diff old new --threshold scratch=0,size=0").ok().stdout;
     assert_eq!((shown.matches("removed").count(), shown.matches("changed").count()), (3, 0));
+
+    // Each of three kernels takes 8 registers more.
+    for (file, first) in [("old.a", 16), ("new.a", 24)] {
+        for count in [first, first + 8, first + 16] {
+            let body = format!(r#"asm volatile("" ::: "v{}");"#, count - 1);
+            t.write(
+                "k.hip",
+                &format!("#include \"kernel.hip\"\n__attribute__((global)) void k() {{ {body} }}"),
+            );
+            t.clang(BARE).args(format!("-O1 -c k.hip -o {count}.o")).ok();
+            t.run(format!("ar q {file} {count}.o")).ok();
+        }
+    }
+    dump(t, "--diff old.a new.a --threshold registers=8").ok();
+    dump(t, "--diff old.a new.a --threshold registers=7").exits_with(1);
 }
 
 fn a_threshold_that_checks_nothing_fails(t: &Scratch) {
     let same = format!("--diff {0} {0} --arch 8.0", t.library().name);
     let said = dump(t, format!("{same} --threshold spills=0")).exits_with(1).stderr;
-    assert_has(&said, &["no kernel to hold", "a cubin records no spills"]);
+    assert_has(&said, &["apply to no kernel", "a cubin records no spills"]);
     let said = dump(t, format!("{same} --threshold spills=0,scratch=0")).ok().stderr;
     assert_has(&said, &["a cubin records no spills"]);
     assert_has(&dump(t, format!("{same} --filter absent")).ok().stderr, &["no kernel to compare"]);

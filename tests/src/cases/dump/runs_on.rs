@@ -136,5 +136,7 @@ fn all_bundles_need_the_same_setting(t: &Scratch) {
         hip_bundle(t, name, targets);
     }
     dump(t, "--runs-on gfx90a any on").ok();
+    hip_bundle(t, "both", "gfx90a:xnack+,gfx90a:xnack-");
+    assert_has(&dump(t, "--runs-on gfx90a both on").ok().stdout, &["xnack+ in 2 of 2"]);
     assert_has(&dump(t, "--runs-on gfx90a on any off").exits_with(1).stdout, &["off: bundle 0"]);
 }

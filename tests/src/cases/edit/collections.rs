@@ -155,11 +155,23 @@ fn files_for_one_gpu_are_compared_in_a_merge(t: &Scratch) {
     edit(t, "a --add b --keep gfx90a -o one").ok();
     assert_eq!(t.run("ls one").ok().stdout, "k_gfx90a.co\n");
 
+    // A link counts like a copy.
+    t.run("cp -r a linked-a").ok();
+    t.run("cp -r b linked-b").ok();
+    t.run("ln k_gfx906.co l_gfx906.co").inside("linked-a").ok();
+    edit(t, "linked-a --add linked-b -o out").refused(&["'l_gfx906.co'"]);
+    t.run("ln -s k_gfx90a.co l_gfx90a.co").inside("linked-b").ok();
+    edit(t, "linked-a --add linked-b --keep gfx90a -o linked").ok();
+    assert_eq!(t.run("ls linked").ok().stdout, "k_gfx90a.co\nl_gfx90a.co\n");
+
     compile("c", "other.hip", "k", "gfx1030");
     edit(t, "a --add b --add c -o out").refused(&["the kernels differ", "'k_gfx1030.co'"]);
     compile("a", "other.hip", "m", "gfx906");
     edit(t, "a --add b -o out").refused(&["the units differ", "'m_gfx906.co'"]);
-    edit(t, "a --add b --add c --allow-missing -o out").ok();
+    assert_has(
+        &edit(t, "a --add b --add c --allow-missing -o out").ok().stderr,
+        &["builds differ"],
+    );
     assert_eq!(arches(t, "out").len(), 4);
 }
 
@@ -170,11 +182,18 @@ fn links_hide_nothing_from_a_merge(t: &Scratch) {
     t.run("ln gfx906/first.o gfx906/twin.o").ok();
     t.run("cp gfx1030/first.o gfx90a/twin.o").ok();
     t.run("ln -s").arg(t.path("gfx906/first.o")).arg("gfx906/absolute.o").ok();
+    t.run("ln -s ../gfx906/first.o gfx906/returning.o").ok();
+    t.run("ln gfx906/second.o gfx906/same.o").ok();
+    t.run("cp gfx90a/second.o gfx90a/same.o").ok();
     t.run("ln -s ../gfx1030/first.o gfx906/outward.o").ok();
     let said = edit(t, "gfx906 --add gfx90a -o out").ok().stderr;
     assert_has(&said, &["'outward.o' is a link out of the directory"]);
-    assert_eq!(arches(t, "out/twin.o"), ["gfx1030", "gfx906"]);
-    assert_eq!(arches(t, "out/absolute.o"), ["gfx906", "gfx90a"]);
+    t.run("mv out moved").ok();
+    assert_eq!(arches(t, "moved/twin.o"), ["gfx1030", "gfx906"]);
+    for link in ["moved/absolute.o", "moved/returning.o"] {
+        assert_eq!(arches(t, link), ["gfx906", "gfx90a"]);
+    }
+    assert_eq!(t.path("moved/same.o").metadata().unwrap().nlink(), 2);
 
     t.run("cp gfx90a/first.o gfx90a/outward.o").ok();
     edit(t, "gfx906 --add gfx90a -o refused").refused(&["'outward.o' is not of one kind"]);
@@ -198,6 +217,13 @@ fn an_emptied_file_still_counts_as_lacking(t: &Scratch) {
         assert_has(&said, &["'odd' has no device code left"]);
         let said = dump(t, format!("--runs-on gfx90a {number}")).exits_with(1).stdout;
         assert_has(&said, &["1 of 3 bundles", "odd: some bundles are empty"]);
-        edit(t, format!("--keep gfx90a {number} --dry-run")).refused(&["'odd'", "there is none"]);
+        edit(t, format!("--keep gfx90a {number} --dry-run")).refused(&["'odd'", "no image left"]);
     }
+
+    // Nor does other device code in the same file hide it.
+    t.cc(openmp).extend(t.sdk_flags()).args("--offload-arch=gfx906 -c").ok();
+    t.run("ld -r answer.o tree/first.o -o mixed.o").ok();
+    edit(t, "--keep gfx90a --allow-missing --in-place mixed.o").ok();
+    dump(t, "--runs-on gfx90a mixed.o").exits_with(1);
+    edit(t, "--keep gfx90a --in-place mixed.o").refused(&["no image left"]);
 }

@@ -153,7 +153,7 @@ fn a_unit_without_code_is_an_error(t: &Scratch) {
         &dump(t, "--runs-on gfx90a out").exits_with(1).stdout,
         &["(second.o): some bundles are empty"],
     );
-    edit(t, "--keep gfx90a out --dry-run").refused(&["'second.o'", "there is none"]);
+    edit(t, "--keep gfx90a out --dry-run").refused(&["'second.o'", "no image left"]);
     edit(t, "--compress out --dry-run").ok();
     assert_keeps(t, "out", "both.a", "--arch gfx90a");
     assert_has(&edit(t, "--drop gfx9o6 both.a -o out").ok().stderr, &["no image for 'gfx9o6'"]);

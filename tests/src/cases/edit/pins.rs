@@ -1,4 +1,4 @@
-//! Containers that something else than a registration may lead to. Most cases let the others move.
+//! Containers that something other than a registration may lead to. Most cases let the others move.
 
 use xtask::sdk::{AARCH64, CUDA};
 

@@ -1,14 +1,15 @@
 //! Writes the results. None takes its name before all have been written and read back.
 
 use std::fs::{self, File, Permissions};
+use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use edit::Change;
 use files::Draft;
 
-use crate::plan::{Item, Plan};
+use crate::plan::{Item, Plan, inode};
 
 /// Returns notes for the user.
 pub(crate) fn write(plan: &Plan, destination: &Path) -> Result<Vec<String>> {
@@ -35,7 +36,6 @@ pub(crate) fn write(plan: &Plan, destination: &Path) -> Result<Vec<String>> {
         return carry_out(plan, destination, |_| true).map(|()| Vec::new());
     }
     fs::create_dir(destination).with_context(cannot)?;
-    let destination = &fs::canonicalize(destination).with_context(cannot)?;
     let written = carry_out(plan, destination, |_| true);
     if written.is_err() {
         fs::remove_dir_all(destination).with_context(cannot)?;
@@ -48,9 +48,9 @@ pub(crate) fn replace(plan: &Plan) -> Result<Vec<String>> {
     carry_out(plan, &plan.root, is_affected)?;
     let rewritten =
         plan.items.iter().filter(|it| matches!(it.1.edited.change, Change::Rewritten(_)));
-    let shared = rewritten.filter(|(name, item)| {
-        item.metadata.nlink()
-            > 1 + plan.items.values().filter(|it| it.twin.as_ref() == Some(name)).count() as u64
+    let shared = rewritten.filter(|(_, item)| {
+        let here = plan.items.values().filter(|it| inode(&it.metadata) == inode(&item.metadata));
+        item.metadata.nlink() > here.count() as u64
     });
     Ok(shared
         .map(|(_, it)| {
@@ -94,12 +94,8 @@ fn carry_out(plan: &Plan, root: &Path, is_wanted: impl Fn(&Item) -> bool) -> Res
                 .make_in(path.with_file_name(""), |place| fs::hard_link(path_of(first), place))
                 .and_then(|link| Ok(link.persist(path)?)),
             None if item.metadata.is_symlink() => {
-                // An absolute link must not lead back into the input.
-                let link = fs::read_link(&item.source).map(|old| match &item.target {
-                    Some(target) if old.is_absolute() => path_of(target),
-                    _ => old,
-                });
-                link.and_then(|target| symlink(target, path))
+                let depth = path.components().count() - root.components().count() - 1;
+                link_text(item, depth).and_then(|target| symlink(target, path))
             }
             None if item.metadata.is_dir() => {
                 fs::set_permissions(path, item.metadata.permissions())
@@ -112,6 +108,17 @@ fn carry_out(plan: &Plan, root: &Path, is_wanted: impl Fn(&Item) -> bool) -> Res
         fs::remove_file(path).with_context(|| format!("cannot remove '{}'", path.display()))?;
     }
     Ok(())
+}
+
+/// For a link that is `depth` directories down. One that leaves the input and comes back into it
+/// would miss the output, so it becomes a direct one.
+fn link_text(item: &Item, depth: usize) -> io::Result<PathBuf> {
+    let old = fs::read_link(&item.source)?;
+    let ups = old.components().filter(|&it| it == Component::ParentDir).count();
+    Ok(match item.target.as_ref().filter(|_| old.is_absolute() || ups > depth) {
+        Some(target) => PathBuf::from_iter(vec![".."; depth]).join(".").join(target),
+        None => old,
+    })
 }
 
 fn draft(item: &Item, path: &Path, is_in_place: bool) -> Result<Draft> {

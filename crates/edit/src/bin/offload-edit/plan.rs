@@ -1,7 +1,6 @@
 //! Edits a file or all files of a directory, and writes nothing yet.
 
-use std::collections::BTreeMap;
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -47,39 +46,41 @@ impl Plan {
             builds.push(list(&other_root)?);
         }
 
-        let (mut items, mut findings, mut seen) =
-            (BTreeMap::new(), Findings::default(), HashMap::new());
-        for name in std::collections::BTreeSet::from_iter(builds.iter().flat_map(BTreeMap::keys)) {
-            let versions = Vec::from_iter(builds.iter().filter_map(|it| it.get(name)));
-            let is_in = Vec::from_iter(builds.iter().map(|it| it.contains_key(name)));
-            let Listed { source, metadata, target } = versions[0].clone();
+        let (mut items, mut findings) = (BTreeMap::new(), Findings::default());
+        let mut seen = HashMap::<_, Vec<&PathBuf>>::new();
+        let versions = |name: &Path| Vec::from_iter(builds.iter().filter_map(|it| it.get(name)));
+        let is_in = |name: &Path| Vec::from_iter(builds.iter().map(|it| it.contains_key(name)));
+        for name in BTreeSet::from_iter(builds.iter().flat_map(BTreeMap::keys)) {
+            let (all, is_in) = (versions(name), is_in(name));
+            let Listed { source, metadata, target } = all[0].clone();
             ensure!(
-                versions.iter().all(|it| it.metadata.file_type() == metadata.file_type()),
+                all.iter().all(|it| it.metadata.file_type() == metadata.file_type()),
                 "'{}' is not of one kind in all builds, such as a file or a link",
                 name.display()
             );
-            let (is_new, edited) = (!is_in[0], Edited::default());
-            let mut item = Item { source, metadata, is_new, target, twin: None, edited };
-            let inodes = versions.iter().map(|it| (it.metadata.dev(), it.metadata.ino()));
-            match seen.entry(Vec::from_iter(inodes)) {
-                _ if !item.metadata.is_file() => {}
-                Entry::Occupied(first) => item.twin = Some(PathBuf::clone(first.get())),
-                Entry::Vacant(first) => {
-                    first.insert(name.clone());
-                    let paths = Vec::from_iter(versions.iter().map(|it| &*it.source));
-                    item.edited = match root.is_dir() {
+            let (mut twin, mut edited) = (None, Edited::default());
+            if metadata.is_file() {
+                let earlier = seen.entry(inode(&metadata)).or_default();
+                twin =
+                    earlier.iter().find(|it| are_same(&versions(it), &all)).map(|&it| it.clone());
+                if twin.is_none() {
+                    earlier.push(name);
+                    let paths = Vec::from_iter(all.iter().map(|it| &*it.source));
+                    edited = match root.is_dir() {
                         true => edit_all(&paths, Some(builds.len()), request)
                             .with_context(|| format!("in '{}'", name.display()))?,
                         false => edit_all(&paths, None, request)?,
                     };
-                    findings.add_file(
-                        &name.to_string_lossy(),
-                        &is_in,
-                        item.edited.findings.clone(),
-                    );
+                    findings.add_file(&name.to_string_lossy(), &is_in, edited.findings.clone());
                 }
             }
+            let item = Item { source, metadata, is_new: !is_in[0], target, twin, edited };
             items.insert(name.clone(), item);
+        }
+        for (name, item) in items.iter().filter(|(_, it)| it.twin.is_some() || it.target.is_some())
+        {
+            let found = &original(&items, item).edited.findings;
+            findings.add_link(&name.to_string_lossy(), &is_in(name), found);
         }
         findings.check_loose_files(request)?;
         let is_needed = !request.keep.is_empty() && !request.allows_missing;
@@ -118,11 +119,9 @@ impl Plan {
 
     /// What becomes of an item, or of the file that it is a link to.
     pub(crate) fn change<'a>(&'a self, item: &'a Item) -> &'a Change {
-        let linked = item.target.as_ref().and_then(|it| self.items.get(it));
-        match (linked.map(|it| self.change(it)), &item.twin) {
-            (Some(removed @ Change::Removed), _) => removed,
-            (_, Some(first)) => &self.items[first].edited.change,
-            _ => &item.edited.change,
+        match &original(&self.items, item).edited.change {
+            Change::Rewritten(_) if item.metadata.is_symlink() => &Change::None,
+            change => change,
         }
     }
 
@@ -136,6 +135,26 @@ impl Plan {
         });
         [files.filter(|it| !it.is_new).map(|it| it.metadata.len()).sum(), after.sum()]
     }
+}
+
+/// The item that holds the contents which links lead to.
+fn original<'a>(items: &'a BTreeMap<PathBuf, Item>, item: &'a Item) -> &'a Item {
+    let file = item.target.as_ref().and_then(|it| items.get(it)).unwrap_or(item);
+    file.twin.as_ref().map_or(file, |it| &items[it])
+}
+
+pub(crate) fn inode(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+/// Whether two names have the same contents in each build. What cannot be read is reported later.
+fn are_same(one: &[&Listed], other: &[&Listed]) -> bool {
+    let read = |it: &Listed| files::read(&it.source).ok();
+    one.len() == other.len()
+        && one.iter().zip(other).all(|(one, other)| {
+            inode(&one.metadata) == inode(&other.metadata)
+                || read(one).is_some_and(|it| Some(it) == read(other))
+        })
 }
 
 /// One build's version of an item.
