@@ -95,6 +95,13 @@ pub fn is_named(wanted: &str, triple: &str, processor: &str) -> bool {
     is_processor || wanted == triple || triple.split('-').next() == Some(wanted)
 }
 
+/// The letters and digits of a name such as `gemm_gfx90a-xnack-.co`, without those of its processor and features.
+pub fn without_processor(name: &str, processor: &str) -> String {
+    let plain = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
+    let parts = processor.split(':').take(1).chain(table::ALL_AMD_FEATURES.iter().copied());
+    parts.fold(plain(name), |name, part| name.replace(&plain(part), ""))
+}
+
 /// `sm_86` for `8.6`.
 fn of_capability(name: &str) -> Option<String> {
     let (major, minor) = name.split_once('.')?;

@@ -13,9 +13,9 @@ mod triple;
 use std::fmt;
 
 pub use error::Error;
-#[doc(hidden)]
-pub use gpu::is_named;
 pub use gpu::{Code, Gpu};
+#[doc(hidden)]
+pub use gpu::{is_named, without_processor};
 pub use processor::Processor;
 pub use triple::{Isa, Triple};
 

@@ -7,7 +7,7 @@ use std::mem;
 
 use console::style;
 use serde::Serialize;
-use target::{Code, Gpu};
+use target::{Code, Gpu, without_processor};
 
 use super::View;
 use super::summary::generation;
@@ -24,9 +24,11 @@ pub(crate) struct RunsOn {
     bundles: usize,
     gpus: Vec<Verdict>,
     /// The images of the current input that are in no container, or in one for a single processor. Libraries keep a file for each
-    /// processor and pick one by its name, so they are judged together.
+    /// processor and pick one by its name, so they are judged together. Each comes with its file.
     #[serde(skip)]
-    loose: Vec<Label>,
+    loose: Vec<(String, Label)>,
+    #[serde(skip)]
+    notes: Vec<String>,
     #[serde(skip)]
     is_damaged: bool,
 }
@@ -65,7 +67,14 @@ impl RunsOn {
             lacking: Vec::new(),
         };
         let gpus = gpus.iter().map(verdict).collect();
-        Self { runs: false, bundles: 0, gpus, loose: Vec::new(), is_damaged: false }
+        Self {
+            runs: false,
+            bundles: 0,
+            gpus,
+            loose: Vec::new(),
+            notes: Vec::new(),
+            is_damaged: false,
+        }
     }
 
     fn judge(&mut self, file: &str, bundle: Option<usize>, labels: &[Label]) {
@@ -87,6 +96,15 @@ impl RunsOn {
 impl Verdict {
     fn can_run(&self, label: &Label) -> bool {
         self.variants.iter().any(|gpu| runs_on(label, gpu))
+    }
+
+    /// Whether a file that only other GPUs have is missing, or just not needed, only the library knows.
+    fn note_on_files(&self, loose: &[(String, Label)]) -> Option<String> {
+        let family = |(file, label): &(String, Label)| without_processor(file, &label.arch);
+        let served = BTreeSet::from_iter(loose.iter().filter(|it| self.can_run(&it.1)).map(family));
+        let (file, _) =
+            loose.iter().find(|it| !served.is_empty() && !served.contains(&family(it)))?;
+        Some(format!("{} has no file like '{file}', and may need one", self.gpu))
     }
 
     /// Call it last, since a later bundle may rule out the setting that an earlier image needs.
@@ -129,14 +147,14 @@ impl View for RunsOn {
     fn add(&mut self, unit: &Unit) -> Vec<Error> {
         self.is_damaged |= !unit.errors.is_empty();
         (0..unit.empty_bundles).for_each(|_| self.judge(&unit.name, None, &[]));
-        if unit.is_for_one_processor {
-            self.loose.extend(unit.images.iter().map(|image| image.info.label.clone()));
-            return Vec::new();
-        }
         // A bundle that the filters emptied still needs an image.
-        let mut bundles = vec![Vec::new(); unit.bundles];
+        let mut bundles =
+            vec![Vec::new(); if unit.is_for_one_processor { 0 } else { unit.bundles }];
         for Info { bundle, label, .. } in unit.images.iter().map(|image| &image.info) {
-            bundle.map_or(&mut self.loose, |number| &mut bundles[number]).push(label.clone());
+            match bundle.and_then(|number| bundles.get_mut(number)) {
+                Some(bundle) => bundle.push(label.clone()),
+                None => self.loose.push((unit.name.clone(), label.clone())),
+            }
         }
         for (number, labels) in bundles.iter().enumerate() {
             self.judge(&unit.name, Some(number), labels);
@@ -147,7 +165,8 @@ impl View for RunsOn {
     fn end_input(&mut self, name: &str, _size: u64) {
         let loose = mem::take(&mut self.loose);
         if !loose.is_empty() {
-            self.judge(name, None, &loose);
+            self.judge(name, None, &Vec::from_iter(loose.iter().map(|it| it.1.clone())));
+            self.notes.extend(self.gpus.iter().filter_map(|it| it.note_on_files(&loose)));
         }
     }
 
@@ -157,7 +176,7 @@ impl View for RunsOn {
             verdict.runs = self.bundles > 0 && verdict.lacking.is_empty() && !self.is_damaged;
         }
         self.runs = self.gpus.iter().all(|verdict| verdict.runs);
-        Vec::new()
+        mem::take(&mut self.notes)
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {

@@ -3,15 +3,13 @@
 //! A library picks one by its name. So those whose paths differ only in the processor are one unit.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::iter;
 
 use anyhow::{Result, ensure};
+use target::without_processor;
 
 use super::Label;
 use super::select::check_coverage;
 use crate::{Findings, Request};
-
-const FEATURES: [&str; 2] = ["xnack", "sramecc"];
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct LooseFile {
@@ -25,23 +23,13 @@ pub(crate) struct LooseFile {
 }
 
 impl LooseFile {
-    /// The letters and digits of its path, without those of its processor.
     fn family(&self) -> String {
-        let names = iter::once(self.processor()).chain(FEATURES.map(String::from));
-        names.fold(plain(&self.path), |path, name| path.replace(&name, ""))
+        without_processor(&self.path, self.has.first().map_or("", |it| &it.processor))
     }
 
     pub(crate) fn names_its_processor(&self) -> bool {
-        plain(&self.path).contains(&self.processor())
+        self.family() != without_processor(&self.path, "")
     }
-
-    fn processor(&self) -> String {
-        plain(self.has.first().and_then(|it| it.processor.split(':').next()).unwrap_or_default())
-    }
-}
-
-fn plain(text: &str) -> String {
-    text.replace(|c: char| !c.is_alphanumeric(), "")
 }
 
 pub(crate) fn check(files: &[LooseFile], request: &Request, findings: &mut Findings) -> Result<()> {

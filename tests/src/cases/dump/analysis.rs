@@ -292,7 +292,11 @@ fn a_directory_with_a_bundle_for_each_gpu(t: &Scratch) {
             &format!("{processor} --offload-compress"),
         );
     }
-    dump(t, "--runs-on gfx90a,gfx1030 library").ok();
+    assert_eq!(dump(t, "--runs-on gfx90a,gfx1030 library").ok().stderr, "");
+    t.run("cp library/gfx90a.co library/more_gfx90a.co").ok();
+    let said = dump(t, "--runs-on gfx90a,gfx1030 library").ok().stderr;
+    assert_has(&said, &["gfx1030 has no file like 'library/more_gfx90a.co'"]);
+    assert_lacks(&said, &["gfx90a has"]);
     dump(t, "--runs-on gfx1100 library").exits_with(1);
 }
 
