@@ -168,11 +168,6 @@ impl Unit {
         bundle.into_iter().for_each(|image| self.add(image, Some(number)));
     }
 
-    /// For images that have been gathered from several places, of which there may have been none.
-    pub(crate) fn add_gathered(&mut self, bundle: Bundle) {
-        self.add_to_bundle(self.bundles, bundle);
-    }
-
     /// Adds an image that is in no container.
     pub(crate) fn add_loose(&mut self, image: Result<Image, Error>) {
         self.add(image, None);

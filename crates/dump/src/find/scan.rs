@@ -41,11 +41,15 @@ fn search(data: &Span, unit: &mut Unit) {
             && images.iter().any(Result::is_ok)
         {
             size = whole;
-            unit.add_gathered(containers::group(&span, images, &mut binaries).unwrap_or_default());
+            if let Some(bundle) = containers::group(&span, images, &mut binaries) {
+                unit.add_bundle(bundle);
+            }
         }
         rest = &rest[found.start() + size..];
     }
-    unit.add_gathered(binaries);
+    if !binaries.is_empty() {
+        unit.add_bundle(binaries);
+    }
 }
 
 /// A device's ELF file, or a zstd frame that holds device code.
