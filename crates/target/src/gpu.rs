@@ -95,11 +95,16 @@ pub fn is_named(wanted: &str, triple: &str, processor: &str) -> bool {
     is_processor || wanted == triple || triple.split('-').next() == Some(wanted)
 }
 
-/// The letters and digits of a name such as `gemm_gfx90a-xnack-.co`, without those of its processor and features.
+/// The words of a name such as `gemm_gfx90a-xnack-.co`, without those of its processor and features.
 pub fn without_processor(name: &str, processor: &str) -> String {
-    let plain = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
-    let parts = processor.split(':').take(1).chain(table::ALL_AMD_FEATURES.iter().copied());
-    parts.fold(plain(name), |name, part| name.replace(&plain(part), ""))
+    let words = |text: &str| {
+        Vec::from_iter(text.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()))
+            .join("_")
+    };
+    let processor = words(processor.split(':').next().unwrap_or_default());
+    let spellings = [&*processor, &processor.replace('_', "")];
+    let parts = spellings.iter().chain(table::ALL_AMD_FEATURES).filter(|it| !it.is_empty());
+    words(&parts.fold(words(name), |name, part| name.replace(part, "_")))
 }
 
 /// `sm_86` for `8.6`.
@@ -139,6 +144,20 @@ impl fmt::Display for Gpu {
 mod tests {
     use super::Code::{Native, Ptx, SpirV};
     use super::*;
+
+    #[test]
+    fn a_files_name_keeps_its_words_without_the_processor() {
+        for (name, processor, expected) in [
+            ("gemm_gfx90a-xnack-.co", "gfx90a:xnack-", "gemm_co"),
+            ("gfx10_3_generic/gemm.co", "gfx10-3-generic", "gemm_co"),
+            ("gemm.sm80.cubin", "sm_80", "gemm_cubin"),
+            ("gemm.spv", "", "gemm_spv"),
+            ("tile_1_16_gfx906.co", "gfx906", "tile_1_16_co"),
+            ("tile_11_6_gfx90a.co", "gfx90a", "tile_11_6_co"),
+        ] {
+            assert_eq!(without_processor(name, processor), expected);
+        }
+    }
 
     #[test]
     fn an_open_feature_has_both_settings() {
