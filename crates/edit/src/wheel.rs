@@ -64,6 +64,10 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
         return Ok(Edited { change: Change::None, findings });
     }
 
+    ensure!(
+        count_members(&own, input.bytes) == own.len(),
+        "cannot edit a zip file that has two members of one name"
+    );
     let is_signed = names.iter().any(|it| it.contains(".dist-info/RECORD."));
     ensure!(!is_signed, "cannot edit a wheel whose RECORD is signed");
     let is_record =
@@ -80,6 +84,21 @@ pub(crate) fn edit(input: Input<'_>) -> Result<Edited> {
 
 fn open(bytes: &Bytes) -> Result<Zip> {
     ZipArchive::new(Cursor::new(bytes.clone())).context("damaged zip file")
+}
+
+/// The zip crate keeps only the last member of each name, so this counts the directory's records.
+fn count_members(zip: &Zip, bytes: &[u8]) -> usize {
+    const FIXED_SIZE: usize = 46;
+    let mut rest = bytes.get(zip.central_directory_start() as usize..).unwrap_or_default();
+    let records = std::iter::from_fn(|| {
+        let record = rest.get(..FIXED_SIZE).filter(|it| it.starts_with(b"PK\x01\x02"))?;
+        // Those of its name, its extra fields and its comment.
+        let sizes =
+            record[28..34].as_chunks().0.iter().map(|it| usize::from(u16::from_le_bytes(*it)));
+        rest = rest.get(FIXED_SIZE + sizes.sum::<usize>()..)?;
+        Some(())
+    });
+    records.count()
 }
 
 fn names_in(zip: &mut Zip) -> Result<Vec<String>> {

@@ -119,6 +119,10 @@ fn files_leave_a_wheel_and_its_record(t: &Scratch) {
     assert!(t.read("a.whl").ends_with(b"\x04\0mine"));
     assert_keeps(t, "a.whl", "tree", "--arch gfx906");
     assert_record_is_correct(t, "a.whl");
+
+    // Writing it again would lose one of the two.
+    t.run("python3 -m zipfile -c ../twice.zip second.o second.o").inside("tree").ok();
+    edit(t, "--keep gfx906 --in-place twice.zip").refused(&["two members of one name"]);
 }
 
 fn merged_wheels_have_one_description(t: &Scratch) {
