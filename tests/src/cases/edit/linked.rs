@@ -44,7 +44,7 @@ fn for_each_edit(t: &Scratch, flags: &str, check: impl Fn(&[Vec<u8>])) {
         let [before, after] = [input, "edited"].map(|it| t.read(it));
         assert_eq!(images::section(&before, ".text"), images::section(&after, ".text"));
         if input == "three" {
-            let freed = (before.len() - after.len()) as u64 + cost_of_zeros(t);
+            let freed = (before.len() - after.len()) as u64 + cost_of_zeros(t, options);
             assert!(freed > 200_000, "{flags} {options}: it has not shrunk");
         }
         let complaints = t.run("readelf --all --wide edited").ok().stderr;
@@ -146,7 +146,7 @@ fn cuda(t: &Scratch) {
             assert_registers(t, start(t, "./edited"), &extracted(t, "edited"));
             // AArch64's pages are large, and only whole ones go.
             let least = if t.lists(&AARCH64) { 130_000 } else { 200_000 };
-            assert!(size(t, "a.out") - size(t, "edited") + cost_of_zeros(t) > least);
+            assert!(size(t, "a.out") - size(t, "edited") + cost_of_zeros(t, options) > least);
         }
         // The second edit frees what lies before the notes that the first has moved.
         edit(t, "--move-containers --keep sm_70,sm_80 a.out -o edited").ok();

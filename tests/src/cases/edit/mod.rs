@@ -80,8 +80,8 @@ fn host(t: &Scratch) -> &'static str {
 }
 
 /// The zeros in a program need a page of their own, and AArch64's pages are large.
-fn cost_of_zeros(t: &Scratch) -> u64 {
-    if t.lists(&AARCH64) { 1 << 16 } else { 0 }
+fn cost_of_zeros(t: &Scratch, options: &str) -> u64 {
+    if t.lists(&AARCH64) && !options.contains("--move-containers") { 1 << 16 } else { 0 }
 }
 
 fn gnu_ld(t: &Scratch) -> String {
